@@ -1,0 +1,34 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
+# The guest's programs. lab/run builds them, from the top of a copy of the tree.
+
+O ?= build
+CFLAGS := -std=gnu11 -D_GNU_SOURCE -O2 -g -Wall -Wextra -Werror
+
+INIT := $(wildcard lab/guest/init/*.c)
+TEST_LIBRARY := $(patsubst %.c,$(O)/%.o,$(wildcard tests/guest/lib/*.c))
+TEST_HEADERS := $(wildcard tests/guest/*.h tests/guest/lib/*.h)
+TOOLS := $(patsubst %.c,$(O)/%,$(wildcard lab/guest/*.c))
+TESTS := $(patsubst %.c,$(O)/%,$(wildcard tests/guest/*.c))
+
+.PHONY: install
+install: $(O)/init $(TOOLS) $(TESTS)
+	install -D -s -t $(DESTDIR) $(O)/init
+	install -d $(DESTDIR)/bin
+	for program in $(TOOLS) $(TESTS); do install $$program $(DESTDIR)/bin || exit; done
+
+$(O)/init: $(INIT) $(wildcard lab/guest/init/*.h) lab/guest/Makefile
+	@mkdir -p $(@D)
+	$(CC) $(CFLAGS) -static -o $@ $(INIT)
+
+$(TOOLS): $(O)/%: %.c lab/guest/Makefile
+	@mkdir -p $(@D)
+	$(CC) $(CFLAGS) -o $@ $<
+
+$(TEST_LIBRARY): $(O)/%.o: %.c $(TEST_HEADERS) lab/guest/Makefile
+	@mkdir -p $(@D)
+	$(CC) $(CFLAGS) -c -o $@ $<
+
+$(TESTS): $(O)/%: %.c $(TEST_LIBRARY) $(TEST_HEADERS) lab/guest/Makefile
+	@mkdir -p $(@D)
+	$(CC) $(CFLAGS) -pthread -o $@ $< $(TEST_LIBRARY) \
+		-Wl,--as-needed -libverbs -lrdmacm -libumad

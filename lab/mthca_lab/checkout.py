@@ -1,0 +1,70 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
+"""Build the working tree's own guest code: the driver, test modules and programs.
+
+Sources are copied to a folder in the cache and built there, so the checkout stays
+clean and only what has changed is compiled again.
+"""
+
+import shutil
+from pathlib import Path
+
+from . import CHECKOUT, cache, host
+from .kernels import Kernel
+
+DRIVER_SOURCES = ("Kbuild", "mthca_*.[ch]", "tests/kunit/*")
+PROGRAM_SOURCES = ("lab/guest/Makefile", "lab/guest/*.[ch]", "lab/guest/init/*.[ch]",
+                   "tests/guest/*.[ch]", "tests/guest/lib/*.[ch]")
+PROGRAM_PACKAGES = ("build-essential", "libibverbs-dev", "librdmacm-dev", "libibumad-dev")
+# Debian's kernel headers insist on the compiler that built the kernel.
+MODULE_PACKAGES = ("build-essential", "gcc-12", "libelf-dev")
+# Line numbers for reports, and a check that is too noisy for the whole kernel.
+DEBUG_FLAGS = "KCFLAGS=-g -fsanitize=shift"
+
+
+def _modules(what: str, kind: str, sources: cache.Sources, kernel: Kernel,
+             variables: tuple[str, ...] = ()) -> Path:
+    kind = f"{kind}-{kernel.name}"
+    if kernel.name == "debug":
+        variables += (DEBUG_FLAGS,)
+
+    def compile_modules(result: Path) -> None:
+        host.need_packages(*MODULE_PACKAGES)
+        with cache.locked(cache.ROOT / "work" / kind) as work:
+            cache.sync_sources(sources, work)
+            host.run_logged(f"building {what} for the {kernel.name} kernel",
+                            ["make", host.JOBS, "-C", kernel.kdir, f"M={work}", *variables,
+                             "modules"], work / "build.log")
+            for line in (work / "modules.order").read_text().split():
+                shutil.copy(work / Path(line).with_suffix(".ko"), result)
+
+    return cache.product(kind, cache.key_of(sources, kernel.key, variables), compile_modules)
+
+
+def driver(kernel: Kernel, kunit: bool = False) -> Path:
+    sources = cache.read_sources(CHECKOUT, DRIVER_SOURCES)
+    if kunit:
+        folder = _modules("the driver and its KUnit suites", "driver-kunit", sources, kernel,
+                          ("CONFIG_INFINIBAND_MTHCA_KUNIT_TEST=y",))
+    else:
+        folder = _modules("the driver", "driver", sources, kernel)
+    return folder / "ib_mthca.ko"
+
+
+def test_modules(kernel: Kernel) -> list[Path]:
+    sources = cache.read_sources(CHECKOUT / "tests/guest/kmod", ("Kbuild", "*.[ch]"))
+    return sorted(_modules("the test modules", "test-modules", sources, kernel).glob("*.ko"))
+
+
+def programs() -> Path:
+    """Return a folder that holds init, and the other programs in bin."""
+    sources = cache.read_sources(CHECKOUT, PROGRAM_SOURCES)
+
+    def compile_programs(result: Path) -> None:
+        host.need_packages(*PROGRAM_PACKAGES)
+        with cache.locked(cache.ROOT / "work/programs") as work:
+            cache.sync_sources(sources, work)
+            host.run_logged("building the guest's programs",
+                            ["make", host.JOBS, "-f", "lab/guest/Makefile", "O=build",
+                             f"DESTDIR={result}", "install"], work / "build.log", work)
+
+    return cache.product("programs", cache.key_of(sources), compile_programs)

@@ -1,0 +1,91 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
+"""The entry points of lab/run and lab/prepare."""
+
+import signal
+import sys
+from collections.abc import Callable, Sequence
+
+from . import LabError, LabTimeout, checkout, host, kernels, options, payload, qemu, rootfs, stdio
+from .guest import Guest
+from .host import say
+
+TIMED_OUT = 124
+LAB_FAILED = 125
+PROBLEMS_SHOWN = 10
+
+
+def guarded(action: Callable[[], int]) -> int:
+    """Turn errors into one message and signals into an orderly exit."""
+    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+        if signal.getsignal(number) != signal.SIG_IGN:
+            signal.signal(number, lambda caught, _: sys.exit(128 + caught))
+    try:
+        return action()
+    except (LabError, OSError) as error:
+        if str(error):
+            say(str(error))
+        return LAB_FAILED
+
+
+def _run(chosen: options.Options) -> int:
+    guest = Guest(chosen)
+    timed_out = False
+    try:
+        say(f"booting the {chosen.kernel} kernel with "
+            + ", ".join(card.model for card in chosen.cards))
+        guest.boot()
+        status = stdio.run(guest.channel, chosen.command, guest.time_left())
+    except LabTimeout:
+        say(f"timed out after {chosen.timeout:g} s")
+        status, timed_out = TIMED_OUT, True
+    except LabError as error:
+        say(guest.why_stopped() if guest.channel.closed else str(error))
+        status = LAB_FAILED
+    finally:
+        guest.stop()
+
+    problems = guest.watcher.new_problems()
+    for problem in problems[:PROBLEMS_SHOWN]:
+        say(problem)
+    if len(problems) > PROBLEMS_SHOWN:
+        say(f"and {len(problems) - PROBLEMS_SHOWN} more")
+    if problems and not timed_out:
+        status = LAB_FAILED
+    if status:
+        say(f"exit status {status}; the console log is in {guest.logs}")
+    else:
+        guest.discard_logs()
+    return status
+
+
+def run_main(arguments: Sequence[str]) -> int:
+    return guarded(lambda: _run(options.parse(arguments)))
+
+
+def _prepare(arguments: Sequence[str]) -> int:
+    parser = options.Parser(prog="lab/prepare", description="Build what lab/run needs.")
+    parser.add_argument("--kernel", choices=kernels.KERNELS, default="debian",
+                        help="default: debian")
+    parser.add_argument("--print", choices=("kdir", "source", "module"),
+                        help="make only the kernel's KDIR, the Linux 6.12 source or our module, "
+                        "and print its path")
+    given = parser.parse_args(arguments)
+    if given.print == "source":
+        print(kernels.source_tree())
+        return 0
+    kernel = kernels.build(given.kernel)
+    if given.print:
+        host.need_packages(*checkout.MODULE_PACKAGES)
+        print(kernel.kdir if given.print == "kdir" else checkout.driver(kernel))
+        return 0
+    host.need_packages(*payload.PACKAGES)
+    qemu.build()
+    rootfs.build()
+    checkout.programs()
+    checkout.test_modules(kernel)
+    checkout.driver(kernel)
+    return 0
+
+
+def prepare_main(arguments: Sequence[str]) -> int:
+    return guarded(lambda: _prepare(arguments))

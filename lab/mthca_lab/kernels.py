@@ -1,0 +1,146 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
+"""The guest's kernels: Debian's binaries, and our own builds of Debian's sources."""
+
+import lzma
+import re
+import shutil
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+
+from . import LAB, LabError, archive, cache, host
+
+BUILD_PACKAGES = ("build-essential", "flex", "bison", "bc", "libelf-dev", "lz4", "kmod")
+BUILD_ENVIRONMENT = {"KBUILD_BUILD_USER": "lab", "KBUILD_BUILD_HOST": "lab",
+                     "KBUILD_BUILD_TIMESTAMP": "@0"}
+
+
+@dataclass(frozen=True)
+class Kernel:
+    name: str
+    key: str        # Changes whenever modules must be rebuilt.
+    image: Path
+    kdir: Path      # For building modules.
+    modules: Path   # Laid out like /lib/modules/RELEASE, and named RELEASE.
+
+
+def read_list(name: str) -> list[str]:
+    """Read a file of lab/config that holds words and comments."""
+    return re.sub("#.*", "", (LAB / "config" / name).read_text()).split()
+
+
+def _pick_modules(installed: Path, names: list[str], result: Path) -> None:
+    """Copy the named modules and all that they need, uncompressed for a quick load."""
+    host.need_packages("kmod")
+    tree = next((installed / "lib/modules").iterdir())
+    if not (tree / "modules.dep").exists():
+        host.output(["depmod", "-b", installed, tree.name])
+    wanted = set()
+    for line in (tree / "modules.dep").read_text().splitlines():
+        paths = line.replace(":", "").split()
+        if module_name(Path(paths[0])) in names:
+            wanted.update(paths)
+    for path in wanted:
+        content = (tree / path).read_bytes()
+        copy = result / tree.name / path.removesuffix(".xz")
+        copy.parent.mkdir(parents=True, exist_ok=True)
+        copy.write_bytes(lzma.decompress(content) if path.endswith(".xz") else content)
+    for name in ("modules.order", "modules.builtin", "modules.builtin.modinfo"):
+        shutil.copy(tree / name, result / tree.name)
+
+
+def module_name(path: Path) -> str:
+    return path.name.partition(".")[0].replace("-", "_")
+
+
+def _kernel(name: str, key: str, image: Path, kdir: Path, installed: Path) -> Kernel:
+    names = read_list("guest-modules.txt")
+
+    def collect(result: Path) -> None:
+        shutil.copy(image, result / "vmlinuz")
+        _pick_modules(installed, names, result / "modules")
+
+    folder = cache.product(f"kernel-{name}", cache.key_of(key, names), collect)
+    return Kernel(name, key, folder / "vmlinuz", kdir, next((folder / "modules").iterdir()))
+
+
+def _packaged(name: str, headers_metapackage: str) -> Kernel:
+    def fetch(folder: Path) -> None:
+        with archive.opened("bookworm") as bookworm:
+            headers = bookworm.dependency(headers_metapackage, "linux-headers-.*-amd64")
+            common = bookworm.dependency(headers, "linux-headers-.*-common")
+            kbuild = bookworm.dependency(headers, "linux-kbuild-.*")
+            image = headers.replace("headers", "image") + "-unsigned"
+            bookworm.unpack(f"the {name} kernel", (image, headers, common, kbuild),
+                            folder / "files")
+        source = folder / "files/usr/src"
+        (source / headers / "Makefile").write_text(f"include {source / common}/Makefile\n")
+        # Without vmlinux, module builds skip BTF and so do not need pahole.
+        (source / headers / "vmlinux").unlink(missing_ok=True)
+
+    files = cache.ensure(cache.ROOT / "kernels" / name, headers_metapackage, fetch) / "files"
+    image = next(files.glob("boot/vmlinuz-*"))
+    return _kernel(name, image.name, image, next(files.glob("usr/src/linux-headers-*-amd64")),
+                   files)
+
+
+def source_tree(series: str = "6.12", release: str = "bookworm") -> Path:
+    package = f"linux-source-{series}"
+
+    def fetch(folder: Path) -> None:
+        with archive.opened(release) as debian:
+            debian.unpack(package, (package,), folder)
+        (folder / "tree").mkdir()
+        host.run_logged(f"unpacking {package}",
+                        ["tar", "-xf", folder / f"usr/src/{package}.tar.xz",
+                         "--strip-components=1", "--no-same-owner"],
+                        folder / "unpack.log", folder / "tree")
+        shutil.rmtree(folder / "usr")
+
+    return cache.ensure(cache.ROOT / "linux" / series, package, fetch) / "tree"
+
+
+def _compiled(name: str, source: Path, fragments: tuple[str, ...]) -> Kernel:
+    options = [line for fragment in fragments
+               for line in (LAB / "config" / fragment).read_text().splitlines()
+               if re.match("(# )?CONFIG_", line)]
+
+    def compile_kernel(folder: Path) -> None:
+        host.need_packages(*BUILD_PACKAGES)
+        config = folder / "build/.config"
+
+        def make(activity: str, *targets: str) -> None:
+            host.run_logged(f"{activity} the {name} kernel",
+                            ["make", host.JOBS, f"O={config.parent}", *targets],
+                            folder / "build.log", source, BUILD_ENVIRONMENT)
+
+        make("starting on", "tinyconfig")
+        config.write_text(config.read_text() + "\n".join(options) + "\n")
+        make("configuring", "olddefconfig")
+        in_effect = config.read_text().splitlines()
+        lost = [line for line in options if line.startswith("CONFIG_") and line not in in_effect]
+        if lost:
+            raise LabError(f"the {name} kernel does not accept {', '.join(lost)}")
+        make("building", "bzImage", "modules")
+        shutil.rmtree(folder / "installed", ignore_errors=True)
+        make("installing", "modules_install", f"INSTALL_MOD_PATH={folder}/installed")
+
+    key = cache.key_of(options, (source / "Makefile").read_text())
+    folder = cache.ensure(cache.ROOT / "kernels" / name, key, compile_kernel, resume=True)
+    return _kernel(name, key, folder / "build/arch/x86/boot/bzImage", folder / "build",
+                   folder / "installed")
+
+
+KERNELS: dict[str, Callable[[str], Kernel]] = {
+    "debian": lambda name: _packaged(name, "linux-headers-6.12-amd64"),
+    "debian-6.1": lambda name: _packaged(name, "linux-headers-amd64"),
+    "debug": lambda name: _compiled(name, source_tree(),
+                                    ("kernel-base.config", "kernel-debug.config")),
+    "mainline": lambda name: _compiled(name, source_tree("7.3", "trixie-backports"),
+                                       ("kernel-base.config",)),
+}
+WITH_KUNIT = ("debug", "mainline")
+
+
+def build(name: str) -> Kernel:
+    return KERNELS[name](name)

@@ -1,0 +1,126 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
+"""The virtual machine, as QEMU's command line."""
+
+import re
+from pathlib import Path
+
+from . import LabError, host
+from .cables import Plug
+from .options import MAX_CARDS, RESERVED_KEYS, Card, Options
+from .qemu import Qemu
+
+# Each card hangs below one function of this slot, so Linux finds the cards in order
+# and they share one INTx line.
+CARD_SLOT = 0x10
+# Keys of --card that describe the machine around the card.
+WIRING_KEYS = ("cable", "high-bars")
+# Few features, since they cost time under emulation, but random numbers and large pages.
+TCG_CPU = "Nehalem,+rdrand,+pdpe1gb"
+
+KERNEL_ARGUMENTS = (
+    "console=ttyS0", "loglevel=7", "printk.devkmsg=on", "panic=-1", "oops=panic",
+    "kasan_multi_shot", "nokaslr", "mitigations=off", "cryptomgr.notests", "net.ifnames=0",
+    # A busy host makes the emulated clocks look broken and the guest look stuck.
+    "tsc=reliable", "no_timer_check", "watchdog_thresh=30", "rcupdate.rcu_cpu_stall_timeout=60",
+)
+
+
+def _escaped(path: Path) -> str:
+    return str(path).replace(",", ",,")
+
+
+def check_card_keys(options: Options, qemu: Qemu) -> None:
+    keys = {key for card in options.cards for key in card.keys}
+    if keys:
+        listing = host.output([qemu.binary, "-device", "infinihost,help"])
+        known = {*re.findall(r"^\s+([\w-]+)=", listing, re.MULTILINE), *WIRING_KEYS}
+        generic = host.output([qemu.binary, "-device", "i82801b11-bridge,help"])
+        known -= {*re.findall(r"^\s+([\w-]+)=", generic, re.MULTILINE), *RESERVED_KEYS}
+        for key in sorted(keys - known):
+            raise LabError(f"cards have no key '{key}'; they have {', '.join(sorted(known))}")
+
+
+def _switch(card: Card, key: str, default: str) -> bool:
+    value = card.keys.get(key, default)
+    if value not in ("on", "off", "1", "0"):
+        raise LabError(f"{key}={value}: expected on or off")
+    return value in ("on", "1")
+
+
+def _slot(index: int, card: Card) -> list[str]:
+    """The devices between the root bus and a card, whose bus is called slotINDEX."""
+    place = f"id=slot{index},addr={CARD_SLOT:#x}.{index},multifunction=on"
+    if _switch(card, "high-bars", "off"):
+        # The firmware must place a window this large above 4 GiB.
+        place += ",pref64-reserve=4G"
+    if card.model == "tavor":
+        return [f"pci-bridge,{place},chassis_nr={index + 1},shpc=off"]
+    return [f"pcie-root-port,{place},chassis={index + 1},io-reserve=0"]
+
+
+def _card(options: Options, index: int, plugs: dict[int, Plug]) -> list[str]:
+    card = options.cards[index]
+    properties = {"id": f"card{index}", "bus": f"slot{index}", "addr": "0", "model": card.model,
+                  "index": str(index)}
+    arguments = []
+    if options.peer_of(index) == index - 1:
+        properties["peer"] = str(index - 1)
+    if plug := plugs.get(index):
+        role = ",server=on,wait=off" if plug.first else ""
+        arguments += ["-chardev", f"socket,id=cable{index},fd={plug.socket.fileno()}{role}"]
+        properties["cable"] = f"cable{index}"
+        if not plug.first:
+            properties["guid-base"] = str(MAX_CARDS)
+    properties |= {key: value for key, value in card.keys.items() if key not in WIRING_KEYS}
+    device = ",".join(["infinihost", *(f"{key}={value}" for key, value in properties.items())])
+    for description in (*_slot(index, card), device):
+        arguments += ["-device", description]
+    return arguments
+
+
+def hardware(options: Options, qemu: Qemu, plugs: dict[int, Plug], logs: Path) -> list[str]:
+    """QEMU with the cards and a console, but nothing to boot."""
+    kvm = options.accel == "kvm"
+    arguments = [
+        str(qemu.binary), "-nodefaults", "-no-user-config", "-display", "none", "-no-reboot",
+        "-machine", "q35,sata=off,smbus=off,i8042=off,smm=off"
+        + (",kernel-irqchip=split" if kvm and options.iommu else ""),
+        "-accel", options.accel, "-cpu", "host" if kvm else TCG_CPU,
+        "-smp", str(options.cpus), "-m", f"{options.memory_mib}M",
+        # Leave hot-plug and error reporting to the guest's native PCIe drivers.
+        "-global", "ICH9-LPC.acpi-pci-hotplug-with-bridge-support=off",
+        "-chardev", f"file,id=console,path={_escaped(logs / 'console.log')}",
+        "-serial", "chardev:console",
+    ]
+    for folder in qemu.firmware:
+        arguments += ["-L", str(folder)]
+    if options.icount:
+        arguments += ["-icount", "shift=0,sleep=off"]
+    if options.iommu:
+        arguments += ["-device", "intel-iommu,intremap=on"]
+    pcap = f",pcap={_escaped(options.pcap)}" if options.pcap else ""
+    arguments += ["-device", f"infinihost-lab,log={_escaped(logs / 'model.log')}{pcap}"]
+    for index in range(len(options.cards)):
+        arguments += _card(options, index, plugs)
+    return arguments
+
+
+def linux(options: Options, image: Path, root: Path, payload: Path, channel_fd: int) -> list[str]:
+    """What to add to the hardware to boot the guest."""
+    kernel_arguments = [*KERNEL_ARGUMENTS, *options.append]
+    if options.iommu:
+        kernel_arguments += ["intel_iommu=on", "iommu.strict=1"]
+    arguments = [
+        "-kernel", str(image), "-initrd", str(payload / "initramfs.cpio"),
+        "-append", " ".join(kernel_arguments),
+        "-chardev", f"socket,id=channel,fd={channel_fd}",
+        "-device", "virtio-serial-pci,max_ports=2", "-device", "virtserialport,chardev=channel,nr=1",
+    ]
+    for name, disk in (("root", root), ("layer", payload / "layer.erofs")):
+        arguments += ["-drive", f"id={name},file={_escaped(disk)},if=none,format=raw,readonly=on",
+                      "-device", f"virtio-blk-pci,drive={name},num-queues=1"]
+    if options.share:
+        arguments += ["-fsdev", f"local,id=share,path={_escaped(options.share)},"
+                      "security_model=none,multidevs=remap",
+                      "-device", "virtio-9p-pci,fsdev=share,mount_tag=share"]
+    return arguments

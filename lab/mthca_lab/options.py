@@ -1,0 +1,191 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
+"""What to run: the command line of lab/run, checked before anything is built."""
+
+import argparse
+import math
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import NoReturn
+
+from . import LabError
+from .kernels import KERNELS, WITH_KUNIT
+
+MODELS = ("sinai", "arbel", "arbel-compat", "tavor")
+MAX_CARDS = 8
+MAX_CPUS = 16
+MIN_MEMORY_MIB = 256
+# Properties of the device that the lab sets by itself.
+RESERVED_KEYS = ("model", "index", "peer", "id", "bus", "addr", "driver")
+
+
+@dataclass(frozen=True)
+class Card:
+    model: str
+    keys: dict[str, str]
+
+
+@dataclass(frozen=True)
+class Options:
+    cards: list[Card]
+    driver: str
+    module: Path | None
+    params: list[str]
+    kunit: bool
+    kernel: str
+    append: list[str]
+    cpus: int
+    memory_mib: int
+    iommu: bool
+    icount: bool
+    accel: str
+    share: Path | None
+    sm: bool
+    pcap: Path | None
+    logs: Path | None
+    timeout: float | None
+    command: list[str]
+
+    def peer_of(self, index: int) -> int | None:
+        """Name the card in this guest that a card is cabled to."""
+        pair = self.cards[index & ~1:][:2]
+        if len(pair) == 2 and not any("cable" in card.keys for card in pair):
+            return index ^ 1
+        return None
+
+
+class Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        raise LabError(f"{message} (see {self.prog} --help)")
+
+
+def _card(text: str) -> Card:
+    model, *settings = text.split(",")
+    if model not in MODELS:
+        raise argparse.ArgumentTypeError(f"no card '{model}'; choose from {', '.join(MODELS)}")
+    keys = {}
+    for setting in settings:
+        key, _, value = setting.partition("=")
+        if not key or not value:
+            raise argparse.ArgumentTypeError(f"'{setting}' is not key=value")
+        if key in RESERVED_KEYS:
+            raise argparse.ArgumentTypeError(f"the lab sets '{key}' by itself")
+        if key in keys:
+            raise argparse.ArgumentTypeError(f"'{key}' is given twice")
+        keys[key] = value
+    return Card(model, keys)
+
+
+def _param(text: str) -> str:
+    if not re.fullmatch(r"[\w-]+=\S+", text):
+        raise argparse.ArgumentTypeError(f"'{text}' is not NAME=VALUE")
+    return text
+
+
+def _cpus(text: str) -> int:
+    if not text.isdecimal() or not 1 <= int(text) <= MAX_CPUS:
+        raise argparse.ArgumentTypeError(f"'{text}' is not a number from 1 to {MAX_CPUS}")
+    return int(text)
+
+
+def _memory(text: str) -> int:
+    size = re.fullmatch(r"(\d+(?:\.\d+)?)([MG]?)", text.upper())
+    mib = int(float(size[1]) * (1024 if size[2] == "G" else 1)) if size else 0
+    if mib < MIN_MEMORY_MIB:
+        raise argparse.ArgumentTypeError(
+            f"'{text}' is not a size of at least {MIN_MEMORY_MIB}M, such as 512M or 4G")
+    return mib
+
+
+def _seconds(text: str) -> float:
+    try:
+        seconds = float(text)
+    except ValueError:
+        seconds = 0
+    if not 0 < seconds < math.inf:
+        raise argparse.ArgumentTypeError(f"'{text}' is not a positive number of seconds")
+    return seconds
+
+
+def _file(text: str) -> Path:
+    if not Path(text).is_file():
+        raise argparse.ArgumentTypeError(f"'{text}' is not a file")
+    return Path(text).resolve()
+
+
+def _folder(text: str) -> Path:
+    if not Path(text).is_dir():
+        raise argparse.ArgumentTypeError(f"'{text}' is not a folder")
+    return Path(text).resolve()
+
+
+def _new_path(text: str) -> Path:
+    return _folder(str(Path(text).parent)) / Path(text).name
+
+
+def _parser() -> Parser:
+    parser = Parser(
+        prog="lab/run", usage="%(prog)s [options] [-- COMMAND [ARG...]]", allow_abbrev=False,
+        description="Run a command, or a root shell, in a virtual machine that has emulated "
+        "InfiniHost cards.",
+        epilog="The exit status is the command's; or 124 on a timeout; or 125 if the lab failed, "
+        "the kernel printed a report or the model recorded a violation.")
+    add = parser.add_argument
+    add("--card", dest="cards", metavar="MODEL[,key=value...]", type=_card, action="append",
+        help=f"{' | '.join(MODELS)}; repeatable. Cards 0 and 1 are cabled port to port, then 2 "
+        "and 3, and so on. The key cable=SOCKET cables a card to another guest instead "
+        "(default: two sinai)")
+    add("--driver", choices=("ours", "stock", "none"), default="ours",
+        help="the ib_mthca to load; none leaves ours for modprobe (default: ours)")
+    add("--module", metavar="FILE", type=_file, help="use this ib_mthca.ko in place of ours")
+    add("--param", dest="params", metavar="NAME=VALUE", type=_param, action="append", default=[],
+        help="module parameter; repeatable")
+    add("--kunit", action="store_true", help="build our driver with its KUnit suites")
+    add("--kernel", choices=KERNELS, default="debian", help="default: debian")
+    add("--append", metavar="TEXT", action="append", default=[],
+        help="add to the kernel's command line; repeatable")
+    add("--cpus", metavar="N", type=_cpus, help="default: 2")
+    add("--memory", dest="memory_mib", metavar="SIZE", type=_memory, default="2G",
+        help="default: 2G")
+    add("--iommu", action="store_true", help="put the cards behind a strict emulated IOMMU")
+    add("--icount", action="store_true",
+        help="one CPU, one instruction per virtual nanosecond, idle time skipped")
+    add("--accel", choices=("tcg", "kvm"), default="tcg", help="default: tcg")
+    add("--share", metavar="DIR", type=_folder, help="show a host folder at /share")
+    add("--no-sm", dest="sm", action="store_false",
+        help="do not start OpenSM or wait for the cabled ports to be ACTIVE")
+    add("--pcap", metavar="FILE", type=_new_path, help="write the cables' traffic to FILE")
+    add("--logs", metavar="DIR", type=_new_path, help="keep the logs in DIR, even on success")
+    add("--timeout", metavar="SECONDS", type=_seconds,
+        help="stop the guest this long after starting it; builds do not count")
+    return parser
+
+
+def _conflict(given: argparse.Namespace) -> str | None:
+    conflicts = {
+        f"at most {MAX_CARDS} cards fit": len(given.cards) > MAX_CARDS,
+        "--module replaces our driver, so it cannot go with --driver stock":
+            given.module and given.driver == "stock",
+        "--kunit needs our driver, built from the working tree":
+            given.kunit and (given.module or given.driver == "stock"),
+        f"--kunit needs --kernel {' or '.join(WITH_KUNIT)}":
+            given.kunit and given.kernel not in WITH_KUNIT,
+        "--icount runs one CPU": given.icount and given.cpus != 1,
+        "--icount needs --accel tcg": given.icount and given.accel != "tcg",
+    }
+    return next((message for message, present in conflicts.items() if present), None)
+
+
+def parse(arguments: Sequence[str]) -> Options:
+    split = arguments.index("--") if "--" in arguments else len(arguments)
+    parser = _parser()
+    given, unknown = parser.parse_known_args(arguments[:split])
+    if unknown:
+        parser.error(f"unknown option {unknown[0]}" if unknown[0].startswith("-")
+                     else f"put -- before the command '{unknown[0]}'")
+    given.cards = given.cards or [Card("sinai", {}), Card("sinai", {})]
+    given.cpus = given.cpus or (1 if given.icount else 2)
+    if conflict := _conflict(given):
+        parser.error(conflict)
+    return Options(**vars(given), command=list(arguments[split + 1:]))

@@ -1,0 +1,85 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
+"""What differs from run to run in the guest: its initramfs, and a layer over its root."""
+
+import os
+import shutil
+from collections.abc import Sequence
+from pathlib import Path
+
+from . import LAB, LabError, checkout, host, rootfs
+from .kernels import Kernel, module_name
+from .options import Options
+
+PACKAGES = ("kmod", "cpio", "erofs-utils", "binutils")
+# What init needs to mount the root, if the kernel does not have it built in.
+BOOT_MODULES = ("virtio_pci", "virtio_console", "virtio_blk", "crc32c_generic", "erofs", "overlay")
+
+
+def _modinfo(module: Path, field: str) -> str:
+    return host.output(["modinfo", "-F", field, module]).strip()
+
+
+def _check_driver(module: Path, options: Options, kernel: Kernel) -> None:
+    try:
+        name, release = _modinfo(module, "name"), _modinfo(module, "vermagic").partition(" ")[0]
+    except LabError:
+        name = ""
+    if name != "ib_mthca":
+        raise LabError(f"{options.module} is not an ib_mthca module")
+    if release != kernel.modules.name:
+        raise LabError(f"{options.module} was built for Linux {release}, but the {kernel.name} "
+                       f"kernel is {kernel.modules.name}")
+    known = sorted({line.partition(":")[0] for line in _modinfo(module, "parm").splitlines()})
+    for param in options.params:
+        name = param.partition("=")[0].replace("-", "_")
+        if name not in (*known, "dyndbg"):
+            raise LabError(f"the driver has no parameter '{name}'; it has {', '.join(known)}")
+
+
+def _install_modules(options: Options, kernel: Kernel, layer: Path) -> Path:
+    tree = layer / "usr/lib/modules" / kernel.modules.name
+    shutil.copytree(kernel.modules, tree)
+    (tree / "extra").mkdir()
+    for module in checkout.test_modules(kernel):
+        shutil.copy(module, tree / "extra")
+    driver = next(tree.rglob("ib_mthca.ko"))
+    if options.driver != "stock":
+        driver.unlink()
+        source = options.module or checkout.driver(kernel, options.kunit)
+        # A packaged module may be compressed, which kmod tells by the name.
+        suffix = source.suffix if source.suffix in (".xz", ".zst") else ""
+        driver = Path(shutil.copy(source, tree / f"extra/ib_mthca.ko{suffix}"))
+    _check_driver(driver, options, kernel)
+    host.output(["depmod", "-b", layer / "usr", tree.name])
+    return tree
+
+
+def _write_initramfs(modules: Path, init: Path, folder: Path, image: Path) -> None:
+    dependencies = {}
+    for line in (modules / "modules.dep").read_text().splitlines():
+        paths = line.replace(":", "").split()
+        dependencies[module_name(Path(paths[0]))] = paths
+    in_order = dict.fromkeys(path for name in BOOT_MODULES
+                             for path in reversed(dependencies.get(name, [])))
+    folder.mkdir()
+    shutil.copy(init, folder)
+    for position, path in enumerate(in_order):
+        shutil.copy(modules / path, folder / f"{position:02}-{Path(path).name}")
+    host.output(["cpio", "--quiet", "-o", "-H", "newc", "-R", "0:0", "-O", image], folder,
+                "\n".join(os.listdir(folder)))
+
+
+def write(options: Options, kernel: Kernel, cables: Sequence[str], folder: Path) -> None:
+    """Write layer.erofs and initramfs.cpio into folder. Cables are lines for lab-sm."""
+    host.need_packages(*PACKAGES)
+    programs = checkout.programs()
+    layer = folder / "layer"
+    shutil.copytree(LAB / "guest/root", layer)
+    shutil.copytree(programs / "bin", layer / "usr/local/bin", dirs_exist_ok=True)
+    modules = _install_modules(options, kernel, layer)
+    (layer / "etc/modprobe.d").mkdir(parents=True, exist_ok=True)
+    (layer / "etc/modprobe.d/lab.conf").write_text(
+        "".join(f"options ib_mthca {param}\n" for param in options.params))
+    (layer / "etc/lab-cables").write_text("".join(f"{line}\n" for line in cables))
+    rootfs.make_image(layer, folder / "layer.erofs")
+    _write_initramfs(modules, programs / "init", folder / "initramfs", folder / "initramfs.cpio")

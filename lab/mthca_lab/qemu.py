@@ -1,0 +1,64 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
+"""Build a minimal QEMU that has the card model in it."""
+
+import shutil
+from dataclasses import dataclass
+from pathlib import Path
+
+from . import LAB, archive, cache, host
+
+PACKAGES = ("build-essential", "ninja-build", "pkg-config", "libglib2.0-dev", "zlib1g-dev",
+            "libattr1-dev", "python3-venv", "python3-pip", "python3-setuptools")
+CONFIGURE = (
+    "--python=/usr/bin/python3", "--target-list=x86_64-softmmu", "--without-default-features",
+    "--without-default-devices", "--with-devices-x86_64=lab", "--enable-tcg", "--enable-kvm",
+    "--enable-virtfs", "--enable-attr", "--disable-download", "--disable-docs",
+    "--disable-install-blobs", "--disable-debug-info", "--disable-qom-cast-debug",
+    "--disable-pie", "--extra-ldflags=-no-pie", "--disable-werror",
+)
+MODEL_SOURCES = ("meson.build", "core/**/*", "qemu/**/*")
+BINARY = "qemu-system-x86_64"
+
+
+@dataclass(frozen=True)
+class Qemu:
+    binary: Path
+    firmware: tuple[Path, ...]
+
+
+def _fetch(folder: Path) -> None:
+    with archive.opened("trixie") as trixie:
+        trixie.unpack_source("qemu", folder / "tree")
+        # Debian 12's own meson is too old for this QEMU.
+        trixie.unpack("QEMU's firmware", ("meson", "seabios", "qemu-system-data"), folder / "files")
+    with (folder / "tree/hw/meson.build").open("a") as hardware:
+        print("subdir('infinihost')", file=hardware)
+
+
+def _compile(source: Path, model: cache.Sources, devices: str, result: Path) -> None:
+    host.need_packages(*PACKAGES)
+    tree = source / "tree"
+    env = {"PYTHONPATH": str(source / "files/usr/lib/python3/dist-packages")}
+
+    def configure(build: Path) -> None:
+        (tree / "configs/devices/x86_64-softmmu/lab.mak").write_text(devices)
+        host.run_logged("configuring QEMU", [tree / "configure", *CONFIGURE],
+                        build / "configure.log", build, env)
+
+    with cache.locked(tree):
+        cache.sync_sources(model, tree / "hw/infinihost")
+        build = cache.ensure(cache.ROOT / "qemu/build", cache.key_of(CONFIGURE, devices),
+                             configure, resume=True)
+        host.run_logged("building QEMU with the card model", ["ninja", host.JOBS, BINARY],
+                        build / "build.log", build, env)
+        shutil.copy(build / BINARY, result)
+
+
+def build() -> Qemu:
+    source = cache.ensure(cache.ROOT / "qemu/source", "trixie", _fetch)
+    model = cache.read_sources(LAB / "model", MODEL_SOURCES)
+    devices = (LAB / "config/qemu-devices.mak").read_text()
+    folder = cache.product("qemu", cache.key_of(CONFIGURE, devices, model),
+                           lambda result: _compile(source, model, devices, result))
+    share = source / "files/usr/share"
+    return Qemu(folder / BINARY, (share / "seabios", share / "qemu"))

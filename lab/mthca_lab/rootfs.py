@@ -1,0 +1,74 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
+"""The guest's root file system: Debian's packages, unpacked but never installed."""
+
+import gzip
+import shutil
+from pathlib import Path
+
+from . import archive, cache, host
+from .kernels import read_list
+
+# Needed only by what the guest never runs: GPU plug-ins, services, maintainer scripts.
+LEFT_OUT = ("libamdhip64-5", "libhsa-runtime64-1", "libhwloc-plugins", "openssh-client",
+            "udev", "systemd", "init-system-helpers", "adduser", "debconf", "dpkg", "perl",
+            "perl-base")
+# What maintainer scripts would have made.
+LINKS = {
+    "usr/bin/awk": "mawk",
+    "usr/bin/which": "which.debianutils",
+    "usr/bin/mpirun": "mpirun.openmpi",
+    "etc/mtab": "/proc/self/mounts",
+}
+PYVERBS_TESTS = "usr/share/pyverbs/tests"
+UNREAD = ("doc", "man", "info", "locale", "lintian")
+
+
+def _unpack_pyverbs_tests(root: Path) -> None:
+    shutil.copytree(root / "usr/share/doc/rdma-core/tests", root / PYVERBS_TESTS)
+    for packed in (root / PYVERBS_TESTS).glob("*.gz"):
+        packed.with_suffix("").write_bytes(gzip.decompress(packed.read_bytes()))
+        packed.unlink()
+
+
+def _compile_python(root: Path, log: Path) -> None:
+    """Run the guest's Python on the host: compiling under emulation takes minutes."""
+    libraries = root / "usr/lib/x86_64-linux-gnu"
+    host.run_logged("compiling the guest's Python library",
+                    [libraries / "ld-linux-x86-64.so.2", "--library-path", libraries,
+                     root / "usr/bin/python3", "-m", "compileall", "-q", "-f", "-s", root,
+                     "-p", "/", "--invalidation-mode", "unchecked-hash",
+                     *root.glob("usr/lib/python3*"), root / PYVERBS_TESTS],
+                    log, env={"PYTHONHOME": str(root / "usr"), "PYTHONPYCACHEPREFIX": ""})
+
+
+def _assemble(packages: list[str], folder: Path) -> None:
+    host.need_packages("erofs-utils")
+    root = folder / "root"
+    with archive.opened("trixie") as trixie:
+        trixie.unpack_with_dependencies("the guest's packages", packages, LEFT_OUT, root)
+    shutil.move(root / "packages.txt", folder)
+    for name, target in LINKS.items():
+        (root / name).symlink_to(target)
+    for name in ("passwd", "group"):
+        shutil.copy(root / f"usr/share/base-passwd/{name}.master", root / "etc" / name)
+    # Every verbs program would otherwise load each provider to find ours.
+    for provider in (root / "etc/libibverbs.d").iterdir():
+        if provider.name != "mthca.driver":
+            provider.unlink()
+    _unpack_pyverbs_tests(root)
+    for name in UNREAD:
+        shutil.rmtree(root / "usr/share" / name)
+    _compile_python(root, folder / "build.log")
+    host.output([root / "usr/sbin/ldconfig", "-r", root])
+    make_image(root, folder / "root.erofs")
+    shutil.rmtree(root)
+
+
+def make_image(tree: Path, image: Path) -> None:
+    host.output(["mkfs.erofs", "--quiet", "--all-root", "-x-1", image, tree])
+
+
+def build() -> Path:
+    packages = read_list("guest-packages.txt")
+    key = cache.key_of(packages, LEFT_OUT, LINKS, PYVERBS_TESTS)
+    return cache.product("root", key, lambda folder: _assemble(packages, folder)) / "root.erofs"

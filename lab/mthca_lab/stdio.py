@@ -1,0 +1,63 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
+"""Run one command in the guest on our own standard input, output and error."""
+
+import contextlib
+import os
+import select
+import signal
+import termios
+import threading
+import tty
+from collections.abc import Iterator, Sequence
+
+from .channel import Channel, Job
+
+STDIN, STDOUT, STDERR = range(3)
+SHELL = ("bash",)
+
+
+def _feed(job: Job) -> None:
+    with contextlib.suppress(OSError):
+        while select.select([STDIN], [], []) and (data := os.read(STDIN, 65536)):
+            job.write(data)
+    job.close_input()
+
+
+@contextlib.contextmanager
+def _raw_terminal(job: Job) -> Iterator[None]:
+    def resize(*_: object) -> None:
+        job.resize(*termios.tcgetwinsize(STDIN))
+
+    saved = termios.tcgetattr(STDIN)
+    signal.signal(signal.SIGWINCH, resize)
+    resize()
+    tty.setraw(STDIN, termios.TCSADRAIN)
+    try:
+        yield
+    finally:
+        termios.tcsetattr(STDIN, termios.TCSADRAIN, saved)
+
+
+def run(channel: Channel, command: Sequence[str], timeout: float | None) -> int:
+    """Run the command, or a shell if it is empty, and return its exit status."""
+    interactive = not command and os.isatty(STDIN)
+    started = threading.Event()
+
+    def forward(descriptor: int, data: bytes) -> None:
+        try:
+            while data:
+                select.select([], [descriptor], [])
+                data = data[os.write(descriptor, data):]
+        except OSError:  # Our reader has gone: tell the command as a pipe would.
+            started.wait()
+            job.kill(signal.SIGPIPE)
+
+    job = channel.start(command or SHELL, lambda data: forward(STDOUT, data),
+                        lambda data: forward(STDERR, data), terminal=interactive)
+    started.set()
+    with _raw_terminal(job) if interactive else contextlib.nullcontext():
+        if os.isatty(STDIN) and not interactive:
+            job.close_input()  # Reading a terminal would stop us in the background.
+        else:
+            threading.Thread(target=_feed, args=(job,), daemon=True).start()
+        return job.wait(timeout)
