@@ -43,10 +43,14 @@ class Job:
         self._ended = threading.Event()
         self.status: int | None = None
 
+    @property
+    def ended(self) -> bool:
+        return self._ended.is_set()
+
     def write(self, data: bytes) -> None:
         """Feed standard input, as fast as the command takes it."""
         for start in range(0, len(data), INPUT_CHUNK):
-            if not self._ended.is_set():
+            if not self.ended:
                 self._channel.send(Message.INPUT, self._number, data[start:start + INPUT_CHUNK])
                 self._input_taken.acquire()
 

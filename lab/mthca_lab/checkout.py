@@ -19,6 +19,8 @@ PROGRAM_PACKAGES = ("build-essential", "libibverbs-dev", "librdmacm-dev", "libib
 MODULE_PACKAGES = ("build-essential", "gcc-12", "libelf-dev")
 # Line numbers for reports, and a check that is too noisy for the whole kernel.
 DEBUG_FLAGS = "KCFLAGS=-g -fsanitize=shift"
+KUNIT = "CONFIG_INFINIBAND_MTHCA_KUNIT_TEST=y"
+STRICT = ("W=1", "CFLAGS_MODULE=-Werror", "KDOC_WERROR=1")
 
 
 def _modules(what: str, kind: str, sources: cache.Sources, kernel: Kernel,
@@ -44,15 +46,32 @@ def driver(kernel: Kernel, kunit: bool = False) -> Path:
     sources = cache.read_sources(CHECKOUT, DRIVER_SOURCES)
     if kunit:
         folder = _modules("the driver and its KUnit suites", "driver-kunit", sources, kernel,
-                          ("CONFIG_INFINIBAND_MTHCA_KUNIT_TEST=y",))
+                          (KUNIT,))
     else:
         folder = _modules("the driver", "driver", sources, kernel)
     return folder / "ib_mthca.ko"
 
 
+def _test_module_sources() -> cache.Sources:
+    return cache.read_sources(CHECKOUT / "tests/guest/kmod", ("Kbuild", "*.[ch]"))
+
+
 def test_modules(kernel: Kernel) -> list[Path]:
-    sources = cache.read_sources(CHECKOUT / "tests/guest/kmod", ("Kbuild", "*.[ch]"))
-    return sorted(_modules("the test modules", "test-modules", sources, kernel).glob("*.ko"))
+    folder = _modules("the test modules", "test-modules", _test_module_sources(), kernel)
+    return sorted(folder.glob("*.ko"))
+
+
+def check_modules(kernel: Kernel) -> None:
+    """Fail if W=1 warns about any of our kernel code, or sparse about the driver."""
+    host.need_packages("sparse")
+    sources = cache.read_sources(CHECKOUT, DRIVER_SOURCES)
+    _modules("the driver with W=1 and sparse", "check-driver", sources, kernel,
+             (*STRICT, "C=1", "CF=-Wsparse-error"))
+    # Debian's kernels lack KUnit, so the suites compile but their symbols stay unresolved.
+    _modules("the KUnit suites with W=1", "check-kunit", sources, kernel,
+             (*STRICT, KUNIT, "KBUILD_MODPOST_WARN=1"))
+    _modules("the test modules with W=1", "check-test-modules", _test_module_sources(), kernel,
+             STRICT)
 
 
 def programs() -> Path:

@@ -4,6 +4,7 @@
 import signal
 import sys
 from collections.abc import Callable, Sequence
+from pathlib import Path
 
 from . import LabError, LabTimeout, checkout, host, kernels, options, payload, qemu, rootfs, stdio
 from .guest import Guest
@@ -62,28 +63,39 @@ def run_main(arguments: Sequence[str]) -> int:
     return guarded(lambda: _run(options.parse(arguments)))
 
 
-def _prepare(arguments: Sequence[str]) -> int:
-    parser = options.Parser(prog="lab/prepare", description="Build what lab/run needs.")
-    parser.add_argument("--kernel", choices=kernels.KERNELS, default="debian",
-                        help="default: debian")
-    parser.add_argument("--print", choices=("kdir", "source", "module"),
-                        help="make only the kernel's KDIR, the Linux 6.12 source or our module, "
-                        "and print its path")
-    given = parser.parse_args(arguments)
-    if given.print == "source":
-        print(kernels.source_tree())
-        return 0
-    kernel = kernels.build(given.kernel)
-    if given.print:
-        host.need_packages(*checkout.MODULE_PACKAGES)
-        print(kernel.kdir if given.print == "kdir" else checkout.driver(kernel))
-        return 0
+def _build_all(kernel_name: str) -> None:
     host.need_packages(*payload.PACKAGES)
     qemu.build()
     rootfs.build()
     checkout.programs()
+    kernel = kernels.build(kernel_name)
     checkout.test_modules(kernel)
     checkout.driver(kernel)
+
+
+def _prepare(arguments: Sequence[str]) -> int:
+    parts: dict[str, Callable[[str], Path]] = {
+        "kdir": lambda name: kernels.build(name).kdir,
+        "source": lambda _: kernels.source_tree(),
+        "module": lambda name: checkout.driver(kernels.build(name)),
+        "programs": lambda _: checkout.programs(),
+    }
+    parser = options.Parser(prog="lab/prepare", description="Build what lab/run needs.")
+    parser.add_argument("--kernel", choices=kernels.KERNELS, default="debian",
+                        help="default: debian")
+    only = parser.add_mutually_exclusive_group()
+    only.add_argument("--print", choices=parts,
+                      help="make one part and print its path: the kernel's KDIR, the source of "
+                      "Linux 6.12, our module or the guest's programs")
+    only.add_argument("--check", action="store_true",
+                      help="only compile our kernel code, with W=1 and sparse")
+    given = parser.parse_args(arguments)
+    if given.print:
+        print(parts[given.print](given.kernel))
+    elif given.check:
+        checkout.check_modules(kernels.build(given.kernel))
+    else:
+        _build_all(given.kernel)
     return 0
 
 

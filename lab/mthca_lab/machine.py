@@ -114,7 +114,8 @@ def linux(options: Options, image: Path, root: Path, payload: Path, channel_fd: 
         "-kernel", str(image), "-initrd", str(payload / "initramfs.cpio"),
         "-append", " ".join(kernel_arguments),
         "-chardev", f"socket,id=channel,fd={channel_fd}",
-        "-device", "virtio-serial-pci,max_ports=2", "-device", "virtserialport,chardev=channel,nr=1",
+        "-device", "virtio-serial-pci,max_ports=2",
+        "-device", "virtserialport,chardev=channel,nr=1",
     ]
     for name, disk in (("root", root), ("layer", payload / "layer.erofs")):
         arguments += ["-drive", f"id={name},file={_escaped(disk)},if=none,format=raw,readonly=on",

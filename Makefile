@@ -1,0 +1,47 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
+# Builds the module outside a kernel tree, and runs the lab. Kbuild lists the objects.
+
+KDIR ?= /lib/modules/$(shell uname -r)/build
+KERNEL ?= debian
+# Debian's own Python, which sees the packages that apt installs.
+PYTHON := /usr/bin/python3
+NEED := scripts/need-packages
+TEST_PACKAGES := python3 python3-pytest tshark
+
+.PHONY: modules clean help lab demo lint test test-full parity
+
+modules clean:
+	@test -e $(KDIR)/Makefile || { echo "No kernel headers in $(KDIR):" \
+		"install them, or name another kernel's with KDIR=" >&2; exit 1; }
+	$(MAKE) -C $(KDIR) M=$(CURDIR) $@
+
+help:
+	@echo 'make [KDIR=dir]         build ib_mthca.ko for the running kernel, or for KDIR'
+	@echo 'make clean [KDIR=dir]   remove what that built'
+	@echo 'make demo               show the driver at work on emulated cards'
+	@echo 'make lab [KERNEL=name]  build what lab/run needs: debian, debian-6.1, debug, mainline'
+	@echo 'make lint               check style and types'
+	@echo 'make test [ARGS=...]    lint, unit tests and system tests; ARGS go to pytest'
+	@echo 'make test-full          the same with the slow tests and the parity matrix'
+	@echo 'make parity [ARGS=...]  compare with the stock driver; see ARGS=--help'
+
+lab:
+	@$(NEED) python3
+	@lab/prepare --kernel $(KERNEL)
+
+demo:
+	@$(NEED) python3
+	@lab/run --driver none --kernel $(KERNEL) --timeout 300 -- lab-demo </dev/null
+
+lint:
+	@scripts/lint
+
+test test-full:
+	@$(NEED) $(TEST_PACKAGES)
+	@lab/prepare --kernel debian
+	@lab/prepare --kernel debug
+	@$(PYTHON) -m pytest -v $(if $(filter test-full,$@),--full) $(ARGS)
+
+parity:
+	@$(NEED) python3
+	@PYTHONPATH=lab:tests $(PYTHON) -m parity $(ARGS)

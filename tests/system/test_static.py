@@ -1,0 +1,26 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
+"""The checks that need no guest: the linters and the model's unit tests."""
+
+import subprocess
+
+import pytest
+
+from mthca_lab import CHECKOUT, host
+
+LINT = CHECKOUT / "scripts/lint"
+
+
+def succeeds(*command):
+    done = subprocess.run(command, cwd=CHECKOUT, env=host.environment(), text=True,
+                          stdout=subprocess.PIPE, stderr=subprocess.STDOUT)
+    if done.returncode:
+        pytest.fail(done.stdout[-20000:], pytrace=False)
+
+
+@pytest.mark.parametrize("check", host.output([LINT, "--list"]).split())
+def test_lint(check):
+    succeeds(LINT, check)
+
+
+def test_model_units(tmp_path):
+    succeeds("make", host.JOBS, "-C", "lab/model", f"O={tmp_path}", "check")
