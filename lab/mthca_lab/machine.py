@@ -13,7 +13,7 @@ from .qemu import Qemu
 # and they share one INTx line.
 CARD_SLOT = 0x10
 # Keys of --card that describe the machine around the card.
-WIRING_KEYS = ("cable", "high-bars")
+WIRING_KEYS = ("cable", "high-bars", "bridge")
 # Few features, since they cost time under emulation, but random numbers and large pages.
 TCG_CPU = "Nehalem,+rdrand,+pdpe1gb"
 
@@ -49,13 +49,22 @@ def _switch(card: Card, key: str, default: str) -> bool:
 
 def _slot(index: int, card: Card) -> list[str]:
     """The devices between the root bus and a card, whose bus is called slotINDEX."""
-    place = f"id=slot{index},addr={CARD_SLOT:#x}.{index},multifunction=on"
-    if _switch(card, "high-bars", "off"):
-        # The firmware must place a window this large above 4 GiB.
-        place += ",pref64-reserve=4G"
-    if card.model == "tavor":
-        return [f"pci-bridge,{place},chassis_nr={index + 1},shpc=off"]
-    return [f"pcie-root-port,{place},chassis={index + 1},io-reserve=0"]
+    number = index + 1
+    top = f"addr={CARD_SLOT:#x}.{index},multifunction=on"
+    high_bars = _switch(card, "high-bars", "off")
+    if high_bars:  # The firmware must place a window this large above 4 GiB.
+        top += ",pref64-reserve=4G"
+    if card.model != "tavor":
+        if "bridge" in card.keys:
+            raise LabError("only tavor has the key 'bridge'")
+        return [f"pcie-root-port,id=slot{index},{top},chassis={number},slot={number},io-reserve=0"]
+    plain = f"pci-bridge,{top},chassis_nr={number},shpc=off"
+    if not _switch(card, "bridge", "on"):
+        return [f"{plain},id=slot{index}"]
+    if high_bars:
+        return [f"{plain},id=above{index}",
+                f"infinihost-bridge,id=slot{index},bus=above{index},addr=0"]
+    return [f"infinihost-bridge,id=slot{index},{top}"]
 
 
 def _card(options: Options, index: int, plugs: dict[int, Plug]) -> list[str]:
