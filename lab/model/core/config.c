@@ -1,0 +1,291 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* The chips, and the keys that choose and vary one. */
+#include "card.h"
+
+#define VENDOR_MELLANOX 0x15b3
+#define VENDOR_TOPSPIN 0x1867
+
+G_DEFINE_QUARK(infinihost-error, ih_error)
+
+static const IhChip chips[] = {
+    {
+        .name = "sinai",
+        .description = "MT25204 InfiniHostLx Mellanox Technologies",
+        .board_id = "MT_03B0120001",
+        .device_id = 0x6274,
+        .early_device_id = 0x5e8c,
+        .pci_revision = 0x20,
+        .revision = 0xa0,
+        .mem_free = true,
+        .express = true,
+        .sinai = true,
+        .ports = 1,
+        .data_vls = 4,
+        .idle_width = 2,
+        .inta_pin = 16,
+        .log_max_commands = 4,
+        .extended_qpc_size = 64,
+        .firmware = IH_FIRMWARE(1, 2, 0),
+        .bad_address_firmware = IH_FIRMWARE(1, 0, 800),
+    }, {
+        .name = "arbel",
+        .description = "MT25218 InfiniHostEx Mellanox Technologies",
+        .board_id = "MT_0370130002",
+        .device_id = 0x6282,
+        .pci_revision = 0xa0,
+        .revision = 0xa0,
+        .mem_free = true,
+        .express = true,
+        .ports = 2,
+        .data_vls = 8,
+        .idle_width = 2,
+        .inta_pin = 35,
+        .log_max_commands = 6,
+        .extended_qpc_size = 32,
+        .firmware = IH_FIRMWARE(5, 3, 0),
+        .bad_address_firmware = IH_FIRMWARE(5, 1, 400),
+    }, {
+        .name = "arbel-compat",
+        .description = "MT25208 InfiniHostEx Mellanox Technologies",
+        .board_id = "HP_0060000001",
+        .device_id = 0x6278,
+        .pci_revision = 0xa0,
+        .revision = 0xa0,
+        .express = true,
+        .ports = 2,
+        .data_vls = 8,
+        .idle_width = 2,
+        .inta_pin = 16,
+        .log_max_commands = 6,
+        .extended_qpc_size = 32,
+        .firmware = IH_FIRMWARE(4, 8, 930),
+    }, {
+        .name = "tavor",
+        .description = "MT23108 InfiniHost Mellanox Technologies",
+        .board_id = "MT_0030000001",
+        .device_id = 0x5a44,
+        .pci_revision = 0xa1,
+        .revision = 0xa1,
+        .ports = 2,
+        .data_vls = 8,
+        .idle_width = 1,
+        .inta_pin = 63,
+        .log_max_commands = 6,
+        .extended_qpc_size = 32,
+        .firmware = IH_FIRMWARE(3, 5, 0),
+    },
+};
+
+typedef enum KeyType {
+    KEY_MODEL,
+    KEY_FIRMWARE,
+    KEY_PERCENT,
+    KEY_NUMBER,
+    KEY_SWITCH,
+} KeyType;
+
+static const struct {
+    const char *name;
+    KeyType type;
+    size_t offset;
+    uint32_t min, max;
+} keys[] = {
+#define NUMBER(field, min, max) KEY_NUMBER, offsetof(IhConfig, field), min, max
+#define SWITCH(field) KEY_SWITCH, offsetof(IhConfig, field), 0, 1
+    { "model", KEY_MODEL, 0, 0, 0 },
+    { "firmware", KEY_FIRMWARE, 0, 0, 0 },
+    { "loss", KEY_PERCENT, 0, 0, 0 },
+    { "index", NUMBER(index, 0, 255) },
+    { "guid-base", NUMBER(guid_base, 0, 0xffff) },
+    { "vendor-id", NUMBER(vendor_id, 1, 0xffff) },
+    { "device-id", NUMBER(device_id, 1, 0xffff) },
+    { "ddr", NUMBER(ddr_mib, 16, 2048) },
+    { "bar0-size", NUMBER(bar0_kib, 1024, 65536) },
+    { "seed", NUMBER(seed, 0, UINT32_MAX) },
+    { "cmd-doorbell", SWITCH(command_doorbell) },
+    { "hidden-ddr", SWITCH(hidden_ddr) },
+    { "local-memory", SWITCH(local_memory) },
+    { "uar-bar", SWITCH(uar_bar) },
+    { "msix", SWITCH(msix) },
+    { "aer", SWITCH(aer) },
+    { "trace", SWITCH(trace) },
+#undef NUMBER
+#undef SWITCH
+};
+
+void ih_config_init(IhConfig *config)
+{
+    *config = (IhConfig) {
+        .chip = &chips[0],
+        .vendor_id = VENDOR_MELLANOX,
+        .ddr_mib = 128,
+        .bar0_kib = IH_REGISTERS_SIZE / 1024,
+        .seed = 1,
+        .command_doorbell = -1,
+        .uar_bar = true,
+        .msix = true,
+        .aer = true,
+    };
+}
+
+const char *ih_config_key(unsigned n)
+{
+    return n < G_N_ELEMENTS(keys) ? keys[n].name : NULL;
+}
+
+bool ih_parse_number(const char *key, const char *text, uint32_t min,
+                     uint32_t max, uint32_t *value, GError **error)
+{
+    bool hex = g_str_has_prefix(text, "0x");
+    guint64 parsed;
+
+    if (!g_ascii_string_to_unsigned(hex ? text + 2 : text, hex ? 16 : 10, min,
+                                    max, &parsed, NULL)) {
+        g_set_error(error, IH_ERROR, 0,
+                    "%s must be a number from %u to %u, not '%s'", key, min,
+                    max, text);
+        return false;
+    }
+    *value = parsed;
+    return true;
+}
+
+static bool parse_switch(const char *key, const char *text, int *value,
+                         GError **error)
+{
+    *value = !strcmp(text, "1") || !strcmp(text, "on");
+    if (!*value && strcmp(text, "0") && strcmp(text, "off")) {
+        g_set_error(error, IH_ERROR, 0, "%s must be 0 or 1, not '%s'", key,
+                    text);
+        return false;
+    }
+    return true;
+}
+
+static bool parse_model(IhConfig *config, const char *text, GError **error)
+{
+    for (size_t i = 0; i < G_N_ELEMENTS(chips); i++) {
+        if (!strcmp(text, chips[i].name)) {
+            config->chip = &chips[i];
+            return true;
+        }
+    }
+    g_set_error(error, IH_ERROR, 0,
+                "model must be sinai, arbel, arbel-compat or tavor, not '%s'",
+                text);
+    return false;
+}
+
+static bool parse_firmware(IhConfig *config, const char *text, GError **error)
+{
+    g_auto(GStrv) parts = g_strsplit(text, ".", 0);
+    uint32_t major, minor, subminor;
+
+    if (g_strv_length(parts) != 3 ||
+        !ih_parse_number("", parts[0], 1, 0xffff, &major, NULL) ||
+        !ih_parse_number("", parts[1], 0, 0xffff, &minor, NULL) ||
+        !ih_parse_number("", parts[2], 0, 0xffff, &subminor, NULL)) {
+        g_set_error(error, IH_ERROR, 0,
+                    "firmware must be a version such as 1.0.800, not '%s'",
+                    text);
+        return false;
+    }
+    config->firmware = IH_FIRMWARE(major, minor, subminor);
+    return true;
+}
+
+static bool parse_loss(IhConfig *config, const char *text, GError **error)
+{
+    char *end;
+    double percent = g_ascii_strtod(text, &end);
+
+    if (end == text || *end || !(percent >= 0 && percent <= 100)) {
+        g_set_error(error, IH_ERROR, 0,
+                    "loss must be a percentage from 0 to 100, not '%s'", text);
+        return false;
+    }
+    config->loss_percent = percent;
+    return true;
+}
+
+bool ih_config_set(IhConfig *config, const char *key, const char *value,
+                   GError **error)
+{
+    for (size_t i = 0; i < G_N_ELEMENTS(keys); i++) {
+        void *field = (char *)config + keys[i].offset;
+
+        if (strcmp(key, keys[i].name)) {
+            continue;
+        }
+        switch (keys[i].type) {
+        case KEY_MODEL:
+            return parse_model(config, value, error);
+        case KEY_FIRMWARE:
+            return parse_firmware(config, value, error);
+        case KEY_PERCENT:
+            return parse_loss(config, value, error);
+        case KEY_NUMBER:
+            return ih_parse_number(key, value, keys[i].min, keys[i].max, field,
+                                   error);
+        case KEY_SWITCH:
+            return parse_switch(key, value, field, error);
+        }
+    }
+    g_set_error(error, IH_ERROR, 0, "there is no card key '%s'", key);
+    return false;
+}
+
+static const char *find_conflict(const IhConfig *config)
+{
+    const IhChip *chip = config->chip;
+
+    if (config->vendor_id != VENDOR_MELLANOX &&
+        config->vendor_id != VENDOR_TOPSPIN) {
+        return "vendor-id must be 0x15b3 or 0x1867";
+    }
+    if (config->device_id != chip->device_id &&
+        config->device_id != chip->early_device_id) {
+        return "device-id is not one that this model was sold under";
+    }
+    if (!is_power_of_two(config->ddr_mib)) {
+        return "ddr must be a power of two";
+    }
+    if (!is_power_of_two(config->bar0_kib)) {
+        return "bar0-size must be a power of two";
+    }
+    if (config->local_memory && !chip->mem_free) {
+        return "local-memory is for the mem-free models, sinai and arbel";
+    }
+    if (config->hidden_ddr && !ih_config_ddr_size(config)) {
+        return "hidden-ddr on a mem-free model needs local-memory=1";
+    }
+    return NULL;
+}
+
+bool ih_config_finish(IhConfig *config, GError **error)
+{
+    const char *conflict;
+
+    if (!config->device_id) {
+        config->device_id = config->chip->device_id;
+    }
+    if (!config->firmware) {
+        config->firmware = config->chip->firmware;
+    }
+    if (config->command_doorbell < 0) {
+        config->command_doorbell = config->chip->sinai;
+    }
+    conflict = find_conflict(config);
+    if (conflict) {
+        g_set_error_literal(error, IH_ERROR, 0, conflict);
+    }
+    return !conflict;
+}
+
+uint64_t ih_config_ddr_size(const IhConfig *config)
+{
+    if (config->chip->mem_free && !config->local_memory) {
+        return 0;
+    }
+    return (uint64_t)config->ddr_mib << 20;
+}

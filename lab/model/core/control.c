@@ -1,0 +1,261 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* The command language of hcactl. */
+#include "card.h"
+
+#define MAX_MS 3600000
+#define MAX_COUNT 1000000
+
+#define TRIGGER_OPTIONS "at after delay resets"
+#define EVENT_OPTIONS "type subtype data0 data1 data2 data3 data4 data5 eq"
+
+static const struct {
+    const char *name;
+    const char *options;
+    const char *defaults;
+} kinds[IH_FAULT_COUNT] = {
+    [IH_FAULT_CATAS] = { "catas", "type signal", "type=internal" },
+    [IH_FAULT_HANG] = { "hang", "", "" },
+    [IH_FAULT_GONE] = { "gone", "reads", "" },
+    [IH_FAULT_GO_STUCK] = { "go-stuck", "", "" },
+    [IH_FAULT_LATE] = { "late", "ms count", "ms=70000" },
+    [IH_FAULT_STATUS] = { "status", "status count", "status=1" },
+    [IH_FAULT_RESET_FAILS] = { "reset-fails", "ms", "ms=15000" },
+    [IH_FAULT_RESET_IGNORED] = { "reset-ignored", "", "" },
+    [IH_FAULT_BAD_FLASH] = { "bad-flash", "", "resets=1" },
+    [IH_FAULT_DDR_ERROR] = { "ddr-error", "syndrome", "resets=1 syndrome=4" },
+    [IH_FAULT_ECC] = { "ecc", "overflow count", "" },
+    [IH_FAULT_EQ_OVERFLOW] = { "eq-overflow", "eq", "" },
+    [IH_FAULT_CQ_OVERRUN] = { "cq-overrun", "cq", "" },
+    [IH_FAULT_CQ_ACCESS] = { "cq-access", "cq", "" },
+    [IH_FAULT_SRQ_ERROR] = { "srq-error", "srq", "" },
+    [IH_FAULT_EVENT] = { "event", EVENT_OPTIONS " count", "" },
+    [IH_FAULT_STORM] = { "storm", EVENT_OPTIONS " ms", "ms=1000" },
+    [IH_FAULT_DROP_MSIX] = { "drop-msix", "", "resets=all" },
+    [IH_FAULT_DROP_INTERRUPTS] = { "drop-interrupts", "", "resets=all" },
+    [IH_FAULT_DROP_DOORBELLS] = { "drop-doorbells", "", "resets=all" },
+    [IH_FAULT_AER] = { "aer", "fatal", "fatal=1" },
+    [IH_FAULT_REMOVE] = { "remove", "", "" },
+};
+
+static const struct {
+    const char *name;
+    size_t offset;
+    uint32_t min, max;
+} option_specs[] = {
+#define OPTION(name, field, min, max) \
+    { name, offsetof(IhFaultOptions, field), min, max }
+    OPTION("at", at, 0, IH_OPCODES - 1),
+    OPTION("after", after, 1, MAX_COUNT),
+    OPTION("delay", delay, 0, MAX_MS),
+    OPTION("resets", resets, 0, MAX_COUNT),
+    OPTION("type", type, 0, 0xff),
+    OPTION("subtype", subtype, 0, 0xff),
+    OPTION("data0", data[0], 0, UINT32_MAX),
+    OPTION("data1", data[1], 0, UINT32_MAX),
+    OPTION("data2", data[2], 0, UINT32_MAX),
+    OPTION("data3", data[3], 0, UINT32_MAX),
+    OPTION("data4", data[4], 0, UINT32_MAX),
+    OPTION("data5", data[5], 0, UINT32_MAX),
+    OPTION("signal", signal, 0, 1),
+    OPTION("fatal", fatal, 0, 1),
+    OPTION("overflow", overflow, 0, 1),
+    OPTION("reads", reads, 1, MAX_COUNT),
+    OPTION("count", count, 1, MAX_COUNT),
+    OPTION("ms", ms, 1, MAX_MS),
+    OPTION("status", status, 1, 0xff),
+    OPTION("syndrome", syndrome, 0, 0xf),
+    OPTION("eq", eq, 0, IH_MAX_EQS - 1),
+    OPTION("cq", object, 0, IH_24_BITS),
+    OPTION("srq", object, 0, IH_24_BITS),
+#undef OPTION
+};
+
+static const char *const catas_types[] = {
+    [0] = "internal", [3] = "uplink", [4] = "ddr", [5] = "parity",
+};
+
+G_GNUC_PRINTF(2, 3)
+static bool fail(GError **error, const char *format, ...)
+{
+    va_list args;
+
+    va_start(args, format);
+    g_propagate_error(error, g_error_new_valist(IH_ERROR, 0, format, args));
+    va_end(args);
+    return false;
+}
+
+const char *ih_fault_name(IhFaultKind kind)
+{
+    return kinds[kind].name;
+}
+
+static bool parse_kind(const char *name, IhFaultKind *kind, GError **error)
+{
+    g_autoptr(GString) names = g_string_new(NULL);
+
+    for (*kind = 0; *kind < IH_FAULT_COUNT; ++*kind) {
+        if (!g_strcmp0(name, kinds[*kind].name)) {
+            return true;
+        }
+        g_string_append_printf(names, " %s", kinds[*kind].name);
+    }
+    return fail(error, "the fault must be one of:%s", names->str);
+}
+
+/* The values that are words. */
+static bool parse_name(IhFaultKind kind, const char *key, const char *text,
+                       uint32_t *value)
+{
+    bool counts_commands = kind == IH_FAULT_LATE || kind == IH_FAULT_STATUS;
+
+    if (!strcmp(key, "at")) {
+        return ih_cmd_opcode(text, value);
+    }
+    if (!strcmp(text, "all")) {
+        *value = IH_ALL;
+        return !strcmp(key, "resets") ||
+               (!strcmp(key, "count") && counts_commands);
+    }
+    for (*value = 0; *value < G_N_ELEMENTS(catas_types); ++*value) {
+        if (!g_strcmp0(text, catas_types[*value])) {
+            return kind == IH_FAULT_CATAS && !strcmp(key, "type");
+        }
+    }
+    return false;
+}
+
+static bool parse_option(IhFaultKind kind, const char *word,
+                         IhFaultOptions *options, GError **error)
+{
+    g_autofree char *known =
+        g_strstrip(g_strjoin(" ", kinds[kind].options, TRIGGER_OPTIONS, NULL));
+    g_auto(GStrv) keys = g_strsplit(known, " ", 0);
+    g_auto(GStrv) pair = g_strsplit(word, "=", 2);
+    size_t i = 0;
+    uint32_t *value;
+
+    if (g_strv_length(pair) != 2 ||
+        !g_strv_contains((const char *const *)keys, pair[0])) {
+        return fail(error, "'%s' is not KEY=VALUE with a key that %s takes: %s",
+                    word, kinds[kind].name, known);
+    }
+    while (strcmp(option_specs[i].name, pair[0])) {
+        i++;
+    }
+    value = G_STRUCT_MEMBER_P(options, option_specs[i].offset);
+    if (parse_name(kind, pair[0], pair[1], value)) {
+        return true;
+    }
+    if (!g_ascii_isdigit(pair[1][0])) {
+        return fail(error, "%s does not know the name '%s'", pair[0], pair[1]);
+    }
+    return ih_parse_number(pair[0], pair[1], option_specs[i].min,
+                           option_specs[i].max, value, error);
+}
+
+static bool parse_options(IhFaultKind kind, char **words,
+                          IhFaultOptions *options, GError **error)
+{
+    for (; *words; words++) {
+        if (!parse_option(kind, *words, options, error)) {
+            return false;
+        }
+    }
+    return true;
+}
+
+static bool run_fault(IhCard *card, char **words, GError **error)
+{
+    g_auto(GStrv) defaults = NULL;
+    IhFaultOptions options = {
+        .at = IH_UNSET, .type = IH_UNSET, .reads = IH_UNSET, .eq = IH_UNSET,
+        .object = IH_UNSET, .count = 1,
+    };
+    IhFaultKind kind;
+
+    if (!parse_kind(words[0], &kind, error)) {
+        return false;
+    }
+    defaults = g_strsplit(kinds[kind].defaults, " ", 0);
+    /* A card that is gone stays gone; a few aborted reads do not return. */
+    if (kind == IH_FAULT_GONE) {
+        options.resets = IH_ALL;
+        for (char **word = words; *word; word++) {
+            options.resets *= !g_str_has_prefix(*word, "reads=");
+        }
+    }
+    if (!parse_options(kind, defaults, &options, error) ||
+        !parse_options(kind, words + 1, &options, error)) {
+        return false;
+    }
+    if (kind == IH_FAULT_EVENT && options.type == IH_UNSET) {
+        return fail(error, "event needs type=NUMBER");
+    }
+    return ih_fault_set(card, kind, &options, error);
+}
+
+static bool run_clear(IhCard *card, const char *name, GError **error)
+{
+    IhFaultKind kind;
+
+    if (!name) {
+        for (kind = 0; kind < IH_FAULT_COUNT; kind++) {
+            ih_fault_clear(card, kind);
+        }
+    } else if (parse_kind(name, &kind, error)) {
+        ih_fault_clear(card, kind);
+    } else {
+        return false;
+    }
+    return true;
+}
+
+static bool run_plug(IhCard *card, GError **error)
+{
+    if (!ih_fault_active(card, IH_FAULT_REMOVE)) {
+        return fail(error, "the card is plugged in already");
+    }
+    ih_fault_clear(card, IH_FAULT_REMOVE);
+    return true;
+}
+
+static bool run_link(IhCard *card, char **words, GError **error)
+{
+    bool up = !strcmp(words[1], "up");
+    uint32_t number;
+
+    if (!ih_parse_number("the port", words[0], 1, card->chip->ports, &number,
+                         error)) {
+        return false;
+    }
+    if (!up && strcmp(words[1], "down")) {
+        return fail(error, "a link is up or down, not '%s'", words[1]);
+    }
+    ih_port_plug(card, ih_port(card, number), up);
+    return true;
+}
+
+bool ih_card_control(IhCard *card, char **words, GString *reply, GError **error)
+{
+    unsigned count = g_strv_length(words);
+
+    if (count == 1 && !strcmp(words[0], "stats")) {
+        ih_stats_print(card, reply);
+        return true;
+    }
+    if (count >= 1 && !strcmp(words[0], "fault")) {
+        return run_fault(card, words + 1, error);
+    }
+    if ((count == 1 || count == 2) && !strcmp(words[0], "clear")) {
+        return run_clear(card, words[1], error);
+    }
+    if (count == 1 && !strcmp(words[0], "plug")) {
+        return run_plug(card, error);
+    }
+    if (count == 3 && !strcmp(words[0], "link")) {
+        return run_link(card, words + 1, error);
+    }
+    return fail(error, "expected stats, fault KIND [KEY=VALUE...], "
+                       "clear [KIND], plug or link PORT up|down");
+}

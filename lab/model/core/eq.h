@@ -1,0 +1,106 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* Event queues and interrupts. */
+#ifndef INFINIHOST_EQ_H
+#define INFINIHOST_EQ_H
+
+#include "cmd.h"
+
+#define IH_LOG_MAX_EQS 6
+#define IH_MAX_EQS (1 << IH_LOG_MAX_EQS)
+#define IH_EVENT_TYPES 64
+#define IH_EVENT_WORDS 6
+
+typedef enum IhEventType {
+    IH_EVENT_COMPLETION = 0x00,
+    IH_EVENT_PATH_MIGRATED = 0x01,
+    IH_EVENT_ESTABLISHED = 0x02,
+    IH_EVENT_SQ_DRAINED = 0x03,
+    IH_EVENT_CQ_ERROR = 0x04,
+    IH_EVENT_QP_FATAL = 0x05,
+    IH_EVENT_MIGRATION_FAILED = 0x07,
+    IH_EVENT_CATASTROPHIC = 0x08,
+    IH_EVENT_PORT_CHANGE = 0x09,
+    IH_EVENT_COMMAND = 0x0a,
+    IH_EVENT_ECC = 0x0e,
+    IH_EVENT_EQ_OVERFLOW = 0x0f,
+    IH_EVENT_INVALID_REQUEST = 0x10,
+    IH_EVENT_ACCESS_VIOLATION = 0x11,
+    IH_EVENT_SRQ_ERROR = 0x12,
+    IH_EVENT_LAST_WQE = 0x13,
+    IH_EVENT_SRQ_LIMIT = 0x14,
+} IhEventType;
+
+typedef struct IhEvent {
+    uint8_t type, subtype;
+    uint32_t data[IH_EVENT_WORDS]; /* from byte 4 of the entry */
+} IhEvent;
+
+/* Where an EQ or CQ keeps its 32-byte entries. */
+typedef struct IhRing {
+    uint64_t start;
+    uint32_t entries;
+    uint32_t key, pd;
+    bool translate;
+} IhRing;
+
+#define IH_RING_ENTRY 32
+
+/* The status field of EQ and CQ contexts. */
+typedef enum IhRingStatus {
+    IH_RING_OK = 0,
+    IH_RING_OVERFLOW = 9,
+    IH_RING_WRITE_FAILED = 10,
+} IhRingStatus;
+
+typedef enum IhEqState {
+    IH_EQ_ARMED = 1,
+    IH_EQ_FIRED = 2,
+    IH_EQ_ALWAYS_ARMED = 3,
+} IhEqState;
+
+typedef struct IhEq {
+    uint8_t context[0x40];
+    unsigned number;
+    IhRing ring;
+    IhRingStatus status;
+    IhEqState state;
+    bool ignore_overrun;
+    uint8_t interrupt;
+    uint32_t uar;
+    uint32_t producer, consumer; /* free-running on both families */
+    uint32_t lost;
+    unsigned cqs; /* that name this EQ */
+} IhEq;
+
+typedef struct IhEvents {
+    IhEq *eqs[IH_MAX_EQS];
+    IhEq *map[IH_EVENT_TYPES];
+    uint64_t cause; /* Tavor's event cause register */
+} IhEvents;
+
+/* ring.c */
+bool ih_ring_is_writable(IhCard *card, const IhRing *ring);
+/* False if software has not handed the slot back. */
+bool ih_ring_slot_is_free(IhCard *card, const IhRing *ring, uint32_t count);
+bool ih_ring_write(IhCard *card, const IhRing *ring, uint32_t count,
+                   uint8_t entry[IH_RING_ENTRY]);
+
+/* eq.c */
+IhHandler ih_cmd_sw2hw_eq, ih_cmd_hw2sw_eq, ih_cmd_query_eq, ih_cmd_map_eq;
+IhEq *ih_eq_find(IhCard *card, uint32_t number);
+unsigned ih_eq_count(const IhCard *card);
+void ih_eq_drop_all(IhCard *card);
+uint32_t ih_eq_room(const IhEq *eq);
+void ih_eq_post(IhCard *card, IhEq *eq, const IhEvent *event);
+void ih_eq_overflow(IhCard *card, IhEq *eq);
+void ih_eq_interrupt(IhCard *card, IhEq *eq);
+/* Posts to the EQ that the event's type is mapped to, if there is one. */
+void ih_event(IhCard *card, const IhEvent *event);
+void ih_object_event(IhCard *card, IhEventType type, uint32_t number);
+
+void ih_eq_doorbell(IhCard *card, uint32_t uar, uint32_t word0, uint32_t word1);
+void ih_eq_arm_mask(IhCard *card, uint64_t mask);
+void ih_eq_write_consumer(IhCard *card, unsigned number, uint32_t count);
+void ih_clear_interrupt(IhCard *card, uint64_t pins);
+
+#endif

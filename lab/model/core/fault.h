@@ -1,0 +1,81 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* Injected faults. */
+#ifndef INFINIHOST_FAULT_H
+#define INFINIHOST_FAULT_H
+
+#include "eq.h"
+
+typedef enum IhFaultKind {
+    IH_FAULT_CATAS,
+    IH_FAULT_HANG,
+    IH_FAULT_GONE,
+    IH_FAULT_GO_STUCK,
+    IH_FAULT_LATE,
+    IH_FAULT_STATUS,
+    IH_FAULT_RESET_FAILS,
+    IH_FAULT_RESET_IGNORED,
+    IH_FAULT_BAD_FLASH,
+    IH_FAULT_DDR_ERROR,
+    IH_FAULT_ECC,
+    IH_FAULT_EQ_OVERFLOW,
+    IH_FAULT_CQ_OVERRUN,
+    IH_FAULT_CQ_ACCESS,
+    IH_FAULT_SRQ_ERROR,
+    IH_FAULT_EVENT,
+    IH_FAULT_STORM,
+    IH_FAULT_DROP_MSIX,
+    IH_FAULT_DROP_INTERRUPTS,
+    IH_FAULT_DROP_DOORBELLS,
+    IH_FAULT_AER,
+    IH_FAULT_REMOVE,
+    IH_FAULT_COUNT,
+} IhFaultKind;
+
+/* An option that was not given, and a count without end. */
+#define IH_UNSET UINT32_MAX
+#define IH_ALL UINT32_MAX
+
+typedef struct IhFaultOptions {
+    uint32_t at, after, delay; /* when it strikes */
+    uint32_t resets; /* how many it survives */
+    uint32_t type, subtype, data[IH_EVENT_WORDS];
+    uint32_t signal, fatal, overflow;
+    uint32_t reads, count, ms, status, syndrome;
+    uint32_t eq, object;
+} IhFaultOptions;
+
+typedef enum IhFaultState {
+    IH_FAULT_IDLE,
+    IH_FAULT_AWAITS_COMMAND,
+    IH_FAULT_AWAITS_TIME,
+    IH_FAULT_ACTIVE,
+    IH_FAULT_SPENT, /* over, but a reset may bring it back */
+} IhFaultState;
+
+typedef struct IhFault {
+    IhFaultState state;
+    IhFaultOptions options;
+    uint32_t commands_to_go;
+    uint32_t uses_left;
+    int64_t deadline;
+} IhFault;
+
+bool ih_fault_active(const IhCard *card, IhFaultKind kind);
+bool ih_fault_card_is_gone(const IhCard *card);
+/* True if this register read is to return all ones. */
+bool ih_fault_aborts_read(IhCard *card);
+void ih_fault_on_command(IhCard *card, IhCommand *cmd);
+void ih_fault_on_reset(IhCard *card);
+/* Charges a reset to one fault, which ends or returns. */
+void ih_fault_outlive_reset(IhCard *card, IhFaultKind kind);
+void ih_fault_run(IhCard *card);
+
+/* Fails if the fault is to strike now and has nothing to strike. */
+bool ih_fault_set(IhCard *card, IhFaultKind kind, const IhFaultOptions *options,
+                  GError **error);
+void ih_fault_clear(IhCard *card, IhFaultKind kind);
+
+/* control.c */
+const char *ih_fault_name(IhFaultKind kind);
+
+#endif

@@ -1,0 +1,206 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* The link layer: which packets a port lets out, and which it lets in. */
+#include "card.h"
+#include "qp.h"
+
+#define GRH_VERSION 6
+#define GRH_NEXT_HEADER_BTH 0x1b
+#define PKEY_FULL_MEMBER 0x8000
+#define MULTICAST_GID_PREFIX 0xff
+
+typedef struct IhFrame {
+    IhFrameKind kind;
+    unsigned port;
+    bool looped_back;
+    size_t len;
+    uint8_t data[];
+} IhFrame;
+
+bool ih_pkeys_match(uint16_t ours, uint16_t theirs)
+{
+    return bits(ours, 14, 0) && bits(ours, 14, 0) == bits(theirs, 14, 0) &&
+           (ours | theirs) & PKEY_FULL_MEMBER;
+}
+
+static uint16_t path_bits_mask(const IhPort *port)
+{
+    return BIT(port->lmc) - 1;
+}
+
+static bool owns_lid(const IhPort *port, uint16_t lid)
+{
+    return port->lid && !((lid ^ port->lid) & ~path_bits_mask(port));
+}
+
+static bool owns_gid(const IhPort *port, const uint8_t *gid)
+{
+    if (get64(gid) != port->prefix && get64(gid) != IH_DEFAULT_PREFIX) {
+        return false;
+    }
+    for (unsigned i = 0; i < port->gid_count; i++) {
+        if (port->guids[i] && port->guids[i] == get64(gid + 8)) {
+            return true;
+        }
+    }
+    return false;
+}
+
+void ih_link_address(const IhPort *port, const IhPath *path, IhPacket *packet)
+{
+    uint8_t *grh = packet->grh;
+
+    packet->sl = path->sl;
+    packet->dlid = path->dlid;
+    packet->slid = port->lid | (path->path_bits & path_bits_mask(port));
+    packet->has_grh = path->has_grh;
+    if (path->has_grh) {
+        put32(grh, GRH_VERSION << 28 | path->class_and_flow);
+        grh[6] = GRH_NEXT_HEADER_BTH;
+        grh[7] = path->hop_limit;
+        put64(grh + IH_GRH_SGID, port->prefix);
+        put64(grh + IH_GRH_SGID + 8, port->guids[path->gid_index]);
+        memcpy(grh + IH_GRH_DGID, path->dgid, IH_GID_SIZE);
+    }
+}
+
+static void enqueue(IhCard *card, IhFrameKind kind, unsigned port,
+                    bool looped_back, const uint8_t *data, size_t len)
+{
+    IhFrame *frame = g_malloc(sizeof(*frame) + len);
+
+    *frame = (IhFrame) { kind, port, looped_back, len };
+    memcpy(frame->data, data, len);
+    g_queue_push_tail(&card->inbox, frame);
+    if (card->inbox.length == 1) {
+        ih_wake_soon(card);
+    }
+}
+
+void ih_card_receive(IhCard *card, IhFrameKind kind, unsigned port,
+                     const uint8_t *data, size_t len)
+{
+    if (ih_port(card, port)) {
+        enqueue(card, kind, port, false, data, len);
+    }
+}
+
+void ih_link_loop_back(IhCard *card, IhPort *port, const IhPacket *packet)
+{
+    uint8_t frame[IH_MAX_FRAME];
+    size_t len = ih_packet_encode(packet, frame);
+
+    enqueue(card, IH_FRAME_PACKET, port->number, true, frame, len);
+}
+
+/* Chooses the packet's lane; false if the port cannot send it. */
+static bool choose_lane(const IhPort *port, IhPacket *packet)
+{
+    if (packet->vl == IH_MANAGEMENT_VL) {
+        return port->state >= IH_PORT_INIT || port->lingers_until != IH_NEVER;
+    }
+    packet->vl = get64(port->sl_to_vl) >> (60 - 4 * packet->sl) & 0xf;
+    return port->state == IH_PORT_ACTIVE &&
+           packet->vl < BIT(port->operational_vls - 1) &&
+           packet->length <= 128u << port->neighbour_mtu;
+}
+
+/* Spares management traffic, whose retries take seconds. */
+static bool is_lost(IhCard *card, const IhPacket *packet)
+{
+    double percent = card->config.loss_percent;
+
+    return percent > 0 && packet->dest_qp > 1 &&
+           g_rand_double_range(card->random, 0, 100) < percent;
+}
+
+void ih_link_send(IhCard *card, IhPort *port, IhPacket *packet)
+{
+    bool to_self = owns_lid(port, packet->dlid);
+    uint8_t frame[IH_MAX_FRAME];
+    size_t len;
+
+    if (card->dead) {
+        return;
+    }
+    if (port->open && (to_self || ih_lid_is_multicast(packet->dlid))) {
+        ih_link_loop_back(card, port, packet);
+        if (to_self) {
+            return;
+        }
+    }
+    if (!choose_lane(port, packet)) {
+        port->counters[IH_TRANSMIT_DISCARDS]++;
+        return;
+    }
+    len = ih_packet_encode(packet, frame);
+    port->counters[IH_TRANSMIT_PACKETS]++;
+    port->counters[IH_TRANSMIT_WORDS] += len / 4;
+    card->stats.packets_sent++;
+    if (is_lost(card, packet)) {
+        card->stats.packets_lost++;
+        return;
+    }
+    card->host->transmit(card->opaque, IH_FRAME_PACKET, port->number, frame,
+                         len);
+}
+
+static bool admit_from_cable(IhCard *card, IhPort *port, const IhPacket *packet,
+                             size_t len)
+{
+    port->counters[IH_RECEIVE_PACKETS]++;
+    port->counters[IH_RECEIVE_WORDS] += len / 4;
+    card->stats.packets_received++;
+    if (packet->vl == IH_MANAGEMENT_VL) {
+        return packet->dlid == IH_PERMISSIVE_LID ||
+               owns_lid(port, packet->dlid);
+    }
+    if (port->state == IH_PORT_ARMED) {
+        ih_port_activate(card, port);
+    }
+    return port->state == IH_PORT_ACTIVE &&
+           (owns_lid(port, packet->dlid) || ih_lid_is_multicast(packet->dlid));
+}
+
+static void receive_packet(IhCard *card, IhPort *port, const IhFrame *frame)
+{
+    const uint8_t *dgid;
+    IhPacket packet;
+
+    if (card->dead || !port->open ||
+        (!frame->looped_back && port->state == IH_PORT_DOWN)) {
+        return;
+    }
+    if (!ih_packet_decode(&packet, frame->data, frame->len) ||
+        (packet.vl == IH_MANAGEMENT_VL) != (packet.dest_qp == 0)) {
+        port->counters[IH_RECEIVE_ERRORS]++;
+        return;
+    }
+    if (!frame->looped_back &&
+        !admit_from_cable(card, port, &packet, frame->len)) {
+        return;
+    }
+    dgid = packet.grh + IH_GRH_DGID;
+    if (!packet.has_grh || dgid[0] == MULTICAST_GID_PREFIX ||
+        owns_gid(port, dgid)) {
+        ih_transport_receive(card, port, &packet);
+    }
+}
+
+void ih_link_run(IhCard *card)
+{
+    /* What these loop back in their turn waits for the next run. */
+    for (unsigned count = card->inbox.length; count; count--) {
+        g_autofree IhFrame *frame = g_queue_pop_head(&card->inbox);
+        IhPort *port = ih_port(card, frame->port);
+
+        if (frame->kind == IH_FRAME_PACKET) {
+            receive_packet(card, port, frame);
+        } else if (frame->len == sizeof(IhSignal)) {
+            ih_port_hear(card, port,
+                         (IhSignal) { frame->data[0], frame->data[1] });
+        }
+    }
+    if (card->inbox.length) {
+        ih_wake_soon(card);
+    }
+}

@@ -1,0 +1,82 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* What "hcactl CARD stats" prints. */
+#include "card.h"
+#include "qp.h"
+
+static const struct {
+    const char *name;
+    size_t offset;
+} counters[] = {
+#define COUNTER(field) { #field, offsetof(IhStats, field) }
+    COUNTER(mmio_reads), COUNTER(mmio_writes), COUNTER(doorbells),
+    COUNTER(eq_writes), COUNTER(commands), COUNTER(interrupts),
+    COUNTER(events), COUNTER(completions),
+    COUNTER(dma_reads), COUNTER(dma_writes), COUNTER(dma_blocked),
+    COUNTER(resets), COUNTER(bus_resets), COUNTER(last_reset_ns),
+    COUNTER(faults), COUNTER(last_fault_ns),
+    COUNTER(dead_commands), COUNTER(dead_doorbells),
+    COUNTER(violations), COUNTER(misuses), COUNTER(leaked_objects),
+    COUNTER(packets_sent), COUNTER(packets_received), COUNTER(packets_lost),
+    COUNTER(retries), COUNTER(rnr_naks), COUNTER(sequence_naks),
+    COUNTER(duplicates),
+#undef COUNTER
+};
+
+static void print(GString *out, const char *name, uint64_t value)
+{
+    g_string_append_printf(out, "%s=%" PRIu64 "\n", name, value);
+}
+
+static const char *state_name(const IhCard *card)
+{
+    static const char *const phases[] = {
+        [IH_PHASE_BOOT] = "boot",
+        [IH_PHASE_RUNNING] = "running",
+        [IH_PHASE_OPEN] = "open",
+    };
+
+    if (ih_fault_card_is_gone(card)) {
+        return "gone";
+    }
+    if (card->resetting) {
+        return "resetting";
+    }
+    return card->dead ? "dead" : phases[card->phase];
+}
+
+static void print_objects(IhCard *card, GString *out)
+{
+    print(out, "live_eqs", ih_eq_count(card));
+    print(out, "live_cqs", g_hash_table_size(card->cqs));
+    print(out, "live_qps", g_hash_table_size(card->qps));
+    print(out, "live_srqs", g_hash_table_size(card->srqs));
+    print(out, "live_mrs", g_hash_table_size(card->mrs));
+    print(out, "live_mtt_entries", ih_mr_count_translations(card));
+    print(out, "live_groups", ih_multicast_count(card));
+    print(out, "live_icm_pages", g_hash_table_size(card->memory.icm));
+    print(out, "live_aux_pages", card->memory.aux_pages);
+    print(out, "live_firmware_pages", card->memory.firmware_pages);
+}
+
+void ih_stats_print(IhCard *card, GString *out)
+{
+    g_string_append_printf(out, "state=%s\n", state_name(card));
+    print(out, "now_ns", ih_now(card));
+    for (size_t i = 0; i < G_N_ELEMENTS(counters); i++) {
+        print(out, counters[i].name,
+              G_STRUCT_MEMBER(uint64_t, &card->stats, counters[i].offset));
+    }
+    print_objects(card, out);
+    for (unsigned i = 0; i < IH_VECTORS; i++) {
+        if (card->stats.vector_interrupts[i]) {
+            g_string_append_printf(out, "vector_%u=%" PRIu64 "\n", i,
+                                   card->stats.vector_interrupts[i]);
+        }
+    }
+    for (unsigned opcode = 0; opcode < IH_OPCODES; opcode++) {
+        if (card->commands.counts[opcode]) {
+            g_string_append_printf(out, "command_%s=%u\n", ih_cmd_name(opcode),
+                                   card->commands.counts[opcode]);
+        }
+    }
+}

@@ -1,0 +1,129 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* Work queue entries, and the doorbells and links that lead to them. */
+#ifndef INFINIHOST_WQE_H
+#define INFINIHOST_WQE_H
+
+#include "cq.h"
+#include "mr.h"
+#include "port.h"
+
+#define IH_WQE_UNIT 16
+#define IH_WQE_MAX_UNITS 63
+#define IH_WQE_ADDRESS_MASK 0xffffffc0u
+
+typedef enum IhWqeOpcode {
+    IH_WQE_NOP = 0x00,
+    IH_WQE_WRITE = 0x08,
+    IH_WQE_WRITE_IMMEDIATE = 0x09,
+    IH_WQE_SEND = 0x0a,
+    IH_WQE_SEND_IMMEDIATE = 0x0b,
+    IH_WQE_READ = 0x10,
+    IH_WQE_COMPARE_SWAP = 0x11,
+    IH_WQE_FETCH_ADD = 0x12,
+    IH_WQE_BIND = 0x18,
+} IhWqeOpcode;
+
+/* A WQE as a doorbell, or the link in its predecessor, describes it. */
+typedef struct IhWqeRef {
+    uint32_t addr;
+    uint8_t units;
+    uint8_t opcode;
+    bool fence;
+    bool own_doorbell;
+} IhWqeRef;
+
+/* The WQEs that doorbells have announced and the card has yet to fetch. */
+typedef struct IhChain {
+    GQueue doorbells;
+} IhChain;
+
+/* What is left of one doorbell. */
+typedef struct IhDoorbell {
+    IhWqeRef next;
+    uint32_t count;
+} IhDoorbell;
+
+/* Where a queue's WQEs are. */
+typedef struct IhWqeBuffer {
+    uint32_t addr_high, key, pd;
+} IhWqeBuffer;
+
+typedef struct IhSegment {
+    const uint8_t *inline_data; /* or NULL for a pointer */
+    uint64_t addr;
+    uint32_t key, length;
+} IhSegment;
+
+typedef struct IhWqe {
+    IhWqeRef ref;
+    uint8_t *raw;
+    uint32_t pd;
+    IhSyndrome syndrome; /* what it will complete with */
+    bool signalled, solicited;
+
+    IhSegment *segments;
+    unsigned segment_count;
+    uint64_t length;
+
+    uint32_t immediate;
+    uint64_t remote_addr, swap_add, compare;
+    uint32_t rkey;
+    IhPath path;
+    uint32_t dest_qp, qkey;
+
+    uint32_t first_psn, packets;
+} IhWqe;
+
+typedef struct IhQp IhQp;
+
+static inline bool ih_wqe_is_atomic(const IhWqeRef *ref)
+{
+    return ref->opcode == IH_WQE_COMPARE_SWAP ||
+           ref->opcode == IH_WQE_FETCH_ADD;
+}
+
+/* Whether only a response with data can complete it. */
+static inline bool ih_wqe_awaits_data(const IhWqeRef *ref)
+{
+    return ref->opcode == IH_WQE_READ || ih_wqe_is_atomic(ref);
+}
+
+static inline bool ih_wqe_has_immediate(const IhWqeRef *ref)
+{
+    return ref->opcode == IH_WQE_SEND_IMMEDIATE ||
+           ref->opcode == IH_WQE_WRITE_IMMEDIATE;
+}
+
+/* wqe.c */
+IhWqeRef ih_wqe_link(const uint8_t *raw);
+/* An unreadable link is an empty one. */
+IhWqeRef ih_wqe_read_link(IhCard *card, const IhWqeBuffer *buffer,
+                          uint32_t addr);
+/* NULL if the WQE lies outside its region. */
+IhWqe *ih_wqe_fetch(IhCard *card, const IhWqeBuffer *buffer, IhWqeRef ref);
+void ih_wqe_free(void *wqe);
+
+/* These leave what is wrong with the WQE in its syndrome. */
+void ih_wqe_parse_send(IhCard *card, IhQp *qp, IhWqe *wqe);
+void ih_wqe_parse_receive(IhCard *card, uint32_t uar, IhWqe *wqe,
+                          bool terminated);
+
+bool ih_wqe_gather(IhCard *card, const IhWqe *wqe, uint64_t offset,
+                   uint8_t *buf, size_t len);
+IhSyndrome ih_wqe_scatter(IhCard *card, const IhWqe *wqe, uint64_t offset,
+                          const uint8_t *buf, size_t len);
+
+/* chain.c */
+void ih_chain_ring(IhCard *card, uint32_t uar, IhChain *chain, IhWqeRef first,
+                   uint32_t count);
+/* NULL if nothing is left. */
+const IhWqeRef *ih_chain_peek(IhChain *chain);
+/* Steps past the next WQE, which has @link; true if the link was followed. */
+bool ih_chain_advance(IhChain *chain, IhWqeRef link);
+void ih_chain_skip_doorbell(IhChain *chain);
+void ih_chain_clear(IhChain *chain);
+
+/* The count of a Tavor send doorbell, whose links say where it ends. */
+#define IH_CHAIN_UNCOUNTED UINT32_MAX
+
+#endif
