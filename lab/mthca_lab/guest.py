@@ -16,6 +16,7 @@ from .options import Options
 from .reports import Watcher
 
 BOOT_SECONDS = 600
+RUNS = cache.ROOT / "runs"
 KEEP_RUNS = 30
 KEEP_RUN_SECONDS = 7 * 24 * 3600
 LOGS = ("console.log", "model.log", "qemu.log")
@@ -27,9 +28,7 @@ def _log_folder(options: Options) -> Path:
         for name in LOGS:
             (options.logs / name).unlink(missing_ok=True)
         return options.logs
-    runs = cache.ROOT / "runs"
-    runs.mkdir(parents=True, exist_ok=True)
-    return Path(tempfile.mkdtemp(prefix=time.strftime("%Y%m%d-%H%M%S-"), dir=runs))
+    return Path(tempfile.mkdtemp(prefix=time.strftime("%Y%m%d-%H%M%S-"), dir=RUNS))
 
 
 class Guest:
@@ -44,7 +43,8 @@ class Guest:
         with contextlib.ExitStack() as resources:
             plugs = {index: resources.enter_context(cables.plugged(Path(card.keys["cable"])))
                      for index, card in enumerate(options.cards) if "cable" in card.keys}
-            scratch = Path(resources.enter_context(tempfile.TemporaryDirectory(prefix="mthca-")))
+            RUNS.mkdir(exist_ok=True)
+            scratch = Path(resources.enter_context(tempfile.TemporaryDirectory(dir=RUNS)))
             payload.write(options, kernel, cables.describe(options, plugs), scratch)
             self.logs = _log_folder(options)
             self.watcher = Watcher(self.logs / "console.log", self.logs / "model.log",
@@ -120,4 +120,4 @@ class Guest:
         """Delete the logs of a run that went well, unless the user asked for them."""
         if not self.options.logs:
             shutil.rmtree(self.logs, ignore_errors=True)
-            cache.prune(self.logs.parent, KEEP_RUNS, KEEP_RUN_SECONDS)
+            cache.prune(RUNS, KEEP_RUNS, KEEP_RUN_SECONDS)

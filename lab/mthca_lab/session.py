@@ -113,8 +113,8 @@ class Session:
 
     def stats(self, card: int) -> dict[str, int]:
         """Read the model's counters."""
-        lines = self.run(f"hcactl {card} stats").stdout.split()
-        return {key: int(value, 0) for key, value in (line.split("=") for line in lines)}
+        text = self.run(f"hcactl {card} stats").stdout
+        return {key: int(value) for key, value in re.findall(r"^(\w+)=(\d+)$", text, re.MULTILINE)}
 
     def console(self) -> str:
         """Return the kernel's messages since boot, or since clear_console()."""
