@@ -1,0 +1,342 @@
+// SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
+/**
+ * DOC: Commands
+ *
+ * A command is seven words written to the command register (HCR), the last of
+ * which sets the go bit. Until the command EQ exists, the answer is polled
+ * from the HCR. After that it arrives as an event with the command's token,
+ * and several commands can be outstanding.
+ *
+ * A command cannot be cancelled, so one that times out kills the card. That
+ * cuts its DMA, and a late answer can touch nothing.
+ */
+
+#include <linux/delay.h>
+#include <linux/dmapool.h>
+
+#include "mthca_dev.h"
+#include "mthca_trace.h"
+
+/* Doorbell traffic can starve the firmware, so every command gets this long. */
+#define MTHCA_CMD_TIMEOUT	(60 * HZ)
+#define MTHCA_HCR_TIMEOUT	(10 * HZ)
+#define MTHCA_IRQ_TEST_TIMEOUT	HZ
+
+/* A command this slow is a reason to look at the error buffer. */
+#define MTHCA_SLOW_USECS	8192
+
+static struct mthca_cmd_slot *mthca_try_slot(struct mthca_cmd_queue *queue)
+{
+	for (unsigned int i = 0; i < queue->slots; i++)
+		if (!test_and_set_bit_lock(i, &queue->busy))
+			return &queue->slot[i];
+	return NULL;
+}
+
+static void mthca_put_slot(struct mthca_cmd_queue *queue, struct mthca_cmd_slot *slot)
+{
+	clear_bit_unlock(slot - queue->slot, &queue->busy);
+	if (wq_has_sleeper(&queue->slot_freed))
+		wake_up(&queue->slot_freed);
+}
+
+/* Returns -ETIMEDOUT if the go bit stays set, and -EIO if the card dies. */
+static int mthca_wait_for_hcr(struct mthca_dev *dev, unsigned long timeout, u32 *control)
+{
+	unsigned long deadline = jiffies + timeout;
+	unsigned long pause = 2;
+
+	while (!mthca_is_dead(dev)) {
+		bool expired = time_after(jiffies, deadline);
+
+		*control = mthca_read_reg(dev, MTHCA_REG_HCR_CONTROL);
+		if (!(*control & MTHCA_HCR_GO))
+			return 0;
+		if (expired)
+			return -ETIMEDOUT;
+
+		fsleep(pause);
+		if (pause < MTHCA_SLOW_USECS)
+			pause *= 2;
+		else
+			mthca_check_error_buffer(dev);
+	}
+	return -EIO;
+}
+
+static int mthca_claim_hcr(struct mthca_dev *dev, const struct mthca_cmd *cmd)
+{
+	u32 control;
+	int err;
+
+	err = mthca_wait_for_hcr(dev, MTHCA_HCR_TIMEOUT, &control);
+	if (err != -ETIMEDOUT)
+		return err;
+
+	mthca_err(dev, "%s not sent: the command register is still busy after %d s\n",
+		  mthca_opcode_name(cmd->opcode), MTHCA_HCR_TIMEOUT / HZ);
+	mthca_fault(dev, MTHCA_CAUSE_HCR_STUCK);
+	return -EAGAIN;
+}
+
+static int mthca_time_out(struct mthca_dev *dev, const struct mthca_cmd *cmd)
+{
+	mthca_err(dev, "%s timed out after %d s\n", mthca_opcode_name(cmd->opcode),
+		  MTHCA_CMD_TIMEOUT / HZ);
+	mthca_fault(dev, MTHCA_CAUSE_CMD_TIMEOUT);
+	return -EBUSY;
+}
+
+static int mthca_post(struct mthca_dev *dev, struct mthca_cmd_slot *slot,
+		      struct mthca_cmd *cmd, bool by_doorbell)
+{
+	struct mthca_history *history = &dev->card->history;
+	u64 in = cmd->in ? slot->in.dma : cmd->in_imm;
+	u64 out = cmd->out || cmd->wants_out_box ? slot->out.dma : 0;
+	/* The slot's number stays in the low bits, below a generation. */
+	u16 token = slot->token + MTHCA_CMD_SLOTS;
+	const u32 words[MTHCA_CMD_DOORBELL_WORDS] = {
+		upper_32_bits(in), lower_32_bits(in), cmd->in_mod,
+		upper_32_bits(out), lower_32_bits(out),
+		FIELD_PREP(MTHCA_HCR_TOKEN, token),
+		MTHCA_HCR_GO | (dev->cmd.by_event ? MTHCA_HCR_EVENT : 0) |
+			FIELD_PREP(MTHCA_HCR_OP_MOD, cmd->op_mod) | cmd->opcode,
+	};
+
+	guard(spinlock_irqsave)(&dev->card->fault_lock);
+	if (dev->dead)
+		return -EIO;
+
+	reinit_completion(&slot->done);
+	slot->token = token;
+	slot->waiting = cmd;
+	slot->answered = false;
+	slot->history_index = history->commands++;
+	history->command[slot->history_index % MTHCA_HISTORY] = (struct mthca_past_command){
+		.opcode = cmd->opcode,
+		.in_mod = cmd->in_mod,
+	};
+
+	if (by_doorbell) {
+		for (int i = 0; i < MTHCA_CMD_DOORBELL_WORDS; i++)
+			writel(swab32(words[i]),
+			       dev->cmd.doorbell_page + offset_in_page(dev->fw.cmd_doorbell[i]));
+	} else {
+		for (int i = 0; i < MTHCA_HCR_WORDS; i++)
+			mthca_write_reg(dev, MTHCA_REG_HCR + i * sizeof(u32), words[i]);
+	}
+	return 0;
+}
+
+void mthca_cmd_answered(struct mthca_dev *dev, u16 token, u8 status, u64 result)
+{
+	struct mthca_cmd_slot *slot = &dev->cmd.slot[token % MTHCA_CMD_SLOTS];
+	struct mthca_history *history = &dev->card->history;
+
+	guard(spinlock_irqsave)(&dev->card->fault_lock);
+	if (dev->dead)
+		return;
+	if (!slot->waiting || slot->token != token) {
+		mthca_count(dev, MTHCA_CAUSE_STALE_EVENT);
+		return;
+	}
+
+	if (history->commands - slot->history_index <= MTHCA_HISTORY) {
+		history->command[slot->history_index % MTHCA_HISTORY].answered = true;
+		history->command[slot->history_index % MTHCA_HISTORY].status = status;
+	}
+	slot->waiting->status = status;
+	slot->waiting->out_imm = result;
+	slot->waiting = NULL;
+	slot->answered = true;
+	WRITE_ONCE(dev->cmd.last_answer, jiffies);
+	complete(&slot->done);
+}
+
+/* Stops waiting, and tells whether the answer came. */
+static bool mthca_withdraw(struct mthca_dev *dev, struct mthca_cmd_slot *slot)
+{
+	guard(spinlock_irqsave)(&dev->card->fault_lock);
+	slot->waiting = NULL;
+	return slot->answered;
+}
+
+static int mthca_run_polled(struct mthca_dev *dev, struct mthca_cmd_slot *slot,
+			    struct mthca_cmd *cmd)
+{
+	u32 control, high, low;
+	int err;
+
+	guard(mutex)(&dev->cmd.hcr_mutex);
+	err = mthca_claim_hcr(dev, cmd) ?: mthca_post(dev, slot, cmd, false);
+	if (err)
+		return err;
+
+	err = mthca_wait_for_hcr(dev, MTHCA_CMD_TIMEOUT, &control);
+	if (err)
+		return err == -ETIMEDOUT ? mthca_time_out(dev, cmd) : err;
+
+	high = swab32(readl(dev->regs + MTHCA_REG_HCR_OUT));
+	low = swab32(readl(dev->regs + MTHCA_REG_HCR_OUT + sizeof(u32)));
+	mthca_cmd_answered(dev, slot->token, FIELD_GET(MTHCA_HCR_STATUS, control),
+			   (u64)high << 32 | low);
+	return 0;
+}
+
+static int mthca_post_by_event(struct mthca_dev *dev, struct mthca_cmd_slot *slot,
+			       struct mthca_cmd *cmd)
+{
+	if (dev->cmd.doorbell_page && READ_ONCE(mthca_params.fw_cmd_doorbell))
+		return mthca_post(dev, slot, cmd, true);
+
+	guard(mutex)(&dev->cmd.hcr_mutex);
+	return mthca_claim_hcr(dev, cmd) ?: mthca_post(dev, slot, cmd, false);
+}
+
+static int mthca_run_by_event(struct mthca_dev *dev, struct mthca_cmd_slot *slot,
+			      struct mthca_cmd *cmd)
+{
+	unsigned long pause = usecs_to_jiffies(MTHCA_SLOW_USECS);
+	unsigned long deadline;
+	int err;
+
+	err = mthca_post_by_event(dev, slot, cmd);
+	if (err)
+		return err;
+
+	deadline = jiffies + (cmd->tests_interrupt ? MTHCA_IRQ_TEST_TIMEOUT : MTHCA_CMD_TIMEOUT);
+	while (!wait_for_completion_timeout(&slot->done, pause)) {
+		mthca_check_error_buffer(dev);
+		if (time_after(jiffies, deadline) && !completion_done(&slot->done))
+			return cmd->tests_interrupt ? -ETIMEDOUT : mthca_time_out(dev, cmd);
+		pause = min(2 * pause, HZ / 4UL);
+	}
+	return 0;
+}
+
+static int mthca_execute(struct mthca_dev *dev, struct mthca_cmd *cmd)
+{
+	struct mthca_cmd_queue *queue = &dev->cmd;
+	struct mthca_cmd_slot *slot = NULL;
+	int err;
+
+	wait_event(queue->slot_freed, slot || (slot = mthca_try_slot(queue)));
+	if (cmd->in)
+		memcpy(slot->in.cpu, cmd->in, cmd->in_len);
+
+	if (queue->by_event)
+		err = mthca_run_by_event(dev, slot, cmd);
+	else
+		err = mthca_run_polled(dev, slot, cmd);
+
+	/* This also waits until a dying card has lost its DMA. */
+	if (!mthca_withdraw(dev, slot) && !err)
+		err = -EIO;
+
+	if (!err && !cmd->status && cmd->out)
+		memcpy(cmd->out, slot->out.cpu, cmd->out_len);
+	mthca_put_slot(queue, slot);
+	return err;
+}
+
+/**
+ * mthca_cmd_run() - run a firmware command and wait for its answer
+ * @dev: the device
+ * @cmd: the command; its results are filled in
+ *
+ * Return: 0, the errno of the card's status, -EBUSY or -EAGAIN if the command
+ * killed the card by timing out, or -EIO if the card is dead.
+ */
+int mthca_cmd_run(struct mthca_dev *dev, struct mthca_cmd *cmd)
+{
+	u64 start = trace_mthca_command_enabled() ? ktime_get_ns() : 0;
+	int err;
+
+	cmd->status = MTHCA_STATUS_OK;
+	err = dev->cmd.execute(dev, cmd);
+	trace_mthca_command(dev->card, cmd, err, start);
+	if (err || likely(!cmd->status))
+		return err;
+
+	/* Whichever command meets these first, they are why the card will not start. */
+	if (cmd->status == MTHCA_STATUS_BAD_NVMEM)
+		dev->start_failure = MTHCA_CAUSE_BAD_FLASH;
+	if (cmd->status == MTHCA_STATUS_DDR_MEM_ERR)
+		dev->start_failure = MTHCA_CAUSE_DDR_SETUP;
+
+	if (cmd->status != cmd->usual_status) {
+		mthca_count(dev, MTHCA_CAUSE_CMD_ERROR);
+		mthca_warn_limited(dev, "%s (modifier 0x%x) failed: %s (status 0x%02x)\n",
+				   mthca_opcode_name(cmd->opcode), cmd->in_mod,
+				   mthca_status_name(cmd->status), cmd->status);
+	}
+	return mthca_status_errno(cmd->status);
+}
+
+/* No command may be running. */
+void mthca_cmd_set_by_event(struct mthca_dev *dev, bool by_event)
+{
+	struct mthca_cmd_queue *queue = &dev->cmd;
+
+	queue->by_event = by_event;
+	queue->slots = by_event ? min_t(u32, dev->fw.max_commands, MTHCA_CMD_SLOTS) : 1;
+
+	/* Without the mapping, commands simply go through the HCR. */
+	if (by_event && dev->fw.has_cmd_doorbell && !queue->doorbell_page)
+		queue->doorbell_page = ioremap(pci_resource_start(dev->pdev, MTHCA_BAR_UAR) +
+					       (dev->fw.cmd_doorbell[0] & PAGE_MASK), PAGE_SIZE);
+}
+
+static bool mthca_mailbox_alloc(struct mthca_cmd_queue *queue, struct mthca_mailbox *box)
+{
+	box->cpu = dma_pool_zalloc(queue->mailboxes, GFP_KERNEL, &box->dma);
+	return box->cpu;
+}
+
+static void mthca_mailbox_free(struct mthca_cmd_queue *queue, struct mthca_mailbox *box)
+{
+	if (box->cpu)
+		dma_pool_free(queue->mailboxes, box->cpu, box->dma);
+}
+
+int mthca_cmd_start(struct mthca_dev *dev)
+{
+	struct mthca_cmd_queue *queue = &dev->cmd;
+
+	queue->execute = mthca_execute;
+	queue->last_answer = jiffies;
+	mutex_init(&queue->hcr_mutex);
+	init_waitqueue_head(&queue->slot_freed);
+	mthca_cmd_set_by_event(dev, false);
+
+	queue->mailboxes = dma_pool_create("mthca_cmd", &dev->pdev->dev, MTHCA_MAILBOX_SIZE,
+					   MTHCA_MAILBOX_SIZE, 0);
+	if (!queue->mailboxes)
+		return -ENOMEM;
+
+	for (int i = 0; i < MTHCA_CMD_SLOTS; i++) {
+		struct mthca_cmd_slot *slot = &queue->slot[i];
+
+		slot->token = i;
+		init_completion(&slot->done);
+		if (!mthca_mailbox_alloc(queue, &slot->in) ||
+		    !mthca_mailbox_alloc(queue, &slot->out)) {
+			mthca_cmd_stop(dev);
+			return -ENOMEM;
+		}
+	}
+	return 0;
+}
+
+void mthca_cmd_stop(struct mthca_dev *dev)
+{
+	struct mthca_cmd_queue *queue = &dev->cmd;
+
+	for (int i = 0; i < MTHCA_CMD_SLOTS; i++) {
+		mthca_mailbox_free(queue, &queue->slot[i].in);
+		mthca_mailbox_free(queue, &queue->slot[i].out);
+	}
+	dma_pool_destroy(queue->mailboxes);
+	if (queue->doorbell_page)
+		iounmap(queue->doorbell_page);
+}

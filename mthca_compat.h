@@ -1,0 +1,83 @@
+/* SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB */
+/*
+ * The driver is written for Linux 7.3. This header supplies what older kernels
+ * lack. Kbuild includes it ahead of every file of an external build.
+ */
+
+#ifndef MTHCA_COMPAT_H
+#define MTHCA_COMPAT_H
+
+#include <linux/slab.h>
+#include <linux/timer.h>
+#include <linux/version.h>
+#include <net/devlink.h>
+#include <rdma/ib_umem.h>
+#include <rdma/uverbs_ioctl.h>
+
+#ifndef CONFIG_GENERIC_ALLOCATOR
+#error "ib_mthca needs a kernel built with CONFIG_GENERIC_ALLOCATOR"
+#endif
+
+#ifndef kzalloc_obj
+#define kmalloc_obj(object)		kmalloc(sizeof(object), GFP_KERNEL)
+#define kzalloc_obj(object)		kzalloc(sizeof(object), GFP_KERNEL)
+#define kvmalloc_objs(object, count)	kvmalloc_array(count, sizeof(object), GFP_KERNEL)
+#define kvzalloc_objs(object, count)	kvcalloc(count, sizeof(object), GFP_KERNEL)
+#endif
+
+#ifndef timer_container_of
+#define timer_container_of from_timer
+#endif
+
+#ifndef ib_respond_udata
+static inline int mthca_compat_udata_in(struct ib_udata *udata, void *request, size_t size,
+					size_t least)
+{
+	if (udata->inlen < least)
+		return -EINVAL;
+	memset(request, 0, size);
+	return ib_copy_from_udata(request, udata, min(size, udata->inlen));
+}
+
+#define ib_copy_validate_udata_in(udata, request, last)			\
+	mthca_compat_udata_in(udata, &(request), sizeof(request),	\
+			      offsetofend(typeof(request), last))
+
+#define ib_respond_udata(udata, response) \
+	ib_copy_to_udata(udata, &(response), min(sizeof(response), (udata)->outlen))
+#endif
+
+#if LINUX_VERSION_CODE < KERNEL_VERSION(7, 3, 0)
+#define ib_umem_get_va ib_umem_get
+#define resize_user_cq resize_cq
+#define devlink_health_reporter_create(devlink, ops, priv) \
+	devlink_health_reporter_create(devlink, ops, 0, priv)
+
+/*
+ * Where an operation's arguments differ, the bare name in the table of
+ * operations gets a wrapper, and the macro renames the real function.
+ */
+struct ib_dmah;
+
+struct ib_mr *mthca_reg_user_mr_now(struct ib_pd *pd, u64 start, u64 length, u64 iova, int access,
+				    struct ib_dmah *dmah, struct ib_udata *udata);
+
+static inline struct ib_mr *mthca_reg_user_mr(struct ib_pd *pd, u64 start, u64 length, u64 iova,
+					      int access, struct ib_udata *udata)
+{
+	return mthca_reg_user_mr_now(pd, start, length, iova, access, NULL, udata);
+}
+
+#define mthca_reg_user_mr(...) mthca_reg_user_mr_now(__VA_ARGS__)
+
+int mthca_resize_cq_now(struct ib_cq *cq, unsigned int entries, struct ib_udata *udata);
+
+static inline int mthca_resize_cq(struct ib_cq *cq, int entries, struct ib_udata *udata)
+{
+	return mthca_resize_cq_now(cq, entries, udata);
+}
+
+#define mthca_resize_cq(...) mthca_resize_cq_now(__VA_ARGS__)
+#endif
+
+#endif

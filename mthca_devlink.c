@@ -1,0 +1,238 @@
+// SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
+/* What operators see and do through devlink: the health reporter, and reload. */
+
+#include <net/devlink.h>
+
+#include "mthca_dev.h"
+
+#define MTHCA_VERSION_SIZE	sizeof("65535.65535.65535")
+
+static struct mthca_card *mthca_from_devlink(struct devlink *devlink)
+{
+	return devlink_priv(devlink);
+}
+
+static void mthca_put_version(struct devlink_fmsg *fmsg, u64 version)
+{
+	char text[MTHCA_VERSION_SIZE];
+
+	snprintf(text, sizeof(text), "%d.%d.%d", MTHCA_FW_PARTS(version));
+	devlink_fmsg_string_pair_put(fmsg, "firmware", text);
+}
+
+static void mthca_put_cause(struct devlink_fmsg *fmsg, enum mthca_cause cause)
+{
+	devlink_fmsg_string_pair_put(fmsg, "cause", mthca_causes[cause].name);
+	if (cause)
+		devlink_fmsg_string_pair_put(fmsg, "class",
+					     mthca_class_name(mthca_causes[cause].class));
+}
+
+static void mthca_put_buffer(struct devlink_fmsg *fmsg, const struct mthca_fault_record *record)
+{
+	char text[sizeof("ffffffff")];
+
+	devlink_fmsg_arr_pair_nest_start(fmsg, "buffer");
+	for (u32 i = 0; i < record->words; i++) {
+		snprintf(text, sizeof(text), "%08x", record->buffer[i]);
+		devlink_fmsg_string_put(fmsg, text);
+	}
+	devlink_fmsg_arr_pair_nest_end(fmsg);
+}
+
+/* Oldest first. */
+static void mthca_put_history(struct devlink_fmsg *fmsg, const struct mthca_history *history)
+{
+	devlink_fmsg_arr_pair_nest_start(fmsg, "commands");
+	for (u32 age = min_t(u32, history->commands, MTHCA_HISTORY); age; age--) {
+		const struct mthca_past_command *command =
+			&history->command[(history->commands - age) % MTHCA_HISTORY];
+
+		devlink_fmsg_obj_nest_start(fmsg);
+		devlink_fmsg_string_pair_put(fmsg, "command", mthca_opcode_name(command->opcode));
+		devlink_fmsg_u32_pair_put(fmsg, "modifier", command->in_mod);
+		devlink_fmsg_string_pair_put(fmsg, "status", command->answered ?
+					     mthca_status_name(command->status) : "unanswered");
+		devlink_fmsg_obj_nest_end(fmsg);
+	}
+	devlink_fmsg_arr_pair_nest_end(fmsg);
+
+	devlink_fmsg_arr_pair_nest_start(fmsg, "events");
+	for (u32 age = min_t(u32, history->events, MTHCA_HISTORY); age; age--) {
+		const struct mthca_past_event *event =
+			&history->event[(history->events - age) % MTHCA_HISTORY];
+
+		devlink_fmsg_obj_nest_start(fmsg);
+		devlink_fmsg_string_pair_put(fmsg, "event", mthca_event_name(event->type));
+		devlink_fmsg_u8_pair_put(fmsg, "subtype", event->subtype);
+		devlink_fmsg_u32_pair_put(fmsg, "object", event->object);
+		devlink_fmsg_obj_nest_end(fmsg);
+	}
+	devlink_fmsg_arr_pair_nest_end(fmsg);
+}
+
+static int mthca_health_dump(struct devlink_health_reporter *reporter, struct devlink_fmsg *fmsg,
+			     void *context, struct netlink_ext_ack *extack)
+{
+	struct mthca_fault_record *record __free(kfree) = kmalloc_obj(*record);
+	struct mthca_card *card = devlink_health_reporter_priv(reporter);
+
+	if (!record)
+		return -ENOMEM;
+	scoped_guard(spinlock_irq, &card->fault_lock)
+		*record = card->last_fault;
+
+	/* devlink keeps a dump until it is cleared, so an empty one would hide the first fault. */
+	if (!record->cause) {
+		NL_SET_ERR_MSG_MOD(extack, "The card has had no fault");
+		return -ENOENT;
+	}
+
+	mthca_put_cause(fmsg, record->cause);
+	devlink_fmsg_u64_pair_put(fmsg, "time", record->time);
+	mthca_put_version(fmsg, record->fw_version);
+	mthca_put_buffer(fmsg, record);
+	mthca_put_history(fmsg, &record->history);
+	return 0;
+}
+
+/* Takes no lock that a recovery holds, so it answers during one. */
+static int mthca_health_diagnose(struct devlink_health_reporter *reporter,
+				 struct devlink_fmsg *fmsg, struct netlink_ext_ack *extack)
+{
+	struct mthca_card *card = devlink_health_reporter_priv(reporter);
+
+	devlink_fmsg_string_pair_put(fmsg, "state", mthca_state_name(READ_ONCE(card->state)));
+	mthca_put_cause(fmsg, READ_ONCE(card->last_fault.cause));
+	devlink_fmsg_u32_pair_put(fmsg, "strikes", READ_ONCE(card->strikes));
+	devlink_fmsg_u64_pair_put(fmsg, "recoveries", atomic64_read(&card->recoveries));
+
+	devlink_fmsg_pair_nest_start(fmsg, "faults");
+	devlink_fmsg_obj_nest_start(fmsg);
+	for (int cause = MTHCA_CAUSE_NONE + 1; cause < MTHCA_NUM_CAUSES; cause++)
+		devlink_fmsg_u64_pair_put(fmsg, mthca_causes[cause].name,
+					  atomic64_read(&card->faults[cause]));
+	devlink_fmsg_obj_nest_end(fmsg);
+	devlink_fmsg_pair_nest_end(fmsg);
+	return 0;
+}
+
+static int mthca_health_recover(struct devlink_health_reporter *reporter, void *context,
+				struct netlink_ext_ack *extack)
+{
+	bool *allowed = context;
+	int err;
+
+	/* An automatic recovery may take several tries: run it without the devlink lock. */
+	if (allowed) {
+		*allowed = true;
+		return -EINPROGRESS;
+	}
+
+	err = mthca_card_revive(devlink_health_reporter_priv(reporter));
+	if (err)
+		NL_SET_ERR_MSG_MOD(extack, "The card did not start; the kernel log says why");
+	return err;
+}
+
+static int mthca_health_test(struct devlink_health_reporter *reporter,
+			     struct netlink_ext_ack *extack)
+{
+	int err = mthca_card_test_fault(devlink_health_reporter_priv(reporter));
+
+	if (err)
+		NL_SET_ERR_MSG_MOD(extack, "The card is not running");
+	return err;
+}
+
+static const struct devlink_health_reporter_ops mthca_health_ops = {
+	.name = "fw_fatal",
+	.diagnose = mthca_health_diagnose,
+	.dump = mthca_health_dump,
+	.recover = mthca_health_recover,
+	.test = mthca_health_test,
+};
+
+/* Tells whether auto_recover and grace_period allow a recovery now. */
+bool mthca_devlink_report(struct mthca_card *card)
+{
+	bool allowed = false;
+
+	devlink_health_report(card->reporter, mthca_causes[READ_ONCE(card->last_fault.cause)].text,
+			      &allowed);
+	return allowed;
+}
+
+void mthca_devlink_set_healthy(struct mthca_card *card, bool healthy)
+{
+	devlink_health_reporter_state_update(card->reporter,
+					     healthy ? DEVLINK_HEALTH_REPORTER_STATE_HEALTHY :
+						       DEVLINK_HEALTH_REPORTER_STATE_ERROR);
+}
+
+void mthca_devlink_count_recovery(struct mthca_card *card)
+{
+	devlink_health_reporter_recovery_done(card->reporter);
+}
+
+static int mthca_reload_down(struct devlink *devlink, bool netns_change,
+			     enum devlink_reload_action action, enum devlink_reload_limit limit,
+			     struct netlink_ext_ack *extack)
+{
+	if (netns_change) {
+		NL_SET_ERR_MSG_MOD(extack, "Move the RDMA device with the rdma tool instead");
+		return -EOPNOTSUPP;
+	}
+
+	mthca_card_down(mthca_from_devlink(devlink), MTHCA_CAUSE_NONE);
+	return 0;
+}
+
+static int mthca_reload_up(struct devlink *devlink, enum devlink_reload_action action,
+			   enum devlink_reload_limit limit, u32 *performed,
+			   struct netlink_ext_ack *extack)
+{
+	int err = mthca_card_up(mthca_from_devlink(devlink));
+
+	*performed = BIT(DEVLINK_RELOAD_ACTION_DRIVER_REINIT);
+	if (err)
+		NL_SET_ERR_MSG_MOD(extack, "The card did not start; the kernel log says why");
+	return err;
+}
+
+static const struct devlink_ops mthca_devlink_ops = {
+	.reload_actions = BIT(DEVLINK_RELOAD_ACTION_DRIVER_REINIT),
+	.reload_down = mthca_reload_down,
+	.reload_up = mthca_reload_up,
+};
+
+struct mthca_card *mthca_card_alloc(struct pci_dev *pdev)
+{
+	struct devlink *devlink = devlink_alloc(&mthca_devlink_ops, sizeof(struct mthca_card),
+						&pdev->dev);
+
+	return devlink ? mthca_from_devlink(devlink) : NULL;
+}
+
+void mthca_card_free(struct mthca_card *card)
+{
+	devlink_free(priv_to_devlink(card));
+}
+
+int mthca_devlink_register(struct mthca_card *card)
+{
+	struct devlink *devlink = priv_to_devlink(card);
+
+	card->reporter = devlink_health_reporter_create(devlink, &mthca_health_ops, card);
+	if (IS_ERR(card->reporter))
+		return PTR_ERR(card->reporter);
+
+	devlink_register(devlink);
+	return 0;
+}
+
+void mthca_devlink_unregister(struct mthca_card *card)
+{
+	devlink_unregister(priv_to_devlink(card));
+	devlink_health_reporter_destroy(card->reporter);
+}

@@ -1,0 +1,207 @@
+// SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
+/**
+ * DOC: Death
+ *
+ * Any layer, in any context, may call mthca_fault(). It marks the card dead,
+ * cuts its DMA and interrupts, wakes whoever waits for a command and records
+ * what is known, all under one lock. Commands are posted under the same lock,
+ * so none reaches a dead card, and whoever sees one fail for that reason may
+ * free memory at once. The rest happens in mthca_catas.c, from a work item.
+ */
+
+#include <linux/delay.h>
+
+#include "mthca_dev.h"
+#include "mthca_trace.h"
+
+#define MTHCA_READ_TRIES	3
+
+#define CAUSE(id, class, name, text) [MTHCA_CAUSE_##id] = { name, text, MTHCA_CLASS_##class }
+
+const struct mthca_cause_info mthca_causes[MTHCA_NUM_CAUSES] = {
+	CAUSE(NONE, TRANSIENT, "none", "no fault"),
+	CAUSE(INTERNAL, FATAL, "internal_error", "internal error"),
+	CAUSE(UPLINK, FATAL, "uplink_bus_error", "uplink bus error"),
+	CAUSE(DDR_DATA, FATAL, "ddr_data_error", "DDR data error"),
+	CAUSE(PARITY, FATAL, "parity_error", "internal parity error"),
+	CAUSE(UNKNOWN, FATAL, "unknown_error", "unknown error"),
+	CAUSE(CMD_TIMEOUT, FATAL, "command_timeout", "a command timed out"),
+	CAUSE(HCR_STUCK, FATAL, "command_register_stuck", "the command register stays busy"),
+	CAUSE(DESTROY_FAILED, FATAL, "destroy_failed", "the firmware would not give an object up"),
+	CAUSE(EQ_OVERFLOW, FATAL, "eq_overflow", "an event queue overflowed"),
+	CAUSE(ECC_OVERFLOW, FATAL, "ecc_overflow", "the ECC error FIFO overflowed"),
+	CAUSE(FATAL_EVENT, FATAL, "fatal_event", "the card sent a fatal event"),
+	CAUSE(PCI_ERROR, FATAL, "pci_error", "PCI error"),
+	CAUSE(TEST, FATAL, "test", "test requested by an operator"),
+	CAUSE(LOST, LOST, "device_lost", "the card's registers read all ones"),
+	CAUSE(RESET_FAILED, START, "reset_failed", "the reset failed"),
+	CAUSE(BAD_FLASH, START, "bad_flash", "the firmware image in flash is damaged"),
+	CAUSE(DDR_SETUP, START, "ddr_setup_failed", "the card's DDR could not be set up"),
+	CAUSE(NO_INTERRUPT, START, "no_interrupt", "no interrupt arrives"),
+	CAUSE(START_FAILED, START, "start_failed", "bring-up failed"),
+	CAUSE(READ_RETRIED, TRANSIENT, "read_retried", "a register read had to be repeated"),
+	CAUSE(CMD_ERROR, TRANSIENT, "command_error", "the firmware refused a command"),
+	CAUSE(ECC_CORRECTED, TRANSIENT, "ecc_corrected", "corrected ECC error"),
+	CAUSE(CQ_OVERRUN, TRANSIENT, "cq_overrun", "CQ overrun"),
+	CAUSE(CQ_ACCESS, TRANSIENT, "cq_access_violation", "CQ access violation"),
+	CAUSE(SRQ_ERROR, TRANSIENT, "srq_error", "SRQ error"),
+	CAUSE(STALE_EVENT, TRANSIENT, "stale_event", "event for an object that is gone"),
+	CAUSE(UNKNOWN_EVENT, TRANSIENT, "unknown_event", "event that makes no sense"),
+	CAUSE(BAD_CQE, TRANSIENT, "bad_cqe", "completion that makes no sense"),
+};
+
+const char *mthca_class_name(enum mthca_fault_class class)
+{
+	static const char * const names[] = {
+		[MTHCA_CLASS_TRANSIENT] = "transient",
+		[MTHCA_CLASS_FATAL] = "fatal",
+		[MTHCA_CLASS_LOST] = "lost",
+		[MTHCA_CLASS_START] = "failed_to_start",
+	};
+
+	return names[class];
+}
+
+/* Words of all ones are aborted reads: alone, they are no firmware report. */
+enum mthca_cause mthca_decode_error_buffer(const u32 *buffer, u32 words)
+{
+	bool reported = false, aborted = false;
+
+	for (u32 i = 0; i < words; i++) {
+		if (buffer[i] == U32_MAX)
+			aborted = true;
+		else if (buffer[i])
+			reported = true;
+	}
+	if (!reported)
+		return aborted ? MTHCA_CAUSE_LOST : MTHCA_CAUSE_NONE;
+
+	switch (FIELD_GET(MTHCA_CATAS_TYPE, buffer[0])) {
+	case MTHCA_CATAS_INTERNAL:
+		return MTHCA_CAUSE_INTERNAL;
+	case MTHCA_CATAS_UPLINK:
+		return MTHCA_CAUSE_UPLINK;
+	case MTHCA_CATAS_DDR:
+		return MTHCA_CAUSE_DDR_DATA;
+	case MTHCA_CATAS_PARITY:
+		return MTHCA_CAUSE_PARITY;
+	default:
+		return MTHCA_CAUSE_UNKNOWN;
+	}
+}
+
+static u32 mthca_read_once(struct mthca_dev *dev, u32 offset)
+{
+	return swab32(readl(dev->regs + offset));
+}
+
+/* For registers that are never all ones. The card is dead if one stays so. */
+u32 mthca_read_reg(struct mthca_dev *dev, u32 offset)
+{
+	for (int tries = 0; tries < MTHCA_READ_TRIES; tries++) {
+		u32 value = mthca_read_once(dev, offset);
+
+		if (likely(value != U32_MAX)) {
+			if (unlikely(tries))
+				mthca_count(dev, MTHCA_CAUSE_READ_RETRIED);
+			return value;
+		}
+		udelay(5);
+	}
+	mthca_fault(dev, MTHCA_CAUSE_LOST);
+	return U32_MAX;
+}
+
+static u32 mthca_error_words(const struct mthca_dev *dev)
+{
+	return READ_ONCE(dev->error_buffer_valid) ? dev->fw.error_words : 0;
+}
+
+void mthca_check_error_buffer(struct mthca_dev *dev)
+{
+	u32 words = mthca_error_words(dev);
+
+	for (u32 i = 0; i < words && !mthca_is_dead(dev); i++)
+		if (mthca_read_reg(dev, dev->fw.error_buffer + i * sizeof(u32)))
+			mthca_fault(dev, MTHCA_CAUSE_UNKNOWN);
+}
+
+/* pci_clear_master() updates bit fields, which is not safe from any context. */
+static void mthca_cut_off(struct pci_dev *pdev)
+{
+	u16 command;
+
+	pci_read_config_word(pdev, PCI_COMMAND, &command);
+	if (PCI_POSSIBLE_ERROR(command))
+		command = 0;
+	command = (command & ~PCI_COMMAND_MASTER) | PCI_COMMAND_INTX_DISABLE;
+	pci_write_config_word(pdev, PCI_COMMAND, command);
+
+	/* The answer to a read pushes the card's last writes ahead of it. */
+	pci_read_config_word(pdev, PCI_COMMAND, &command);
+}
+
+static void mthca_record_fault(struct mthca_dev *dev, enum mthca_cause cause, u32 words)
+{
+	struct mthca_fault_record *record = &dev->card->last_fault;
+	enum mthca_cause reported;
+
+	for (u32 i = 0; i < words; i++)
+		record->buffer[i] = mthca_read_once(dev, dev->fw.error_buffer + i * sizeof(u32));
+
+	/* Whatever was noticed first, the buffer explains it better. */
+	reported = mthca_decode_error_buffer(record->buffer, words);
+	record->cause = reported ?: cause;
+	record->words = words;
+	record->time = ktime_get_real_seconds();
+	record->fw_version = dev->fw.version;
+	record->history = dev->card->history;
+
+	mthca_count(dev, record->cause);
+	trace_mthca_fault(dev->card, record->cause);
+}
+
+void mthca_fault(struct mthca_dev *dev, enum mthca_cause cause)
+{
+	struct mthca_card *card = dev->card;
+
+	guard(spinlock_irqsave)(&card->fault_lock);
+	if (dev->dead)
+		return;
+
+	WRITE_ONCE(dev->dead, true);
+	mthca_cut_off(dev->pdev);
+
+	for (int i = 0; i < MTHCA_CMD_SLOTS; i++)
+		if (dev->cmd.slot[i].waiting)
+			complete(&dev->cmd.slot[i].done);
+
+	mthca_record_fault(dev, cause, pci_channel_offline(dev->pdev) ? 0 : mthca_error_words(dev));
+	queue_work(card->wq, &dev->report_work);
+}
+
+/* A card that died while starting has its record already. */
+void mthca_note_start_failure(struct mthca_dev *dev)
+{
+	enum mthca_cause cause = dev->start_failure ?: MTHCA_CAUSE_START_FAILED;
+
+	scoped_guard(spinlock_irq, &dev->card->fault_lock) {
+		if (dev->dead)
+			cause = dev->card->last_fault.cause;
+		else
+			mthca_record_fault(dev, cause, 0);
+	}
+	mthca_err(dev, "Failed to start: %s\n", mthca_causes[cause].text);
+}
+
+void mthca_note_event(struct mthca_dev *dev, u8 type, u8 subtype, u32 object)
+{
+	struct mthca_history *history = &dev->card->history;
+
+	guard(spinlock_irqsave)(&dev->card->fault_lock);
+	history->event[history->events++ % MTHCA_HISTORY] = (struct mthca_past_event){
+		.type = type,
+		.subtype = subtype,
+		.object = object,
+	};
+}

@@ -1,0 +1,374 @@
+// SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
+/**
+ * DOC: Context memory
+ *
+ * A mem-free card has no memory of its own. The host lends it an area for the
+ * firmware, an auxiliary area, and the pages behind ICM: a sparse address
+ * space that holds the context tables. A table is backed in chunks, each
+ * mapped while an object needs it. The chunk that fell idle last stays mapped,
+ * so that creating and destroying one object costs no mapping.
+ */
+
+#include <linux/dma-mapping.h>
+
+#include "mthca_dev.h"
+
+#define MTHCA_CHUNK_SHIFT	18
+#define MTHCA_CHUNK_SIZE	BIT(MTHCA_CHUNK_SHIFT)
+#define MTHCA_MAP_BATCH		32
+/* Real cards ask for about a thousand. */
+#define MTHCA_MAX_AUX_PAGES	SZ_1M
+
+/* Zeroed memory, in blocks of one size but for the last. */
+struct mthca_area {
+	size_t size;
+	size_t mapped;
+	unsigned long chunk;
+	unsigned int users;
+	unsigned int block_shift;
+	unsigned int blocks;
+	struct mthca_block block[];
+};
+
+static size_t mthca_block_size(const struct mthca_area *area, unsigned int i)
+{
+	return min(area->size - ((size_t)i << area->block_shift), (size_t)1 << area->block_shift);
+}
+
+static void mthca_area_free(struct mthca_dev *dev, struct mthca_area *area)
+{
+	for (unsigned int i = 0; i < area->blocks && area->block[i].cpu; i++)
+		dma_free_coherent(&dev->pdev->dev, mthca_block_size(area, i),
+				  area->block[i].cpu, area->block[i].dma);
+	kvfree(area);
+}
+
+static struct mthca_area *mthca_area_try(struct mthca_dev *dev, size_t size, unsigned int shift)
+{
+	gfp_t gfp = GFP_KERNEL | (shift > PAGE_SHIFT ? __GFP_NORETRY | __GFP_NOWARN : 0);
+	unsigned int blocks = DIV_ROUND_UP(size, BIT(shift));
+	struct mthca_area *area = kvzalloc(struct_size(area, block, blocks), GFP_KERNEL);
+
+	if (!area)
+		return NULL;
+	area->size = size;
+	area->block_shift = shift;
+	area->blocks = blocks;
+
+	for (unsigned int i = 0; i < blocks; i++) {
+		area->block[i].cpu = dma_alloc_coherent(&dev->pdev->dev, mthca_block_size(area, i),
+							&area->block[i].dma, gfp);
+		if (!area->block[i].cpu) {
+			mthca_area_free(dev, area);
+			return NULL;
+		}
+	}
+	return area;
+}
+
+/* Large blocks make short page lists, but fragmented memory will do. */
+static struct mthca_area *mthca_area_alloc(struct mthca_dev *dev, size_t size)
+{
+	struct mthca_area *area = NULL;
+
+	for (int shift = max(MTHCA_CHUNK_SHIFT, PAGE_SHIFT); !area && shift >= PAGE_SHIFT; shift--)
+		area = mthca_area_try(dev, size, shift);
+	return area;
+}
+
+static int mthca_map_entries(struct mthca_dev *dev, enum mthca_opcode opcode,
+			     const struct mthca_map_entry *entries, unsigned int count)
+{
+	return mthca_fw_give(dev, opcode, count, entries, count * sizeof(*entries));
+}
+
+/* On failure, area->mapped tells how much the card has taken. */
+static int mthca_area_map(struct mthca_dev *dev, struct mthca_area *area,
+			  enum mthca_opcode opcode, u64 icm)
+{
+	struct mthca_map_entry entries[MTHCA_MAP_BATCH];
+	unsigned int count = 0;
+	size_t done = 0;
+
+	while (done < area->size) {
+		unsigned int i = done >> area->block_shift;
+		size_t offset = done & (BIT(area->block_shift) - 1);
+		u64 bus = area->block[i].dma + offset;
+		/* An entry is a power of two, aligned to its size. */
+		unsigned int shift = __ffs64(bus | BIT(ilog2(mthca_block_size(area, i) - offset)));
+		int err;
+
+		entries[count].icm = cpu_to_be64(opcode == MTHCA_OP_MAP_ICM ? icm + done : 0);
+		entries[count].bus_and_order = cpu_to_be64(bus | (shift - MTHCA_PAGE_SHIFT));
+		done += BIT(shift);
+		if (++count < MTHCA_MAP_BATCH && done < area->size)
+			continue;
+
+		err = mthca_map_entries(dev, opcode, entries, count);
+		if (err)
+			return err;
+		area->mapped = done;
+		count = 0;
+	}
+	return 0;
+}
+
+int mthca_icm_map_page(struct mthca_dev *dev, u64 icm, dma_addr_t dma)
+{
+	struct mthca_map_entry entry = { cpu_to_be64(icm), cpu_to_be64(dma) };
+
+	return mthca_map_entries(dev, MTHCA_OP_MAP_ICM, &entry, 1);
+}
+
+void mthca_icm_unmap(struct mthca_dev *dev, u64 icm, u32 pages)
+{
+	struct mthca_cmd cmd = { .opcode = MTHCA_OP_UNMAP_ICM, .in_imm = icm, .in_mod = pages };
+
+	mthca_fw_release(dev, &cmd);
+}
+
+static void mthca_area_recall(struct mthca_dev *dev, struct mthca_area *area,
+			      enum mthca_opcode unmap)
+{
+	if (area->mapped)
+		mthca_fw_undo(dev, unmap);
+	mthca_area_free(dev, area);
+}
+
+static struct mthca_area *mthca_area_lend(struct mthca_dev *dev, u32 pages,
+					  enum mthca_opcode map, enum mthca_opcode unmap)
+{
+	struct mthca_area *area = mthca_area_alloc(dev, (size_t)pages * MTHCA_PAGE_SIZE);
+	int err;
+
+	if (!area)
+		return ERR_PTR(-ENOMEM);
+
+	err = mthca_area_map(dev, area, map, 0);
+	if (err) {
+		mthca_fw_abort(dev, map, err);
+		mthca_area_recall(dev, area, unmap);
+		return ERR_PTR(err);
+	}
+	return area;
+}
+
+static void mthca_disable_local_memory(struct mthca_dev *dev)
+{
+	/* No memory of ours depends on it, and the next start resets the chip. */
+	if (dev->icm.local_memory)
+		mthca_cmd_run(dev, &(struct mthca_cmd){ .opcode = MTHCA_OP_DISABLE_LAM });
+}
+
+int mthca_icm_run_firmware(struct mthca_dev *dev)
+{
+	struct mthca_cmd enable_memory = {
+		.opcode = MTHCA_OP_ENABLE_LAM,
+		.wants_out_box = true,
+		.usual_status = MTHCA_STATUS_LAM_NOT_PRESENT,
+	};
+	int err;
+
+	err = mthca_cmd_run(dev, &enable_memory);
+	if (err && enable_memory.status != MTHCA_STATUS_LAM_NOT_PRESENT)
+		return mthca_fw_abort(dev, MTHCA_OP_ENABLE_LAM, err);
+	dev->icm.local_memory = !err;
+
+	dev->icm.firmware = mthca_area_lend(dev, dev->fw.pages, MTHCA_OP_MAP_FA, MTHCA_OP_UNMAP_FA);
+	if (IS_ERR(dev->icm.firmware)) {
+		mthca_disable_local_memory(dev);
+		return PTR_ERR(dev->icm.firmware);
+	}
+
+	err = mthca_fw_boot_cmd(dev, &(struct mthca_cmd){ .opcode = MTHCA_OP_RUN_FW });
+	if (err)
+		mthca_icm_stop_firmware(dev);
+	return err;
+}
+
+void mthca_icm_stop_firmware(struct mthca_dev *dev)
+{
+	mthca_area_recall(dev, dev->icm.firmware, MTHCA_OP_UNMAP_FA);
+	mthca_disable_local_memory(dev);
+}
+
+static unsigned long mthca_chunk_of(const struct mthca_extent *extent, u64 entry)
+{
+	return entry * extent->entry_size >> MTHCA_CHUNK_SHIFT;
+}
+
+static u64 mthca_chunk_address(const struct mthca_extent *extent, unsigned long chunk)
+{
+	return extent->start + ((u64)chunk << MTHCA_CHUNK_SHIFT);
+}
+
+static void mthca_chunk_destroy(struct mthca_dev *dev, enum mthca_table_id id,
+				struct mthca_area *area)
+{
+	xa_erase(&dev->icm.table[id].chunks, area->chunk);
+	if (area->mapped)
+		mthca_icm_unmap(dev, mthca_chunk_address(&dev->profile.table[id], area->chunk),
+				area->mapped / MTHCA_PAGE_SIZE);
+	mthca_area_free(dev, area);
+}
+
+static int mthca_chunk_get(struct mthca_dev *dev, enum mthca_table_id id, unsigned long chunk)
+{
+	const struct mthca_extent *extent = &dev->profile.table[id];
+	struct mthca_icm_table *table = &dev->icm.table[id];
+	struct mthca_area *area = xa_load(&table->chunks, chunk);
+	int err;
+
+	if (area) {
+		if (area == table->idle)
+			table->idle = NULL;
+		area->users++;
+		return 0;
+	}
+
+	area = mthca_area_alloc(dev, min_t(u64, extent->size, MTHCA_CHUNK_SIZE));
+	if (!area)
+		return -ENOMEM;
+	area->chunk = chunk;
+	area->users = 1;
+
+	err = xa_insert(&table->chunks, chunk, area, GFP_KERNEL) ?:
+	      mthca_area_map(dev, area, MTHCA_OP_MAP_ICM, mthca_chunk_address(extent, chunk));
+	if (err)
+		mthca_chunk_destroy(dev, id, area);
+	return err;
+}
+
+/* Downward, so that the lowest chunk, which is wanted soonest, stays as the idle one. */
+static void mthca_chunks_put(struct mthca_dev *dev, enum mthca_table_id id,
+			     unsigned long first, unsigned long end)
+{
+	struct mthca_icm_table *table = &dev->icm.table[id];
+
+	while (end-- > first) {
+		struct mthca_area *area = xa_load(&table->chunks, end);
+
+		if (--area->users)
+			continue;
+		if (table->idle)
+			mthca_chunk_destroy(dev, id, table->idle);
+		table->idle = area;
+	}
+}
+
+/* Backs @count entries of a table with memory. */
+int mthca_icm_get(struct mthca_dev *dev, enum mthca_table_id id, u64 first, u64 count)
+{
+	const struct mthca_extent *extent = &dev->profile.table[id];
+	unsigned long start = mthca_chunk_of(extent, first);
+
+	if (!dev->memfree || !count)
+		return 0;
+
+	guard(mutex)(&dev->icm.table[id].mutex);
+	for (unsigned long chunk = start; chunk <= mthca_chunk_of(extent, first + count - 1);
+	     chunk++) {
+		int err = mthca_chunk_get(dev, id, chunk);
+
+		if (err) {
+			mthca_chunks_put(dev, id, start, chunk);
+			return err;
+		}
+	}
+	return 0;
+}
+
+void mthca_icm_put(struct mthca_dev *dev, enum mthca_table_id id, u64 first, u64 count)
+{
+	const struct mthca_extent *extent = &dev->profile.table[id];
+
+	if (!dev->memfree || !count)
+		return;
+
+	guard(mutex)(&dev->icm.table[id].mutex);
+	mthca_chunks_put(dev, id, mthca_chunk_of(extent, first),
+			 mthca_chunk_of(extent, first + count - 1) + 1);
+}
+
+/* Finds an entry that the caller holds, and how many bytes follow in one piece. */
+void *mthca_icm_entry(struct mthca_dev *dev, enum mthca_table_id id, u64 index,
+		      size_t *contiguous)
+{
+	const struct mthca_extent *extent = &dev->profile.table[id];
+	struct mthca_area *area = xa_load(&dev->icm.table[id].chunks,
+					  mthca_chunk_of(extent, index));
+	size_t offset = index * extent->entry_size & (MTHCA_CHUNK_SIZE - 1);
+	unsigned int i = offset >> area->block_shift;
+
+	offset &= BIT(area->block_shift) - 1;
+	*contiguous = mthca_block_size(area, i) - offset;
+	return area->block[i].cpu + offset;
+}
+
+static int mthca_lend_auxiliary(struct mthca_dev *dev)
+{
+	struct mthca_cmd cmd = { .opcode = MTHCA_OP_SET_ICM_SIZE, .in_imm = dev->profile.size };
+	int err;
+
+	err = mthca_fw_boot_cmd(dev, &cmd);
+	if (err)
+		return err;
+	if (cmd.out_imm >= MTHCA_MAX_AUX_PAGES)
+		return mthca_fw_absurd(dev, MTHCA_OP_SET_ICM_SIZE, "auxiliary size");
+
+	dev->icm.auxiliary = mthca_area_lend(dev, cmd.out_imm, MTHCA_OP_MAP_ICM_AUX,
+					     MTHCA_OP_UNMAP_ICM_AUX);
+	return PTR_ERR_OR_ZERO(dev->icm.auxiliary);
+}
+
+int mthca_icm_start(struct mthca_dev *dev)
+{
+	const struct mthca_limits *limits = &dev->limits;
+	/* What the firmware uses unasked. Any multicast packet can reach any bucket. */
+	const u32 always[MTHCA_NUM_TABLES] = {
+		[MTHCA_TABLE_QPC] = limits->qp.reserved,
+		[MTHCA_TABLE_QPC_EXT] = limits->qp.reserved,
+		[MTHCA_TABLE_SRQC] = limits->srq.reserved,
+		[MTHCA_TABLE_CQC] = limits->cq.reserved,
+		[MTHCA_TABLE_EQC] = limits->eq.max,
+		[MTHCA_TABLE_MPT] = limits->mpt.reserved,
+		[MTHCA_TABLE_MTT] = limits->reserved_mtts,
+		[MTHCA_TABLE_MGM] = dev->profile.table[MTHCA_TABLE_MGM].entries / 2,
+	};
+	int err;
+
+	if (!dev->memfree)
+		return 0;
+
+	for (int id = 0; id < MTHCA_NUM_TABLES; id++) {
+		mutex_init(&dev->icm.table[id].mutex);
+		xa_init(&dev->icm.table[id].chunks);
+	}
+
+	err = mthca_lend_auxiliary(dev);
+	if (err)
+		return err;
+
+	for (int id = 0; id < MTHCA_NUM_TABLES; id++) {
+		err = mthca_icm_get(dev, id, 0, always[id]);
+		if (err) {
+			mthca_icm_stop(dev);
+			return err;
+		}
+	}
+	return 0;
+}
+
+void mthca_icm_stop(struct mthca_dev *dev)
+{
+	struct mthca_area *area;
+	unsigned long chunk;
+
+	if (!dev->memfree)
+		return;
+
+	for (int id = 0; id < MTHCA_NUM_TABLES; id++)
+		xa_for_each(&dev->icm.table[id].chunks, chunk, area)
+			mthca_chunk_destroy(dev, id, area);
+	mthca_area_recall(dev, dev->icm.auxiliary, MTHCA_OP_UNMAP_ICM_AUX);
+}

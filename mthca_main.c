@@ -1,0 +1,267 @@
+// SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
+/* The PCI driver for Mellanox InfiniHost adapters. */
+
+#include <linux/module.h>
+
+#include "mthca_dev.h"
+
+#define CREATE_TRACE_POINTS
+#include "mthca_trace.h"
+
+enum mthca_chip_id {
+	MTHCA_TAVOR,
+	MTHCA_ARBEL_COMPAT,
+	MTHCA_ARBEL,
+	MTHCA_SINAI,
+};
+
+static const struct mthca_chip mthca_chips[] = {
+	[MTHCA_TAVOR] = {
+		.name = "MT23108",
+		.current_fw = MTHCA_FW_VERSION(3, 5, 0),
+		.default_rates = 0x3,
+		.has_bridge = true,
+	},
+	[MTHCA_ARBEL_COMPAT] = {
+		.name = "MT25208 (MT23108 compat mode)",
+		.current_fw = MTHCA_FW_VERSION(4, 8, 200),
+		.default_rates = 0x3,
+	},
+	[MTHCA_ARBEL] = {
+		.name = "MT25208",
+		.current_fw = MTHCA_FW_VERSION(5, 3, 0),
+		.default_rates = 0x3,
+		.memfree = true,
+	},
+	[MTHCA_SINAI] = {
+		.name = "MT25204",
+		.current_fw = MTHCA_FW_VERSION(1, 2, 0),
+		.default_rates = 0xf,
+		.memfree = true,
+		.sinai_keys = true,
+	},
+};
+
+#define MTHCA_PCI_IDS(device, chip)						\
+	{ PCI_VDEVICE(MELLANOX, PCI_DEVICE_ID_MELLANOX_##device), MTHCA_##chip },	\
+	{ PCI_VDEVICE(TOPSPIN, PCI_DEVICE_ID_MELLANOX_##device), MTHCA_##chip }
+
+static const struct pci_device_id mthca_pci_ids[] = {
+	MTHCA_PCI_IDS(TAVOR, TAVOR),
+	MTHCA_PCI_IDS(ARBEL_COMPAT, ARBEL_COMPAT),
+	MTHCA_PCI_IDS(ARBEL, ARBEL),
+	MTHCA_PCI_IDS(SINAI, SINAI),
+	MTHCA_PCI_IDS(SINAI_OLD, SINAI),
+	{}
+};
+MODULE_DEVICE_TABLE(pci, mthca_pci_ids);
+
+static u64 mthca_bar_size(struct pci_dev *pdev, int bar)
+{
+	return pci_resource_flags(pdev, bar) & IORESOURCE_MEM ? pci_resource_len(pdev, bar) : 0;
+}
+
+static int mthca_check_bars(struct pci_dev *pdev)
+{
+	u64 regs = mthca_bar_size(pdev, MTHCA_BAR_REGS);
+
+	if (regs != MTHCA_REGS_SIZE) {
+		dev_err(&pdev->dev, "BAR 0 has %llu bytes of memory; expected %u.\n", regs,
+			MTHCA_REGS_SIZE);
+		dev_err(&pdev->dev, "Missing DCS, aborting.\n");
+		return -ENODEV;
+	}
+	if (!mthca_bar_size(pdev, MTHCA_BAR_UAR)) {
+		dev_err(&pdev->dev, "BAR 2 has no memory; expected the doorbell pages.\n");
+		dev_err(&pdev->dev, "Missing UAR, aborting.\n");
+		return -ENODEV;
+	}
+	return 0;
+}
+
+static int mthca_claim(struct mthca_card *card)
+{
+	struct pci_dev *pdev = card->pdev;
+	int err;
+
+	err = pci_enable_device(pdev);
+	if (err)
+		return dev_err_probe(&pdev->dev, err, "Cannot enable the PCI device\n");
+	pci_clear_master(pdev);
+
+	err = pci_request_regions(pdev, MTHCA_NAME);
+	if (err) {
+		dev_err_probe(&pdev->dev, err, "Cannot reserve the BARs\n");
+		goto disable;
+	}
+
+	dma_set_mask_and_coherent(&pdev->dev, DMA_BIT_MASK(64));
+	dma_set_max_seg_size(&pdev->dev, SZ_1G);
+
+	card->regs = pci_iomap(pdev, MTHCA_BAR_REGS, 0);
+	if (!card->regs) {
+		err = -ENOMEM;
+		goto release;
+	}
+
+	err = mthca_reset_init(card);
+	if (err)
+		goto unmap;
+	return 0;
+
+unmap:
+	pci_iounmap(pdev, card->regs);
+release:
+	pci_release_regions(pdev);
+disable:
+	pci_disable_device(pdev);
+	return err;
+}
+
+static void mthca_unclaim(struct mthca_card *card)
+{
+	mthca_reset_cleanup(card);
+	pci_iounmap(card->pdev, card->regs);
+	pci_release_regions(card->pdev);
+	pci_disable_device(card->pdev);
+}
+
+static int mthca_probe(struct pci_dev *pdev, const struct pci_device_id *id)
+{
+	struct mthca_card *card;
+	int err;
+
+	/* Word for word what monitoring scripts know this driver by. */
+	pr_info_once(MTHCA_NAME ": Mellanox InfiniBand HCA driver v1.0 (April 4, 2008)\n");
+	pr_info(MTHCA_NAME ": Initializing %s\n", pci_name(pdev));
+
+	err = mthca_check_bars(pdev);
+	if (err)
+		return err;
+
+	card = mthca_card_alloc(pdev);
+	if (!card)
+		return -ENOMEM;
+	card->pdev = pdev;
+	/* The PCI core lets new_id give only the data of an entry above. */
+	card->chip = &mthca_chips[id->driver_data];
+	mthca_recover_init(card);
+	pci_set_drvdata(pdev, card);
+
+	card->wq = alloc_workqueue("mthca_catas", WQ_UNBOUND | WQ_HIGHPRI, 0);
+	if (!card->wq) {
+		err = -ENOMEM;
+		goto free_card;
+	}
+
+	err = mthca_claim(card);
+	if (err)
+		goto destroy_wq;
+
+	err = mthca_devlink_register(card);
+	if (err)
+		goto unclaim;
+
+	err = mthca_card_up(card);
+	if (err)
+		goto retire;
+	return 0;
+
+retire:
+	mthca_card_retire(card);
+	mthca_devlink_unregister(card);
+unclaim:
+	mthca_unclaim(card);
+destroy_wq:
+	destroy_workqueue(card->wq);
+free_card:
+	mthca_card_free(card);
+	return err;
+}
+
+static void mthca_remove(struct pci_dev *pdev)
+{
+	struct mthca_card *card = pci_get_drvdata(pdev);
+
+	mthca_card_retire(card);
+	mthca_devlink_unregister(card);
+	mthca_unclaim(card);
+	destroy_workqueue(card->wq);
+	mthca_card_free(card);
+}
+
+static void mthca_shutdown(struct pci_dev *pdev)
+{
+	mthca_card_retire(pci_get_drvdata(pdev));
+}
+
+static int mthca_suspend(struct device *device)
+{
+	mthca_card_down(dev_get_drvdata(device), MTHCA_CAUSE_NONE);
+	return 0;
+}
+
+static int mthca_resume(struct device *device)
+{
+	return mthca_card_up(dev_get_drvdata(device));
+}
+
+static DEFINE_SIMPLE_DEV_PM_OPS(mthca_pm_ops, mthca_suspend, mthca_resume);
+
+/* Even a non-fatal error may have swallowed a doorbell or an event. */
+static pci_ers_result_t mthca_error_detected(struct pci_dev *pdev, pci_channel_state_t state)
+{
+	mthca_card_down(pci_get_drvdata(pdev), MTHCA_CAUSE_PCI_ERROR);
+
+	switch (state) {
+	case pci_channel_io_normal:
+		return PCI_ERS_RESULT_CAN_RECOVER;
+	case pci_channel_io_frozen:
+		return PCI_ERS_RESULT_NEED_RESET;
+	default:
+		return PCI_ERS_RESULT_DISCONNECT;
+	}
+}
+
+/* Starting restores the configuration, and resets the chip once more. */
+static pci_ers_result_t mthca_slot_reset(struct pci_dev *pdev)
+{
+	return pci_device_is_present(pdev) ? PCI_ERS_RESULT_RECOVERED : PCI_ERS_RESULT_DISCONNECT;
+}
+
+static void mthca_error_resume(struct pci_dev *pdev)
+{
+	mthca_card_recover(pci_get_drvdata(pdev));
+}
+
+static const struct pci_error_handlers mthca_error_handlers = {
+	.error_detected = mthca_error_detected,
+	.slot_reset = mthca_slot_reset,
+	.resume = mthca_error_resume,
+};
+
+static struct pci_driver mthca_pci_driver = {
+	.name = MTHCA_NAME,
+	.id_table = mthca_pci_ids,
+	.probe = mthca_probe,
+	.remove = mthca_remove,
+	.shutdown = mthca_shutdown,
+	.err_handler = &mthca_error_handlers,
+	.driver.pm = pm_sleep_ptr(&mthca_pm_ops),
+};
+
+static int __init mthca_module_init(void)
+{
+	mthca_params_correct(&mthca_params);
+	return pci_register_driver(&mthca_pci_driver);
+}
+module_init(mthca_module_init);
+
+static void __exit mthca_module_exit(void)
+{
+	pci_unregister_driver(&mthca_pci_driver);
+}
+module_exit(mthca_module_exit);
+
+MODULE_DESCRIPTION("Mellanox InfiniBand HCA low-level driver");
+MODULE_LICENSE("Dual BSD/GPL");

@@ -1,0 +1,272 @@
+// SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
+/**
+ * DOC: Multicast
+ *
+ * The card's table has one entry for each group. Its first half is hash
+ * buckets; the second holds the further groups of a bucket, chained from it.
+ * The driver keeps the chains itself and only ever writes to the card, in an
+ * order that leaves every step safe for packets that are arriving.
+ */
+
+#include <linux/jhash.h>
+
+#include "mthca_verbs.h"
+
+struct mthca_group {
+	struct hlist_node node;
+	struct mthca_group *next;	/* in the card's chain */
+	u32 bucket;
+	u32 index;
+	u32 members;
+	struct mthca_mgm entry;
+};
+
+static u32 mthca_buckets(const struct mthca_dev *dev)
+{
+	return dev->profile.table[MTHCA_TABLE_MGM].entries / 2;
+}
+
+static struct mthca_cmd mthca_group_cmd(struct mthca_group *group)
+{
+	group->entry.next = be32_encode_bits(group->next ? group->next->index : 0, MTHCA_MGM_NEXT);
+	return (struct mthca_cmd){
+		.opcode = MTHCA_OP_WRITE_MGM,
+		.in_mod = group->index,
+		.in = &group->entry,
+		.in_len = sizeof(group->entry),
+	};
+}
+
+static int mthca_group_write(struct mthca_dev *dev, struct mthca_group *group)
+{
+	struct mthca_cmd cmd = mthca_group_cmd(group);
+
+	return mthca_cmd_run(dev, &cmd);
+}
+
+/* A member that stayed on the card would pass to the next owner of its number. */
+static void mthca_group_write_removal(struct mthca_dev *dev, struct mthca_group *group)
+{
+	struct mthca_cmd cmd = mthca_group_cmd(group);
+
+	mthca_fw_release(dev, &cmd);
+}
+
+static int mthca_overflow_alloc(struct mthca_dev *dev)
+{
+	int index = ida_alloc_range(&dev->mcast.overflow, mthca_buckets(dev),
+				    2 * mthca_buckets(dev) - 1, GFP_KERNEL);
+	int err;
+
+	if (index < 0) {
+		mthca_err_limited(dev, "No AMGM entries left\n");
+		return -ENOMEM;
+	}
+
+	err = mthca_icm_get(dev, MTHCA_TABLE_MGM, index, 1);
+	if (err)
+		ida_free(&dev->mcast.overflow, index);
+	return err ?: index;
+}
+
+static void mthca_overflow_free(struct mthca_dev *dev, u32 index)
+{
+	mthca_icm_put(dev, MTHCA_TABLE_MGM, index, 1);
+	ida_free(&dev->mcast.overflow, index);
+}
+
+/* The hash is the firmware's secret. */
+static int mthca_bucket_of(struct mthca_dev *dev, const union ib_gid *gid)
+{
+	struct mthca_cmd cmd = { .opcode = MTHCA_OP_MGID_HASH, .in = gid, .in_len = sizeof(*gid) };
+	int err = mthca_cmd_run(dev, &cmd);
+	u16 bucket = cmd.out_imm;
+
+	return err ?: bucket < mthca_buckets(dev) ? bucket : -EIO;
+}
+
+static int mthca_group_link(struct mthca_dev *dev, struct mthca_group *group)
+{
+	struct mthca_group *tail = xa_load(&dev->mcast.buckets, group->bucket);
+	int index, err;
+
+	if (!tail) {
+		group->index = group->bucket;
+		err = xa_insert(&dev->mcast.buckets, group->bucket, group, GFP_KERNEL) ?:
+		      mthca_group_write(dev, group);
+		if (err)
+			xa_erase(&dev->mcast.buckets, group->bucket);
+		return err;
+	}
+
+	while (tail->next)
+		tail = tail->next;
+	index = mthca_overflow_alloc(dev);
+	if (index < 0)
+		return index;
+
+	group->index = index;
+	tail->next = group;
+	err = mthca_group_write(dev, group) ?: mthca_group_write(dev, tail);
+	if (err) {
+		tail->next = NULL;
+		mthca_overflow_free(dev, index);
+	}
+	return err;
+}
+
+static void mthca_group_unlink(struct mthca_dev *dev, struct mthca_group *group)
+{
+	struct mthca_group *before = xa_load(&dev->mcast.buckets, group->bucket);
+	struct mthca_group *heir = group->next;
+	u32 vacated = group->index;
+
+	if (before != group) {
+		while (before->next != group)
+			before = before->next;
+		before->next = heir;
+		mthca_group_write_removal(dev, before);
+	} else if (heir) {
+		/* A chain must start in its bucket. */
+		swap(heir->index, vacated);
+		xa_store(&dev->mcast.buckets, group->bucket, heir, GFP_KERNEL);
+		mthca_group_write_removal(dev, heir);
+	} else {
+		memset(&group->entry, 0, sizeof(group->entry));
+		xa_erase(&dev->mcast.buckets, group->bucket);
+		mthca_group_write_removal(dev, group);
+		return;
+	}
+	mthca_overflow_free(dev, vacated);
+}
+
+static u32 mthca_gid_key(const union ib_gid *gid)
+{
+	return jhash(gid, sizeof(*gid), 0);
+}
+
+static struct mthca_group *mthca_group_find(struct mthca_dev *dev, const union ib_gid *gid)
+{
+	struct mthca_group *group;
+
+	hash_for_each_possible(dev->mcast.groups, group, node, mthca_gid_key(gid))
+		if (!memcmp(group->entry.gid, gid, sizeof(*gid)))
+			return group;
+	return NULL;
+}
+
+static int mthca_group_create(struct mthca_dev *dev, const union ib_gid *gid, __be32 member)
+{
+	struct mthca_group *group;
+	int bucket, err;
+
+	bucket = mthca_bucket_of(dev, gid);
+	if (bucket < 0)
+		return bucket;
+
+	group = kzalloc_obj(*group);
+	if (!group)
+		return -ENOMEM;
+	group->bucket = bucket;
+	group->members = 1;
+	group->entry.member[0] = member;
+	memcpy(group->entry.gid, gid, sizeof(*gid));
+
+	err = mthca_group_link(dev, group);
+	if (err)
+		kfree(group);
+	else
+		hash_add(dev->mcast.groups, &group->node, mthca_gid_key(gid));
+	return err;
+}
+
+static __be32 mthca_member(const struct ib_qp *ibqp)
+{
+	return cpu_to_be32(MTHCA_MGM_VALID | ibqp->qp_num);
+}
+
+/* The number of members if it is not one. */
+static u32 mthca_member_position(const struct mthca_group *group, __be32 member)
+{
+	u32 i = 0;
+
+	while (i < group->members && group->entry.member[i] != member)
+		i++;
+	return i;
+}
+
+int mthca_attach_mcast(struct ib_qp *ibqp, union ib_gid *gid, u16 lid)
+{
+	struct mthca_dev *dev = to_mthca(ibqp->device);
+	__be32 member = mthca_member(ibqp);
+	struct mthca_group *group;
+	int err;
+
+	guard(mutex)(&dev->mcast.mutex);
+	group = mthca_group_find(dev, gid);
+	if (!group)
+		return mthca_group_create(dev, gid, member);
+	if (mthca_member_position(group, member) < group->members)
+		return 0;
+	if (group->members == MTHCA_MGM_MEMBERS) {
+		mthca_err_limited(dev, "MGM at index %x is full.\n", group->index);
+		return -ENOMEM;
+	}
+
+	group->entry.member[group->members++] = member;
+	err = mthca_group_write(dev, group);
+	if (err)
+		group->entry.member[--group->members] = 0;
+	return err;
+}
+
+/* Asks the card nothing, so it works on a dead one too. */
+int mthca_detach_mcast(struct ib_qp *ibqp, union ib_gid *gid, u16 lid)
+{
+	struct mthca_dev *dev = to_mthca(ibqp->device);
+	struct mthca_group *group;
+	u32 position;
+
+	guard(mutex)(&dev->mcast.mutex);
+	group = mthca_group_find(dev, gid);
+	if (!group)
+		return -EINVAL;
+	position = mthca_member_position(group, mthca_member(ibqp));
+	if (position == group->members)
+		return -EINVAL;
+
+	/* Members stay packed at the front. */
+	group->entry.member[position] = group->entry.member[--group->members];
+	group->entry.member[group->members] = 0;
+	if (group->members) {
+		mthca_group_write_removal(dev, group);
+		return 0;
+	}
+
+	hash_del(&group->node);
+	mthca_group_unlink(dev, group);
+	kfree(group);
+	return 0;
+}
+
+int mthca_mcast_start(struct mthca_dev *dev)
+{
+	mutex_init(&dev->mcast.mutex);
+	hash_init(dev->mcast.groups);
+	xa_init(&dev->mcast.buckets);
+	ida_init(&dev->mcast.overflow);
+	return 0;
+}
+
+/* The kernel does not make a consumer leave its groups before it destroys a QP. */
+void mthca_mcast_stop(struct mthca_dev *dev)
+{
+	struct mthca_group *group;
+	struct hlist_node *next;
+	int i;
+
+	hash_for_each_safe(dev->mcast.groups, i, next, group, node)
+		kfree(group);
+	xa_destroy(&dev->mcast.buckets);
+	ida_destroy(&dev->mcast.overflow);
+}

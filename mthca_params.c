@@ -1,0 +1,126 @@
+// SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
+/* Module parameters. A bad value is corrected, and never stops the module loading. */
+
+#include <linux/log2.h>
+#include <linux/module.h>
+
+#include "mthca_profile.h"
+
+#define MTHCA_MIN_POLL_MS	10
+#define MTHCA_MAX_POLL_MS	60000
+
+#define MTHCA_DEFAULTS {			\
+	.num_qp = SZ_64K,			\
+	.rdb_per_qp = 4,			\
+	.num_cq = SZ_64K,			\
+	.num_mcg = SZ_8K,			\
+	.num_mpt = SZ_128K,			\
+	.num_mtt = SZ_1M,			\
+	.log_mtts_per_seg = 3,			\
+	.num_udav = SZ_32K,			\
+	.fmr_reserved_mtts = SZ_256K,		\
+	.msi_x = IS_ENABLED(CONFIG_PCI_MSI),	\
+	.catas_poll_ms = 100,			\
+}
+
+const struct mthca_params mthca_default_params = MTHCA_DEFAULTS;
+struct mthca_params mthca_params = MTHCA_DEFAULTS;
+
+module_param_named(num_qp, mthca_params.num_qp, int, 0444);
+MODULE_PARM_DESC(num_qp, "Size of each card's QP table (default 65536)");
+module_param_named(rdb_per_qp, mthca_params.rdb_per_qp, int, 0444);
+MODULE_PARM_DESC(rdb_per_qp, "Incoming reads and atomics that a QP can have pending (default 4)");
+module_param_named(num_cq, mthca_params.num_cq, int, 0444);
+MODULE_PARM_DESC(num_cq, "Size of each card's CQ table (default 65536)");
+module_param_named(num_mcg, mthca_params.num_mcg, int, 0444);
+MODULE_PARM_DESC(num_mcg, "Size of each card's multicast table (default 8192)");
+module_param_named(num_mpt, mthca_params.num_mpt, int, 0444);
+MODULE_PARM_DESC(num_mpt, "Size of each card's table of memory regions (default 131072)");
+module_param_named(num_mtt, mthca_params.num_mtt, int, 0444);
+MODULE_PARM_DESC(num_mtt, "Segments in each card's page translation table (default 1048576)");
+module_param_named(log_mtts_per_seg, mthca_params.log_mtts_per_seg, int, 0444);
+MODULE_PARM_DESC(log_mtts_per_seg, "Log2 of the pages in a segment, 1 to 5 (default 3)");
+module_param_named(num_udav, mthca_params.num_udav, int, 0444);
+MODULE_PARM_DESC(num_udav, "Address vectors kept in a Tavor's DDR (default 32768)");
+module_param_named(fmr_reserved_mtts, mthca_params.fmr_reserved_mtts, int, 0444);
+MODULE_PARM_DESC(fmr_reserved_mtts, "Accepted for old configurations; has no effect");
+module_param_named(tune_pci, mthca_params.tune_pci, int, 0444);
+MODULE_PARM_DESC(tune_pci, "Non-zero: raise the PCI read size to its maximum (default 0)");
+module_param_named(fw_cmd_doorbell, mthca_params.fw_cmd_doorbell, int, 0644);
+MODULE_PARM_DESC(fw_cmd_doorbell, "Non-zero: send commands through the doorbell page (default 0)");
+module_param_named(catas_reset_disable, mthca_params.catas_reset_disable, int, 0644);
+MODULE_PARM_DESC(catas_reset_disable, "Non-zero: leave a dead card as it is (default 0)");
+
+#ifdef CONFIG_PCI_MSI
+module_param_named(msi_x, mthca_params.msi_x, int, 0444);
+MODULE_PARM_DESC(msi_x, "Non-zero: try MSI-X before INTx (default 1)");
+#endif
+
+#ifdef CONFIG_INFINIBAND_MTHCA_DEBUG
+module_param_named(debug_level, mthca_params.debug_level, int, 0644);
+MODULE_PARM_DESC(debug_level, "Non-zero: print debug messages (default 0)");
+#endif
+
+static void mthca_log_correction(const char *name, int given, int used)
+{
+	pr_warn(KBUILD_MODNAME ": Invalid value %d for %s in module parameter.\n", given, name);
+	pr_warn(KBUILD_MODNAME ": Corrected %s to %d.\n", name, used);
+}
+
+static int mthca_set_poll_ms(const char *text, const struct kernel_param *param)
+{
+	int value, err;
+
+	err = kstrtoint(text, 0, &value);
+	if (err)
+		return err;
+
+	WRITE_ONCE(mthca_params.catas_poll_ms, clamp(value, MTHCA_MIN_POLL_MS, MTHCA_MAX_POLL_MS));
+	if (value != mthca_params.catas_poll_ms)
+		mthca_log_correction("catas_poll_ms", value, mthca_params.catas_poll_ms);
+	return 0;
+}
+
+static const struct kernel_param_ops mthca_poll_ms_ops = {
+	.set = mthca_set_poll_ms,
+	.get = param_get_int,
+};
+
+module_param_cb(catas_poll_ms, &mthca_poll_ms_ops, &mthca_params.catas_poll_ms, 0644);
+MODULE_PARM_DESC(catas_poll_ms, "Milliseconds between error checks, 10 to 60000 (default 100)");
+
+static void mthca_correct_size(const char *name, int *value, int fallback)
+{
+	int right = *value <= 0 ? fallback : roundup_pow_of_two(min(*value, SZ_1G));
+
+	if (right != *value)
+		mthca_log_correction(name, *value, right);
+	*value = right;
+}
+
+#define MTHCA_CORRECT(params, name) \
+	mthca_correct_size(#name, &(params)->name, mthca_default_params.name)
+
+void mthca_params_correct(struct mthca_params *params)
+{
+	MTHCA_CORRECT(params, num_qp);
+	MTHCA_CORRECT(params, rdb_per_qp);
+	MTHCA_CORRECT(params, num_cq);
+	MTHCA_CORRECT(params, num_mcg);
+	MTHCA_CORRECT(params, num_mpt);
+	MTHCA_CORRECT(params, num_mtt);
+	MTHCA_CORRECT(params, num_udav);
+	MTHCA_CORRECT(params, fmr_reserved_mtts);
+
+	if (params->fmr_reserved_mtts >= params->num_mtt) {
+		mthca_log_correction("fmr_reserved_mtts", params->fmr_reserved_mtts,
+				     params->num_mtt / 2);
+		params->fmr_reserved_mtts = params->num_mtt / 2;
+	}
+
+	if (params->log_mtts_per_seg < 1 || params->log_mtts_per_seg > 5) {
+		pr_warn(KBUILD_MODNAME ": bad log_mtts_per_seg (%d). Using default - %d\n",
+			params->log_mtts_per_seg, mthca_default_params.log_mtts_per_seg);
+		params->log_mtts_per_seg = mthca_default_params.log_mtts_per_seg;
+	}
+}

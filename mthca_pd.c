@@ -1,0 +1,53 @@
+// SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
+/* Protection domains: numbers that software picks and the card only compares. */
+
+#include "mthca_verbs.h"
+
+static int mthca_pdn_alloc(struct mthca_dev *dev, u32 *pdn)
+{
+	int id = ida_alloc_range(&dev->pdns, dev->limits.reserved_pds, MTHCA_NUM_PDS - 1,
+				 GFP_KERNEL);
+
+	if (id < 0)
+		return -ENOMEM;
+	*pdn = id;
+	return 0;
+}
+
+int mthca_alloc_pd(struct ib_pd *ibpd, struct ib_udata *udata)
+{
+	struct mthca_dev *dev = to_mthca(ibpd->device);
+	struct mthca_pd *pd = to_mthca_pd(ibpd);
+	struct mthca_alloc_pd_resp resp = {};
+	int err;
+
+	if (mthca_is_dead(dev))
+		return -EIO;
+
+	err = mthca_pdn_alloc(dev, &pd->pdn);
+	if (err || !udata)
+		return err;
+
+	resp.pdn = pd->pdn;
+	err = ib_respond_udata(udata, resp);
+	if (err)
+		ida_free(&dev->pdns, pd->pdn);
+	return err;
+}
+
+int mthca_dealloc_pd(struct ib_pd *ibpd, struct ib_udata *udata)
+{
+	ida_free(&to_mthca(ibpd->device)->pdns, to_mthca_pd(ibpd)->pdn);
+	return 0;
+}
+
+int mthca_pds_start(struct mthca_dev *dev)
+{
+	ida_init(&dev->pdns);
+	return mthca_pdn_alloc(dev, &dev->pdn);
+}
+
+void mthca_pds_stop(struct mthca_dev *dev)
+{
+	ida_destroy(&dev->pdns);
+}

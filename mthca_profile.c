@@ -1,0 +1,129 @@
+// SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
+/* Sizes the context tables and places them. Pure arithmetic. */
+
+#include <linux/log2.h>
+
+#include "mthca_profile.h"
+
+/* The provider library finds QPs in a two-level table that needs this many. */
+#define MTHCA_MIN_QPS		256
+/* The driver's own queues, and those of the MAD layer. */
+#define MTHCA_MIN_SPARE		16
+#define MTHCA_MAX_MTT_ENTRIES	SZ_2G
+
+static bool mthca_within(const char *name, int value, u32 min, u32 max,
+			 struct mthca_misfit *misfit)
+{
+	*misfit = (struct mthca_misfit){ name, value, roundup_pow_of_two(min), max };
+	return value >= min && value <= max;
+}
+
+/* Tells whether the card can do what @params ask. If not, @misfit says why. */
+bool mthca_profile_fits(const struct mthca_params *params,
+			const struct mthca_limits *limits, struct mthca_misfit *misfit)
+{
+	u32 min_qps = mthca_first_special_qpn(limits) + MTHCA_SPECIAL_QPS + 1;
+	/* Every CQ can have an event waiting, and the EQ must hold them all. */
+	u32 max_cqs = limits->eq_size >> (limits->cq.reserved > MTHCA_EQ_BUDGET ? 0 : 1);
+	u32 min_mtts = limits->reserved_mtts + MTHCA_MIN_SPARE;
+
+	return mthca_within("num_qp", params->num_qp, max_t(u32, min_qps, MTHCA_MIN_QPS),
+			    limits->qp.max, misfit) &&
+	       mthca_within("rdb_per_qp", params->rdb_per_qp, 1,
+			    min_t(u32, MTHCA_MAX_READS,
+				  SZ_4G / MTHCA_RDB_ENTRY_SIZE >> ilog2(params->num_qp)), misfit) &&
+	       mthca_within("num_cq", params->num_cq, limits->cq.reserved + MTHCA_MIN_SPARE,
+			    min(limits->cq.max, max_cqs), misfit) &&
+	       mthca_within("num_mcg", params->num_mcg, 2,
+			    min_t(u32, limits->mgm.max, 2 * MTHCA_MGM_MAX_BUCKETS), misfit) &&
+	       mthca_within("num_mpt", params->num_mpt, limits->mpt.reserved + MTHCA_MIN_SPARE,
+			    limits->mpt.max, misfit) &&
+	       mthca_within("num_mtt", params->num_mtt, min_mtts,
+			    MTHCA_MAX_MTT_ENTRIES >> params->log_mtts_per_seg, misfit);
+}
+
+static void mthca_size(struct mthca_profile *profile, enum mthca_table_id id,
+		       u64 entries, u32 entry_size)
+{
+	profile->table[id].entries = entries;
+	profile->table[id].entry_size = entry_size;
+	profile->table[id].size = entries * entry_size;
+}
+
+/* The largest table that is not in @placed. */
+static enum mthca_table_id mthca_largest(const struct mthca_profile *profile,
+					 unsigned long placed)
+{
+	enum mthca_table_id largest = ffz(placed);
+
+	for (int id = largest + 1; id < MTHCA_NUM_TABLES; id++)
+		if (!(placed & BIT(id)) && profile->table[id].size > profile->table[largest].size)
+			largest = id;
+	return largest;
+}
+
+void mthca_profile_lay_out(const struct mthca_params *params,
+			   const struct mthca_limits *limits, bool memfree,
+			   u64 base, struct mthca_profile *profile)
+{
+	unsigned long placed = 0;
+
+	*profile = (struct mthca_profile){
+		.log_reads_in = ilog2(params->rdb_per_qp),
+		.log_mtt_segment = memfree ? params->log_mtts_per_seg :
+				   max(params->log_mtts_per_seg, MTHCA_TAVOR_LOG_SEGMENT),
+	};
+
+	mthca_size(profile, MTHCA_TABLE_QPC, params->num_qp, limits->qp.entry_size);
+	mthca_size(profile, MTHCA_TABLE_QPC_EXT, params->num_qp, limits->qpc_ext_size);
+	mthca_size(profile, MTHCA_TABLE_RDB, params->num_qp,
+		   params->rdb_per_qp * MTHCA_RDB_ENTRY_SIZE);
+	mthca_size(profile, MTHCA_TABLE_SRQC, limits->srq.max, limits->srq.entry_size);
+	mthca_size(profile, MTHCA_TABLE_CQC, params->num_cq, limits->cq.entry_size);
+	mthca_size(profile, MTHCA_TABLE_EQC, limits->eq.max, limits->eq.entry_size);
+	mthca_size(profile, MTHCA_TABLE_MPT, params->num_mpt, limits->mpt.entry_size);
+	mthca_size(profile, MTHCA_TABLE_MTT, (u64)params->num_mtt << params->log_mtts_per_seg,
+		   sizeof(__be64));
+	mthca_size(profile, MTHCA_TABLE_MGM, params->num_mcg, limits->mgm.entry_size);
+	mthca_size(profile, MTHCA_TABLE_UAR_SCRATCH, limits->uar.max, limits->uar.entry_size);
+	if (memfree)
+		mthca_size(profile, MTHCA_TABLE_UARC, limits->uar.max, MTHCA_UARC_SIZE);
+	else
+		mthca_size(profile, MTHCA_TABLE_AV, params->num_udav, sizeof(struct mthca_path));
+
+	/* ICM is mapped by the page, and even an unused table needs an address in it. */
+	for (int id = 0; memfree && id < MTHCA_NUM_TABLES; id++)
+		if (id != MTHCA_TABLE_AV)
+			profile->table[id].size = max_t(u64, profile->table[id].size,
+							MTHCA_PAGE_SIZE);
+
+	/* Powers of two in falling order leave each table aligned to its size. */
+	for (int i = 0; i < MTHCA_NUM_TABLES; i++) {
+		enum mthca_table_id id = mthca_largest(profile, placed);
+
+		placed |= BIT(id);
+		if (profile->table[id].size)
+			profile->table[id].start = base + profile->size;
+		profile->size += profile->table[id].size;
+	}
+}
+
+/* Names the parameter to lower when the tables do not fit. */
+const char *mthca_profile_largest(const struct mthca_profile *profile)
+{
+	static const char * const names[MTHCA_NUM_TABLES] = {
+		[MTHCA_TABLE_QPC] = "num_qp",
+		[MTHCA_TABLE_RDB] = "rdb_per_qp",
+		[MTHCA_TABLE_CQC] = "num_cq",
+		[MTHCA_TABLE_MPT] = "num_mpt",
+		[MTHCA_TABLE_MTT] = "num_mtt",
+		[MTHCA_TABLE_MGM] = "num_mcg",
+		[MTHCA_TABLE_AV] = "num_udav",
+	};
+	unsigned long fixed = 0;
+
+	for (int id = 0; id < MTHCA_NUM_TABLES; id++)
+		if (!names[id])
+			fixed |= BIT(id);
+	return names[mthca_largest(profile, fixed)];
+}

@@ -1,0 +1,446 @@
+// SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
+/*
+ * QP transitions and queries: verbs attributes to the QP context, and back.
+ *
+ * The card takes from a mailbox only what the transition always needs and what
+ * the mailbox's mask names, so each one is built afresh from the request.
+ */
+
+#include "mthca_trace.h"
+#include "mthca_verbs.h"
+
+#define MTHCA_LOG_ACK_EVERY	10
+#define MTHCA_LOG_IN_FLIGHT	9
+#define MTHCA_LOG_MAX_MESSAGE	31
+#define MTHCA_LOG_MAX_DATAGRAM	11
+
+/* Arbitration keeps the kernel's RC traffic apart from that of processes. */
+#define MTHCA_SCHEDULE_KERNEL	1
+#define MTHCA_SCHEDULE_USER	2
+
+static enum mthca_opcode mthca_transition(enum ib_qp_state from, enum ib_qp_state to)
+{
+	switch (to) {
+	case IB_QPS_RESET:
+		return MTHCA_OP_2RST_QP;
+	case IB_QPS_INIT:
+		return from == IB_QPS_RESET ? MTHCA_OP_RST2INIT_QP : MTHCA_OP_INIT2INIT_QP;
+	case IB_QPS_RTR:
+		return MTHCA_OP_INIT2RTR_QP;
+	case IB_QPS_RTS:
+		return from == IB_QPS_RTR ? MTHCA_OP_RTR2RTS_QP :
+		       from == IB_QPS_SQD ? MTHCA_OP_SQD2RTS_QP :
+		       from == IB_QPS_SQE ? MTHCA_OP_SQERR2RTS_QP : MTHCA_OP_RTS2RTS_QP;
+	case IB_QPS_SQD:
+		return from == IB_QPS_SQD ? MTHCA_OP_SQD2SQD_QP : MTHCA_OP_RTS2SQD_QP;
+	default:
+		return MTHCA_OP_2ERR_QP;
+	}
+}
+
+static u32 mthca_changes(int mask)
+{
+	static const struct {
+		int attributes;
+		u32 changes;
+	} map[] = {
+		{ IB_QP_ALT_PATH, MTHCA_CHANGE_ALT_PATH },
+		{ IB_QP_ACCESS_FLAGS | IB_QP_MAX_DEST_RD_ATOMIC, MTHCA_CHANGE_ACCESS },
+		{ IB_QP_PKEY_INDEX, MTHCA_CHANGE_PKEY },
+		{ IB_QP_QKEY, MTHCA_CHANGE_QKEY },
+		{ IB_QP_MIN_RNR_TIMER, MTHCA_CHANGE_RNR_TIMER },
+		{ IB_QP_AV, MTHCA_CHANGE_PATH },
+		{ IB_QP_MAX_QP_RD_ATOMIC, MTHCA_CHANGE_READS_OUT },
+		{ IB_QP_MAX_DEST_RD_ATOMIC, MTHCA_CHANGE_READS_IN },
+		{ IB_QP_PATH_MIG_STATE, MTHCA_CHANGE_MIGRATION },
+		{ IB_QP_PORT, MTHCA_CHANGE_PORT },
+		{ IB_QP_RETRY_CNT, MTHCA_CHANGE_RETRY },
+		{ IB_QP_TIMEOUT, MTHCA_CHANGE_TIMEOUT },
+		{ IB_QP_RNR_RETRY, MTHCA_CHANGE_RNR_RETRY },
+	};
+	u32 changes = 0;
+
+	for (size_t i = 0; i < ARRAY_SIZE(map); i++)
+		if (mask & map[i].attributes)
+			changes |= map[i].changes;
+	return changes;
+}
+
+static bool mthca_is_datagram(const struct mthca_qp *qp)
+{
+	return qp->service >= MTHCA_SERVICE_UD;
+}
+
+static bool mthca_attr_valid(const struct mthca_dev *dev, const struct mthca_qp *qp,
+			     const struct ib_qp_attr *attr, int mask)
+{
+	const struct mthca_limits *limits = &dev->limits;
+
+	if (mask & IB_QP_PORT && !rdma_is_port_valid(&dev->ibdev, attr->port_num))
+		return false;
+	if (mask & IB_QP_PKEY_INDEX && attr->pkey_index >= limits->pkeys)
+		return false;
+	if (mask & IB_QP_ALT_PATH && (!rdma_is_port_valid(&dev->ibdev, attr->alt_port_num) ||
+				      attr->alt_pkey_index >= limits->pkeys))
+		return false;
+	if (mask & IB_QP_PATH_MTU && (attr->path_mtu < IB_MTU_256 || attr->path_mtu > IB_MTU_2048))
+		return false;
+	if (mask & IB_QP_PATH_MIG_STATE && (u32)attr->path_mig_state > IB_MIG_ARMED)
+		return false;
+	if (mask & IB_QP_MAX_QP_RD_ATOMIC && attr->max_rd_atomic > limits->reads_out)
+		return false;
+	if (mask & IB_QP_MAX_DEST_RD_ATOMIC &&
+	    attr->max_dest_rd_atomic > BIT(dev->profile.log_reads_in))
+		return false;
+
+	/* A Tavor scatters an SRQ's messages under the SRQ's PD. */
+	return dev->memfree || !qp->ibqp.srq || qp->ibqp.srq->pd == qp->ibqp.pd;
+}
+
+static u32 mthca_queue_sizes(const struct mthca_qp *qp)
+{
+	const struct mthca_wq_shape *sq = &qp->sq.shape, *rq = &qp->rq.shape;
+
+	return FIELD_PREP(MTHCA_QPC_LOG_RQ_DEPTH, order_base_2(rq->depth)) |
+	       FIELD_PREP(MTHCA_QPC_RQ_STRIDE, rq->shift - MTHCA_UNIT_SHIFT) |
+	       FIELD_PREP(MTHCA_QPC_LOG_SQ_DEPTH, order_base_2(sq->depth)) |
+	       FIELD_PREP(MTHCA_QPC_SQ_STRIDE, sq->shift - MTHCA_UNIT_SHIFT);
+}
+
+/* What was settled when the QP was created. */
+static void mthca_qpc_identity(const struct mthca_dev *dev, const struct mthca_qp *qp,
+			       struct mthca_qpc *qpc)
+{
+	const struct mthca_extent *rdb = &dev->profile.table[MTHCA_TABLE_RDB];
+
+	qpc->flags = cpu_to_be32(FIELD_PREP(MTHCA_QPC_SERVICE, qp->service) | MTHCA_QPC_WQE_EVENTS);
+	qpc->uar = cpu_to_be32(qp->uar);
+	qpc->qpn = cpu_to_be32(qp->qpn);
+	qpc->pdn = cpu_to_be32(to_mthca_pd(qp->ibqp.pd)->pdn);
+	qpc->lkey = cpu_to_be32(qp->user_ring ? qp->user_ring->region.lkey : qp->ring.region.lkey);
+	qpc->send_cqn = cpu_to_be32(to_mthca_cq(qp->ibqp.send_cq)->cqn);
+	qpc->recv_cqn = cpu_to_be32(to_mthca_cq(qp->ibqp.recv_cq)->cqn);
+	qpc->rdb = cpu_to_be32(lower_32_bits(rdb->start) +
+			       mthca_table_index(&dev->qps, qp->qpn) * rdb->entry_size);
+	qpc->requester = cpu_to_be32(FIELD_PREP(MTHCA_QPC_LOG_ACK_EVERY, MTHCA_LOG_ACK_EVERY) |
+				     FIELD_PREP(MTHCA_QPC_LOG_IN_FLIGHT, MTHCA_LOG_IN_FLIGHT) |
+				     MTHCA_QPC_WRITE | (qp->signal_all ? MTHCA_QPC_SIGNAL_ALL : 0));
+	qpc->responder = cpu_to_be32(MTHCA_QPC_SIGNAL_ALL);
+
+	if (mthca_is_datagram(qp))
+		qpc->sizes = be32_encode_bits(IB_MTU_2048, MTHCA_QPC_MTU) |
+			     be32_encode_bits(MTHCA_LOG_MAX_DATAGRAM, MTHCA_QPC_LOG_MESSAGE);
+	else
+		qpc->sizes = be32_encode_bits(MTHCA_LOG_MAX_MESSAGE, MTHCA_QPC_LOG_MESSAGE);
+
+	if (qp->ibqp.srq) {
+		qpc->responder |= cpu_to_be32(MTHCA_QPC_NO_CREDITS);
+		qpc->srqn = cpu_to_be32(MTHCA_QPC_USE_SRQ | to_mthca_srq(qp->ibqp.srq)->srqn);
+	}
+	if (dev->memfree) {
+		qpc->sizes |= cpu_to_be32(mthca_queue_sizes(qp));
+		qpc->sq_base = cpu_to_be32(qp->sq.shape.offset);
+		qpc->sq_record = cpu_to_be32(qp->sq.db.index);
+		qpc->rq_record = cpu_to_be32(qp->rq.db.index);
+	}
+}
+
+/* Verbs leave fields that are too wide for the protocol to the driver: they are cut. */
+#define mthca_put(word, field, value) \
+	((word) |= cpu_to_be32(FIELD_PREP(field, (u32)(value) & FIELD_MAX(field))))
+
+static int mthca_qpc_paths(const struct mthca_dev *dev, const struct mthca_qp *qp,
+			   const struct ib_qp_attr *attr, int mask, struct mthca_qpc *qpc)
+{
+	static const u8 migrations[] = {
+		[IB_MIG_MIGRATED] = MTHCA_MIGRATION_DONE,
+		[IB_MIG_REARM] = MTHCA_MIGRATION_REARM,
+		[IB_MIG_ARMED] = MTHCA_MIGRATION_ARMED,
+	};
+	u32 port = mask & IB_QP_PORT ? attr->port_num : READ_ONCE(qp->port);
+	int err = 0;
+
+	mthca_put(qpc->flags, MTHCA_QPC_MIGRATION,
+		  migrations[mask & IB_QP_PATH_MIG_STATE ? attr->path_mig_state : IB_MIG_MIGRATED]);
+	mthca_put(qpc->primary.port, MTHCA_PATH_PORT, port);
+	if (mask & IB_QP_PKEY_INDEX)
+		mthca_put(qpc->primary.port, MTHCA_PATH_PKEY_INDEX, attr->pkey_index);
+	if (mask & IB_QP_TIMEOUT)
+		mthca_put(qpc->primary.limits, MTHCA_PATH_TIMEOUT, attr->timeout);
+	if (mask & IB_QP_RNR_RETRY) {
+		mthca_put(qpc->primary.local, MTHCA_PATH_RNR_RETRY, attr->rnr_retry);
+		mthca_put(qpc->alternate.local, MTHCA_PATH_RNR_RETRY, attr->rnr_retry);
+	}
+	if (mask & IB_QP_AV)
+		err = mthca_path_encode(dev, &qpc->primary, &attr->ah_attr, port, 0);
+	if (err || !(mask & IB_QP_ALT_PATH))
+		return err;
+
+	mthca_put(qpc->alternate.port, MTHCA_PATH_PORT, attr->alt_port_num);
+	mthca_put(qpc->alternate.port, MTHCA_PATH_PKEY_INDEX, attr->alt_pkey_index);
+	mthca_put(qpc->alternate.limits, MTHCA_PATH_TIMEOUT, attr->alt_timeout);
+	return mthca_path_encode(dev, &qpc->alternate, &attr->alt_ah_attr, attr->alt_port_num, 0);
+}
+
+static void mthca_qpc_responder(const struct mthca_qp *qp, const struct ib_qp_attr *attr, int mask,
+				struct mthca_qpc *qpc)
+{
+	u32 reads = mask & IB_QP_MAX_DEST_RD_ATOMIC ? attr->max_dest_rd_atomic : qp->reads_in;
+	u32 access = mask & IB_QP_ACCESS_FLAGS ? attr->qp_access_flags : qp->access;
+
+	/* The context cannot say "no reads outstanding" except by forbidding them. */
+	if (!reads)
+		access &= IB_ACCESS_REMOTE_WRITE;
+	qpc->responder |= cpu_to_be32((access & IB_ACCESS_REMOTE_READ ? MTHCA_QPC_READ : 0) |
+				      (access & IB_ACCESS_REMOTE_WRITE ? MTHCA_QPC_WRITE : 0) |
+				      (access & IB_ACCESS_REMOTE_ATOMIC ? MTHCA_QPC_ATOMIC : 0));
+	mthca_put(qpc->responder, MTHCA_QPC_LOG_READS, order_base_2(reads));
+
+	if (mask & IB_QP_RQ_PSN)
+		mthca_put(qpc->recv_psn, MTHCA_24_BITS, attr->rq_psn);
+	if (mask & IB_QP_MIN_RNR_TIMER)
+		mthca_put(qpc->recv_psn, MTHCA_QPC_RNR_TIMER, attr->min_rnr_timer);
+	if (mask & IB_QP_QKEY)
+		qpc->qkey = cpu_to_be32(attr->qkey);
+}
+
+static void mthca_qpc_requester(const struct ib_qp_attr *attr, int mask, struct mthca_qpc *qpc)
+{
+	if (mask & IB_QP_PATH_MTU)
+		mthca_put(qpc->sizes, MTHCA_QPC_MTU, attr->path_mtu);
+	if (mask & IB_QP_DEST_QPN)
+		mthca_put(qpc->remote_qpn, MTHCA_24_BITS, attr->dest_qp_num);
+	if (mask & IB_QP_SQ_PSN)
+		mthca_put(qpc->send_psn, MTHCA_24_BITS, attr->sq_psn);
+	if (mask & IB_QP_RETRY_CNT)
+		mthca_put(qpc->requester, MTHCA_QPC_RETRY, attr->retry_cnt);
+	if (mask & IB_QP_MAX_QP_RD_ATOMIC && attr->max_rd_atomic) {
+		mthca_put(qpc->requester, MTHCA_QPC_LOG_READS, order_base_2(attr->max_rd_atomic));
+		qpc->requester |= cpu_to_be32(MTHCA_QPC_READ | MTHCA_QPC_ATOMIC);
+	}
+}
+
+static void mthca_qpc_schedule(const struct mthca_dev *dev, const struct mthca_qp *qp,
+			       struct mthca_qpc *qpc)
+{
+	__be32 queue = cpu_to_be32(qp->user_ring ? MTHCA_SCHEDULE_USER : MTHCA_SCHEDULE_KERNEL);
+
+	qpc->changes |= cpu_to_be32(MTHCA_CHANGE_SCHEDULE);
+	if (dev->memfree)
+		qpc->sizes |= queue;
+	else
+		qpc->tavor_schedule = queue;
+}
+
+static int mthca_run_with_context(struct mthca_dev *dev, struct mthca_qp *qp,
+				  enum mthca_opcode opcode, const struct ib_qp_attr *attr, int mask)
+{
+	struct mthca_qpc qpc = { .changes = cpu_to_be32(mthca_changes(mask)) };
+
+	if (!mthca_attr_valid(dev, qp, attr, mask))
+		return -EINVAL;
+
+	mthca_qpc_identity(dev, qp, &qpc);
+	mthca_qpc_requester(attr, mask, &qpc);
+	mthca_qpc_responder(qp, attr, mask, &qpc);
+	if (opcode == MTHCA_OP_INIT2RTR_QP && qp->service == MTHCA_SERVICE_RC)
+		mthca_qpc_schedule(dev, qp, &qpc);
+
+	return mthca_qpc_paths(dev, qp, attr, mask, &qpc) ?:
+	       mthca_fw_give(dev, opcode, qp->qpn, &qpc, sizeof(qpc));
+}
+
+static int mthca_run_transition(struct mthca_dev *dev, struct mthca_qp *qp,
+				enum mthca_opcode opcode, const struct ib_qp_attr *attr, int mask)
+{
+	struct mthca_cmd cmd = { .opcode = opcode, .in_mod = qp->qpn };
+	int err;
+
+	if (opcode == MTHCA_OP_RTS2SQD_QP) {
+		if (mask & IB_QP_EN_SQD_ASYNC_NOTIFY && attr->en_sqd_async_notify)
+			cmd.in_mod |= MTHCA_SQD_WANT_EVENT;
+		return mthca_cmd_run(dev, &cmd);
+	}
+	if (opcode == MTHCA_OP_2RST_QP)
+		cmd.op_mod = MTHCA_2RST_DIRECT;
+	else if (opcode != MTHCA_OP_2ERR_QP)
+		return mthca_run_with_context(dev, qp, opcode, attr, mask);
+
+	err = mthca_cmd_run(dev, &cmd);
+	if (!err || cmd.status || qp->user_ring)
+		return err;
+
+	/* The card is dead, and kernel consumers stop their QPs on the way out. */
+	return 0;
+}
+
+/* What the driver must remember, or do, once the card has accepted a transition. */
+static void mthca_qp_moved(struct mthca_dev *dev, struct mthca_qp *qp, enum ib_qp_state to,
+			   const struct ib_qp_attr *attr, int mask)
+{
+	if (mask & IB_QP_PORT)
+		WRITE_ONCE(qp->port, attr->port_num);
+	if (mask & IB_QP_ALT_PATH)
+		WRITE_ONCE(qp->alt_port, attr->alt_port_num);
+	if (mask & IB_QP_ACCESS_FLAGS)
+		qp->access = attr->qp_access_flags;
+	if (mask & IB_QP_MAX_DEST_RD_ATOMIC)
+		qp->reads_in = attr->max_dest_rd_atomic;
+
+	if (qp->service == MTHCA_SERVICE_MLX) {
+		guard(spinlock_irq)(&qp->sq.lock);
+		if (mask & IB_QP_PKEY_INDEX)
+			qp->pkey_index = attr->pkey_index;
+		if (mask & IB_QP_QKEY)
+			qp->qkey = attr->qkey;
+		if (mask & IB_QP_SQ_PSN)
+			qp->send_psn = attr->sq_psn;
+	}
+	WRITE_ONCE(qp->state, to);
+
+	if (to == IB_QPS_RESET) {
+		qp->reads_in = 0;
+		/* A last-WQE event of this life must not pass for one of the next. */
+		mthca_eq_sync(&dev->eq[MTHCA_EQ_ASYNC]);
+		WRITE_ONCE(qp->last_wqe_reported, false);
+		if (!qp->user_ring) {
+			mthca_qp_purge(qp);
+			mthca_qp_rewind(qp);
+		}
+	}
+	if (mthca_is_dead(dev))
+		mthca_request_flush(dev);
+}
+
+/* A link trains only while something can answer the subnet manager. */
+static void mthca_follow_qp0(struct mthca_dev *dev, struct mthca_qp *qp)
+{
+	if (qp->state == IB_QPS_RTR)
+		mthca_port_open(dev, qp->port);
+	else if (qp->state == IB_QPS_RESET || qp->state == IB_QPS_ERR)
+		mthca_port_close(dev, qp->port);
+}
+
+int mthca_modify_qp(struct ib_qp *ibqp, struct ib_qp_attr *attr, int mask, struct ib_udata *udata)
+{
+	struct mthca_dev *dev = to_mthca(ibqp->device);
+	struct mthca_qp *qp = to_mthca_qp(ibqp);
+	enum ib_qp_state from, to;
+	int err;
+
+	if (mask & ~IB_QP_ATTR_STANDARD_BITS)
+		return -EOPNOTSUPP;
+
+	guard(mutex)(&qp->mutex);
+	from = mask & IB_QP_CUR_STATE ? attr->cur_qp_state : qp->state;
+	to = mask & IB_QP_STATE ? attr->qp_state : from;
+	/* Only the card moves a QP behind our back, and only one that it has been running. */
+	if ((u32)from > IB_QPS_ERR || (u32)to > IB_QPS_ERR ||
+	    (from != qp->state && qp->state < IB_QPS_RTS) ||
+	    !ib_modify_qp_is_ok(from, to, ibqp->qp_type, mask))
+		return -EINVAL;
+	if (from == IB_QPS_RESET && to == IB_QPS_RESET)
+		return 0;
+
+	err = mthca_run_transition(dev, qp, mthca_transition(from, to), attr, mask);
+	trace_mthca_qp_transition(dev->card, qp->qpn, from, to, err);
+	if (err) {
+		if (!mthca_is_dead(dev))
+			mthca_warn_limited(dev, "modify QP %d->%d returned %d.\n", from, to, err);
+		return err;
+	}
+
+	mthca_qp_moved(dev, qp, to, attr, mask);
+	if (ibqp->qp_type == IB_QPT_SMI)
+		mthca_follow_qp0(dev, qp);
+	return 0;
+}
+
+static enum ib_qp_state mthca_verbs_state(u32 state)
+{
+	switch (state) {
+	case MTHCA_QP_INIT:
+		return IB_QPS_INIT;
+	case MTHCA_QP_RTR:
+		return IB_QPS_RTR;
+	case MTHCA_QP_RTS:
+		return IB_QPS_RTS;
+	case MTHCA_QP_SQE:
+		return IB_QPS_SQE;
+	case MTHCA_QP_SQD:
+	case MTHCA_QP_DRAINING:
+		return IB_QPS_SQD;
+	default:
+		/* RESET too: believing it would leave the card with a QP that we free. */
+		return IB_QPS_ERR;
+	}
+}
+
+static void mthca_qpc_decode(const struct mthca_dev *dev, const struct mthca_qp *qp,
+			     const struct mthca_qpc *qpc, struct ib_qp_attr *attr)
+{
+	u32 migration = be32_get_bits(qpc->flags, MTHCA_QPC_MIGRATION);
+	u32 state = be32_get_bits(qpc->flags, MTHCA_QPC_STATE);
+	u32 responder = be32_to_cpu(qpc->responder);
+
+	attr->qp_state = mthca_verbs_state(state);
+	attr->sq_draining = state == MTHCA_QP_DRAINING;
+	attr->path_mig_state = migration == MTHCA_MIGRATION_ARMED ? IB_MIG_ARMED :
+			       migration == MTHCA_MIGRATION_REARM ? IB_MIG_REARM : IB_MIG_MIGRATED;
+	attr->path_mtu = be32_get_bits(qpc->sizes, MTHCA_QPC_MTU);
+	attr->qkey = be32_to_cpu(qpc->qkey);
+	attr->rq_psn = be32_get_bits(qpc->recv_psn, MTHCA_24_BITS);
+	attr->sq_psn = be32_get_bits(qpc->send_psn, MTHCA_24_BITS);
+	attr->dest_qp_num = be32_get_bits(qpc->remote_qpn, MTHCA_24_BITS);
+	attr->qp_access_flags = (responder & MTHCA_QPC_READ ? IB_ACCESS_REMOTE_READ : 0) |
+				(responder & MTHCA_QPC_WRITE ? IB_ACCESS_REMOTE_WRITE : 0) |
+				(responder & MTHCA_QPC_ATOMIC ? IB_ACCESS_REMOTE_ATOMIC : 0);
+	attr->max_rd_atomic = BIT(be32_get_bits(qpc->requester, MTHCA_QPC_LOG_READS));
+	attr->max_dest_rd_atomic = BIT(FIELD_GET(MTHCA_QPC_LOG_READS, responder));
+	attr->min_rnr_timer = be32_get_bits(qpc->recv_psn, MTHCA_QPC_RNR_TIMER);
+	attr->retry_cnt = be32_get_bits(qpc->requester, MTHCA_QPC_RETRY);
+	attr->port_num = be32_get_bits(qpc->primary.port, MTHCA_PATH_PORT);
+	attr->pkey_index = be32_get_bits(qpc->primary.port, MTHCA_PATH_PKEY_INDEX);
+	attr->timeout = be32_get_bits(qpc->primary.limits, MTHCA_PATH_TIMEOUT);
+	attr->rnr_retry = be32_get_bits(qpc->primary.local, MTHCA_PATH_RNR_RETRY);
+	if (mthca_is_datagram(qp))
+		return;
+
+	mthca_path_decode(dev, &qpc->primary, &attr->ah_attr);
+	mthca_path_decode(dev, &qpc->alternate, &attr->alt_ah_attr);
+	attr->alt_port_num = rdma_ah_get_port_num(&attr->alt_ah_attr);
+	attr->alt_pkey_index = be32_get_bits(qpc->alternate.port, MTHCA_PATH_PKEY_INDEX);
+	attr->alt_timeout = be32_get_bits(qpc->alternate.limits, MTHCA_PATH_TIMEOUT);
+}
+
+int mthca_query_qp(struct ib_qp *ibqp, struct ib_qp_attr *attr, int mask,
+		   struct ib_qp_init_attr *init)
+{
+	struct mthca_dev *dev = to_mthca(ibqp->device);
+	struct mthca_qp *qp = to_mthca_qp(ibqp);
+	struct mthca_qpc qpc;
+	struct mthca_cmd cmd = {
+		.opcode = MTHCA_OP_QUERY_QP,
+		.in_mod = qp->qpn,
+		.out = &qpc,
+		.out_len = sizeof(qpc),
+	};
+
+	memset(attr, 0, sizeof(*attr));
+
+	guard(mutex)(&qp->mutex);
+	if (qp->state != IB_QPS_RESET) {
+		int err = mthca_cmd_run(dev, &cmd);
+
+		if (err)
+			return err;
+		mthca_qpc_decode(dev, qp, &qpc, attr);
+		WRITE_ONCE(qp->state, attr->qp_state);
+	}
+
+	attr->cur_qp_state = attr->qp_state;
+	mthca_qp_caps(qp, &attr->cap);
+	init->cap = attr->cap;
+	init->sq_sig_type = qp->signal_all ? IB_SIGNAL_ALL_WR : IB_SIGNAL_REQ_WR;
+	return 0;
+}

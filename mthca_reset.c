@@ -1,0 +1,172 @@
+// SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
+/*
+ * The chip reset. It wipes configuration space too, and on an MT23108 also
+ * that of the PCI-X bridge inside the chip.
+ */
+
+#include <linux/delay.h>
+#include <linux/iopoll.h>
+
+#include "mthca_dev.h"
+
+/* An access any sooner ends in a master abort, which some hosts do not survive. */
+#define MTHCA_RESET_QUIET_MSECS	1000
+#define MTHCA_RESET_POLL_USECS	(100 * USEC_PER_MSEC)
+#define MTHCA_RESET_MAX_USECS	(10 * USEC_PER_SEC)
+
+/* In a bridge's PCI-X capability. The PCI core does not save these. */
+#define MTHCA_PCIX_SPLIT_CONTROL	8
+
+static int mthca_split_control(const struct mthca_saved_config *config)
+{
+	int capability = pci_find_capability(config->pdev, PCI_CAP_ID_PCIX);
+
+	return capability && pci_is_bridge(config->pdev) ?
+	       capability + MTHCA_PCIX_SPLIT_CONTROL : 0;
+}
+
+static bool mthca_answers(struct pci_dev *pdev)
+{
+	u32 id;
+
+	pci_read_config_dword(pdev, PCI_VENDOR_ID, &id);
+	return !PCI_POSSIBLE_ERROR(id);
+}
+
+static bool mthca_is_configured(struct pci_dev *pdev)
+{
+	u16 command;
+
+	pci_read_config_word(pdev, PCI_COMMAND, &command);
+	return !PCI_POSSIBLE_ERROR(command) && command & PCI_COMMAND_MEMORY;
+}
+
+/* Keeps a copy: the PCI core's own is used up by a restore, or by suspend. */
+static int mthca_save(struct mthca_saved_config *config)
+{
+	struct pci_saved_state *state;
+	int split, err;
+
+	if (!config->pdev)
+		return 0;
+
+	err = pci_save_state(config->pdev);
+	if (err)
+		return err;
+	state = pci_store_saved_state(config->pdev);
+	if (!state)
+		return -ENOMEM;
+	kfree(config->state);
+	config->state = state;
+
+	split = mthca_split_control(config);
+	for (int i = 0; split && i < ARRAY_SIZE(config->split_control); i++)
+		pci_read_config_dword(config->pdev, split + i * sizeof(u32),
+				      &config->split_control[i]);
+	return 0;
+}
+
+static void mthca_restore(struct mthca_saved_config *config)
+{
+	int split;
+
+	if (!config->pdev || !mthca_answers(config->pdev))
+		return;
+
+	split = mthca_split_control(config);
+	for (int i = 0; split && i < ARRAY_SIZE(config->split_control); i++)
+		pci_write_config_dword(config->pdev, split + i * sizeof(u32),
+				       config->split_control[i]);
+
+	if (!pci_load_saved_state(config->pdev, config->state))
+		pci_restore_state(config->pdev);
+}
+
+static int mthca_save_all(struct mthca_card *card)
+{
+	return mthca_save(&card->bridge_config) ?: mthca_save(&card->config);
+}
+
+static bool mthca_restore_all(struct mthca_card *card)
+{
+	mthca_restore(&card->bridge_config);
+	mthca_restore(&card->config);
+	return mthca_is_configured(card->pdev);
+}
+
+static bool mthca_wait_over(struct mthca_card *card)
+{
+	return mthca_answers(card->bridge_config.pdev ?: card->pdev) ||
+	       pci_channel_offline(card->pdev) || READ_ONCE(card->removing);
+}
+
+static bool mthca_pulse(struct mthca_card *card)
+{
+	bool over;
+
+	writel(swab32(1), card->regs + MTHCA_REG_RESET);
+	msleep(MTHCA_RESET_QUIET_MSECS);
+	read_poll_timeout(mthca_wait_over, over, over, MTHCA_RESET_POLL_USECS,
+			  MTHCA_RESET_MAX_USECS, false, card);
+	return mthca_restore_all(card);
+}
+
+/* Bus mastering must be off, and stays off. */
+int mthca_reset(struct mthca_card *card)
+{
+	struct pci_dev *pdev = card->pdev;
+	bool back;
+
+	/*
+	 * Pick up what an administrator has changed; if that fails, the last
+	 * copy will do. A card that has lost its configuration needs it back
+	 * before it can decode the reset.
+	 */
+	if (mthca_is_configured(pdev)) {
+		mthca_save_all(card);
+	} else if (!mthca_restore_all(card)) {
+		dev_err(&pdev->dev, "The card does not answer in configuration space.\n");
+		return -ENODEV;
+	}
+
+	pci_cfg_access_lock(pdev);
+	back = mthca_pulse(card);
+	pci_cfg_access_unlock(pdev);
+	if (!back) {
+		dev_err(&pdev->dev, "PCI device did not come back after reset, aborting.\n");
+		return -ENODEV;
+	}
+
+	return 0;
+}
+
+static struct pci_dev *mthca_find_bridge(struct pci_dev *pdev)
+{
+	struct pci_dev *bridge = pdev->bus->self;
+
+	if (bridge && bridge->vendor == pdev->vendor && bridge->device == pdev->device + 2)
+		return bridge;
+
+	dev_warn(&pdev->dev, "No bridge found for %s\n", pci_name(pdev));
+	return NULL;
+}
+
+int mthca_reset_init(struct mthca_card *card)
+{
+	int err;
+
+	card->config.pdev = card->pdev;
+	if (card->chip->has_bridge)
+		card->bridge_config.pdev = mthca_find_bridge(card->pdev);
+
+	err = mthca_save_all(card);
+	if (err)
+		mthca_reset_cleanup(card);
+	return err;
+}
+
+void mthca_reset_cleanup(struct mthca_card *card)
+{
+	kfree(card->config.state);
+	kfree(card->bridge_config.state);
+}

@@ -1,0 +1,112 @@
+// SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
+/**
+ * DOC: Object numbers
+ *
+ * The low bits of a QP, CQ or key number select its context; the rest are
+ * software's to choose. Indexes are handed out in a circle, and the lap goes
+ * into the upper bits, so that a stale packet, event or key finds no object.
+ * The circle grows with the population, which keeps the contexts, and the
+ * memory behind them, close together.
+ */
+
+#include "mthca_dev.h"
+
+#define MTHCA_MIN_CIRCLE	1000
+
+static void mthca_table_init(struct mthca_table *table, u32 first, u32 size,
+			     unsigned long contexts)
+{
+	xa_init_flags(&table->objects, XA_FLAGS_ALLOC);
+	table->first = first;
+	table->size = size;
+	table->contexts = contexts;
+}
+
+void mthca_tables_init(struct mthca_dev *dev)
+{
+	const struct mthca_extent *extent = dev->profile.table;
+	const struct mthca_limits *limits = &dev->limits;
+
+	mthca_table_init(&dev->qps, mthca_first_special_qpn(limits) + MTHCA_SPECIAL_QPS,
+			 extent[MTHCA_TABLE_QPC].entries,
+			 BIT(MTHCA_TABLE_QPC) | BIT(MTHCA_TABLE_QPC_EXT) | BIT(MTHCA_TABLE_RDB));
+	mthca_table_init(&dev->cqs, limits->cq.reserved, extent[MTHCA_TABLE_CQC].entries,
+			 BIT(MTHCA_TABLE_CQC));
+	mthca_table_init(&dev->srqs, limits->srq.reserved, extent[MTHCA_TABLE_SRQC].entries,
+			 BIT(MTHCA_TABLE_SRQC));
+	mthca_table_init(&dev->keys, limits->mpt.reserved, extent[MTHCA_TABLE_MPT].entries,
+			 BIT(MTHCA_TABLE_MPT));
+}
+
+static void mthca_table_drop(struct mthca_dev *dev, struct mthca_table *table, u32 index,
+			     unsigned long backed)
+{
+	unsigned int id;
+
+	if (dev->memfree)
+		for_each_set_bit(id, &backed, MTHCA_NUM_TABLES)
+			mthca_icm_put(dev, id, index, 1);
+
+	xa_lock(&table->objects);
+	__xa_erase(&table->objects, index);
+	table->used--;
+	xa_unlock(&table->objects);
+}
+
+/* Puts memory behind a reserved index, or else gives the index up. */
+static int mthca_table_back(struct mthca_dev *dev, struct mthca_table *table, u32 index)
+{
+	unsigned int id;
+
+	if (!dev->memfree)
+		return 0;
+
+	for_each_set_bit(id, &table->contexts, MTHCA_NUM_TABLES) {
+		int err = mthca_icm_get(dev, id, index, 1);
+
+		if (err) {
+			mthca_table_drop(dev, table, index, table->contexts & (BIT(id) - 1));
+			return err;
+		}
+	}
+	return 0;
+}
+
+/* Reserves a number of 32 bits. Lookups find nothing until mthca_table_set(). */
+int mthca_table_alloc(struct mthca_dev *dev, struct mthca_table *table, u32 *number)
+{
+	u32 index, last;
+	int ret;
+
+	xa_lock(&table->objects);
+	last = min(table->first + 2 * table->used + MTHCA_MIN_CIRCLE, table->size - 1);
+	ret = __xa_alloc_cyclic(&table->objects, &index, NULL, XA_LIMIT(table->first, last),
+				&table->next, GFP_KERNEL);
+	if (ret >= 0) {
+		table->used++;
+		table->lap += ret;
+		*number = index + table->lap * table->size;
+	}
+	xa_unlock(&table->objects);
+
+	return ret < 0 ? -ENOMEM : mthca_table_back(dev, table, index);
+}
+
+/* Reserves a given index below the circle; -EBUSY if it is taken. */
+int mthca_table_claim(struct mthca_dev *dev, struct mthca_table *table, u32 index)
+{
+	int err;
+
+	xa_lock(&table->objects);
+	err = __xa_insert(&table->objects, index, NULL, GFP_KERNEL);
+	if (!err)
+		table->used++;
+	xa_unlock(&table->objects);
+
+	return err ?: mthca_table_back(dev, table, index);
+}
+
+void mthca_table_free(struct mthca_dev *dev, struct mthca_table *table, u32 number)
+{
+	mthca_table_drop(dev, table, mthca_table_index(table, number), table->contexts);
+}

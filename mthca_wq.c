@@ -1,0 +1,171 @@
+// SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
+/*
+ * The shape of work queues, and what their slots hold when not in use.
+ *
+ * A process lays out its queues before it calls us and passes no sizes, so the
+ * arithmetic here is part of the ABI.
+ */
+
+#include "mthca_verbs.h"
+
+/* Before the data: the first unit, and a datagram, two MLX segments or a remote address. */
+static u32 mthca_send_header_units(enum mthca_service service)
+{
+	switch (service) {
+	case MTHCA_SERVICE_UD:
+		return 4;
+	case MTHCA_SERVICE_MLX:
+		return 3;
+	default:
+		return 2;
+	}
+}
+
+static u32 mthca_stride_shift(u32 units)
+{
+	return order_base_2(max_t(u32, units * MTHCA_UNIT, MTHCA_MIN_STRIDE));
+}
+
+static u32 mthca_depth(const struct mthca_dev *dev, u32 requests)
+{
+	return dev->memfree && requests ? roundup_pow_of_two(requests) : requests;
+}
+
+/* The units of a slot that a WQE may really use. */
+static u32 mthca_usable_units(const struct mthca_dev *dev, u32 shift)
+{
+	return min_t(u32, dev->limits.wqe_size, BIT(shift)) / MTHCA_UNIT;
+}
+
+int mthca_qp_shape(const struct mthca_dev *dev, enum mthca_service service,
+		   const struct ib_qp_cap *cap, bool user, struct mthca_qp_shape *shape)
+{
+	const struct mthca_limits *limits = &dev->limits;
+	u32 header = mthca_send_header_units(service);
+	bool mlx = service == MTHCA_SERVICE_MLX;
+	u32 data, room;
+
+	if (cap->max_send_wr > limits->qp_depth || cap->max_recv_wr > limits->qp_depth ||
+	    cap->max_send_sge > limits->sges - (mlx ? 2 : 0) || cap->max_recv_sge > limits->sges ||
+	    cap->max_inline_data > (mlx ? 0 : limits->wqe_size))
+		return -EINVAL;
+
+	data = max_t(u32, cap->max_send_sge,
+		     DIV_ROUND_UP(sizeof(struct mthca_wqe_inline) + cap->max_inline_data,
+				  MTHCA_UNIT));
+	/* An atomic has its operands and one pointer. */
+	if (service == MTHCA_SERVICE_RC)
+		data = max(data, 2U);
+	if ((header + data) * MTHCA_UNIT > limits->wqe_size)
+		return -EINVAL;
+
+	shape->rq.depth = mthca_depth(dev, cap->max_recv_wr);
+	shape->rq.shift = mthca_stride_shift(1 + cap->max_recv_sge);
+	shape->rq.max_sge = min(limits->sges, mthca_usable_units(dev, shape->rq.shift) - 1);
+	shape->rq.offset = 0;
+
+	shape->sq.depth = mthca_depth(dev, cap->max_send_wr);
+	shape->sq.shift = mthca_stride_shift(header + data);
+	room = mthca_usable_units(dev, shape->sq.shift) - header;
+	shape->sq.max_sge = min(limits->sges, room);
+	shape->sq.offset = ALIGN(shape->rq.depth << shape->rq.shift, BIT(shape->sq.shift));
+
+	/* A kernel consumer's addresses are for DMA, unless it has asked for inline data. */
+	shape->max_inline = user || cap->max_inline_data ?
+			    room * MTHCA_UNIT - sizeof(struct mthca_wqe_inline) : 0;
+	shape->size = mthca_slot_offset(&shape->sq, shape->sq.depth);
+	return 0;
+}
+
+int mthca_srq_shape(const struct mthca_dev *dev, const struct ib_srq_attr *attr,
+		    struct mthca_wq_shape *shape)
+{
+	if (attr->max_wr > dev->limits.srq_depth || attr->max_sge > dev->limits.srq_sges)
+		return -EINVAL;
+
+	/* The spare slot gives every posted WQE a successor to link to. */
+	*shape = (struct mthca_wq_shape){
+		.depth = mthca_depth(dev, attr->max_wr + 1),
+		.shift = mthca_stride_shift(1 + attr->max_sge),
+		.max_sge = attr->max_sge,
+	};
+	return 0;
+}
+
+/* The card reads ahead, so even an unused slot links into the queue and ends its list. */
+static void mthca_chain_slots(struct mthca_ring *ring, const struct mthca_wq_shape *shape,
+			      u32 link_flags, u32 next_size, bool end_lists)
+{
+	u32 entries = end_lists ? BIT(shape->shift) / MTHCA_UNIT - 1 : 0;
+
+	for (u32 slot = 0; slot < shape->depth; slot++) {
+		struct mthca_wqe *wqe = mthca_wqe_at(ring, shape, slot);
+		struct mthca_wqe_data *entry = (struct mthca_wqe_data *)(wqe + 1);
+
+		wqe->next = cpu_to_be32(mthca_slot_offset(shape, mthca_slot_after(shape, slot)) |
+					link_flags);
+		wqe->next_size = cpu_to_be32(next_size);
+		for (u32 i = 0; i < entries; i++)
+			entry[i] = (struct mthca_wqe_data){ .lkey = cpu_to_be32(MTHCA_LKEY_END) };
+	}
+}
+
+static void mthca_wq_rewind(struct mthca_qp *qp, struct mthca_wq *wq, struct ib_cq *ibcq)
+{
+	/* A dead card's CQ may be flushing this queue. */
+	guard(spinlock_irq)(&to_mthca_cq(ibcq)->lock);
+	guard(spinlock)(&wq->lock);
+
+	wq->head = 0;
+	wq->head_slot = 0;
+	wq->tail = 0;
+	wq->tail_slot = 0;
+	if (wq->shape.depth)
+		wq->newest = mthca_wqe_at(&qp->ring, &wq->shape, wq->shape.depth - 1);
+	if (wq->db.cpu)
+		WRITE_ONCE(wq->db.cpu->counter, 0);
+}
+
+/* Makes both queues of a kernel QP in RESET empty. */
+void mthca_qp_rewind(struct mthca_qp *qp)
+{
+	mthca_wq_rewind(qp, &qp->sq, qp->ibqp.send_cq);
+	mthca_wq_rewind(qp, &qp->rq, qp->ibqp.recv_cq);
+
+	if (to_mthca(qp->ibqp.device)->memfree) {
+		mthca_chain_slots(&qp->ring, &qp->sq.shape, 0, 0, false);
+		mthca_chain_slots(&qp->ring, &qp->rq.shape, 0, 1 + qp->rq.shape.max_sge, true);
+	} else {
+		mthca_chain_slots(&qp->ring, &qp->rq.shape, MTHCA_LINK_RECV, 0, false);
+	}
+}
+
+void mthca_srq_rewind(struct mthca_srq *srq)
+{
+	mthca_chain_slots(&srq->ring, &srq->shape, MTHCA_LINK_RECV, 0, true);
+	for (u32 slot = 0; slot < srq->shape.depth; slot++)
+		srq->slot[slot].next_free = slot + 1;
+
+	srq->first_free = 0;
+	srq->last_free = srq->shape.depth - 1;
+	srq->newest = mthca_wqe_at(&srq->ring, &srq->shape, srq->last_free);
+	srq->newest->next = 0;
+}
+
+/* Puts the WQE at @address at the end of the list. False if it was not posted. */
+bool mthca_srq_retire(struct mthca_srq *srq, u32 address, u64 *wr_id)
+{
+	u32 slot = address >> srq->shape.shift;
+
+	guard(spinlock)(&srq->lock);
+	if (unlikely(slot >= srq->shape.depth || !srq->slot[slot].posted))
+		return false;
+
+	*wr_id = srq->slot[slot].wr_id;
+	srq->slot[slot].posted = false;
+	srq->slot[srq->last_free].next_free = slot;
+	WRITE_ONCE(mthca_wqe_at(&srq->ring, &srq->shape, srq->last_free)->next,
+		   cpu_to_be32(slot << srq->shape.shift | MTHCA_LINK_RECV));
+	srq->last_free = slot;
+	return true;
+}

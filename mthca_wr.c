@@ -1,0 +1,488 @@
+// SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
+/**
+ * DOC: Posting
+ *
+ * A request is built in a free slot, and only then linked from the slot before
+ * it, so one that is refused leaves no trace. The first WQE of a batch is also
+ * described in the doorbell. Each operation is compiled once for each family.
+ *
+ * A dead card gets no doorbell: the request is accepted, and flushed by its CQ.
+ */
+
+#include "mthca_verbs.h"
+
+/* The WQEs that the next doorbell will announce, and the first of them. */
+struct mthca_batch {
+	u32 count;
+	u32 address;
+	u32 opcode;
+	u32 units;
+};
+
+static const u8 mthca_opcodes[] = {
+	[IB_WR_RDMA_WRITE] = MTHCA_WQE_WRITE,
+	[IB_WR_RDMA_WRITE_WITH_IMM] = MTHCA_WQE_WRITE_IMM,
+	[IB_WR_SEND] = MTHCA_WQE_SEND,
+	[IB_WR_SEND_WITH_IMM] = MTHCA_WQE_SEND_IMM,
+	[IB_WR_RDMA_READ] = MTHCA_WQE_READ,
+	[IB_WR_ATOMIC_CMP_AND_SWP] = MTHCA_WQE_COMPARE_SWAP,
+	[IB_WR_ATOMIC_FETCH_AND_ADD] = MTHCA_WQE_FETCH_ADD,
+};
+
+static __always_inline bool mthca_wq_full(const struct mthca_wq *wq)
+{
+	/* Pairs with mthca_wq_retire(): polling is done with the slots before the tail. */
+	return unlikely(wq->head - smp_load_acquire(&wq->tail) >= wq->shape.depth);
+}
+
+static noinline int mthca_refuse_full(struct mthca_qp *qp, struct mthca_wq *wq, u32 batched)
+{
+	mthca_err_limited(to_mthca(qp->ibqp.device),
+			  "%s %06x full (%u head, %u tail, %d max, %d nreq)\n",
+			  wq == &qp->sq ? "SQ" : "RQ", qp->qpn, wq->head - batched, wq->tail,
+			  wq->shape.depth, batched);
+	return -ENOMEM;
+}
+
+static __always_inline void mthca_wq_push(struct mthca_wq *wq, u64 wr_id)
+{
+	wq->wr_id[wq->head_slot] = wr_id;
+	wq->head_slot = mthca_slot_after(&wq->shape, wq->head_slot);
+	WRITE_ONCE(wq->head, wq->head + 1);
+}
+
+/* Returns the end of the list, or NULL if an entry is too long to express. */
+static __always_inline struct mthca_wqe_data *mthca_put_sges(struct mthca_wqe_data *entry,
+							     const struct ib_sge *sge, u32 count)
+{
+	for (; count; count--, sge++) {
+		if (unlikely((s32)sge->length <= 0)) {
+			if (sge->length)
+				return NULL;
+			continue;
+		}
+		entry->length = cpu_to_be32(sge->length);
+		entry->lkey = cpu_to_be32(sge->lkey);
+		entry->address = cpu_to_be64(sge->addr);
+		entry++;
+	}
+	return entry;
+}
+
+static void *mthca_end_inline(struct mthca_wqe_inline *segment, u32 length)
+{
+	segment->length = cpu_to_be32(MTHCA_WQE_INLINE | length);
+	return (void *)segment + ALIGN(struct_size(segment, data, length), MTHCA_UNIT);
+}
+
+static noinline void *mthca_put_inline(const struct mthca_qp *qp, struct mthca_wqe_inline *segment,
+				       const struct ib_send_wr *wr)
+{
+	u32 length = 0;
+
+	if (wr->opcode > IB_WR_SEND_WITH_IMM)
+		return NULL;
+
+	for (int i = 0; i < wr->num_sge; i++) {
+		const struct ib_sge *sge = &wr->sg_list[i];
+
+		if (sge->length > qp->max_inline - length)
+			return NULL;
+		memcpy(segment->data + length, (void *)(uintptr_t)sge->addr, sge->length);
+		length += sge->length;
+	}
+	return length ? mthca_end_inline(segment, length) : segment;
+}
+
+static __always_inline bool mthca_is_send(const struct ib_send_wr *wr)
+{
+	return wr->opcode == IB_WR_SEND || wr->opcode == IB_WR_SEND_WITH_IMM;
+}
+
+/* A QP of any service is drained with an empty RDMA write, which the card only flushes. */
+static noinline void *mthca_put_drain(const struct mthca_qp *qp, struct mthca_wqe *wqe,
+				      const struct ib_send_wr *wr)
+{
+	return qp->state == IB_QPS_ERR && wr->opcode == IB_WR_RDMA_WRITE && !wr->num_sge ?
+	       wqe + 1 : NULL;
+}
+
+/* The packet in full: headers, payload, padding, and room for the card's CRC. */
+static noinline void *mthca_put_mlx(struct mthca_qp *qp, struct mthca_wqe *wqe,
+				    const struct ib_send_wr *wr)
+{
+	struct mthca_wqe_data *headers = (struct mthca_wqe_data *)(wqe + 1);
+	struct mthca_wqe_inline *trailer;
+	u64 payload = 0;
+
+	if (!mthca_is_send(wr))
+		return mthca_put_drain(qp, wqe, wr);
+
+	for (int i = 0; i < wr->num_sge; i++)
+		payload += wr->sg_list[i].length;
+	if (payload > ib_mtu_enum_to_int(IB_MTU_2048) ||
+	    mthca_mlx_headers(qp, ud_wr(wr), payload, wqe))
+		return NULL;
+
+	trailer = (void *)mthca_put_sges(headers + 1, wr->sg_list, wr->num_sge);
+	memset(trailer, 0, MTHCA_UNIT);
+	return mthca_end_inline(trailer, ALIGN(payload, 4) - payload + sizeof(u32));
+}
+
+static __always_inline void *mthca_put_datagram(struct mthca_wqe_datagram *segment,
+						const struct ib_ud_wr *wr, bool memfree)
+{
+	const struct mthca_ah *ah = to_mthca_ah(wr->ah);
+
+	if (memfree) {
+		segment->vector = ah->vector;
+	} else {
+		segment->vector_lkey = ah->lkey;
+		segment->vector_address = ah->address;
+	}
+	segment->qpn = cpu_to_be32(wr->remote_qpn);
+	segment->qkey = cpu_to_be32(wr->remote_qkey);
+	return segment + 1;
+}
+
+static __always_inline void *mthca_put_remote(struct mthca_wqe_remote *segment, u64 address,
+					      u32 rkey)
+{
+	segment->address = cpu_to_be64(address);
+	segment->rkey = cpu_to_be32(rkey);
+	segment->rsvd = 0;
+	return segment + 1;
+}
+
+static void *mthca_put_atomic(void *segment, const struct ib_atomic_wr *wr)
+{
+	struct mthca_wqe_atomic *atomic = mthca_put_remote(segment, wr->remote_addr, wr->rkey);
+	bool swap = wr->wr.opcode == IB_WR_ATOMIC_CMP_AND_SWP;
+
+	atomic->operand = cpu_to_be64(swap ? wr->swap : wr->compare_add);
+	atomic->compare = cpu_to_be64(swap ? wr->compare_add : 0);
+	return atomic + 1;
+}
+
+/* Returns the end of the WQE, or NULL if the request is not valid for this QP. */
+static __always_inline void *mthca_build_send(struct mthca_qp *qp, struct mthca_wqe *wqe,
+					      const struct ib_send_wr *wr, bool memfree)
+{
+	u32 flags = wr->send_flags;
+	void *end = wqe + 1;
+
+	if (unlikely((u32)wr->opcode >= ARRAY_SIZE(mthca_opcodes) ||
+		     (u32)wr->num_sge > qp->sq.shape.max_sge))
+		return NULL;
+
+	wqe->flags = cpu_to_be32(MTHCA_WQE_ONE |
+				 (flags & IB_SEND_SIGNALED ? MTHCA_WQE_SIGNAL : 0) |
+				 (flags & IB_SEND_SOLICITED ? MTHCA_WQE_SOLICITED : 0) |
+				 (memfree && flags & IB_SEND_IP_CSUM ? MTHCA_WQE_CHECKSUM : 0));
+	wqe->immediate = wr->ex.imm_data;
+
+	if (qp->service == MTHCA_SERVICE_UD) {
+		if (unlikely(!mthca_is_send(wr)))
+			return mthca_put_drain(qp, wqe, wr);
+		end = mthca_put_datagram(end, ud_wr(wr), memfree);
+	} else if (unlikely(qp->service == MTHCA_SERVICE_MLX)) {
+		return mthca_put_mlx(qp, wqe, wr);
+	} else if (!mthca_is_send(wr)) {
+		if (unlikely(wr->opcode >= IB_WR_RDMA_READ && qp->service != MTHCA_SERVICE_RC))
+			return NULL;
+		if (likely(wr->opcode <= IB_WR_RDMA_READ))
+			end = mthca_put_remote(end, rdma_wr(wr)->remote_addr, rdma_wr(wr)->rkey);
+		else if (wr->num_sge == 1)
+			end = mthca_put_atomic(end, atomic_wr(wr));
+		else
+			return NULL;
+	}
+
+	if (unlikely(flags & IB_SEND_INLINE && qp->max_inline))
+		return mthca_put_inline(qp, end, wr);
+	return mthca_put_sges(end, wr->sg_list, wr->num_sge);
+}
+
+static __always_inline u32 mthca_units(const struct mthca_wqe *wqe, const void *end)
+{
+	return (end - (const void *)wqe) >> MTHCA_UNIT_SHIFT;
+}
+
+static __always_inline void mthca_ring_send(struct mthca_qp *qp, struct mthca_batch *batch,
+					    bool memfree)
+{
+	struct mthca_dev *dev = to_mthca(qp->ibqp.device);
+	u32 first = batch->address;
+
+	if (memfree) {
+		first = FIELD_PREP(MTHCA_DB_SEND_COUNT, batch->count) |
+			FIELD_PREP(MTHCA_DB_SEND_COUNTER, qp->sq.head - batch->count);
+		/* The card may act on the record without waiting for the doorbell. */
+		dma_wmb();
+		WRITE_ONCE(qp->sq.db.cpu->counter, cpu_to_be32((u16)qp->sq.head));
+	}
+
+	if (mthca_is_dead(dev))
+		mthca_request_flush(dev);
+	else
+		mthca_ring_doorbell(dev, MTHCA_DB_SEND, first | batch->opcode,
+				    FIELD_PREP(MTHCA_DB_QUEUE, qp->qpn) | batch->units);
+	batch->count = 0;
+}
+
+static __always_inline int mthca_add_send(struct mthca_qp *qp, const struct ib_send_wr *wr,
+					  struct mthca_batch *batch, bool memfree)
+{
+	struct mthca_wq *sq = &qp->sq;
+	u32 address = mthca_slot_offset(&sq->shape, sq->head_slot);
+	bool fence = wr->send_flags & IB_SEND_FENCE;
+	struct mthca_wqe *wqe;
+	u32 opcode, units;
+	void *end;
+
+	if (mthca_wq_full(sq))
+		return mthca_refuse_full(qp, sq, batch->count);
+
+	wqe = mthca_ring_at(&qp->ring, address);
+	end = mthca_build_send(qp, wqe, wr, memfree);
+	if (unlikely(!end))
+		return -EINVAL;
+	opcode = mthca_opcodes[wr->opcode];
+	units = mthca_units(wqe, end);
+
+	/* A Tavor follows links for as far as they go. The others count. */
+	if (!memfree) {
+		wqe->next = 0;
+		wqe->next_size = 0;
+	}
+	WRITE_ONCE(sq->newest->next, cpu_to_be32(address | opcode));
+	dma_wmb();
+	WRITE_ONCE(sq->newest->next_size,
+		   cpu_to_be32(units | (fence ? MTHCA_LINK_FENCE : 0) |
+			       (memfree || !batch->count ? MTHCA_LINK_DOORBELL : 0)));
+	sq->newest = wqe;
+	mthca_wq_push(sq, wr->wr_id);
+
+	if (!batch->count++) {
+		batch->address = address;
+		batch->opcode = opcode | (fence ? MTHCA_DB_FENCE : 0);
+		batch->units = units;
+	}
+	return 0;
+}
+
+static __always_inline int mthca_post_send(struct mthca_qp *qp, const struct ib_send_wr *wr,
+					   const struct ib_send_wr **bad_wr, bool memfree)
+{
+	struct mthca_batch batch = {};
+	int err = 0;
+
+	guard(spinlock_irqsave)(&qp->sq.lock);
+	if (unlikely(READ_ONCE(qp->state) < IB_QPS_RTS)) {
+		*bad_wr = wr;
+		return -EINVAL;
+	}
+
+	for (; wr; wr = wr->next) {
+		err = mthca_add_send(qp, wr, &batch, memfree);
+		if (unlikely(err)) {
+			*bad_wr = wr;
+			break;
+		}
+		if (memfree && unlikely(batch.count == MTHCA_MEMFREE_SEND_BATCH))
+			mthca_ring_send(qp, &batch, memfree);
+	}
+	if (likely(batch.count))
+		mthca_ring_send(qp, &batch, memfree);
+	return err;
+}
+
+int mthca_post_send_tavor(struct ib_qp *ibqp, const struct ib_send_wr *wr,
+			  const struct ib_send_wr **bad_wr)
+{
+	return mthca_post_send(to_mthca_qp(ibqp), wr, bad_wr, false);
+}
+
+int mthca_post_send_memfree(struct ib_qp *ibqp, const struct ib_send_wr *wr,
+			    const struct ib_send_wr **bad_wr)
+{
+	return mthca_post_send(to_mthca_qp(ibqp), wr, bad_wr, true);
+}
+
+/* Returns the end of the scatter list, or NULL if the request is not valid. */
+static __always_inline void *mthca_build_recv(const struct mthca_wq_shape *shape,
+					      struct mthca_wqe *wqe, const struct ib_recv_wr *wr,
+					      bool terminate)
+{
+	struct mthca_wqe_data *end;
+
+	if (unlikely((u32)wr->num_sge > shape->max_sge))
+		return NULL;
+
+	end = mthca_put_sges((struct mthca_wqe_data *)(wqe + 1), wr->sg_list, wr->num_sge);
+	if (terminate && likely(end) && (void *)end < (void *)wqe + BIT(shape->shift))
+		*end = (struct mthca_wqe_data){ .lkey = cpu_to_be32(MTHCA_LKEY_END) };
+	return end;
+}
+
+/* A Tavor is told with a doorbell, the others with the new total in a record. */
+static __always_inline void mthca_ring_recv(struct mthca_dev *dev, u32 number,
+					    const struct mthca_db *db, u32 total,
+					    struct mthca_batch *batch, bool memfree)
+{
+	if (memfree) {
+		dma_wmb();
+		WRITE_ONCE(db->cpu->counter, cpu_to_be32((u16)total));
+	}
+
+	if (mthca_is_dead(dev))
+		mthca_request_flush(dev);
+	else if (!memfree)
+		mthca_ring_doorbell(dev, MTHCA_DB_RECV, batch->address | batch->units,
+				    FIELD_PREP(MTHCA_DB_QUEUE, number) |
+				    batch->count % MTHCA_TAVOR_RECV_BATCH);
+	batch->count = 0;
+}
+
+/* Tavor only. The address in a receive's link never changes here. */
+static __always_inline void mthca_link_recv(struct mthca_wqe **newest, struct mthca_wqe *wqe,
+					    u32 own_link, u32 units)
+{
+	WRITE_ONCE(wqe->next_size, cpu_to_be32(own_link));
+	dma_wmb();
+	WRITE_ONCE((*newest)->next_size, cpu_to_be32(MTHCA_LINK_DOORBELL | units));
+	*newest = wqe;
+}
+
+static __always_inline int mthca_add_recv(struct mthca_qp *qp, const struct ib_recv_wr *wr,
+					  struct mthca_batch *batch, bool memfree)
+{
+	struct mthca_wq *rq = &qp->rq;
+	u32 address = rq->head_slot << rq->shape.shift;
+	struct mthca_wqe *wqe;
+	void *end;
+
+	if (mthca_wq_full(rq))
+		return mthca_refuse_full(qp, rq, batch->count);
+
+	wqe = mthca_ring_at(&qp->ring, address);
+	end = mthca_build_recv(&rq->shape, wqe, wr, memfree);
+	if (unlikely(!end))
+		return -EINVAL;
+
+	if (!memfree)
+		mthca_link_recv(&rq->newest, wqe, MTHCA_LINK_DOORBELL, mthca_units(wqe, end));
+	mthca_wq_push(rq, wr->wr_id);
+
+	if (!batch->count++) {
+		batch->address = address;
+		batch->units = mthca_units(wqe, end);
+	}
+	return 0;
+}
+
+static __always_inline int mthca_post_recv(struct mthca_qp *qp, const struct ib_recv_wr *wr,
+					   const struct ib_recv_wr **bad_wr, bool memfree)
+{
+	struct mthca_dev *dev = to_mthca(qp->ibqp.device);
+	struct mthca_batch batch = {};
+	int err = 0;
+
+	guard(spinlock_irqsave)(&qp->rq.lock);
+	if (unlikely(READ_ONCE(qp->state) == IB_QPS_RESET || qp->ibqp.srq)) {
+		*bad_wr = wr;
+		return -EINVAL;
+	}
+
+	for (; wr; wr = wr->next) {
+		err = mthca_add_recv(qp, wr, &batch, memfree);
+		if (unlikely(err)) {
+			*bad_wr = wr;
+			break;
+		}
+		if (!memfree && unlikely(batch.count == MTHCA_TAVOR_RECV_BATCH))
+			mthca_ring_recv(dev, qp->qpn, &qp->rq.db, qp->rq.head, &batch, memfree);
+	}
+	if (likely(batch.count))
+		mthca_ring_recv(dev, qp->qpn, &qp->rq.db, qp->rq.head, &batch, memfree);
+	return err;
+}
+
+int mthca_post_recv_tavor(struct ib_qp *ibqp, const struct ib_recv_wr *wr,
+			  const struct ib_recv_wr **bad_wr)
+{
+	return mthca_post_recv(to_mthca_qp(ibqp), wr, bad_wr, false);
+}
+
+int mthca_post_recv_memfree(struct ib_qp *ibqp, const struct ib_recv_wr *wr,
+			    const struct ib_recv_wr **bad_wr)
+{
+	return mthca_post_recv(to_mthca_qp(ibqp), wr, bad_wr, true);
+}
+
+static noinline int mthca_refuse_srq_full(struct mthca_srq *srq)
+{
+	mthca_err_limited(to_mthca(srq->ibsrq.device), "SRQ %06x full\n", srq->srqn);
+	return -ENOMEM;
+}
+
+static __always_inline int mthca_add_srq(struct mthca_srq *srq, const struct ib_recv_wr *wr,
+					 struct mthca_batch *batch, bool memfree)
+{
+	struct mthca_srq_slot *slot = &srq->slot[srq->first_free];
+	u32 address = srq->first_free << srq->shape.shift;
+	struct mthca_wqe *wqe;
+
+	if (unlikely(srq->first_free == srq->last_free))
+		return mthca_refuse_srq_full(srq);
+
+	wqe = mthca_ring_at(&srq->ring, address);
+	if (unlikely(!mthca_build_recv(&srq->shape, wqe, wr, true)))
+		return -EINVAL;
+
+	/* A size of 0, here and in the doorbell, is what marks an SRQ. */
+	if (!memfree)
+		mthca_link_recv(&srq->newest, wqe, 0, 0);
+	slot->wr_id = wr->wr_id;
+	slot->posted = true;
+	srq->first_free = slot->next_free;
+	srq->posted++;
+
+	if (!batch->count++)
+		batch->address = address;
+	return 0;
+}
+
+static __always_inline int mthca_post_srq(struct mthca_srq *srq, const struct ib_recv_wr *wr,
+					  const struct ib_recv_wr **bad_wr, bool memfree)
+{
+	struct mthca_dev *dev = to_mthca(srq->ibsrq.device);
+	struct mthca_batch batch = {};
+	int err = 0;
+
+	guard(spinlock_irqsave)(&srq->lock);
+	for (; wr; wr = wr->next) {
+		err = mthca_add_srq(srq, wr, &batch, memfree);
+		if (unlikely(err)) {
+			*bad_wr = wr;
+			break;
+		}
+		if (!memfree && unlikely(batch.count == MTHCA_TAVOR_RECV_BATCH))
+			mthca_ring_recv(dev, srq->srqn, &srq->db, srq->posted, &batch, memfree);
+	}
+	if (likely(batch.count))
+		mthca_ring_recv(dev, srq->srqn, &srq->db, srq->posted, &batch, memfree);
+	return err;
+}
+
+int mthca_post_srq_tavor(struct ib_srq *ibsrq, const struct ib_recv_wr *wr,
+			 const struct ib_recv_wr **bad_wr)
+{
+	return mthca_post_srq(to_mthca_srq(ibsrq), wr, bad_wr, false);
+}
+
+int mthca_post_srq_memfree(struct ib_srq *ibsrq, const struct ib_recv_wr *wr,
+			   const struct ib_recv_wr **bad_wr)
+{
+	return mthca_post_srq(to_mthca_srq(ibsrq), wr, bad_wr, true);
+}
