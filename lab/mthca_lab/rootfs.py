@@ -19,6 +19,8 @@ LINKS = {
     "usr/bin/mpirun": "mpirun.openmpi",
     "etc/mtab": "/proc/self/mounts",
 }
+# The ibportstate of rdma-core 56 will not open a disabled port, and so cannot enable one.
+FROM_BOOKWORM = ("usr/sbin/ibportstate",)
 PYVERBS_TESTS = "usr/share/pyverbs/tests"
 UNREAD = ("doc", "man", "info", "locale", "lintian")
 
@@ -41,12 +43,21 @@ def _compile_python(root: Path, log: Path) -> None:
                     log, env={"PYTHONHOME": str(root / "usr"), "PYTHONPYCACHEPREFIX": ""})
 
 
+def _replace_from_bookworm(root: Path, scratch: Path) -> None:
+    with archive.opened("bookworm") as bookworm:
+        bookworm.unpack("older diagnostic tools", ("infiniband-diags",), scratch)
+    for name in FROM_BOOKWORM:
+        shutil.copy(scratch / name, root / name)
+    shutil.rmtree(scratch)
+
+
 def _assemble(packages: list[str], folder: Path) -> None:
     host.need_packages("erofs-utils")
     root = folder / "root"
     with archive.opened("trixie") as trixie:
         trixie.unpack_with_dependencies("the guest's packages", packages, LEFT_OUT, root)
     shutil.move(root / "packages.txt", folder)
+    _replace_from_bookworm(root, folder / "bookworm")
     for name, target in LINKS.items():
         (root / name).symlink_to(target)
     for name in ("passwd", "group"):
@@ -70,5 +81,5 @@ def make_image(tree: Path, image: Path) -> None:
 
 def build() -> Path:
     packages = read_list("guest-packages.txt")
-    key = cache.key_of(packages, LEFT_OUT, LINKS, PYVERBS_TESTS)
+    key = cache.key_of(packages, LEFT_OUT, LINKS, FROM_BOOKWORM, PYVERBS_TESTS)
     return cache.product("root", key, lambda folder: _assemble(packages, folder)) / "root.erofs"
