@@ -8,7 +8,7 @@ PYTHON := /usr/bin/python3
 NEED := scripts/need-packages
 TEST_PACKAGES := python3 python3-pytest tshark
 
-.PHONY: modules clean help lab demo lint test test-full parity
+.PHONY: modules clean help lab demo lint test test-full bench parity
 
 modules clean:
 	@test -e $(KDIR)/Makefile || { echo "No kernel headers in $(KDIR):" \
@@ -23,6 +23,7 @@ help:
 	@echo 'make lint               check style and types'
 	@echo 'make test [ARGS=...]    lint, unit tests and system tests; ARGS go to pytest'
 	@echo 'make test-full          the same with the slow tests and the parity matrix'
+	@echo 'make bench [ARGS=...]   measure both drivers; BENCH_JSON=file saves the figures'
 	@echo 'make parity [ARGS=...]  compare with the stock driver; see ARGS=--help'
 
 lab:
@@ -41,6 +42,10 @@ test test-full:
 	@lab/prepare --kernel debian
 	@lab/prepare --kernel debug
 	@$(PYTHON) -m pytest -v $(if $(filter test-full,$@),--full) $(ARGS)
+
+bench:
+	@$(NEED) python3
+	@tests/bench/run $(ARGS)
 
 parity:
 	@$(NEED) python3
