@@ -97,7 +97,7 @@ def two_guests(bench: Bench) -> None:
 
 
 def mpi(bench: Bench) -> None:
-    """NetPIPE's integrity test over Open MPI, allowed no transport but libfabric's verbs."""
+    """NetPIPE's integrity test over Open MPI, allowed no transport but UCX's verbs."""
     near, far = bench.near, bench.far
     with ipoib(bench), bench.check("NetPIPE on two ranks"):
         far.run("hostname far; echo '127.0.0.1 far' >> /etc/hosts")
@@ -106,7 +106,8 @@ def mpi(bench: Bench) -> None:
         _, job = bench.serve(
             "tcp", 7100, "socat -t 1000 TCP-LISTEN:7100,reuseaddr EXEC:bash,stderr",
             f"mpirun --allow-run-as-root --host localhost,{far.address} -n 2 --bind-to none "
-            "--prtemca plm_ssh_agent /tmp/remote --mca pml cm --mca mtl ofi "
-            "--mca opal_common_ofi_provider_include 'verbs;ofi_rxm' "
+            "--prtemca plm_ssh_agent /tmp/remote --mca pml ucx --mca pml_ucx_tls any "
+            "--mca pml_ucx_devices any -x UCX_TLS=rc_v,ud_v -x UCX_LOG_LEVEL=info "
             "NPopenmpi -i -n 3 -u 262144 -o /tmp/netpipe", MPI_SECONDS)
         expect(r"\d{6} bytes .* Integrity check passed", job.output)
+        expect("inter-node .*rc_verbs/mthca0", job.output)
