@@ -4,6 +4,12 @@
 ifneq ($(KBUILD_EXTMOD),)
 CONFIG_INFINIBAND_MTHCA := m
 ccflags-y += -include $(src)/mthca_compat.h -DCONFIG_INFINIBAND_MTHCA_DEBUG=1
+
+# Stable kernels take backports, so look for features rather than at the version.
+mthca-headers := $(addprefix $(srctree)/include/,rdma/ib_verbs.h rdma/ib_umem.h net/devlink.h)
+mthca-features := ib_dmah ib_umem_get_va resize_user_cq default_graceful_period
+ccflags-y += $(addprefix -DMTHCA_HAS_,$(sort \
+	$(shell grep -how $(addprefix -e ,$(mthca-features)) $(mthca-headers))))
 endif
 
 obj-$(CONFIG_INFINIBAND_MTHCA) += ib_mthca.o

@@ -1,7 +1,8 @@
 /* SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB */
 /*
  * The driver is written for Linux 7.3. This header supplies what older kernels
- * lack. Kbuild includes it ahead of every file of an external build.
+ * lack. Kbuild includes it ahead of every file of an external build, and defines
+ * MTHCA_HAS_name for each name that it finds in the kernel's headers.
  */
 
 #ifndef MTHCA_COMPAT_H
@@ -9,7 +10,6 @@
 
 #include <linux/slab.h>
 #include <linux/timer.h>
-#include <linux/version.h>
 #include <net/devlink.h>
 #include <rdma/ib_umem.h>
 #include <rdma/uverbs_ioctl.h>
@@ -43,20 +43,29 @@ static inline int mthca_compat_udata_in(struct ib_udata *udata, void *request, s
 	mthca_compat_udata_in(udata, &(request), sizeof(request),	\
 			      offsetofend(typeof(request), last))
 
+static inline int mthca_compat_udata_out(struct ib_udata *udata, void *response, size_t size)
+{
+	return ib_copy_to_udata(udata, response, min(size, udata->outlen));
+}
+
 #define ib_respond_udata(udata, response) \
-	ib_copy_to_udata(udata, &(response), min(sizeof(response), (udata)->outlen))
+	mthca_compat_udata_out(udata, &(response), sizeof(response))
 #endif
 
-#if LINUX_VERSION_CODE < KERNEL_VERSION(7, 3, 0)
+#ifndef MTHCA_HAS_ib_umem_get_va
 #define ib_umem_get_va ib_umem_get
-#define resize_user_cq resize_cq
+#endif
+
+#ifndef MTHCA_HAS_default_graceful_period
 #define devlink_health_reporter_create(devlink, ops, priv) \
 	devlink_health_reporter_create(devlink, ops, 0, priv)
+#endif
 
 /*
  * Where an operation's arguments differ, the bare name in the table of
  * operations gets a wrapper, and the macro renames the real function.
  */
+#ifndef MTHCA_HAS_ib_dmah
 struct ib_dmah;
 
 struct ib_mr *mthca_reg_user_mr_now(struct ib_pd *pd, u64 start, u64 length, u64 iova, int access,
@@ -69,6 +78,10 @@ static inline struct ib_mr *mthca_reg_user_mr(struct ib_pd *pd, u64 start, u64 l
 }
 
 #define mthca_reg_user_mr(...) mthca_reg_user_mr_now(__VA_ARGS__)
+#endif
+
+#ifndef MTHCA_HAS_resize_user_cq
+#define resize_user_cq resize_cq
 
 int mthca_resize_cq_now(struct ib_cq *cq, unsigned int entries, struct ib_udata *udata);
 

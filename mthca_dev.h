@@ -112,7 +112,7 @@ struct mthca_dev {
 	bool error_buffer_valid;
 	enum mthca_cause start_failure;
 	unsigned int stages_done;
-	unsigned long last_error_check;	/* jiffies */
+	unsigned long next_error_check;	/* jiffies */
 
 	struct mthca_fw_info fw;
 	struct mthca_limits limits;
@@ -154,10 +154,11 @@ struct mthca_dev {
 #define mthca_warn_limited(mdev, ...) \
 	dev_warn_ratelimited(&(mdev)->pdev->dev, __VA_ARGS__)
 
+/* debug_level is the established switch; dynamic debug would need a second one. */
 #define mthca_dbg(mdev, ...) do {					\
 	if (IS_ENABLED(CONFIG_INFINIBAND_MTHCA_DEBUG) &&		\
 	    READ_ONCE(mthca_params.debug_level))			\
-		dev_printk(KERN_DEBUG, &(mdev)->pdev->dev, __VA_ARGS__);\
+		mthca_info(mdev, __VA_ARGS__);				\
 } while (0)
 
 static inline struct mthca_dev *to_mthca(const struct ib_device *ibdev)

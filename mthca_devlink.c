@@ -5,8 +5,6 @@
 
 #include "mthca_dev.h"
 
-#define MTHCA_VERSION_SIZE	sizeof("65535.65535.65535")
-
 static struct mthca_card *mthca_from_devlink(struct devlink *devlink)
 {
 	return devlink_priv(devlink);
@@ -14,9 +12,9 @@ static struct mthca_card *mthca_from_devlink(struct devlink *devlink)
 
 static void mthca_put_version(struct devlink_fmsg *fmsg, u64 version)
 {
-	char text[MTHCA_VERSION_SIZE];
+	char text[IB_FW_VERSION_NAME_MAX];
 
-	snprintf(text, sizeof(text), "%d.%d.%d", MTHCA_FW_PARTS(version));
+	mthca_fw_version_text(version, text);
 	devlink_fmsg_string_pair_put(fmsg, "firmware", text);
 }
 
@@ -74,25 +72,23 @@ static void mthca_put_history(struct devlink_fmsg *fmsg, const struct mthca_hist
 static int mthca_health_dump(struct devlink_health_reporter *reporter, struct devlink_fmsg *fmsg,
 			     void *context, struct netlink_ext_ack *extack)
 {
-	struct mthca_fault_record *record __free(kfree) = kmalloc_obj(*record);
+	struct mthca_fault_record record;
 	struct mthca_card *card = devlink_health_reporter_priv(reporter);
 
-	if (!record)
-		return -ENOMEM;
 	scoped_guard(spinlock_irq, &card->fault_lock)
-		*record = card->last_fault;
+		record = card->last_fault;
 
 	/* devlink keeps a dump until it is cleared, so an empty one would hide the first fault. */
-	if (!record->cause) {
+	if (!record.cause) {
 		NL_SET_ERR_MSG_MOD(extack, "The card has had no fault");
 		return -ENOENT;
 	}
 
-	mthca_put_cause(fmsg, record->cause);
-	devlink_fmsg_u64_pair_put(fmsg, "time", record->time);
-	mthca_put_version(fmsg, record->fw_version);
-	mthca_put_buffer(fmsg, record);
-	mthca_put_history(fmsg, &record->history);
+	mthca_put_cause(fmsg, record.cause);
+	devlink_fmsg_u64_pair_put(fmsg, "time", record.time);
+	mthca_put_version(fmsg, record.fw_version);
+	mthca_put_buffer(fmsg, &record);
+	mthca_put_history(fmsg, &record.history);
 	return 0;
 }
 

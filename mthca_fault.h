@@ -58,9 +58,9 @@ enum mthca_cause {
 };
 
 struct mthca_cause_info {
+	enum mthca_fault_class class;
 	const char *name;	/* for programs */
 	const char *text;	/* for the log */
-	enum mthca_fault_class class;
 };
 
 extern const struct mthca_cause_info mthca_causes[MTHCA_NUM_CAUSES];

@@ -128,13 +128,23 @@ static bool mthca_locate_cmd_doorbell(struct mthca_dev *dev, const struct mthca_
 	return true;
 }
 
+/* @text has IB_FW_VERSION_NAME_MAX bytes. */
+void mthca_fw_version_text(u64 version, char *text)
+{
+	snprintf(text, IB_FW_VERSION_NAME_MAX, "%d.%d.%d", (u16)(version >> 32),
+		 (u16)(version >> 16), (u16)version);
+}
+
 static void mthca_check_fw_age(struct mthca_dev *dev)
 {
-	if (dev->fw.version >= dev->card->chip->current_fw)
+	u64 have = dev->fw.version, want = dev->card->chip->current_fw;
+
+	if (have >= want)
 		return;
 
 	mthca_warn(dev, "HCA FW version %d.%d.%03d is old (%d.%d.%03d is current).\n",
-		   MTHCA_FW_PARTS(dev->fw.version), MTHCA_FW_PARTS(dev->card->chip->current_fw));
+		   (u16)(have >> 32), (u16)(have >> 16), (u16)have,
+		   (u16)(want >> 32), (u16)(want >> 16), (u16)want);
 	mthca_warn(dev, "If you have problems, try updating your HCA FW.\n");
 }
 
@@ -155,8 +165,8 @@ int mthca_fw_query(struct mthca_dev *dev)
 	fw->has_cmd_doorbell = mthca_locate_cmd_doorbell(dev, &reply);
 	mthca_locate_error_buffer(dev, &reply);
 	mthca_check_fw_age(dev);
-	mthca_dbg(dev, "firmware %d.%d.%d, %u commands at once, error buffer at 0x%x\n",
-		  MTHCA_FW_PARTS(fw->version), fw->max_commands, fw->error_buffer);
+	mthca_dbg(dev, "firmware %012llx, %u commands at once, error buffer at 0x%x\n",
+		  fw->version, fw->max_commands, fw->error_buffer);
 
 	if (!dev->memfree) {
 		fw->ddr_limit = mthca_quad(&reply, 0x20);

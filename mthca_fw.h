@@ -8,8 +8,6 @@
 
 #define MTHCA_FW_VERSION(major, minor, patch) \
 	((u64)(major) << 32 | (u64)(minor) << 16 | (patch))
-#define MTHCA_FW_PARTS(version) \
-	(u16)((version) >> 32), (u16)((version) >> 16), (u16)(version)
 
 #define MTHCA_BOARD_ID_SIZE	64
 
@@ -68,6 +66,7 @@ struct mthca_limits {
 	u8 min_page_shift;
 };
 
+void mthca_fw_version_text(u64 version, char *text);
 int mthca_fw_abort(struct mthca_dev *dev, enum mthca_opcode opcode, int err);
 int mthca_fw_absurd(struct mthca_dev *dev, enum mthca_opcode opcode, const char *what);
 int mthca_fw_boot_cmd(struct mthca_dev *dev, struct mthca_cmd *cmd);

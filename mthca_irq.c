@@ -32,7 +32,7 @@ static void mthca_release_line(struct mthca_dev *dev)
 
 static irqreturn_t mthca_tavor_intx_handler(int irq, void *data)
 {
-	struct mthca_dev *dev = data;
+	struct mthca_dev *dev = ((struct mthca_eq *)data)->dev;
 	u32 cause, to_arm = 0;
 
 	mthca_release_line(dev);
@@ -53,7 +53,7 @@ static irqreturn_t mthca_tavor_intx_handler(int irq, void *data)
 
 static irqreturn_t mthca_memfree_intx_handler(int irq, void *data)
 {
-	struct mthca_dev *dev = data;
+	struct mthca_dev *dev = ((struct mthca_eq *)data)->dev;
 	bool had_events = false;
 	u32 to_arm = 0;
 
@@ -66,8 +66,8 @@ static irqreturn_t mthca_memfree_intx_handler(int irq, void *data)
 	 * Empty rings mean a catastrophic error, or another device on the line.
 	 * A busy neighbour must not cost us slow reads: look once a tick.
 	 */
-	if (!had_events && dev->last_error_check != jiffies) {
-		dev->last_error_check = jiffies;
+	if (!had_events && time_after_eq(jiffies, dev->next_error_check)) {
+		dev->next_error_check = jiffies + 1;
 		mthca_check_error_buffer(dev);
 	}
 	return IRQ_RETVAL(had_events);
@@ -88,7 +88,7 @@ static void mthca_free_handlers(struct mthca_dev *dev)
 
 	for (int i = 0; i < MTHCA_BASE_EQS; i++)
 		if (dev->eq[i].irq)
-			free_irq(dev->eq[i].irq, dev->msix ? (void *)&dev->eq[i] : dev);
+			free_irq(dev->eq[i].irq, &dev->eq[i]);
 }
 
 static int mthca_request_handler(struct mthca_dev *dev, enum mthca_eq_role role)
@@ -104,7 +104,7 @@ static int mthca_request_handler(struct mthca_dev *dev, enum mthca_eq_role role)
 		err = request_irq(irq, mthca_msix_handler, 0, eq->irq_name, eq);
 	else
 		err = request_irq(irq, dev->memfree ? mthca_memfree_intx_handler :
-				  mthca_tavor_intx_handler, IRQF_SHARED, eq->irq_name, dev);
+				  mthca_tavor_intx_handler, IRQF_SHARED, eq->irq_name, eq);
 	if (err)
 		mthca_err(dev, "Cannot get IRQ %d (%d), aborting.\n", irq, err);
 	else
@@ -184,6 +184,7 @@ static int mthca_start_intx(struct mthca_dev *dev)
 	int irq, err;
 
 	dev->msix = false;
+	dev->next_error_check = jiffies;
 	if (dev->fw.intx_pin >= BITS_PER_TYPE(u64) ||
 	    pci_alloc_irq_vectors(dev->pdev, 1, 1, PCI_IRQ_INTX) < 0) {
 		mthca_err(dev, "The card has no interrupt line, aborting.\n");

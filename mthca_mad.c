@@ -105,7 +105,8 @@ static int mthca_ask_firmware(struct mthca_dev *dev, int flags, u32 port, const 
 		box.qpn = cpu_to_be32(wc->qp->qp_num);
 		box.source_qpn = cpu_to_be32(wc->src_qp);
 		box.source = cpu_to_be32(FIELD_PREP(MTHCA_CQE_SL, wc->sl) |
-					 FIELD_PREP(MTHCA_CQE_PATH_BITS, wc->dlid_path_bits) | slid);
+					 FIELD_PREP(MTHCA_CQE_PATH_BITS, wc->dlid_path_bits) |
+					 slid);
 		box.pkey_index = cpu_to_be32(wc->pkey_index);
 		if (grh && wc->wc_flags & IB_WC_GRH) {
 			box.source |= cpu_to_be32(MTHCA_CQE_GRH);

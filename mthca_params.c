@@ -98,19 +98,19 @@ static void mthca_correct_size(const char *name, int *value, int fallback)
 	*value = right;
 }
 
-#define MTHCA_CORRECT(params, name) \
-	mthca_correct_size(#name, &(params)->name, mthca_default_params.name)
-
 void mthca_params_correct(struct mthca_params *params)
 {
-	MTHCA_CORRECT(params, num_qp);
-	MTHCA_CORRECT(params, rdb_per_qp);
-	MTHCA_CORRECT(params, num_cq);
-	MTHCA_CORRECT(params, num_mcg);
-	MTHCA_CORRECT(params, num_mpt);
-	MTHCA_CORRECT(params, num_mtt);
-	MTHCA_CORRECT(params, num_udav);
-	MTHCA_CORRECT(params, fmr_reserved_mtts);
+	const struct mthca_params *defaults = &mthca_default_params;
+
+	mthca_correct_size("num_qp", &params->num_qp, defaults->num_qp);
+	mthca_correct_size("rdb_per_qp", &params->rdb_per_qp, defaults->rdb_per_qp);
+	mthca_correct_size("num_cq", &params->num_cq, defaults->num_cq);
+	mthca_correct_size("num_mcg", &params->num_mcg, defaults->num_mcg);
+	mthca_correct_size("num_mpt", &params->num_mpt, defaults->num_mpt);
+	mthca_correct_size("num_mtt", &params->num_mtt, defaults->num_mtt);
+	mthca_correct_size("num_udav", &params->num_udav, defaults->num_udav);
+	mthca_correct_size("fmr_reserved_mtts", &params->fmr_reserved_mtts,
+			   defaults->fmr_reserved_mtts);
 
 	if (params->fmr_reserved_mtts >= params->num_mtt) {
 		mthca_log_correction("fmr_reserved_mtts", params->fmr_reserved_mtts,
@@ -120,7 +120,7 @@ void mthca_params_correct(struct mthca_params *params)
 
 	if (params->log_mtts_per_seg < 1 || params->log_mtts_per_seg > 5) {
 		pr_warn(KBUILD_MODNAME ": bad log_mtts_per_seg (%d). Using default - %d\n",
-			params->log_mtts_per_seg, mthca_default_params.log_mtts_per_seg);
-		params->log_mtts_per_seg = mthca_default_params.log_mtts_per_seg;
+			params->log_mtts_per_seg, defaults->log_mtts_per_seg);
+		params->log_mtts_per_seg = defaults->log_mtts_per_seg;
 	}
 }

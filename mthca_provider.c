@@ -87,8 +87,7 @@ static int mthca_get_port_immutable(struct ib_device *ibdev, u32 port,
 
 static void mthca_get_fw_str(struct ib_device *ibdev, char *text)
 {
-	snprintf(text, IB_FW_VERSION_NAME_MAX, "%d.%d.%d",
-		 MTHCA_FW_PARTS(to_mthca(ibdev)->fw.version));
+	mthca_fw_version_text(to_mthca(ibdev)->fw.version, text);
 }
 
 static struct mthca_dev *mthca_from_sysfs(struct device *device)

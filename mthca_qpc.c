@@ -146,8 +146,10 @@ static void mthca_qpc_identity(const struct mthca_dev *dev, const struct mthca_q
 }
 
 /* Verbs leave fields that are too wide for the protocol to the driver: they are cut. */
-#define mthca_put(word, field, value) \
-	((word) |= cpu_to_be32(FIELD_PREP(field, (u32)(value) & FIELD_MAX(field))))
+static __always_inline void mthca_put(__be32 *word, u32 field, u32 value)
+{
+	*word |= be32_encode_bits(value & field_max(field), field);
+}
 
 static int mthca_qpc_paths(const struct mthca_dev *dev, const struct mthca_qp *qp,
 			   const struct ib_qp_attr *attr, int mask, struct mthca_qpc *qpc)
@@ -160,25 +162,25 @@ static int mthca_qpc_paths(const struct mthca_dev *dev, const struct mthca_qp *q
 	u32 port = mask & IB_QP_PORT ? attr->port_num : READ_ONCE(qp->port);
 	int err = 0;
 
-	mthca_put(qpc->flags, MTHCA_QPC_MIGRATION,
+	mthca_put(&qpc->flags, MTHCA_QPC_MIGRATION,
 		  migrations[mask & IB_QP_PATH_MIG_STATE ? attr->path_mig_state : IB_MIG_MIGRATED]);
-	mthca_put(qpc->primary.port, MTHCA_PATH_PORT, port);
+	mthca_put(&qpc->primary.port, MTHCA_PATH_PORT, port);
 	if (mask & IB_QP_PKEY_INDEX)
-		mthca_put(qpc->primary.port, MTHCA_PATH_PKEY_INDEX, attr->pkey_index);
+		mthca_put(&qpc->primary.port, MTHCA_PATH_PKEY_INDEX, attr->pkey_index);
 	if (mask & IB_QP_TIMEOUT)
-		mthca_put(qpc->primary.limits, MTHCA_PATH_TIMEOUT, attr->timeout);
+		mthca_put(&qpc->primary.limits, MTHCA_PATH_TIMEOUT, attr->timeout);
 	if (mask & IB_QP_RNR_RETRY) {
-		mthca_put(qpc->primary.local, MTHCA_PATH_RNR_RETRY, attr->rnr_retry);
-		mthca_put(qpc->alternate.local, MTHCA_PATH_RNR_RETRY, attr->rnr_retry);
+		mthca_put(&qpc->primary.local, MTHCA_PATH_RNR_RETRY, attr->rnr_retry);
+		mthca_put(&qpc->alternate.local, MTHCA_PATH_RNR_RETRY, attr->rnr_retry);
 	}
 	if (mask & IB_QP_AV)
 		err = mthca_path_encode(dev, &qpc->primary, &attr->ah_attr, port, 0);
 	if (err || !(mask & IB_QP_ALT_PATH))
 		return err;
 
-	mthca_put(qpc->alternate.port, MTHCA_PATH_PORT, attr->alt_port_num);
-	mthca_put(qpc->alternate.port, MTHCA_PATH_PKEY_INDEX, attr->alt_pkey_index);
-	mthca_put(qpc->alternate.limits, MTHCA_PATH_TIMEOUT, attr->alt_timeout);
+	mthca_put(&qpc->alternate.port, MTHCA_PATH_PORT, attr->alt_port_num);
+	mthca_put(&qpc->alternate.port, MTHCA_PATH_PKEY_INDEX, attr->alt_pkey_index);
+	mthca_put(&qpc->alternate.limits, MTHCA_PATH_TIMEOUT, attr->alt_timeout);
 	return mthca_path_encode(dev, &qpc->alternate, &attr->alt_ah_attr, attr->alt_port_num, 0);
 }
 
@@ -194,12 +196,12 @@ static void mthca_qpc_responder(const struct mthca_qp *qp, const struct ib_qp_at
 	qpc->responder |= cpu_to_be32((access & IB_ACCESS_REMOTE_READ ? MTHCA_QPC_READ : 0) |
 				      (access & IB_ACCESS_REMOTE_WRITE ? MTHCA_QPC_WRITE : 0) |
 				      (access & IB_ACCESS_REMOTE_ATOMIC ? MTHCA_QPC_ATOMIC : 0));
-	mthca_put(qpc->responder, MTHCA_QPC_LOG_READS, order_base_2(reads));
+	mthca_put(&qpc->responder, MTHCA_QPC_LOG_READS, order_base_2(reads));
 
 	if (mask & IB_QP_RQ_PSN)
-		mthca_put(qpc->recv_psn, MTHCA_24_BITS, attr->rq_psn);
+		mthca_put(&qpc->recv_psn, MTHCA_24_BITS, attr->rq_psn);
 	if (mask & IB_QP_MIN_RNR_TIMER)
-		mthca_put(qpc->recv_psn, MTHCA_QPC_RNR_TIMER, attr->min_rnr_timer);
+		mthca_put(&qpc->recv_psn, MTHCA_QPC_RNR_TIMER, attr->min_rnr_timer);
 	if (mask & IB_QP_QKEY)
 		qpc->qkey = cpu_to_be32(attr->qkey);
 }
@@ -207,15 +209,15 @@ static void mthca_qpc_responder(const struct mthca_qp *qp, const struct ib_qp_at
 static void mthca_qpc_requester(const struct ib_qp_attr *attr, int mask, struct mthca_qpc *qpc)
 {
 	if (mask & IB_QP_PATH_MTU)
-		mthca_put(qpc->sizes, MTHCA_QPC_MTU, attr->path_mtu);
+		mthca_put(&qpc->sizes, MTHCA_QPC_MTU, attr->path_mtu);
 	if (mask & IB_QP_DEST_QPN)
-		mthca_put(qpc->remote_qpn, MTHCA_24_BITS, attr->dest_qp_num);
+		mthca_put(&qpc->remote_qpn, MTHCA_24_BITS, attr->dest_qp_num);
 	if (mask & IB_QP_SQ_PSN)
-		mthca_put(qpc->send_psn, MTHCA_24_BITS, attr->sq_psn);
+		mthca_put(&qpc->send_psn, MTHCA_24_BITS, attr->sq_psn);
 	if (mask & IB_QP_RETRY_CNT)
-		mthca_put(qpc->requester, MTHCA_QPC_RETRY, attr->retry_cnt);
+		mthca_put(&qpc->requester, MTHCA_QPC_RETRY, attr->retry_cnt);
 	if (mask & IB_QP_MAX_QP_RD_ATOMIC && attr->max_rd_atomic) {
-		mthca_put(qpc->requester, MTHCA_QPC_LOG_READS, order_base_2(attr->max_rd_atomic));
+		mthca_put(&qpc->requester, MTHCA_QPC_LOG_READS, order_base_2(attr->max_rd_atomic));
 		qpc->requester |= cpu_to_be32(MTHCA_QPC_READ | MTHCA_QPC_ATOMIC);
 	}
 }

@@ -74,7 +74,8 @@ static void mthca_schedule_restart(struct mthca_card *card)
 	}
 
 	if (delay)
-		dev_warn(&card->pdev->dev, "The fault keeps returning; next reset in %d s.\n", delay);
+		dev_warn(&card->pdev->dev, "The fault keeps returning; next reset in %d s.\n",
+			 delay);
 	card->strikes++;
 	mthca_set_state(card, MTHCA_RECOVERING);
 	mod_delayed_work(card->wq, &card->restart_work, delay * HZ);

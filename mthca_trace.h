@@ -13,7 +13,8 @@
 /* Names are stored as text, so that tools can print a recording without the driver. */
 
 TRACE_EVENT(mthca_command,
-	    TP_PROTO(const struct mthca_card *card, const struct mthca_cmd *cmd, int err, u64 start),
+	    TP_PROTO(const struct mthca_card *card, const struct mthca_cmd *cmd, int err,
+		     u64 start),
 	    TP_ARGS(card, cmd, err, start),
 	    TP_STRUCT__entry(__string(device, pci_name(card->pdev))
 			     __string(command, mthca_opcode_name(cmd->opcode))
