@@ -103,9 +103,11 @@ static int mthca_post(struct mthca_dev *dev, struct mthca_cmd_slot *slot,
 			FIELD_PREP(MTHCA_HCR_OP_MOD, cmd->op_mod) | cmd->opcode,
 	};
 
-	guard(spinlock_irqsave)(&dev->card->fault_lock);
-	if (dev->dead)
+	spin_lock_irq(&dev->card->fault_lock);
+	if (dev->dead) {
+		spin_unlock_irq(&dev->card->fault_lock);
 		return -EIO;
+	}
 
 	reinit_completion(&slot->done);
 	slot->token = token;
@@ -125,21 +127,13 @@ static int mthca_post(struct mthca_dev *dev, struct mthca_cmd_slot *slot,
 		for (int i = 0; i < MTHCA_HCR_WORDS; i++)
 			mthca_write_reg(dev, MTHCA_REG_HCR + i * sizeof(u32), words[i]);
 	}
+	spin_unlock_irq(&dev->card->fault_lock);
 	return 0;
 }
 
-void mthca_cmd_answered(struct mthca_dev *dev, u16 token, u8 status, u64 result)
+static void mthca_deliver(struct mthca_dev *dev, struct mthca_cmd_slot *slot, u8 status, u64 result)
 {
-	struct mthca_cmd_slot *slot = &dev->cmd.slot[token % MTHCA_CMD_SLOTS];
 	struct mthca_history *history = &dev->card->history;
-
-	guard(spinlock_irqsave)(&dev->card->fault_lock);
-	if (dev->dead)
-		return;
-	if (!slot->waiting || slot->token != token) {
-		mthca_count(dev, MTHCA_CAUSE_STALE_EVENT);
-		return;
-	}
 
 	if (history->commands - slot->history_index <= MTHCA_HISTORY) {
 		history->command[slot->history_index % MTHCA_HISTORY].answered = true;
@@ -153,11 +147,25 @@ void mthca_cmd_answered(struct mthca_dev *dev, u16 token, u8 status, u64 result)
 	complete(&slot->done);
 }
 
+void mthca_cmd_answered(struct mthca_dev *dev, u16 token, u8 status, u64 result)
+{
+	struct mthca_cmd_slot *slot = &dev->cmd.slot[token % MTHCA_CMD_SLOTS];
+	unsigned long flags;
+
+	spin_lock_irqsave(&dev->card->fault_lock, flags);
+	if (!slot->waiting || slot->token != token)
+		mthca_count(dev, MTHCA_CAUSE_STALE_EVENT);
+	else if (!dev->dead)
+		mthca_deliver(dev, slot, status, result);
+	spin_unlock_irqrestore(&dev->card->fault_lock, flags);
+}
+
 /* Stops waiting, and tells whether the answer came. */
 static bool mthca_withdraw(struct mthca_dev *dev, struct mthca_cmd_slot *slot)
 {
-	guard(spinlock_irqsave)(&dev->card->fault_lock);
+	spin_lock_irq(&dev->card->fault_lock);
 	slot->waiting = NULL;
+	spin_unlock_irq(&dev->card->fault_lock);
 	return slot->answered;
 }
 

@@ -203,9 +203,12 @@ static inline void mthca_ring_doorbell(struct mthca_dev *dev, u32 offset, u32 fi
 #ifdef CONFIG_64BIT
 	writeq(swab64((u64)first << 32 | second), dev->doorbells + offset);
 #else
-	guard(spinlock_irqsave)(&dev->doorbell_lock);
+	unsigned long flags;
+
+	spin_lock_irqsave(&dev->doorbell_lock, flags);
 	writel(swab32(first), dev->doorbells + offset);
 	writel(swab32(second), dev->doorbells + offset + 4);
+	spin_unlock_irqrestore(&dev->doorbell_lock, flags);
 #endif
 }
 

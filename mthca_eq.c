@@ -76,17 +76,15 @@ bool mthca_eq_service(struct mthca_eq *eq, u32 *to_arm)
 {
 	unsigned int done;
 
-	guard(spinlock)(&eq->lock);
-	if (unlikely(eq->deferred))
-		return true;
-
-	done = mthca_eq_consume(eq);
+	spin_lock(&eq->lock);
+	done = unlikely(eq->deferred) ? MTHCA_EQ_BUDGET : mthca_eq_consume(eq);
 	if (unlikely(done == MTHCA_EQ_BUDGET)) {
 		eq->deferred = true;
 		irq_poll_sched(&eq->poller);
 	} else if (!mthca_is_dead(eq->dev)) {
 		*to_arm |= BIT(eq->eqn);
 	}
+	spin_unlock(&eq->lock);
 	return done;
 }
 
@@ -95,7 +93,7 @@ static int mthca_eq_poll(struct irq_poll *poller, int budget)
 	struct mthca_eq *eq = container_of(poller, struct mthca_eq, poller);
 	unsigned int done;
 
-	guard(spinlock_irq)(&eq->lock);
+	spin_lock_irq(&eq->lock);
 	done = mthca_eq_consume(eq);
 	if (done < budget) {
 		eq->deferred = false;
@@ -103,6 +101,7 @@ static int mthca_eq_poll(struct irq_poll *poller, int budget)
 			mthca_eq_arm(eq->dev, BIT(eq->eqn));
 		irq_poll_complete(poller);
 	}
+	spin_unlock_irq(&eq->lock);
 	return done;
 }
 

@@ -179,14 +179,8 @@ static void mthca_record_fault(struct mthca_dev *dev, enum mthca_cause cause, u3
 	trace_mthca_fault(dev->card, record->cause);
 }
 
-void mthca_fault(struct mthca_dev *dev, enum mthca_cause cause)
+static void mthca_kill(struct mthca_dev *dev, enum mthca_cause cause)
 {
-	struct mthca_card *card = dev->card;
-
-	guard(spinlock_irqsave)(&card->fault_lock);
-	if (dev->dead)
-		return;
-
 	WRITE_ONCE(dev->dead, true);
 	mthca_cut_off(dev->pdev);
 
@@ -195,7 +189,17 @@ void mthca_fault(struct mthca_dev *dev, enum mthca_cause cause)
 			complete(&dev->cmd.slot[i].done);
 
 	mthca_record_fault(dev, cause, pci_channel_offline(dev->pdev) ? 0 : mthca_error_words(dev));
-	queue_work(card->wq, &dev->report_work);
+	queue_work(dev->card->wq, &dev->report_work);
+}
+
+void mthca_fault(struct mthca_dev *dev, enum mthca_cause cause)
+{
+	unsigned long flags;
+
+	spin_lock_irqsave(&dev->card->fault_lock, flags);
+	if (!dev->dead)
+		mthca_kill(dev, cause);
+	spin_unlock_irqrestore(&dev->card->fault_lock, flags);
 }
 
 /* A card that died while starting has its record already. */
@@ -215,11 +219,13 @@ void mthca_note_start_failure(struct mthca_dev *dev)
 void mthca_note_event(struct mthca_dev *dev, u8 type, u8 subtype, u32 object)
 {
 	struct mthca_history *history = &dev->card->history;
+	unsigned long flags;
 
-	guard(spinlock_irqsave)(&dev->card->fault_lock);
+	spin_lock_irqsave(&dev->card->fault_lock, flags);
 	history->event[history->events++ % MTHCA_HISTORY] = (struct mthca_past_event){
 		.type = type,
 		.subtype = subtype,
 		.object = object,
 	};
+	spin_unlock_irqrestore(&dev->card->fault_lock, flags);
 }

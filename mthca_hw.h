@@ -39,6 +39,9 @@
 #define MTHCA_REG_RESET		0xf0010
 #define MTHCA_REG_INTX_CLEAR	0xf00d8	/* Tavor */
 
+/* One bit each in the register that releases INTx. */
+#define MTHCA_INTX_PINS		64
+
 #define MTHCA_HCR_WORDS		7
 #define MTHCA_HCR_TOKEN		GENMASK(31, 16)
 #define MTHCA_HCR_STATUS	GENMASK(31, 24)

@@ -27,7 +27,7 @@ static void mthca_release_line(struct mthca_dev *dev)
 {
 	u8 pin = dev->fw.intx_pin;
 
-	mthca_write_reg(dev, dev->fw.intx_clear + (pin < 32 ? sizeof(u32) : 0), BIT(pin % 32));
+	mthca_write_reg(dev, dev->fw.intx_clear + (pin < 32 ? 4 : 0), BIT(pin % 32));
 }
 
 static irqreturn_t mthca_tavor_intx_handler(int irq, void *data)
@@ -76,9 +76,10 @@ static irqreturn_t mthca_memfree_intx_handler(int irq, void *data)
 /* The lock keeps this from undoing the cut-off of a dying card. */
 static void mthca_set_intx(struct mthca_dev *dev, bool on)
 {
-	guard(spinlock_irq)(&dev->card->fault_lock);
+	spin_lock_irq(&dev->card->fault_lock);
 	if (!dev->dead)
 		pci_intx(dev->pdev, on);
+	spin_unlock_irq(&dev->card->fault_lock);
 }
 
 static void mthca_free_handlers(struct mthca_dev *dev)
@@ -185,7 +186,7 @@ static int mthca_start_intx(struct mthca_dev *dev)
 
 	dev->msix = false;
 	dev->next_error_check = jiffies;
-	if (dev->fw.intx_pin >= BITS_PER_TYPE(u64) ||
+	if (dev->fw.intx_pin >= MTHCA_INTX_PINS ||
 	    pci_alloc_irq_vectors(dev->pdev, 1, 1, PCI_IRQ_INTX) < 0) {
 		mthca_err(dev, "The card has no interrupt line, aborting.\n");
 		dev->start_failure = MTHCA_CAUSE_NO_INTERRUPT;

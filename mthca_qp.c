@@ -102,10 +102,11 @@ static void mthca_cq_detach(struct ib_cq *ibcq, struct mthca_qp *qp)
 {
 	struct mthca_cq *cq = to_mthca_cq(ibcq);
 
-	guard(spinlock_irq)(&cq->lock);
+	spin_lock_irq(&cq->lock);
 	xa_erase(&cq->qps, mthca_table_index(&to_mthca(ibcq->device)->qps, qp->qpn));
 	if (cq->last_qp == qp)
 		cq->last_qp = NULL;
+	spin_unlock_irq(&cq->lock);
 }
 
 static void mthca_qp_free_memory(struct mthca_dev *dev, struct mthca_qp *qp)

@@ -290,13 +290,14 @@ static void mthca_qp_moved(struct mthca_dev *dev, struct mthca_qp *qp, enum ib_q
 		qp->reads_in = attr->max_dest_rd_atomic;
 
 	if (qp->service == MTHCA_SERVICE_MLX) {
-		guard(spinlock_irq)(&qp->sq.lock);
+		spin_lock_irq(&qp->sq.lock);
 		if (mask & IB_QP_PKEY_INDEX)
 			qp->pkey_index = attr->pkey_index;
 		if (mask & IB_QP_QKEY)
 			qp->qkey = attr->qkey;
 		if (mask & IB_QP_SQ_PSN)
 			qp->send_psn = attr->sq_psn;
+		spin_unlock_irq(&qp->sq.lock);
 	}
 	WRITE_ONCE(qp->state, to);
 

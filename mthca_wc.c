@@ -343,7 +343,7 @@ static u32 mthca_flush_wq(struct mthca_qp *qp, struct mthca_wq *wq, u32 entries,
 	u32 left;
 
 	/* With the lock, a post is either seen here or sees that the card is dead. */
-	guard(spinlock)(&wq->lock);
+	spin_lock(&wq->lock);
 	left = wq->head - wq->tail;
 
 	for (u32 i = 0; i < min(left, entries); i++)
@@ -353,6 +353,7 @@ static u32 mthca_flush_wq(struct mthca_qp *qp, struct mthca_wq *wq, u32 entries,
 			.status = IB_WC_WR_FLUSH_ERR,
 			.opcode = wq == &qp->sq ? IB_WC_SEND : IB_WC_RECV,
 		};
+	spin_unlock(&wq->lock);
 	return left;
 }
 
@@ -379,10 +380,11 @@ static __always_inline int mthca_poll_cq(struct mthca_cq *cq, int entries, struc
 {
 	/* Read before the ring, which has stopped changing once this is set. */
 	bool flushing = smp_load_acquire(&to_mthca(cq->ibcq.device)->flushing);
+	unsigned long irq_flags;
 	int polled = 0;
 	u32 freed = 0;
 
-	guard(spinlock_irqsave)(&cq->lock);
+	spin_lock_irqsave(&cq->lock, irq_flags);
 	while (polled < entries) {
 		struct mthca_cqe *cqe = mthca_cqe_at(&cq->ring, cq->consumer);
 		enum mthca_verdict verdict;
@@ -416,6 +418,7 @@ static __always_inline int mthca_poll_cq(struct mthca_cq *cq, int entries, struc
 
 	if (freed)
 		mthca_report_consumer(cq, freed, memfree);
+	spin_unlock_irqrestore(&cq->lock, irq_flags);
 	return polled;
 }
 
@@ -458,8 +461,10 @@ static __always_inline int mthca_arm_cq(struct mthca_cq *cq, enum ib_cq_notify_f
 {
 	bool solicited = (flags & IB_CQ_SOLICITED_MASK) == IB_CQ_SOLICITED;
 	struct mthca_dev *dev = to_mthca(cq->ibcq.device);
+	unsigned long irq_flags;
+	bool missed;
 
-	guard(spinlock_irqsave)(&cq->lock);
+	spin_lock_irqsave(&cq->lock, irq_flags);
 	WRITE_ONCE(cq->armed, true);
 	if (mthca_is_dead(dev))
 		mthca_request_flush(dev);
@@ -468,8 +473,10 @@ static __always_inline int mthca_arm_cq(struct mthca_cq *cq, enum ib_cq_notify_f
 	else
 		mthca_arm_tavor(dev, cq, solicited);
 
-	return flags & IB_CQ_REPORT_MISSED_EVENTS &&
-	       mthca_cqe_is_ours(mthca_cqe_at(&cq->ring, cq->consumer));
+	missed = flags & IB_CQ_REPORT_MISSED_EVENTS &&
+		 mthca_cqe_is_ours(mthca_cqe_at(&cq->ring, cq->consumer));
+	spin_unlock_irqrestore(&cq->lock, irq_flags);
+	return missed;
 }
 
 int mthca_arm_cq_tavor(struct ib_cq *ibcq, enum ib_cq_notify_flags flags)
@@ -510,7 +517,7 @@ void mthca_cq_purge(struct mthca_cq *cq, struct mthca_qp *qp)
 	u64 wr_id;
 
 	guard(mutex)(&cq->resize_mutex);
-	guard(spinlock_irq)(&cq->lock);
+	spin_lock_irq(&cq->lock);
 
 	/* The producer cannot move back, so the others' entries close up toward it. */
 	for (u32 i = mthca_cq_outstanding(cq); i--; ) {
@@ -525,10 +532,10 @@ void mthca_cq_purge(struct mthca_cq *cq, struct mthca_qp *qp)
 			*mthca_cqe_at(&cq->ring, cq->consumer + i + dropped) = *cqe;
 		}
 	}
-	if (!dropped)
-		return;
 
 	for (u32 i = 0; i < dropped; i++)
 		WRITE_ONCE(mthca_cqe_at(&cq->ring, cq->consumer++)->owner, MTHCA_OWNER_CARD);
-	mthca_report_consumer(cq, dropped, to_mthca(cq->ibcq.device)->memfree);
+	if (dropped)
+		mthca_report_consumer(cq, dropped, to_mthca(cq->ibcq.device)->memfree);
+	spin_unlock_irq(&cq->lock);
 }

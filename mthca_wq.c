@@ -113,9 +113,8 @@ static void mthca_chain_slots(struct mthca_ring *ring, const struct mthca_wq_sha
 static void mthca_wq_rewind(struct mthca_qp *qp, struct mthca_wq *wq, struct ib_cq *ibcq)
 {
 	/* A dead card's CQ may be flushing this queue. */
-	guard(spinlock_irq)(&to_mthca_cq(ibcq)->lock);
-	guard(spinlock)(&wq->lock);
-
+	spin_lock_irq(&to_mthca_cq(ibcq)->lock);
+	spin_lock(&wq->lock);
 	wq->head = 0;
 	wq->head_slot = 0;
 	wq->tail = 0;
@@ -124,6 +123,8 @@ static void mthca_wq_rewind(struct mthca_qp *qp, struct mthca_wq *wq, struct ib_
 		wq->newest = mthca_wqe_at(&qp->ring, &wq->shape, wq->shape.depth - 1);
 	if (wq->db.cpu)
 		WRITE_ONCE(wq->db.cpu->counter, 0);
+	spin_unlock(&wq->lock);
+	spin_unlock_irq(&to_mthca_cq(ibcq)->lock);
 }
 
 /* Makes both queues of a kernel QP in RESET empty. */
@@ -157,9 +158,11 @@ bool mthca_srq_retire(struct mthca_srq *srq, u32 address, u64 *wr_id)
 {
 	u32 slot = address >> srq->shape.shift;
 
-	guard(spinlock)(&srq->lock);
-	if (unlikely(slot >= srq->shape.depth || !srq->slot[slot].posted))
+	spin_lock(&srq->lock);
+	if (unlikely(slot >= srq->shape.depth || !srq->slot[slot].posted)) {
+		spin_unlock(&srq->lock);
 		return false;
+	}
 
 	*wr_id = srq->slot[slot].wr_id;
 	srq->slot[slot].posted = false;
@@ -167,5 +170,6 @@ bool mthca_srq_retire(struct mthca_srq *srq, u32 address, u64 *wr_id)
 	WRITE_ONCE(mthca_wqe_at(&srq->ring, &srq->shape, srq->last_free)->next,
 		   cpu_to_be32(slot << srq->shape.shift | MTHCA_LINK_RECV));
 	srq->last_free = slot;
+	spin_unlock(&srq->lock);
 	return true;
 }

@@ -275,14 +275,15 @@ static __always_inline int mthca_post_send(struct mthca_qp *qp, const struct ib_
 					   const struct ib_send_wr **bad_wr, bool memfree)
 {
 	struct mthca_batch batch = {};
+	unsigned long irq_flags;
 	int err = 0;
 
-	guard(spinlock_irqsave)(&qp->sq.lock);
 	if (unlikely(READ_ONCE(qp->state) < IB_QPS_RTS)) {
 		*bad_wr = wr;
 		return -EINVAL;
 	}
 
+	spin_lock_irqsave(&qp->sq.lock, irq_flags);
 	for (; wr; wr = wr->next) {
 		err = mthca_add_send(qp, wr, &batch, memfree);
 		if (unlikely(err)) {
@@ -294,6 +295,7 @@ static __always_inline int mthca_post_send(struct mthca_qp *qp, const struct ib_
 	}
 	if (likely(batch.count))
 		mthca_ring_send(qp, &batch, memfree);
+	spin_unlock_irqrestore(&qp->sq.lock, irq_flags);
 	return err;
 }
 
@@ -386,14 +388,15 @@ static __always_inline int mthca_post_recv(struct mthca_qp *qp, const struct ib_
 {
 	struct mthca_dev *dev = to_mthca(qp->ibqp.device);
 	struct mthca_batch batch = {};
+	unsigned long irq_flags;
 	int err = 0;
 
-	guard(spinlock_irqsave)(&qp->rq.lock);
 	if (unlikely(READ_ONCE(qp->state) == IB_QPS_RESET || qp->ibqp.srq)) {
 		*bad_wr = wr;
 		return -EINVAL;
 	}
 
+	spin_lock_irqsave(&qp->rq.lock, irq_flags);
 	for (; wr; wr = wr->next) {
 		err = mthca_add_recv(qp, wr, &batch, memfree);
 		if (unlikely(err)) {
@@ -405,6 +408,7 @@ static __always_inline int mthca_post_recv(struct mthca_qp *qp, const struct ib_
 	}
 	if (likely(batch.count))
 		mthca_ring_recv(dev, qp->qpn, &qp->rq.db, qp->rq.head, &batch, memfree);
+	spin_unlock_irqrestore(&qp->rq.lock, irq_flags);
 	return err;
 }
 
@@ -458,9 +462,10 @@ static __always_inline int mthca_post_srq(struct mthca_srq *srq, const struct ib
 {
 	struct mthca_dev *dev = to_mthca(srq->ibsrq.device);
 	struct mthca_batch batch = {};
+	unsigned long irq_flags;
 	int err = 0;
 
-	guard(spinlock_irqsave)(&srq->lock);
+	spin_lock_irqsave(&srq->lock, irq_flags);
 	for (; wr; wr = wr->next) {
 		err = mthca_add_srq(srq, wr, &batch, memfree);
 		if (unlikely(err)) {
@@ -472,6 +477,7 @@ static __always_inline int mthca_post_srq(struct mthca_srq *srq, const struct ib
 	}
 	if (likely(batch.count))
 		mthca_ring_recv(dev, srq->srqn, &srq->db, srq->posted, &batch, memfree);
+	spin_unlock_irqrestore(&srq->lock, irq_flags);
 	return err;
 }
 
