@@ -1,0 +1,78 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
+"""The benchmark's command line, and the guests that it boots, one at a time."""
+
+import argparse
+import os
+import sys
+from collections.abc import Callable
+from pathlib import Path
+
+from mthca_lab import LabError
+from mthca_lab.session import Session, booted
+
+from . import Samples, counted, live, report, rows
+
+Group = Callable[[Session], Samples]
+COUNTED: list[Group] = [counted.data, counted.events, counted.objects, counted.regions,
+                        counted.bypass, counted.scale, counted.faults]
+LIVE: list[Group] = [live.memory, live.vectors, live.model]
+GROUPS = ["probe", *(group.__name__ for group in COUNTED + LIVE)]
+
+
+def _parse() -> argparse.Namespace:
+    parser = argparse.ArgumentParser(
+        prog="tests/bench/run", description="Measure the stock driver and ours side by side.",
+        epilog="A missed target is reported, but only a failed measurement fails the run.")
+    parser.add_argument("--group", action="append", choices=GROUPS, help="default: all")
+    parser.add_argument("--card", action="append", help="as for lab/run; default: sinai and tavor")
+    parser.add_argument("--driver", action="append", choices=("stock", "ours"),
+                        help="default: both")
+    parser.add_argument("--json", type=Path, default=os.environ.get("BENCH_JSON") or None,
+                        metavar="FILE", help="also write the rows and every sample to FILE")
+    return parser.parse_args()
+
+
+def _run_groups(guest: Session, groups: list[Group]) -> Samples:
+    samples: Samples = {}
+    for group in groups:
+        print(f"bench:   {group.__name__}", file=sys.stderr)
+        samples |= group(guest)
+        # The stock driver hangs on a dead card, and the kernel says so.
+        if group is not counted.faults or guest.options.driver != "stock":
+            guest.check()
+    return samples
+
+
+def _measure(card: str, driver: str, wanted: list[str]) -> Samples:
+    print(f"bench: {driver} on {card}", file=sys.stderr)
+    samples: Samples = {}
+    common = f"--driver {driver} --no-sm"
+    groups = [group for group in COUNTED if group.__name__ in wanted]
+    if groups or "probe" in wanted:
+        with booted(f"{common} --icount" + f" --card {card}" * counted.CARDS) as (guest,):
+            samples |= _run_groups(guest, [counted.probe])
+            counted.activate_ports(guest)
+            samples |= _run_groups(guest, groups)
+    if groups := [group for group in LIVE if group.__name__ in wanted]:
+        with booted(f"{common} --cpus {live.CPUS}" + f" --card {card}" * live.CARDS) as (guest,):
+            samples |= _run_groups(guest, groups)
+    return samples
+
+
+def main() -> int:
+    arguments = _parse()
+    samples, outcomes = {}, {}
+    try:
+        for card in arguments.card or ("sinai", "tavor"):
+            samples[card] = {driver: _measure(card, driver, arguments.group or GROUPS)
+                             for driver in arguments.driver or ("stock", "ours")}
+            outcomes[card] = rows.compare(samples[card].get("stock", {}),
+                                          samples[card].get("ours", {}))
+            print(report.table(card, outcomes[card]), end="\n\n", flush=True)
+        print(report.NOTE)
+        if arguments.json:
+            arguments.json.write_text(report.as_json(outcomes, samples))
+    except (LabError, OSError) as error:
+        print(f"bench: {error}", file=sys.stderr)
+        return 1
+    return 0

@@ -1,0 +1,109 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
+"""Measurements in a guest of four cards under --icount, where a nanosecond is an instruction."""
+
+import math
+import re
+from collections import defaultdict
+
+from mthca_lab import LabError
+from mthca_lab.session import Session
+
+from . import Samples
+
+CARDS = 4
+FAULT_LIMIT_SECONDS = 120
+# Spread over the error timers' periods.
+FAULT_DELAYS_MS = (20, 55, 90)
+
+
+def _add_rounds(samples: Samples, output: str) -> None:
+    for name, rest in re.findall(r"^(\S+) (operations=.*)$", output, re.MULTILINE):
+        counts = {key: int(value) for key, value in re.findall(r"(\w+)=(\d+)", rest)}
+        operations = counts.pop("operations")
+        if "commands" in counts:
+            counts["accesses"] = counts["mmio_reads"] + counts["mmio_writes"]
+            counts["event_cost"] = counts["interrupts"] + counts["eq_writes"]
+        for key, value in counts.items():
+            samples[f"{name}:{key}"].append(value / operations)
+
+
+def _costs(guest: Session, case: str) -> Samples:
+    samples: Samples = defaultdict(list)
+    # The output waits in a file, since guest time races ahead during I/O with the host.
+    _add_rounds(samples, guest.run(f"trap 'cat /run/costs' EXIT; bench_costs {case} >/run/costs",
+                                   timeout=900).stdout)
+    return samples
+
+
+def probe(guest: Session) -> Samples:
+    """Load the driver a second time, when its files are in memory."""
+    guest.run("modprobe lab_bench; modprobe -r ib_mthca")
+    before = guest.stats(CARDS - 1)["commands"]
+    start, end, *names = guest.run("""
+        start=$EPOCHREALTIME; modprobe ib_mthca; end=$EPOCHREALTIME
+        sleep 0.2; hcactl 3 stats >/run/stats
+        echo $start $end $(realpath /sys/class/infiniband/*/device)
+        """, timeout=300).stdout.split()
+    if len(names) != CARDS or names != sorted(names):
+        raise LabError(f"after modprobe, the devices in order of name are {names}")
+    commands = int(guest.run("sed -n 's/^commands=//p' /run/stats").stdout) - before
+    return {"probe:seconds": [float(end) - float(start)], "probe:commands": [commands]}
+
+
+def activate_ports(guest: Session) -> None:
+    guest.run("sed -i 2,\\$d /etc/lab-cables; lab-sm start; lab-sm stop", timeout=300)
+
+
+def data(guest: Session) -> Samples:
+    return _costs(guest, "data")
+
+
+def events(guest: Session) -> Samples:
+    return _costs(guest, "events")
+
+
+def objects(guest: Session) -> Samples:
+    return _costs(guest, "objects")
+
+
+def scale(guest: Session) -> Samples:
+    return _costs(guest, "scale")
+
+
+def regions(guest: Session) -> Samples:
+    guest.run("echo 512 >/proc/sys/vm/nr_hugepages")
+    samples = _costs(guest, "regions")
+    guest.run("echo 0 >/proc/sys/vm/nr_hugepages")
+    return samples
+
+
+def perftest(guest: Session, options: str) -> list[float]:
+    """Return ib_write_bw's average MB/s and millions of messages a second."""
+    command = f"ib_write_bw -F --use_old_post_send {options}"
+    output = guest.run(f"""
+        {command} -d mthca1 >/dev/null & lab-await tcp 18515
+        {command} -d mthca0 localhost >/run/perftest; wait $!; cat /run/perftest
+        """, timeout=300).stdout
+    found = re.search(r"^ *\d+\s+\d+\s+[\d.]+\s+([\d.]+)\s+([\d.]+)", output, re.MULTILINE)
+    if not found:
+        raise LabError(f"ib_write_bw printed no result:\n{output}")
+    return [float(found[1]) * 2**20 / 1e6, float(found[2])]
+
+
+def bypass(guest: Session) -> Samples:
+    return {"bypass:rate": [perftest(guest, "-s 64 -n 5000 -N")[1]]}
+
+
+def faults(guest: Session) -> Samples:
+    """Each kind has a card to itself, since a card may never come back. This comes last."""
+    samples: Samples = defaultdict(list)
+    for card, kind in enumerate(("stopped", "polled", "signal")):
+        for delay in FAULT_DELAYS_MS:
+            output = guest.run(f"bench_fault {card} {kind} {delay} {FAULT_LIMIT_SECONDS} "
+                               ">/run/fault; cat /run/fault", timeout=300).stdout
+            times = dict(re.findall(r"(\w+)=(\d+)", output))
+            for key in ("report", "back"):
+                samples[f"{kind}:{key}"].append(float(times.get(key, math.inf)) / 1e6)
+            if "back" not in times:
+                break
+    return samples

@@ -1,0 +1,243 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+/*
+ * Measures the cost of verbs on mthca0, under --icount and with lab_bench loaded.
+ * Each round of a measurement is a line of its name, its operations, its
+ * instructions, and what the model's counters gained meanwhile.
+ */
+#include <err.h>
+#include <fcntl.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include "lib/link.h"
+#include "lib/model.h"
+
+#define PARAMETERS "/sys/module/lab_bench/parameters/"
+#define ROUNDS 5
+#define CYCLES 32
+/* A mem-free card has doorbell records for about 16,000 QPs in one context. */
+#define QPS_PER_CONTEXT 12500
+#define MIB (1UL << 20)
+
+static const char *const counters[] = {
+	"mmio_reads", "mmio_writes", "commands", "interrupts", "eq_writes", "events",
+};
+
+static struct end owner, peer;
+
+static void read_parameter(const char *path, char *text, size_t size)
+{
+	int fd = open(path, O_RDONLY);
+	ssize_t length = read(fd, text, size - 1);
+
+	if (length <= 0)
+		err(EXIT_FAILURE, "%s", path);
+	text[length] = '\0';
+	close(fd);
+}
+
+static uint64_t busy_ns(void)
+{
+	char text[32];
+
+	read_parameter(PARAMETERS "busy_ns", text, sizeof(text));
+	return strtoull(text, NULL, 10);
+}
+
+static void report(const char *name, const struct model_stats *before, uint64_t operations,
+		   uint64_t instructions)
+{
+	struct model_stats after;
+
+	model_read(0, &after);
+	printf("%s operations=%lu instructions=%lu", name, operations, instructions);
+	for (size_t i = 0; i < ARRAY_SIZE(counters); i++)
+		printf(" %s=%lu", counters[i],
+		       model_value(&after, counters[i]) - model_value(before, counters[i]));
+	putchar('\n');
+}
+
+static void step(const char *name, unsigned int number)
+{
+	int fd = open(PARAMETERS "step", O_WRONLY);
+
+	if (dprintf(fd, "%s %u", name, number) < 0)
+		err(EXIT_FAILURE, "step %s %u", name, number);
+	close(fd);
+}
+
+static void measure_step(const char *prefix, const char *name, unsigned int number)
+{
+	uint64_t operations, instructions;
+	struct model_stats before;
+	char text[64];
+
+	model_read(0, &before);
+	step(name, number);
+	read_parameter(PARAMETERS "step", text, sizeof(text));
+	CHECK_EQ(sscanf(text, "%lu %lu", &operations, &instructions), 2);
+	snprintf(text, sizeof(text), "%s.%s.%u", prefix, name, number);
+	report(text, &before, operations, instructions);
+}
+
+static void repeat_step(const char *prefix, const char *name, unsigned int number)
+{
+	for (int round = 0; round < ROUNDS; round++)
+		measure_step(prefix, name, number);
+}
+
+static void transfer(const char *prefix, unsigned int service, unsigned int qps)
+{
+	static const char *const steps[] = { "post_recv", "post_send", "poll_send", "poll_recv" };
+
+	step("service", service);
+	step("open_shared", qps);
+	for (unsigned int batch = 1; batch <= 16; batch *= 16)
+		for (size_t i = 0; i < ROUNDS * ARRAY_SIZE(steps); i++)
+			measure_step(prefix, steps[i % ARRAY_SIZE(steps)], batch);
+	step("close", 0);
+}
+
+static void data(void)
+{
+	transfer("rc", 0, 1);
+	transfer("ud", 1, 1);
+	transfer("srq", 2, 1);
+	transfer("mixed", 0, 16);
+}
+
+static void events(void)
+{
+	step("open_separate", 64);
+	repeat_step("event", "until_handler", 4);
+	repeat_step("event", "whole_interrupt", 4);
+	repeat_step("event", "saturate", 2000);
+	repeat_step("event", "pace", 4000);
+	step("close", 0);
+}
+
+static void repeat(const char *name, void (*operation)(void), unsigned int count)
+{
+	struct model_stats before;
+
+	operation();
+	for (int round = 0; round < ROUNDS; round++) {
+		uint64_t start;
+
+		model_read(0, &before);
+		start = busy_ns();
+		for (unsigned int i = 0; i < count; i++)
+			operation();
+		report(name, &before, count, busy_ns() - start);
+	}
+}
+
+static void cycle_qp(void)
+{
+	struct end end = owner;
+
+	end.qp = create_qp(&end);
+	move_to_rtr(&end);
+	move_to_rts(&end);
+	CHECK_EQ(ibv_destroy_qp(end.qp), 0);
+}
+
+static void cycle_cq(void)
+{
+	struct ibv_cq *cq = ibv_create_cq(owner.context, 127, NULL, NULL, 0);
+
+	CHECK(cq);
+	CHECK_EQ(ibv_destroy_cq(cq), 0);
+}
+
+static void objects(void)
+{
+	step("open_shared", 1);
+	repeat_step("kernel", "cycle_qps", CYCLES);
+	repeat_step("kernel", "cycle_cqs", CYCLES);
+	step("close", 0);
+
+	link_create(&owner, &peer, (struct link_options){ .depth = 64 });
+	repeat("user.qp", cycle_qp, CYCLES);
+	repeat("user.cq", cycle_cq, CYCLES);
+}
+
+/* They stay, in RESET, until the process ends. */
+static void add_qps(unsigned int count)
+{
+	struct end holder, unused;
+
+	for (unsigned int i = 0; i < count; i++) {
+		if (i % QPS_PER_CONTEXT == 0)
+			link_create(&holder, &unused, (struct link_options){ .depth = 1 });
+		create_qp(&holder);
+	}
+}
+
+static void scale(void)
+{
+	link_create(&owner, &peer, (struct link_options){ .depth = 64 });
+	add_qps(5000);
+	repeat("few.qp", cycle_qp, CYCLES);
+	repeat("few.cq", cycle_cq, CYCLES);
+	add_qps(45000);
+	repeat("many.qp", cycle_qp, CYCLES);
+	repeat("many.cq", cycle_cq, CYCLES);
+}
+
+static void *area;
+static size_t area_bytes;
+
+static struct ibv_mr *register_area(void)
+{
+	struct ibv_mr *mr = ibv_reg_mr(owner.pd, area, area_bytes, IBV_ACCESS_LOCAL_WRITE);
+
+	CHECK(mr);
+	return mr;
+}
+
+static void cycle_region(void)
+{
+	CHECK_EQ(ibv_dereg_mr(register_area()), 0);
+}
+
+static void region(const char *name, size_t bytes, int flags, unsigned int count)
+{
+	struct model_stats without, with;
+	struct ibv_mr *mr;
+
+	area_bytes = bytes;
+	area = mmap(NULL, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | flags, -1, 0);
+	CHECK(area != MAP_FAILED);
+	if (!flags)
+		CHECK_EQ(madvise(area, bytes, MADV_NOHUGEPAGE), 0);
+	repeat(name, cycle_region, count);
+
+	model_read(0, &without);
+	mr = register_area();
+	model_read(0, &with);
+	printf("%s.table operations=1 entries=%lu\n", name,
+	       model_value(&with, "live_mtt_entries") - model_value(&without, "live_mtt_entries"));
+	CHECK_EQ(ibv_dereg_mr(mr), 0);
+	munmap(area, bytes);
+}
+
+static void regions(void)
+{
+	link_create(&owner, &peer, (struct link_options){});
+	region("page", 4096, 0, CYCLES);
+	region("small", 64 * MIB, 0, 1);
+	region("huge", 1024 * MIB, MAP_HUGETLB, 1);
+}
+
+int main(int argc, char **argv)
+{
+	static const struct test_case cases[] = {
+		CASE(data), CASE(events), CASE(objects), CASE(regions), CASE(scale),
+	};
+
+	return run_cases(cases, ARRAY_SIZE(cases), argc, argv);
+}
