@@ -65,7 +65,7 @@ static void step(const char *name, unsigned int number)
 	int fd = open(PARAMETERS "step", O_WRONLY);
 
 	if (dprintf(fd, "%s %u", name, number) < 0)
-		err(EXIT_FAILURE, "step %s %u", name, number);
+		err(EXIT_FAILURE, "%s %u", name, number);
 	close(fd);
 }
 
@@ -73,12 +73,13 @@ static void measure_step(const char *prefix, const char *name, unsigned int numb
 {
 	uint64_t operations, instructions;
 	struct model_stats before;
-	char text[64];
+	char text[64], *rest;
 
 	model_read(0, &before);
 	step(name, number);
 	read_parameter(PARAMETERS "step", text, sizeof(text));
-	CHECK_EQ(sscanf(text, "%lu %lu", &operations, &instructions), 2);
+	operations = strtoull(text, &rest, 10);
+	instructions = strtoull(rest, NULL, 10);
 	snprintf(text, sizeof(text), "%s.%s.%u", prefix, name, number);
 	report(text, &before, operations, instructions);
 }
@@ -210,7 +211,8 @@ static void region(const char *name, size_t bytes, int flags, unsigned int count
 	struct ibv_mr *mr;
 
 	area_bytes = bytes;
-	area = mmap(NULL, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | flags, -1, 0);
+	area = mmap(NULL, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | flags,
+		    -1, 0);
 	CHECK(area != MAP_FAILED);
 	if (!flags)
 		CHECK_EQ(madvise(area, bytes, MADV_NOHUGEPAGE), 0);

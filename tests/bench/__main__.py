@@ -76,3 +76,6 @@ def main() -> int:
         print(f"bench: {error}", file=sys.stderr)
         return 1
     return 0
+
+
+sys.exit(main())
