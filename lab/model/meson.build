@@ -17,6 +17,7 @@ infinihost_core = static_library('infinihost-core', files(
   'core/flush.c',
   'core/hca.c',
   'core/icm.c',
+  'core/lie.c',
   'core/link.c',
   'core/mad.c',
   'core/memory.c',
@@ -47,4 +48,5 @@ system_ss.add(declare_dependency(link_with: infinihost_core), zlib, files(
   'qemu/config_space.c',
   'qemu/lab.c',
   'qemu/slot.c',
+  'qemu/vacancy.c',
 ))

@@ -68,6 +68,8 @@ static void forget_everything(IhCard *card)
     card->phase = IH_PHASE_BOOT;
     card->lam_enabled = false;
     card->resetting = false;
+    card->reset_by_software = false;
+    card->has_lied = false;
     card->dead = false;
 }
 
@@ -101,6 +103,7 @@ void ih_software_reset(IhCard *card)
     }
     reset(card);
     card->resetting = true;
+    card->reset_by_software = true;
     card->reset_ends = ih_now(card) + duration;
     ih_wake(card, card->reset_ends);
     ih_fault_on_reset(card);
@@ -178,6 +181,7 @@ IhCard *ih_card_new(const IhConfig *config, const IhHost *host, void *opaque,
     card->wake_at = IH_NEVER;
     card->next_qp_timer = IH_NEVER;
     card->random = g_rand_new_with_seed(config->seed + config->index);
+    card->lie_random = g_rand_new_with_seed(0);
     card->reported = g_hash_table_new(g_str_hash, g_str_equal);
     card->half_doorbells = g_hash_table_new_full(NULL, NULL, NULL, g_free);
     card->memory.icm = g_hash_table_new_full(NULL, NULL, NULL, g_free);
@@ -205,6 +209,7 @@ void ih_card_free(IhCard *card)
     g_hash_table_destroy(card->memory.icm);
     g_hash_table_destroy(card->half_doorbells);
     g_hash_table_destroy(card->reported);
+    g_rand_free(card->lie_random);
     g_rand_free(card->random);
     g_free(card);
 }

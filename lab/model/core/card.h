@@ -74,7 +74,7 @@ typedef struct IhStats {
     uint64_t interrupts, vector_interrupts[IH_VECTORS];
     uint64_t events, completions, eq_writes;
     uint64_t dma_reads, dma_writes, dma_blocked;
-    uint64_t resets, bus_resets, faults;
+    uint64_t resets, bus_resets, faults, lies;
     uint64_t violations, misuses, leaked_objects;
     uint64_t packets_sent, packets_received, packets_lost;
     uint64_t retries, rnr_naks, sequence_naks, duplicates;
@@ -92,7 +92,7 @@ struct IhCard {
     IhStats stats;
     IhFault faults[IH_FAULT_COUNT];
     GHashTable *reported; /* breach name -> times seen */
-    GRand *random;
+    GRand *random, *lie_random;
     IhCable cable;
     GQueue inbox; /* of IhFrame */
     int64_t wake_at;
@@ -102,6 +102,8 @@ struct IhCard {
     bool resetting;
     int64_t reset_ends;
     bool dead; /* no DMA, event or reply until the next reset */
+    bool has_lied;
+    bool reset_by_software; /* which must then restore the BARs */
     uint32_t error_buffer[IH_ERROR_WORDS];
     GHashTable *half_doorbells; /* UAR page -> IhHalfDoorbell */
 

@@ -49,6 +49,13 @@ static void complete(IhCard *card, IhCommand *cmd)
     if (!status) {
         status = ih_cmd_execute(card, cmd);
     }
+    if (cmd->result) {
+        uint8_t result[8];
+
+        put64(result, cmd->result);
+        ih_lie(card, IH_LIE_REPLIES, result, sizeof(result));
+        cmd->result = get64(result);
+    }
     ih_trace(card, "command %s in_mod=%#x op_mod=%u in=%#" PRIx64
              " out=%#" PRIx64 " %s status=%#x", ih_cmd_name(cmd->opcode),
              cmd->in_mod, cmd->op_mod, cmd->in_param, cmd->out_param,

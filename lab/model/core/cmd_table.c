@@ -207,11 +207,13 @@ static IhStatus call(IhCard *card, IhCommand *cmd, const CommandSpec *spec)
     cmd->out = out;
     status = spec->handler(card, cmd);
     cmd->in = cmd->out = NULL;
-    if (!status && has_output &&
-        !ih_bus_access(card, cmd->out_param, out, out_size, IH_WRITE)) {
-        return IH_INTERNAL_ERR;
+    if (status || !has_output) {
+        return status;
     }
-    return status;
+    ih_lie(card, IH_LIE_REPLIES, out, out_size);
+    return ih_bus_access(card, cmd->out_param, out, out_size, IH_WRITE)
+               ? IH_OK
+               : IH_INTERNAL_ERR;
 }
 
 IhStatus ih_cmd_execute(IhCard *card, IhCommand *cmd)

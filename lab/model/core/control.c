@@ -30,11 +30,13 @@ static const struct {
     [IH_FAULT_SRQ_ERROR] = { "srq-error", "srq", "" },
     [IH_FAULT_EVENT] = { "event", EVENT_OPTIONS " count", "" },
     [IH_FAULT_STORM] = { "storm", EVENT_OPTIONS " ms", "ms=1000" },
-    [IH_FAULT_DROP_MSIX] = { "drop-msix", "", "resets=all" },
+    [IH_FAULT_DROP_MSIX] = { "drop-msix", "vector", "resets=all" },
     [IH_FAULT_DROP_INTERRUPTS] = { "drop-interrupts", "", "resets=all" },
     [IH_FAULT_DROP_DOORBELLS] = { "drop-doorbells", "", "resets=all" },
     [IH_FAULT_AER] = { "aer", "fatal", "fatal=1" },
     [IH_FAULT_REMOVE] = { "remove", "", "" },
+    [IH_FAULT_LIE] = { "lie", "only percent seed count word value",
+                       "percent=100 seed=1 count=all" },
 };
 
 static const struct {
@@ -65,13 +67,34 @@ static const struct {
     OPTION("status", status, 1, 0xff),
     OPTION("syndrome", syndrome, 0, 0xf),
     OPTION("eq", eq, 0, IH_MAX_EQS - 1),
+    OPTION("vector", vector, 0, IH_VECTORS - 1),
     OPTION("cq", object, 0, IH_24_BITS),
     OPTION("srq", object, 0, IH_24_BITS),
+    OPTION("only", only, IH_LIE_EVENTS, IH_LIE_REPLIES),
+    OPTION("percent", percent, 1, 100),
+    OPTION("seed", seed, 0, UINT32_MAX),
+    OPTION("word", word, 0, IH_MAILBOX_SIZE / 4 - 1),
+    OPTION("value", value, 0, UINT32_MAX),
 #undef OPTION
 };
 
-static const char *const catas_types[] = {
-    [0] = "internal", [3] = "uplink", [4] = "ddr", [5] = "parity",
+/* The values that have names. IH_FAULT_COUNT stands for any fault. */
+static const struct {
+    IhFaultKind kind;
+    const char *word;
+    uint32_t value;
+} named_values[] = {
+    { IH_FAULT_COUNT, "resets=all", IH_ALL },
+    { IH_FAULT_LATE, "count=all", IH_ALL },
+    { IH_FAULT_STATUS, "count=all", IH_ALL },
+    { IH_FAULT_LIE, "count=all", IH_ALL },
+    { IH_FAULT_LIE, "only=events", IH_LIE_EVENTS },
+    { IH_FAULT_LIE, "only=completions", IH_LIE_COMPLETIONS },
+    { IH_FAULT_LIE, "only=replies", IH_LIE_REPLIES },
+    { IH_FAULT_CATAS, "type=internal", 0 },
+    { IH_FAULT_CATAS, "type=uplink", 3 },
+    { IH_FAULT_CATAS, "type=ddr", 4 },
+    { IH_FAULT_CATAS, "type=parity", 5 },
 };
 
 G_GNUC_PRINTF(2, 3)
@@ -103,23 +126,17 @@ static bool parse_kind(const char *name, IhFaultKind *kind, GError **error)
     return fail(error, "the fault must be one of:%s", names->str);
 }
 
-/* The values that are words. */
-static bool parse_name(IhFaultKind kind, const char *key, const char *text,
-                       uint32_t *value)
+static bool parse_name(IhFaultKind kind, const char *word, uint32_t *value)
 {
-    bool counts_commands = kind == IH_FAULT_LATE || kind == IH_FAULT_STATUS;
-
-    if (!strcmp(key, "at")) {
-        return ih_cmd_opcode(text, value);
+    if (g_str_has_prefix(word, "at=")) {
+        return ih_cmd_opcode(word + strlen("at="), value);
     }
-    if (!strcmp(text, "all")) {
-        *value = IH_ALL;
-        return !strcmp(key, "resets") ||
-               (!strcmp(key, "count") && counts_commands);
-    }
-    for (*value = 0; *value < G_N_ELEMENTS(catas_types); ++*value) {
-        if (!g_strcmp0(text, catas_types[*value])) {
-            return kind == IH_FAULT_CATAS && !strcmp(key, "type");
+    for (size_t i = 0; i < G_N_ELEMENTS(named_values); i++) {
+        if ((named_values[i].kind == kind ||
+             named_values[i].kind == IH_FAULT_COUNT) &&
+            !strcmp(named_values[i].word, word)) {
+            *value = named_values[i].value;
+            return true;
         }
     }
     return false;
@@ -144,7 +161,8 @@ static bool parse_option(IhFaultKind kind, const char *word,
         i++;
     }
     value = G_STRUCT_MEMBER_P(options, option_specs[i].offset);
-    if (parse_name(kind, pair[0], pair[1], value)) {
+    options->has_value |= value == &options->value;
+    if (parse_name(kind, word, value)) {
         return true;
     }
     if (!g_ascii_isdigit(pair[1][0])) {
@@ -170,7 +188,8 @@ static bool run_fault(IhCard *card, char **words, GError **error)
     g_auto(GStrv) defaults = NULL;
     IhFaultOptions options = {
         .at = IH_UNSET, .type = IH_UNSET, .reads = IH_UNSET, .eq = IH_UNSET,
-        .object = IH_UNSET, .count = 1,
+        .object = IH_UNSET, .only = IH_UNSET, .word = IH_UNSET,
+        .vector = IH_UNSET, .count = 1,
     };
     IhFaultKind kind;
 
@@ -182,7 +201,9 @@ static bool run_fault(IhCard *card, char **words, GError **error)
     if (kind == IH_FAULT_GONE) {
         options.resets = IH_ALL;
         for (char **word = words; *word; word++) {
-            options.resets *= !g_str_has_prefix(*word, "reads=");
+            if (g_str_has_prefix(*word, "reads=")) {
+                options.resets = 0;
+            }
         }
     }
     if (!parse_options(kind, defaults, &options, error) ||

@@ -267,6 +267,9 @@ bool ih_cq_push(IhCard *card, IhCq *cq, const IhCompletion *completion)
         }
     }
     encode(card, completion, entry);
+    if (ih_uar_is_privileged(cq->uar)) {
+        ih_lie(card, IH_LIE_COMPLETIONS, entry, sizeof(entry));
+    }
     if (!ih_ring_write(card, &cq->ring, cq->producer, entry)) {
         ih_breach(card, cq->uar, "cq-ring-unreachable", "CQ %#x", cq->number);
         ih_cq_fail(card, cq, IH_RING_WRITE_FAILED);

@@ -34,10 +34,13 @@ unsigned ih_eq_count(const IhCard *card)
 
 static void send_message(IhCard *card, unsigned vector)
 {
+    uint32_t dropped = card->faults[IH_FAULT_DROP_MSIX].options.vector;
+    bool lost = ih_fault_active(card, IH_FAULT_DROP_MSIX) &&
+                (dropped == IH_UNSET || dropped == vector);
+
     card->stats.interrupts++;
     card->stats.vector_interrupts[vector]++;
-    if (!ih_fault_active(card, IH_FAULT_DROP_MSIX) &&
-        !ih_fault_active(card, IH_FAULT_DROP_INTERRUPTS)) {
+    if (!lost && !ih_fault_active(card, IH_FAULT_DROP_INTERRUPTS)) {
         card->host->send_message(card->opaque, vector);
     }
 }
@@ -91,6 +94,7 @@ static void write_event(IhCard *card, IhEq *eq, const IhEvent *event)
         ih_violation(card, "eq-slot-not-returned", "EQ %u, entry %u",
                      eq->number, eq->producer % eq->ring.entries);
     }
+    ih_lie(card, IH_LIE_EVENTS, entry, sizeof(entry));
     if (!ih_ring_write(card, &eq->ring, eq->producer, entry)) {
         ih_violation(card, "eq-ring-unreachable", "EQ %u", eq->number);
         eq->status = IH_RING_WRITE_FAILED;

@@ -31,8 +31,7 @@ bool ih_fault_card_is_gone(const IhCard *card)
            (ih_fault_active(card, IH_FAULT_GONE) && !only_aborts_reads(card));
 }
 
-/* Takes one use of a fault that has a count. */
-static bool use(IhCard *card, IhFaultKind kind)
+bool ih_fault_use(IhCard *card, IhFaultKind kind)
 {
     IhFault *fault = &card->faults[kind];
 
@@ -47,7 +46,7 @@ static bool use(IhCard *card, IhFaultKind kind)
 
 bool ih_fault_aborts_read(IhCard *card)
 {
-    return ih_fault_card_is_gone(card) || use(card, IH_FAULT_GONE);
+    return ih_fault_card_is_gone(card) || ih_fault_use(card, IH_FAULT_GONE);
 }
 
 static IhEq *target_eq(IhCard *card, const IhFaultOptions *options)
@@ -209,6 +208,9 @@ static const char *strike(IhCard *card, IhFaultKind kind)
         card->host->report_bus_error(card->opaque, options->fatal);
         fault->state = IH_FAULT_SPENT;
         break;
+    case IH_FAULT_LIE:
+        g_rand_set_seed(card->lie_random, options->seed);
+        break;
     case IH_FAULT_STORM:
         fault->deadline = ih_now(card) + options->ms * IH_MILLISECOND;
         obstacle = target_eq(card, options) ? NULL : "there is no such EQ";
@@ -315,10 +317,12 @@ void ih_fault_on_command(IhCard *card, IhCommand *cmd)
             start_delay(card, kind);
         }
     }
-    if (concerns(card, IH_FAULT_LATE, cmd) && use(card, IH_FAULT_LATE)) {
+    if (concerns(card, IH_FAULT_LATE, cmd) &&
+        ih_fault_use(card, IH_FAULT_LATE)) {
         cmd->due += card->faults[IH_FAULT_LATE].options.ms * IH_MILLISECOND;
     }
-    if (concerns(card, IH_FAULT_STATUS, cmd) && use(card, IH_FAULT_STATUS)) {
+    if (concerns(card, IH_FAULT_STATUS, cmd) &&
+        ih_fault_use(card, IH_FAULT_STATUS)) {
         cmd->forced_status = card->faults[IH_FAULT_STATUS].options.status;
     }
 }

@@ -28,8 +28,15 @@ typedef enum IhFaultKind {
     IH_FAULT_DROP_DOORBELLS,
     IH_FAULT_AER,
     IH_FAULT_REMOVE,
+    IH_FAULT_LIE,
     IH_FAULT_COUNT,
 } IhFaultKind;
+
+typedef enum IhLieTarget {
+    IH_LIE_EVENTS,
+    IH_LIE_COMPLETIONS,
+    IH_LIE_REPLIES,
+} IhLieTarget;
 
 /* An option that was not given, and a count without end. */
 #define IH_UNSET UINT32_MAX
@@ -41,7 +48,9 @@ typedef struct IhFaultOptions {
     uint32_t type, subtype, data[IH_EVENT_WORDS];
     uint32_t signal, fatal, overflow;
     uint32_t reads, count, ms, status, syndrome;
-    uint32_t eq, object;
+    uint32_t eq, object, vector;
+    uint32_t only, percent, seed, word, value;
+    bool has_value;
 } IhFaultOptions;
 
 typedef enum IhFaultState {
@@ -60,7 +69,10 @@ typedef struct IhFault {
     int64_t deadline;
 } IhFault;
 
+/* fault.c */
 bool ih_fault_active(const IhCard *card, IhFaultKind kind);
+/* Takes one use of a fault that has a count; false if it is not active. */
+bool ih_fault_use(IhCard *card, IhFaultKind kind);
 bool ih_fault_card_is_gone(const IhCard *card);
 /* True if this register read is to return all ones. */
 bool ih_fault_aborts_read(IhCard *card);
@@ -74,6 +86,9 @@ void ih_fault_run(IhCard *card);
 bool ih_fault_set(IhCard *card, IhFaultKind kind, const IhFaultOptions *options,
                   GError **error);
 void ih_fault_clear(IhCard *card, IhFaultKind kind);
+
+/* lie.c: may damage @data, if the card has been told to. */
+void ih_lie(IhCard *card, IhLieTarget target, uint8_t *data, size_t len);
 
 /* control.c */
 const char *ih_fault_name(IhFaultKind kind);

@@ -136,6 +136,9 @@ uint64_t ih_card_read(IhCard *card, unsigned bar, uint64_t offset,
 void ih_card_write(IhCard *card, unsigned bar, uint64_t offset, uint64_t value,
                    unsigned size);
 
+/* An access to where a BAR was until a reset cleared it. */
+void ih_card_stray_access(IhCard *card, unsigned bar, uint64_t offset);
+
 typedef enum IhCable {
     IH_CABLE_NONE,
     IH_CABLE_LOCAL,

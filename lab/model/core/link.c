@@ -7,6 +7,8 @@
 #define GRH_NEXT_HEADER_BTH 0x1b
 #define PKEY_FULL_MEMBER 0x8000
 #define MULTICAST_GID_PREFIX 0xff
+/* Reached only while this machine is stopped and the far one is not. */
+#define MAX_INBOX 16384
 
 typedef struct IhFrame {
     IhFrameKind kind;
@@ -79,7 +81,8 @@ static void enqueue(IhCard *card, IhFrameKind kind, unsigned port,
 void ih_card_receive(IhCard *card, IhFrameKind kind, unsigned port,
                      const uint8_t *data, size_t len)
 {
-    if (ih_port(card, port)) {
+    if (ih_port(card, port) &&
+        (kind == IH_FRAME_SIGNAL || card->inbox.length < MAX_INBOX)) {
         enqueue(card, kind, port, false, data, len);
     }
 }

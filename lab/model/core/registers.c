@@ -239,3 +239,12 @@ void ih_card_write(IhCard *card, unsigned bar, uint64_t offset, uint64_t value,
         write_register(card, offset, value);
     }
 }
+
+void ih_card_stray_access(IhCard *card, unsigned bar, uint64_t offset)
+{
+    /* A bus reset can come at any time; a driver knows of its own. */
+    if (card->reset_by_software) {
+        ih_breach(card, uar_of(card, bar, offset), "access-before-restore",
+                  "BAR %u, offset %#" PRIx64, bar, offset);
+    }
+}

@@ -30,6 +30,10 @@ static void report(IhCard *card, bool violation, const char *name,
     if (card->dead) {
         return;
     }
+    /* Software may act on a lie, but no lie excuses it from mapping memory. */
+    if (card->has_lied && strcmp(name, "dma-fault")) {
+        violation = false;
+    }
     if (violation) {
         card->stats.violations++;
     } else {

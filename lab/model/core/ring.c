@@ -50,6 +50,7 @@ bool ih_ring_write(IhCard *card, const IhRing *ring, uint32_t count,
                    uint8_t entry[IH_RING_ENTRY])
 {
     /* The owner bit goes last: a CPU may be watching it. */
+    put_bits(entry + OWNER_WORD, OWNER_BIT, OWNER_BIT, 0);
     return transfer(card, ring, count, 0, entry, OWNER_WORD, IH_WRITE) &&
            transfer(card, ring, count, OWNER_WORD, entry + OWNER_WORD, 4,
                     IH_WRITE);

@@ -13,7 +13,7 @@ static const struct {
     COUNTER(events), COUNTER(completions),
     COUNTER(dma_reads), COUNTER(dma_writes), COUNTER(dma_blocked),
     COUNTER(resets), COUNTER(bus_resets), COUNTER(last_reset_ns),
-    COUNTER(faults), COUNTER(last_fault_ns),
+    COUNTER(faults), COUNTER(last_fault_ns), COUNTER(lies),
     COUNTER(dead_commands), COUNTER(dead_doorbells),
     COUNTER(violations), COUNTER(misuses), COUNTER(leaked_objects),
     COUNTER(packets_sent), COUNTER(packets_received), COUNTER(packets_lost),

@@ -230,6 +230,7 @@ static void infinihost_realize(PCIDevice *dev, Error **errp)
         infinihost_bridge_attach(s->bridge, s);
     }
     *infinihost_lab_slot(s->lab, s->config.index) = s;
+    infinihost_vacancies_init(s);
     infinihost_cable_init(s);
 }
 
@@ -238,6 +239,7 @@ static void infinihost_exit(PCIDevice *dev)
     InfiniHost *s = INFINIHOST(dev);
 
     infinihost_cable_exit(s);
+    infinihost_vacancies_exit(s);
     *infinihost_lab_slot(s->lab, s->config.index) = NULL;
     if (s->bridge) {
         infinihost_bridge_attach(s->bridge, NULL);

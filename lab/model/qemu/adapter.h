@@ -32,6 +32,13 @@ typedef struct InfiniHostCable {
     guint watch;
 } InfiniHostCable;
 
+/* Stands where a BAR last was, under everything else. */
+typedef struct InfiniHostVacancy {
+    MemoryRegion region;
+    InfiniHost *adapter;
+    unsigned bar;
+} InfiniHostVacancy;
+
 struct InfiniHost {
     PCIDevice parent_obj;
 
@@ -42,6 +49,7 @@ struct InfiniHost {
     InfiniHostCable cable;
 
     MemoryRegion registers, uar, ddr;
+    InfiniHostVacancy vacancies[2];
     QEMUTimer *timer;
     GByteArray *vpd;
     uint8_t vpd_cap;
@@ -69,6 +77,11 @@ void infinihost_cable_exit(InfiniHost *s);
 void infinihost_cable_transmit(void *opaque, IhFrameKind kind, unsigned port,
                                const uint8_t *data, size_t len);
 bool infinihost_cable_is_full(void *opaque);
+
+/* vacancy.c */
+void infinihost_vacancies_init(InfiniHost *s);
+void infinihost_vacancies_exit(InfiniHost *s);
+void infinihost_vacancies_follow_bars(InfiniHost *s);
 
 /* slot.c */
 void infinihost_set_present(void *opaque, bool present);

@@ -227,6 +227,9 @@ void infinihost_config_write(PCIDevice *dev, uint32_t addr, uint32_t value,
         return;
     }
     pci_default_write_config(dev, addr, value, len);
+    if (range_covers_byte(addr, len, PCI_COMMAND)) {
+        infinihost_vacancies_follow_bars(s);
+    }
     if (has_aer(dev)) {
         pcie_aer_write_config(dev, addr, value, len);
     }
