@@ -1,0 +1,281 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+#include "rig.h"
+
+static int64_t host_now(void *opaque)
+{
+    return ((Node *)opaque)->rig->now;
+}
+
+static void host_wake_at(void *opaque, int64_t when)
+{
+    ((Node *)opaque)->wake_at = when;
+}
+
+static bool host_is_bus_master(void *opaque)
+{
+    return ((Node *)opaque)->bus_master;
+}
+
+static bool host_dma(void *opaque, uint64_t addr, void *buf, size_t len,
+                     bool write)
+{
+    Node *node = opaque;
+
+    if (!range_within(addr, len, 0, RAM_SIZE)) {
+        return false;
+    }
+    memcpy(write ? node->ram + addr : buf, write ? buf : node->ram + addr, len);
+    return true;
+}
+
+static uint64_t host_bar_address(void *opaque G_GNUC_UNUSED, unsigned bar)
+{
+    return bar == IH_BAR_DDR ? DDR_ADDRESS
+                             : REGISTERS_ADDRESS - bar * IH_UAR_SIZE;
+}
+
+static void host_set_intx(void *opaque, bool level)
+{
+    ((Node *)opaque)->intx = level;
+}
+
+static void host_send_message(void *opaque, unsigned vector)
+{
+    ((Node *)opaque)->messages[vector]++;
+}
+
+static void host_clear_config(void *opaque)
+{
+    ((Node *)opaque)->config_clears++;
+}
+
+static void host_report_bus_error(void *opaque, bool fatal G_GNUC_UNUSED)
+{
+    ((Node *)opaque)->bus_errors++;
+}
+
+static void host_set_present(void *opaque, bool present)
+{
+    ((Node *)opaque)->present = present;
+}
+
+static void host_transmit(void *opaque, IhFrameKind kind, unsigned port,
+                          const uint8_t *data, size_t len)
+{
+    Node *node = opaque;
+    Rig *rig = node->rig;
+
+    if (kind == IH_FRAME_PACKET) {
+        unsigned number = rig->packets++;
+
+        if (number < 64 && rig->drop_mask & BIT(number)) {
+            return;
+        }
+    }
+    ih_card_receive(node->peer->card, kind, port, data, len);
+}
+
+static bool host_cable_is_full(void *opaque G_GNUC_UNUSED)
+{
+    return false;
+}
+
+static void host_log(void *opaque, const char *line)
+{
+    g_ptr_array_add(((Node *)opaque)->log, g_strdup(line));
+}
+
+static const IhHost host = {
+    .now = host_now,
+    .wake_at = host_wake_at,
+    .is_bus_master = host_is_bus_master,
+    .dma = host_dma,
+    .bar_address = host_bar_address,
+    .set_intx = host_set_intx,
+    .send_message = host_send_message,
+    .clear_config = host_clear_config,
+    .report_bus_error = host_report_bus_error,
+    .set_present = host_set_present,
+    .transmit = host_transmit,
+    .cable_is_full = host_cable_is_full,
+    .log = host_log,
+};
+
+static void node_init(Node *node, Rig *rig, Node *peer, const char *card)
+{
+    g_auto(GStrv) keys = g_strsplit(card, ",", 0);
+    IhConfig config;
+
+    ih_config_init(&config);
+    config.index = node == &rig->b;
+    config.ddr_mib = 16;
+    g_assert_true(ih_config_set(&config, "model", keys[0], NULL));
+    for (char **key = keys + 1; *key; key++) {
+        g_auto(GStrv) pair = g_strsplit(*key, "=", 2);
+
+        g_assert_true(ih_config_set(&config, pair[0], pair[1], NULL));
+    }
+    g_assert_true(ih_config_finish(&config, NULL));
+    *node = (Node) {
+        .rig = rig,
+        .peer = peer,
+        .mem_free = config.chip->mem_free,
+        .ram = g_malloc0(RAM_SIZE),
+        .ddr = g_malloc0(ih_config_ddr_size(&config)),
+        .ram_used = 4096,
+        .wake_at = IH_NEVER,
+        .bus_master = true,
+        .present = true,
+        .log = g_ptr_array_new_with_free_func(g_free),
+        .lid = config.index + 1,
+    };
+    node->mailbox = node_alloc(node, 4096);
+    node->output = node_alloc(node, 4096);
+    node->in = node->ram + node->mailbox;
+    node->out = node->ram + node->output;
+    node->card = ih_card_new(&config, &host, node, node->ddr);
+}
+
+static void node_finish(Node *node)
+{
+    g_assert_cmpstr(node->log->len ? node->log->pdata[0] : NULL, ==, NULL);
+    ih_card_free(node->card);
+    g_ptr_array_unref(node->log);
+    g_free(node->ddr);
+    g_free(node->ram);
+}
+
+typedef struct Case {
+    RigTest *test;
+    const char *card;
+} Case;
+
+static void run_case(const void *data)
+{
+    const Case *c = data;
+    Rig rig = { 0 };
+
+    node_init(&rig.a, &rig, &rig.b, c->card);
+    node_init(&rig.b, &rig, &rig.a, c->card);
+    ih_card_set_cable(rig.a.card, IH_CABLE_LOCAL);
+    ih_card_set_cable(rig.b.card, IH_CABLE_LOCAL);
+    c->test(&rig);
+    node_finish(&rig.a);
+    node_finish(&rig.b);
+}
+
+void rig_add_test_for(const char *path, const char *card, RigTest *test)
+{
+    g_autofree char *full_path = g_strjoin("/", path, card, NULL);
+    Case c = { test, card };
+
+    g_test_add_data_func_full(full_path, g_memdup2(&c, sizeof(c)), run_case,
+                              g_free);
+}
+
+void rig_add_test(const char *path, RigTest *test)
+{
+    rig_add_test_for(path, "sinai", test);
+    rig_add_test_for(path, "tavor", test);
+}
+
+void rig_run(Rig *rig, int64_t duration)
+{
+    int64_t end = rig->now + duration;
+
+    for (;;) {
+        Node *next = rig->a.wake_at <= rig->b.wake_at ? &rig->a : &rig->b;
+
+        if (next->wake_at > end) {
+            break;
+        }
+        rig->now = MAX(rig->now, next->wake_at);
+        next->wake_at = IH_NEVER;
+        ih_card_run(next->card);
+    }
+    rig->now = end;
+}
+
+uint32_t node_alloc(Node *node, uint32_t size)
+{
+    uint32_t addr = node->ram_used;
+
+    node->ram_used += (size + 4095) & ~4095u;
+    g_assert_cmpuint(node->ram_used, <=, RAM_SIZE);
+    return addr;
+}
+
+uint32_t node_read(Node *node, uint32_t offset)
+{
+    return ih_card_read(node->card, IH_BAR_REGISTERS, offset, 4);
+}
+
+void node_write(Node *node, uint32_t offset, uint32_t value)
+{
+    ih_card_write(node->card, IH_BAR_REGISTERS, offset, value, 4);
+}
+
+void node_ring(Node *node, uint32_t uar, uint32_t offset, uint32_t word0,
+               uint32_t word1)
+{
+    ih_card_write(node->card, IH_BAR_UAR, uar * 4096 + offset,
+                  (uint64_t)word0 << 32 | word1, 8);
+}
+
+char *node_try_control(Node *node, const char *line, GString *reply)
+{
+    g_auto(GStrv) words = g_strsplit(line, " ", 0);
+    g_autoptr(GError) error = NULL;
+
+    return ih_card_control(node->card, words, reply, &error)
+               ? NULL
+               : g_strdup(error->message);
+}
+
+void node_control(Node *node, const char *line)
+{
+    g_assert_cmpstr(node_try_control(node, line, NULL), ==, NULL);
+}
+
+uint64_t node_stat(Node *node, const char *name)
+{
+    g_autoptr(GString) reply = g_string_new(NULL);
+    g_autofree char *prefix = g_strdup_printf("\n%s=", name);
+    const char *line;
+
+    g_assert_null(node_try_control(node, "stats", reply));
+    line = strstr(reply->str, prefix);
+    g_assert_nonnull(line);
+    return g_ascii_strtoull(line + strlen(prefix), NULL, 10);
+}
+
+void expect_logged(Node *node, const char *kind, const char *name)
+{
+    g_autofree char *pattern =
+        g_strdup_printf("%s card=? name=%s *", kind, name);
+
+    if (!node->log->len) {
+        g_error("nothing was logged in place of '%s'", pattern);
+    }
+    for (unsigned i = 0; i < node->log->len; i++) {
+        if (!g_pattern_match_simple(pattern, node->log->pdata[i])) {
+            g_error("'%s' is not '%s'", (char *)node->log->pdata[i], pattern);
+        }
+    }
+    g_ptr_array_set_size(node->log, 0);
+}
+
+int main(int argc, char **argv)
+{
+    g_test_init(&argc, &argv, NULL);
+    add_config_tests();
+    add_packet_tests();
+    add_command_tests();
+    add_memory_tests();
+    add_queue_tests();
+    add_management_tests();
+    add_transport_tests();
+    add_fault_tests();
+    add_random_tests();
+    return g_test_run();
+}

@@ -1,0 +1,252 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* Injected faults, and the language that asks for them. */
+#include "driver.h"
+
+static void reset(Node *node)
+{
+    node_write(node, RESET_REGISTER, 1);
+    rig_run(node->rig, 1000 * MILLISECOND);
+}
+
+static int first_command(Node *node)
+{
+    return command(node, node->mem_free ? QUERY_FW : SYS_EN, 0);
+}
+
+static void test_bad_command_lines(Rig *rig)
+{
+    static const char *const cases[][2] = {
+        { "", "expected stats, *" },
+        { "stats now", "expected stats, *" },
+        { "fault", "the fault must be one of: catas *" },
+        { "clear fire", "the fault must be one of: catas *" },
+        { "fault hang ms=1", "'ms=1' is not KEY=VALUE with a key that hang *" },
+        { "fault hang =", "'=' is not KEY=VALUE *" },
+        { "fault catas type=256", "type must be a number from 0 to 255*" },
+        { "fault hang at=LUNCH", "at does not know the name 'LUNCH'" },
+        { "fault event type=1 count=all", "count does not know the name *" },
+        { "fault event", "event needs type=NUMBER" },
+        { "fault cq-overrun", "there is no such CQ" },
+        { "fault aer", "the card has no AER capability" },
+        { "link 3 up", "the port must be a number from 1 to 2*" },
+        { "link 1 sideways", "a link is up or down*" },
+        { "plug", "the card is plugged in already" },
+    };
+
+    for (size_t i = 0; i < G_N_ELEMENTS(cases); i++) {
+        g_autofree char *error = node_try_control(&rig->a, cases[i][0], NULL);
+
+        g_assert_nonnull(error);
+        g_assert_true(g_pattern_match_simple(cases[i][1], error));
+    }
+    g_assert_cmpuint(node_stat(&rig->a, "faults"), ==, 0);
+}
+
+static void test_catas(Rig *rig)
+{
+    Node *node = &rig->a;
+    uint64_t dma_reads;
+    Qp a, b;
+
+    connect_pair(rig, RC, &a, &b);
+    node->messages[EQ_VECTOR] = 0;
+    node_control(node, "fault catas type=parity signal=1");
+    g_assert_cmpuint(node_stat(node, "last_fault_ns"), ==, rig->now);
+    g_assert_cmphex(node_read(node, ERROR_BUFFER) >> 24, ==, 5);
+    g_assert_cmpuint(node->messages[EQ_VECTOR], ==, 1);
+    g_assert_null(next_event(node));
+
+    dma_reads = node_stat(node, "dma_reads");
+    post_send(&a, (Request) { .opcode = WRITE });
+    g_assert_null(poll_cq(&a.cq));
+    expect_status(command(node, QUERY_FW, 0), NO_REPLY);
+    g_assert_cmpuint(node_stat(node, "dma_reads"), ==, dma_reads);
+    g_assert_cmpuint(node_stat(node, "dead_commands"), ==, 1);
+    g_assert_cmpuint(node_stat(node, "dead_doorbells"), ==, 1);
+
+    reset(node);
+    g_assert_cmphex(node_read(node, ERROR_BUFFER), ==, 0);
+    bring_up(node);
+}
+
+static void test_persistence(Rig *rig)
+{
+    Node *node = &rig->a;
+
+    node_control(node, "fault hang after=1 resets=2");
+    reset(node); /* not counted: the fault has yet to strike */
+    for (int i = 0; i < 3; i++) {
+        expect_status(first_command(node), NO_REPLY);
+        reset(node);
+    }
+    expect_ok(first_command(node));
+}
+
+static void test_named_command(Rig *rig)
+{
+    Node *node = &rig->a;
+
+    bring_up(node);
+    node_control(node, "fault status status=6 at=QUERY_FW after=2 count=2");
+    expect_ok(command(node, QUERY_FW, 0));
+    expect_status(command(node, QUERY_FW, 0), 6);
+    expect_ok(command(node, QUERY_DEV_LIM, 0));
+    expect_status(command(node, QUERY_FW, 0), 6);
+    expect_ok(command(node, QUERY_FW, 0));
+}
+
+static void test_late_reply(Rig *rig)
+{
+    Node *node = &rig->a;
+
+    bring_up(node);
+    node_control(node, "fault late ms=100");
+    post_command(node, QUERY_FW, 0, 0, 0, 1);
+    rig_run(rig, 99 * MILLISECOND);
+    post_command(node, NOP, 0, 0, 0x1f, 2);
+    expect_event(node, 0x0a, 2);
+    g_assert_cmphex(get32(node->out + 0x38), ==, 0);
+    rig_run(rig, 2 * MILLISECOND);
+    expect_event(node, 0x0a, 1);
+    g_assert_cmphex(get32(node->out + 0x38), ==, 16);
+}
+
+static void test_gone(Rig *rig)
+{
+    Node *node = &rig->a;
+
+    node_control(node, "fault gone reads=2");
+    g_assert_cmphex(node_read(node, ERROR_BUFFER), ==, UINT32_MAX);
+    g_assert_cmphex(node_read(node, ERROR_BUFFER), ==, UINT32_MAX);
+    g_assert_cmphex(node_read(node, ERROR_BUFFER), ==, 0);
+    expect_ok(first_command(node));
+
+    node_control(node, "fault gone");
+    reset(node);
+    g_assert_false(ih_card_answers(node->card));
+    node_control(node, "clear gone");
+    reset(node);
+    expect_ok(first_command(node));
+}
+
+static void test_resets_that_fail(Rig *rig)
+{
+    Node *node = &rig->a;
+
+    node_control(node, "fault reset-fails");
+    reset(node);
+    g_assert_false(ih_card_answers(node->card));
+    node_control(node, "clear");
+    rig_run(rig, MILLISECOND);
+    g_assert_true(ih_card_answers(node->card));
+
+    node_control(node, "fault catas");
+    node_control(node, "fault reset-ignored");
+    reset(node);
+    g_assert_cmphex(node_read(node, ERROR_BUFFER), !=, 0);
+    reset(node);
+    g_assert_cmphex(node_read(node, ERROR_BUFFER), ==, 0);
+}
+
+static void test_failures_to_start(Rig *rig)
+{
+    Node *node = &rig->a;
+
+    node_control(node, "fault ddr-error syndrome=6");
+    reset(node);
+    expect_status(command(node, SYS_EN, 0), 0x07);
+    g_assert_cmpuint(bits(node->result, 9, 6), ==, 6);
+    node_control(node, "fault bad-flash");
+    reset(node);
+    expect_status(command(node, SYS_EN, 0), 0x0b);
+    reset(node);
+    expect_ok(command(node, SYS_EN, 0));
+}
+
+static void test_removal(Rig *rig)
+{
+    bring_up_fabric(rig);
+    node_control(&rig->a, "fault remove delay=5");
+    g_assert_true(rig->a.present);
+    rig_run(rig, 6 * MILLISECOND);
+    g_assert_false(rig->a.present);
+    expect_event(&rig->b, 0x09, 0);
+    ih_card_bus_reset(rig->a.card);
+    g_assert_false(ih_card_answers(rig->a.card));
+    node_control(&rig->a, "plug");
+    g_assert_true(rig->a.present);
+    bring_up(&rig->a);
+}
+
+static void test_interrupt_faults(Rig *rig)
+{
+    Node *node = &rig->a;
+
+    bring_up(node);
+    node_control(node, "fault storm ms=1");
+    rig_run(rig, 10 * MILLISECOND);
+    g_assert_cmpuint(node->messages[EQ_VECTOR], ==, 50);
+    node_control(node, "fault drop-msix");
+    node_control(node, "fault ecc overflow=1");
+    g_assert_cmpuint(node->messages[EQ_VECTOR], ==, 50);
+    g_assert_true(get_bit(next_event(node) + 0x14, 31));
+
+    node_control(node, "fault drop-msix vector=0");
+    arm_eq(node);
+    node_control(node, "fault ecc");
+    g_assert_cmpuint(node->messages[EQ_VECTOR], ==, 51);
+}
+
+static void test_cutting_dma_stops_the_card(Rig *rig)
+{
+    Qp a, b;
+
+    connect_pair(rig, RC, &a, &b);
+    b.node->bus_master = false;
+    post_send(&a, (Request) { WRITE, 0x700000, 8, .remote_addr = 0x700000 });
+    g_assert_cmpuint(node_stat(b.node, "dma_blocked"), ==, 1);
+    g_assert_null(poll_cq(&a.cq));
+}
+
+static void test_lies(Rig *rig)
+{
+    Node *node = &rig->a;
+    uint8_t first[0x100];
+
+    bring_up(node);
+    node_control(node, "fault lie at=QUERY_FW word=14 value=77 count=1");
+    expect_ok(command(node, QUERY_FW, 0));
+    g_assert_cmpuint(get32(node->out + 0x38), ==, 77);
+    expect_ok(command(node, QUERY_FW, 0));
+    g_assert_cmpuint(get32(node->out + 0x38), ==, 16);
+
+    node_control(node, "fault lie seed=5");
+    expect_ok(command(node, QUERY_DEV_LIM, 0));
+    memcpy(first, node->out, sizeof(first));
+    expect_ok(command(node, QUERY_DEV_LIM, 0));
+    g_assert_cmpint(memcmp(first, node->out, sizeof(first)), !=, 0);
+    node_control(node, "fault lie seed=5");
+    expect_ok(command(node, QUERY_DEV_LIM, 0));
+    g_assert_cmpmem(first, sizeof(first), node->out, sizeof(first));
+
+    expect_status(command(node, HW2SW_MPT, 999), 0x0a);
+    expect_logged(node, "misuse", "index-out-of-range");
+    expect_status(command_with(node, INIT_IB, 0, RAM_SIZE, 1), 0x01);
+    expect_violation(node, "dma-fault");
+}
+
+void add_fault_tests(void)
+{
+    rig_add_test_for("/faults/command-lines", "tavor", test_bad_command_lines);
+    rig_add_test("/faults/catas", test_catas);
+    rig_add_test("/faults/persistence", test_persistence);
+    rig_add_test("/faults/named-command", test_named_command);
+    rig_add_test("/faults/late-reply", test_late_reply);
+    rig_add_test("/faults/gone", test_gone);
+    rig_add_test("/faults/resets-that-fail", test_resets_that_fail);
+    rig_add_test_for("/faults/start", "tavor", test_failures_to_start);
+    rig_add_test("/faults/removal", test_removal);
+    rig_add_test("/faults/interrupts", test_interrupt_faults);
+    rig_add_test("/faults/dma-cut", test_cutting_dma_stops_the_card);
+    rig_add_test("/faults/lies", test_lies);
+}

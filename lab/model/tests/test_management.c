@@ -1,0 +1,131 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* Ports, their agents and the multicast table. */
+#include "driver.h"
+
+#define GET 1
+#define SET 2
+#define PORT_INFO 0x15
+
+static unsigned port_state(Node *node)
+{
+    expect_ok(smp(node, GET, PORT_INFO, NULL));
+    return node->out[64 + 32] & 0xf;
+}
+
+static void test_link_training(Rig *rig)
+{
+    bring_up(&rig->a);
+    g_assert_cmpuint(port_state(&rig->a), ==, 1);
+    bring_up(&rig->b);
+    g_assert_cmpuint(port_state(&rig->a), ==, 2);
+    g_assert_cmphex(set_port_state(&rig->a, 4), ==, 0x1c);
+    expect_ok(set_port_state(&rig->a, 3));
+    expect_ok(set_port_state(&rig->a, 4));
+    g_assert_cmpuint(next_event(&rig->a)[3], ==, 4);
+
+    node_control(&rig->b, "link 1 down");
+    rig_run(rig, MILLISECOND);
+    g_assert_cmpuint(port_state(&rig->a), ==, 1);
+    g_assert_cmpuint(next_event(&rig->a)[3], ==, 1);
+    node_control(&rig->b, "link 1 up");
+    rig_run(rig, MILLISECOND);
+    g_assert_cmpuint(port_state(&rig->a), ==, 2);
+}
+
+static void test_requested_drop_lingers(Rig *rig)
+{
+    bring_up_fabric(rig);
+    expect_ok(set_port_state(&rig->a, 1));
+    g_assert_cmpuint(port_state(&rig->b), ==, 4);
+    rig_run(rig, 100 * MILLISECOND);
+    g_assert_cmpuint(port_state(&rig->a), ==, 2);
+    g_assert_cmpuint(port_state(&rig->b), ==, 2);
+}
+
+static void test_m_key(Rig *rig)
+{
+    /* Key 0x99, LIDs 1 and 1, a lease of 2 s, protection level 2. */
+    uint8_t info[64] = {
+        [7] = 0x99, [17] = 1, [19] = 1, [27] = 2, [34] = 0x80, [36] = 0x40,
+    };
+    Node *node = &rig->a;
+
+    bring_up(node);
+    expect_ok(smp(node, SET, PORT_INFO, info));
+    expect_status(smp(node, GET, PORT_INFO, NULL), 0x30);
+    rig_run(rig, 2000 * MILLISECOND);
+    expect_ok(smp(node, GET, PORT_INFO, NULL));
+    g_assert_cmpuint(get16(node->out + 64 + 44), ==, 1);
+    expect_status(smp(node, SET, PORT_INFO, info), 0x30);
+}
+
+static void test_mads_without_agent(Rig *rig)
+{
+    Node *node = &rig->a;
+
+    bring_up(node);
+    expect_status(smp(node, GET, 0x20, NULL), 0x30); /* SMInfo */
+    expect_status(smp(node, 0x81, PORT_INFO, NULL), 0x30);
+    expect_violation(node, "mad-without-agent");
+    expect_ok(smp(node, GET, 0x12, NULL)); /* SwitchInfo */
+    g_assert_cmphex(get16(node->out + 4), ==, 0x0c);
+}
+
+static const uint8_t *port_counters(Node *node, uint8_t method, uint16_t clear)
+{
+    put32(node->in, 0x01040100 | method);
+    put16(node->in + 16, 0x12);
+    put32(node->in + 64, 1 << 16 | clear);
+    expect_ok(command(node, MAD_IFC, 1));
+    return node->out + 64;
+}
+
+static void test_port_counters(Rig *rig)
+{
+    const uint8_t *counters;
+    Qp a, b;
+
+    connect_pair(rig, RC, &a, &b);
+    post_send(&a, (Request) { .opcode = WRITE });
+    counters = port_counters(a.node, GET, 0);
+    g_assert_cmpuint(get32(counters + 24), ==, (8 + 12 + 16 + 4) / 4);
+    g_assert_cmpuint(get32(counters + 28), ==, (8 + 12 + 4 + 4) / 4);
+    counters = port_counters(a.node, SET, 1 << 14);
+    g_assert_cmpuint(get32(counters + 32), ==, 0);
+    g_assert_cmpuint(get32(counters + 36), ==, 1);
+}
+
+static void write_group(Node *node, uint32_t index, uint8_t group,
+                        uint32_t next, unsigned member_slot)
+{
+    put32(node->in, next << 6);
+    node->in[0x10] = 0xff;
+    node->in[0x1f] = group;
+    put32(node->in + 0x20 + 4 * member_slot, 0x80000404);
+    expect_ok(command(node, WRITE_MGM, index));
+}
+
+static void test_multicast_chains(Rig *rig)
+{
+    Node *node = &rig->a;
+
+    bring_up(node);
+    write_group(node, 2, 2, 0, 0); /* before it is linked */
+    write_group(node, 0, 1, 2, 0);
+    g_assert_cmpuint(node_stat(node, "live_groups"), ==, 2);
+    g_assert_cmpuint(node->log->len, ==, 0);
+    write_group(node, 2, 2, 0, 1);
+    expect_violation(node, "multicast-chain");
+    write_group(node, 2, 2, 2, 0);
+    expect_violation(node, "multicast-chain");
+}
+
+void add_management_tests(void)
+{
+    rig_add_test("/management/link-training", test_link_training);
+    rig_add_test("/management/requested-drop", test_requested_drop_lingers);
+    rig_add_test("/management/m-key", test_m_key);
+    rig_add_test("/management/no-agent", test_mads_without_agent);
+    rig_add_test("/management/port-counters", test_port_counters);
+    rig_add_test("/management/multicast-chains", test_multicast_chains);
+}
