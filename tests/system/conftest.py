@@ -21,6 +21,7 @@ def pytest_addoption(parser):
                      help="add these lab/run options to each shared guest, as in --lab=--iommu")
 
 
+@pytest.hookimpl(tryfirst=True)
 def pytest_generate_tests(metafunc):
     """Run a test on both families if its guest has a {card} that it leaves open."""
     names = {name.strip() for mark in metafunc.definition.iter_markers("parametrize")
@@ -28,9 +29,9 @@ def pytest_generate_tests(metafunc):
                           else mark.args[0])}
     wanted = "card" in metafunc.fixturenames or (
         "guest" in metafunc.fixturenames and "{card}" in _template(metafunc.definition))
+    if wanted and "card" not in metafunc.fixturenames:
+        metafunc.fixturenames.append("card")
     if wanted and "card" not in names:
-        if "card" not in metafunc.fixturenames:
-            metafunc.fixturenames.append("card")
         metafunc.parametrize("card", FAMILIES)
 
 
