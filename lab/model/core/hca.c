@@ -230,9 +230,14 @@ IhStatus ih_cmd_init_hca(IhCard *card, IhCommand *cmd)
         return status;
     }
     for (IhTableId id = 0; id < IH_TABLE_COUNT; id++) {
+        IhTable *table = &card->hca.tables[id];
+
         if (is_open_ended(id)) {
-            extend_table(card, &card->hca.tables[id]);
+            extend_table(card, table);
         }
+        ih_trace(card, "%s is at %#" PRIx64 " with %" PRIu64 " entries, %u of "
+                 "them reserved", ih_table_name(id), table->base,
+                 table->entries, table->reserved);
     }
     card->phase = IH_PHASE_OPEN;
     if (ih_mem_free(card)) {

@@ -12,6 +12,7 @@ typedef struct IhIcmPage {
     uint64_t bus_addr;
     unsigned holders;
     bool dirty; /* when it was mapped */
+    bool overhung; /* by a second mapping, which the next unmap takes away */
 } IhIcmPage;
 
 typedef struct Block {
@@ -224,6 +225,7 @@ static void map_page(IhCard *card, uint64_t addr, uint64_t bus_addr)
     if (page) {
         ih_violation(card, "icm-rdb-overhang", "over the page at %#" PRIx64,
                      addr);
+        page->overhung = true;
         return;
     }
     page = g_new0(IhIcmPage, 1);
@@ -316,10 +318,14 @@ IhStatus ih_cmd_unmap_icm(IhCard *card, IhCommand *cmd)
     }
     for (uint64_t n = 0; n < cmd->in_mod; n++) {
         uint64_t addr = cmd->in_param + (n << IH_PAGE_SHIFT);
-        const IhIcmPage *page = find_page(card, addr);
+        IhIcmPage *page = find_page(card, addr);
 
         if (!page) {
             absent++;
+            continue;
+        }
+        if (page->overhung) {
+            page->overhung = false;
             continue;
         }
         in_use += page->holders || backs_firmware_entries(card, addr);
