@@ -117,6 +117,9 @@ def hardware(options: Options, qemu: Qemu, plugs: dict[int, Plug], logs: Path) -
 def linux(options: Options, image: Path, root: Path, payload: Path, channel_fd: int) -> list[str]:
     """What to add to the hardware to boot the guest."""
     kernel_arguments = [*KERNEL_ARGUMENTS, *options.append]
+    if options.driver == "stock":
+        # It relies on zeroed allocations, which Debian's kernels give and ours do not.
+        kernel_arguments.append("init_on_alloc=1")
     if options.iommu:
         kernel_arguments += ["intel_iommu=on", "iommu.strict=1"]
     arguments = [

@@ -4,7 +4,7 @@
 import re
 
 from .bench import FAIL, PASS, SKIP, Findings
-from .identity import IMPROVEMENTS
+from .identity import ADDITIONS, CHANGES
 from .rows import BROKEN
 
 RANK = {FAIL: 0, SKIP: 1, PASS: 2}
@@ -22,7 +22,8 @@ def _differences(stock: Findings, ours: Findings) -> list[str]:
 def shortfalls(stock: Findings, ours: Findings) -> list[str]:
     """List where ours does worse than stock, or differs without a reason."""
     found = [f"{name}: stock has {stock.facts.get(name)!r}, ours {ours.facts.get(name)!r}"
-             for name in _differences(stock, ours) if not IMPROVEMENTS.search(name)]
+             for name in _differences(stock, ours)
+             if not (CHANGES if name in stock.facts else ADDITIONS).match(name)]
     for name in {**stock.verdicts, **ours.verdicts}:
         # What ours did not get to has failed; what stock did not get to is no excuse.
         theirs = stock.verdicts.get(name, PASS)

@@ -6,10 +6,8 @@ import re
 from .bench import Bench
 
 # Differences that are meant. Documentation/parity.rst gives the reasons.
-IMPROVEMENTS = re.compile("|".join((
-    r"^parameter (?!(num_\w+|rdb_per_qp|log_mtts_per_seg|fmr_reserved_mtts|msi_x|tune_pci"
-    r"|fw_cmd_doorbell|catas_reset_disable|debug_level) )",
-)))
+ADDITIONS = re.compile(r"parameter |interrupt ib_mthca-comp\d+@")
+CHANGES = re.compile(r"ibv_devinfo num_comp_vectors$")
 MODINFO_FIELDS = ("name", "license", "description", "version")
 
 

@@ -23,4 +23,5 @@ def test_lint(check):
 
 
 def test_model_units(tmp_path):
+    host.need_packages("build-essential", "pkg-config", "libglib2.0-dev", "zlib1g-dev")
     succeeds("make", host.JOBS, "-C", "lab/model", f"O={tmp_path}", "check")

@@ -1,0 +1,46 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
+"""The driver's KUnit suites, which run when the module loads: one test for each case."""
+
+import re
+
+import pytest
+
+from mthca_lab import CHECKOUT
+
+pytestmark = pytest.mark.lab("--kernel debug --kunit --no-sm --card sinai")
+
+
+def declared_cases():
+    """Read the suites from their source, so that a case that never runs is missed."""
+    cases = []
+    for path in sorted((CHECKOUT / "tests/kunit").glob("*.c")):
+        source = path.read_text()
+        for suite in re.findall(r"struct kunit_suite \w+ = \{(.*?)\};", source, re.DOTALL):
+            name = re.search(r'\.name\s*= "(.*)"', suite)[1]
+            table = re.search(r"\.test_cases\s*= (\w+)", suite)[1]
+            entries = re.search(rf"{table}\[\] = \{{(.*?)\}};", source, re.DOTALL)[1]
+            cases += [(name, case) for case in re.findall(r"KUNIT_CASE\w*\((\w+)", entries)]
+    return cases
+
+
+def results(guest, suite):
+    """Return the suite's KTAP output, and its cases' verdicts by name."""
+    ktap = guest.run(f"cat /sys/kernel/debug/kunit/{suite}/results").stdout
+    lines = re.findall(r"^ {4}(ok|not ok) \d+ (\w+)(.*)", ktap, re.MULTILINE)
+    return ktap, {name: (verdict, remark) for verdict, name, remark in lines}
+
+
+def test_every_case_that_ran_is_listed_here(guest):
+    ran = [(suite, case) for suite in guest.run("ls /sys/kernel/debug/kunit").stdout.split()
+           for case in results(guest, suite)[1]]
+    assert ran
+    assert sorted(ran) == sorted(declared_cases())
+
+
+@pytest.mark.parametrize("suite,case", declared_cases())
+def test_case(guest, suite, case):
+    ktap, verdicts = results(guest, suite)
+    verdict, remark = verdicts[case]
+    if "# SKIP" in remark:
+        pytest.skip(remark.partition("# SKIP")[2].strip())
+    assert verdict == "ok", ktap

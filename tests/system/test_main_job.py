@@ -1,0 +1,124 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
+"""The main job: load, carry traffic, report a catastrophic error, unload."""
+
+import re
+import subprocess
+
+import pytest
+
+from mthca_lab import CHECKOUT, host
+
+RESET_DISABLE = "/sys/module/ib_mthca/parameters/catas_reset_disable"
+ERROR_NAMES = {
+    "internal": "internal error",
+    "uplink": "uplink bus error",
+    "ddr": "DDR data error",
+    "parity": "internal parity error",
+    "6": "unknown error",
+}
+HCA_TYPES = {"sinai": "MT25204", "tavor": "MT23108"}
+BUFFER_WORDS = 16
+
+
+def registration(guest):
+    """Identify this life of mthca0: each registration gets a new inode."""
+    return guest.run("stat -c %i /sys/class/infiniband/mthca0").stdout.strip()
+
+
+def wait_until_back(guest, before):
+    guest.run(f"until now=$(stat -c %i /sys/class/infiniband/mthca0) && [ $now != {before} ]; "
+              "do sleep 0.2; done; lab-sm start")
+
+
+def inject_and_see_report(guest, error_type):
+    watcher = guest.start("exec stdbuf -oL ibv_asyncwatch -d mthca0")
+    watcher.wait_for("async event FD")
+    guest.run(f"hcactl 0 fault catas type={error_type}")
+    watcher.wait_for("IBV_EVENT_DEVICE_FATAL")
+    watcher.kill()
+    guest.wait_for_console(rf"buf\[{BUFFER_WORDS - 1:02x}\]")
+    report = re.search(r"ib_mthca \S+: Catastrophic error detected: (.*)", guest.console())
+    assert report[1] == ERROR_NAMES[error_type]
+    words = re.findall(r"ib_mthca \S+:   buf\[(\w\w)\]: ([0-9a-f]{8})$", guest.console(), re.M)
+    assert [int(index, 16) for index, _ in words] == list(range(BUFFER_WORDS))
+    assert any(int(word, 16) for _, word in words)
+
+
+def live_objects(guest, index):
+    objects = {key: count for key, count in guest.stats(index).items() if key.startswith("live_")}
+    assert objects, "the model reports no live_ counters"
+    return objects
+
+
+def interrupt_names(guest):
+    return set(re.findall(r"(ib_mthca[-\w]*)@pci:", guest.run("cat /proc/interrupts").stdout))
+
+
+def test_ports_are_active(guest, card):
+    info = guest.run("ibv_devinfo").stdout
+    assert re.findall(r"hca_id:\s+(\S+)", info) == ["mthca0", "mthca1"]
+    ports = 1 if card == "sinai" else 2
+    assert re.findall(r"\sstate:\s+(\S+)", info) == ["PORT_ACTIVE"] * 2 * ports
+    assert guest.run("cat /sys/class/infiniband/mthca0/hca_type").stdout.strip() == HCA_TYPES[card]
+
+
+def test_msi_x_is_the_default(guest):
+    assert "ib_mthca-async" in interrupt_names(guest)
+
+
+@pytest.mark.parametrize("transport", ["rc", "ud"])
+def test_pingpong(guest, transport):
+    guest.run(f"lab-pingpong {transport} mthca0 mthca1 --events")
+
+
+@pytest.mark.parametrize("error_type", [
+    "parity", *(pytest.param(name, marks=pytest.mark.full)
+                for name in ERROR_NAMES if name != "parity")])
+def test_catastrophic_error_is_reported_and_the_card_comes_back(guest, error_type):
+    before = registration(guest)
+    inject_and_see_report(guest, error_type)
+    wait_until_back(guest, before)
+    guest.run("lab-pingpong rc mthca0 mthca1 --events")
+
+
+def test_dead_card_refuses_work_and_unloads(guest):
+    guest.run(f"echo 1 > {RESET_DISABLE}")
+    inject_and_see_report(guest, "internal")
+    commands = guest.stats(0)["commands"]
+    # Each of these would wait a minute for the firmware if it were still asked.
+    assert guest.run("cat /sys/class/infiniband/mthca0/ports/1/lid", 30, check=False).status
+    guest.run("lab-sm stop; rmmod ib_mthca", 50)
+    assert guest.stats(0)["commands"] == commands
+    guest.run("modprobe ib_mthca; lab-sm start; lab-pingpong rc mthca0 mthca1 --events")
+
+
+def test_main_job_on_intx(guest):
+    guest.run("lab-sm stop; rmmod ib_mthca; modprobe ib_mthca msi_x=0; lab-sm start")
+    assert interrupt_names(guest) == {"ib_mthca"}
+    guest.run("lab-pingpong rc mthca0 mthca1 --events")
+    before = registration(guest)
+    inject_and_see_report(guest, "uplink")
+    wait_until_back(guest, before)
+    guest.run("lab-pingpong rc mthca0 mthca1 --events")
+    guest.run("lab-sm stop; rmmod ib_mthca; modprobe ib_mthca; lab-sm start")
+
+
+def test_ten_load_cycles_leave_nothing_in_the_card(guest):
+    guest.run("lab-sm stop")
+    for _ in range(10):
+        assert any(live_objects(guest, 0).values())
+        guest.run("rmmod ib_mthca")
+        for index in (0, 1):
+            assert not any(live_objects(guest, index).values())
+        guest.run("modprobe ib_mthca")
+    assert guest.stats(1)["leaked_objects"] == 0
+    guest.run("lab-sm start; lab-pingpong rc mthca0 mthca1 --events")
+
+
+def test_demo():
+    demo = subprocess.run(["make", "-s", "demo"], cwd=CHECKOUT, env=host.environment(),
+                          capture_output=True, text=True)
+    assert demo.returncode == 0, demo.stdout + demo.stderr
+    in_order = ("modprobe ib_mthca", "PORT_ACTIVE", "100 iters", "IBV_EVENT_DEVICE_FATAL",
+                "Catastrophic error detected: internal parity error", r"buf\[00\]: 05", "100 iters")
+    assert re.search(".*".join(in_order), demo.stdout, re.DOTALL), demo.stdout

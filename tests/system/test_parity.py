@@ -1,0 +1,79 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
+"""A quick cut of the parity rows on the debug kernel, and the whole matrix for test-full."""
+
+import subprocess
+
+import pytest
+
+from mthca_lab import CHECKOUT, host
+from mthca_lab.options import MODELS
+from parity import compare, rows, verbs
+from parity.bench import Bench, Findings
+
+ROWS = {row.name: row for row in rows.ROWS}
+
+
+def assert_all_pass(findings):
+    assert findings.verdicts
+    if findings.failures():
+        pytest.fail("\n".join(findings.failures()), pytrace=False)
+
+
+@pytest.mark.parametrize("row", ["pingpong", "perftest", "rdmacm", "ipoib", "srp", "diagnostics",
+                                 "events"])
+def test_row(guest, row):
+    assert_all_pass(rows.run_row(ROWS[row], [guest], quick=True))
+
+
+@pytest.mark.parametrize("program", verbs.OWN_PROGRAMS)
+def test_verbs(guest, program):
+    bench = Bench([guest])
+    verbs.run_own_program(bench, program)
+    assert_all_pass(bench.findings)
+
+
+def make_parity(arguments):
+    done = subprocess.run(["make", "-s", "parity", f"ARGS={arguments}"], cwd=CHECKOUT,
+                          env=host.environment(), capture_output=True, text=True)
+    print(done.stdout)
+    assert done.returncode == 0, done.stderr
+    return done.stdout
+
+
+def test_identity_matches_stock():
+    assert "values equal" in make_parity("--card arbel --row identity")
+
+
+def test_ours_talks_to_stock_in_another_guest(boot, tmp_path):
+    guests = boot(*rows.beside_stock("ours", "arbel-compat", tmp_path))
+    assert_all_pass(rows.run_row(ROWS["two-guests"], guests, quick=True))
+
+
+@pytest.mark.full
+@pytest.mark.parametrize("model", MODELS)
+def test_whole_matrix(model):
+    table = make_parity(f"--card {model}")
+    assert all(f" {row} " in table for row in ROWS)
+
+
+@pytest.mark.parametrize("stock,ours,is_worse", [
+    ("pass", "pass", False), ("fail", "pass", False), ("skip", "skip", False),
+    ("fail", "fail", False), ("pass", "skip", True), ("pass", "fail", True),
+    ("skip", "fail", True), ("pass", None, True), (None, "fail", True),
+])
+def test_ours_may_not_do_worse(stock, ours, is_worse):
+    both = [Findings({"check": verdict} if verdict else {}) for verdict in (stock, ours)]
+    assert bool(compare.shortfalls(*both)) == is_worse
+
+
+@pytest.mark.parametrize("fact,stock,ours,is_allowed", [
+    ("ibv_devinfo max_qp", "1", "2", False),
+    ("ibv_devinfo num_comp_vectors", "1", "2", True),
+    ("parameter num_qp type", "(int)", "(uint)", False),
+    ("parameter num_qp type", "(int)", None, False),
+    ("parameter catas_poll_ms type", None, "(uint)", True),
+    ("sysfs surprise", None, "444 1", False),
+])
+def test_only_listed_differences_are_allowed(fact, stock, ours, is_allowed):
+    both = [Findings(facts={fact: value} if value else {}) for value in (stock, ours)]
+    assert (not compare.shortfalls(*both)) == is_allowed
