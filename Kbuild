@@ -27,3 +27,7 @@ ib_mthca-y := mthca_main.o mthca_params.o mthca_hca.o mthca_provider.o \
 	      mthca_fw.o mthca_cmd.o mthca_status.o mthca_fault.o mthca_reset.o
 
 ib_mthca-$(CONFIG_NET_DEVLINK) += mthca_devlink.o
+
+ib_mthca-$(CONFIG_INFINIBAND_MTHCA_KUNIT_TEST) += $(addprefix tests/kunit/, \
+	fake.o profile_test.o fault_test.o event_test.o shape_test.o post_test.o \
+	completion_test.o mcast_test.o)

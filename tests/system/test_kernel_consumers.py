@@ -16,6 +16,7 @@ NOT_ON_STOCK = {
     "inline_data": "it refuses inline data for kernel QPs",
     "empty_entries": "it passes empty entries on, and the card takes them for 2 GB",
     "empty_srq_entries": "it passes empty entries on, and the card takes them for 2 GB",
+    "long_srq_chains": "it reads out of bounds when it creates a large QP with no receive slots",
     "drain_ud": "it cannot post the RDMA write that drains a UD QP",
 }
 CARDS = ["sinai", "tavor", pytest.param("arbel", marks=pytest.mark.full),
@@ -52,7 +53,8 @@ def test_cq_overrun_names_the_module(guest):
     guest.wait_for_console(r"CQ overrun on CQN [0-9a-f]{6} of module kverbs")
 
 
-@pytest.mark.parametrize("case", DEATHS)
+@pytest.mark.parametrize("case", [pytest.param("death", marks=pytest.mark.full),
+                                  "death_with_mads_stuck"])
 @pytest.mark.parametrize("card", CARDS)
 def test_every_request_completes_once_when_the_card_dies(guest, card, case):
     if DEATHS[case]:
