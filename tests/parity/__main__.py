@@ -2,8 +2,11 @@
 """make parity: run the rows on both drivers and print one table."""
 
 import argparse
+import itertools
+import os
 import sys
 import textwrap
+from multiprocessing.pool import ThreadPool
 
 from mthca_lab import cli, options
 
@@ -26,6 +29,9 @@ def parse_arguments() -> argparse.Namespace:
                         help="run only this driver, and compare nothing")
     parser.add_argument("--lab", default="", metavar="OPTIONS",
                         help="more options for lab/run, as in --lab='--kernel debug'")
+    parser.add_argument("--jobs", type=int, choices=range(1, 9), metavar="N",
+                        default=min(8, len(os.sched_getaffinity(0))),
+                        help="machines to run at once; default: one for each CPU")
     return parser.parse_args()
 
 
@@ -42,8 +48,11 @@ def main() -> int:
     drivers = [given.driver] if given.driver else DRIVERS
     table = [LAYOUT.format("card", "row", *DRIVERS, "(pass/skip/fail)")]
     faults = 0
-    for card in given.card or options.MODELS:
-        results = {driver: run_rows(rows, driver, card, given.lab) for driver in drivers}
+    cards = given.card or options.MODELS
+    runs = ThreadPool(given.jobs).imap(lambda run: run_rows(rows, run[1], run[0], given.lab),
+                                       itertools.product(cards, drivers))
+    for card in cards:
+        results = {driver: next(runs) for driver in drivers}
         for row in rows:
             found = {driver: results[driver][row.name] for driver in drivers}
             for fault in faults_in(found):

@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
 """A quick cut of the parity rows on the debug kernel, and the whole matrix for test-full."""
 
+import re
 import subprocess
 
 import pytest
@@ -50,10 +51,11 @@ def test_ours_talks_to_stock_in_another_guest(boot, tmp_path):
 
 
 @pytest.mark.full
-@pytest.mark.parametrize("model", MODELS)
-def test_whole_matrix(model):
-    table = make_parity(f"--card {model}")
-    assert all(f" {row} " in table for row in ROWS)
+def test_whole_matrix(capsys):
+    table = make_parity("")
+    with capsys.disabled():
+        print("\n" + table)
+    assert all(re.search(f"^{model} +{row} ", table, re.M) for model in MODELS for row in ROWS)
 
 
 @pytest.mark.parametrize("stock,ours,is_worse", [
