@@ -150,7 +150,7 @@ void mthca_hca_stop(struct mthca_card *card)
 
 	mthca_catas_cleanup(dev);
 	pci_clear_master(card->pdev);
-	card->needs_reset = dev->dead;
+	card->needs_reset |= dev->dead;
 	card->dev = NULL;
 	ib_dealloc_device(&dev->ibdev);
 }

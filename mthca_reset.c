@@ -100,7 +100,8 @@ static bool mthca_wait_over(struct mthca_card *card)
 	       pci_channel_offline(card->pdev) || READ_ONCE(card->removing);
 }
 
-static bool mthca_pulse(struct mthca_card *card)
+/* Returns what went wrong, if anything. */
+static const char *mthca_pulse(struct mthca_card *card)
 {
 	bool over;
 
@@ -108,14 +109,21 @@ static bool mthca_pulse(struct mthca_card *card)
 	msleep(MTHCA_RESET_QUIET_MSECS);
 	read_poll_timeout(mthca_wait_over, over, over, MTHCA_RESET_POLL_USECS,
 			  MTHCA_RESET_MAX_USECS, false, card);
-	return mthca_restore_all(card);
+
+	/*
+	 * A card that still knows freed memory must not get its DMA back. Any
+	 * other is spared this test, which a hypervisor could fail for it.
+	 */
+	if (card->needs_reset && mthca_is_configured(card->pdev))
+		return "The card ignored the reset";
+	return mthca_restore_all(card) ? NULL : "PCI device did not come back after reset";
 }
 
 /* Bus mastering must be off, and stays off. */
 int mthca_reset(struct mthca_card *card)
 {
 	struct pci_dev *pdev = card->pdev;
-	bool back;
+	const char *failure;
 
 	/*
 	 * Pick up what an administrator has changed; if that fails, the last
@@ -130,13 +138,14 @@ int mthca_reset(struct mthca_card *card)
 	}
 
 	pci_cfg_access_lock(pdev);
-	back = mthca_pulse(card);
+	failure = mthca_pulse(card);
 	pci_cfg_access_unlock(pdev);
-	if (!back) {
-		dev_err(&pdev->dev, "PCI device did not come back after reset, aborting.\n");
+	if (failure) {
+		dev_err(&pdev->dev, "%s, aborting.\n", failure);
 		return -ENODEV;
 	}
 
+	card->needs_reset = false;
 	return 0;
 }
 

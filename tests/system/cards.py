@@ -1,0 +1,109 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
+"""One card of a guest, as the fault tests see it."""
+
+import json
+import re
+
+import pytest
+
+full = pytest.mark.full
+REPORTER = "reporter fw_fatal"
+PARAMETERS = "/sys/module/ib_mthca/parameters"
+DRIVER = "/sys/bus/pci/drivers/ib_mthca"
+
+# Each scenario also runs behind an IOMMU, which reports any DMA to freed memory.
+with_and_without_iommu = pytest.mark.parametrize(
+    "iommu", [pytest.param("", id="direct"), pytest.param("--iommu", id="iommu", marks=full)])
+# For scenarios with traffic: real time and two CPUs.
+cabled = pytest.mark.lab("--kernel debug --card {card} --card {card} {iommu}")
+# For the others: idle time is skipped, so a 60 s timeout costs nothing.
+alone = pytest.mark.lab("--kernel debug --icount --no-sm --card {card} {iommu}")
+
+
+class Card:
+    def __init__(self, guest, index=0):
+        self.guest = guest
+        self.index = index
+        self.name = f"mthca{index}"
+        self.address = guest.run(
+            f"cd -P /sys/class/infiniband/{self.name}/device; echo ${{PWD##*/}}").stdout.strip()
+        self.handle = f"pci/{self.address}"
+        self.before = self.diagnose()
+        # Earlier tests' faults must not count toward this one's back-off.
+        if self.before["strikes"] > 2:
+            self.reload()
+        guest.clear_console()
+
+    def health(self, verb, more="", check=True):
+        return self.guest.run(f"devlink -j health {verb} {self.handle} {REPORTER} {more}",
+                              check=check)
+
+    def diagnose(self):
+        return json.loads(self.health("diagnose").stdout)
+
+    def reporter(self):
+        return json.loads(self.health("show").stdout)["health"][self.handle][0]
+
+    def dump(self):
+        return json.loads(self.health("dump show").stdout)
+
+    def reload(self):
+        self.guest.run(f"devlink dev reload {self.handle}")
+
+    def new_faults(self):
+        """The counters that have moved since the test began, and by how much."""
+        return {name: count - self.before["faults"][name]
+                for name, count in self.diagnose()["faults"].items()
+                if count != self.before["faults"][name]}
+
+    def fault(self, description):
+        self.guest.run(f"hcactl {self.index} fault {description}")
+
+    def stats(self):
+        return self.guest.stats(self.index)
+
+    def await_log(self, pattern):
+        return self.guest.wait_for_console(rf"ib_mthca {self.address}: {pattern}")
+
+    def count_log(self, pattern):
+        return len(re.findall(rf"ib_mthca {self.address}: {pattern}", self.guest.console()))
+
+    def await_recovery(self):
+        self.await_log(rf"Recovered as {self.name}\.")
+        self.guest.run(f"ibv_devinfo -d {self.name}")
+
+    def is_registered(self):
+        return not self.guest.run(f"test -e /sys/class/infiniband/{self.name}", check=False).status
+
+    def assert_holds_nothing(self):
+        """Neither the model nor the DMA API has anything left of the driver's."""
+        assert not {name: count for name, count in self.stats().items()
+                    if name.startswith("live_") and count}
+        assert self.address not in self.guest.run(
+            "mountpoint -q /sys/kernel/debug || mount -t debugfs none /sys/kernel/debug\n"
+            "cat /sys/kernel/debug/dma-api/dump").stdout
+
+
+def carries_traffic(guest):
+    guest.run("lab-sm start; lab-pingpong rc mthca0 mthca1 --iters 10")
+
+
+def start_holder(guest):
+    """Start a process that holds mthca0 with pinned memory, and wait until it has stopped."""
+    guest.run("lab-sm start")
+    holder = guest.start("echo pid $$; exec fault_victim hold")
+    holder.pid = int(holder.wait_for(r"pid (\d+)\nready")[1])
+    guest.run(f"until grep -q stopped /proc/{holder.pid}/status; do sleep 0.05; done")
+    assert pinned_kib(guest, holder) > 0
+    return holder
+
+
+def pinned_kib(guest, process):
+    return int(guest.run(f"grep VmPin /proc/{process.pid}/status").stdout.split()[1])
+
+
+def finish_holder(guest, holder):
+    """It checks for itself that it was told, that its calls fail and that doorbells are inert."""
+    assert pinned_kib(guest, holder) == 0
+    guest.run(f"kill -CONT {holder.pid}")
+    holder.wait()

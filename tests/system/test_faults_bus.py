@@ -1,0 +1,84 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
+"""The card is taken away, the bus reports an error, or the machine sleeps or stops."""
+
+import re
+import subprocess
+
+import pytest
+
+from cards import (DRIVER, Card, cabled, carries_traffic, finish_holder, full, start_holder,
+                   with_and_without_iommu)
+from mthca_lab import LAB
+
+pytestmark = [full, with_and_without_iommu]
+
+
+@cabled
+@pytest.mark.parametrize("how", ["unbind", "rmmod"])
+def test_removal_with_a_process_attached(guest, iommu, how):
+    card = Card(guest)
+    holder = start_holder(guest)
+    # The process stays stopped, so a removal that waited for it would never return.
+    guest.run("rmmod ib_mthca" if how == "rmmod" else f"echo {card.address} > {DRIVER}/unbind")
+    card.assert_holds_nothing()
+    finish_holder(guest, holder)
+    guest.run("modprobe ib_mthca" if how == "rmmod" else f"echo {card.address} > {DRIVER}/bind")
+    carries_traffic(guest)
+
+
+@cabled
+@pytest.mark.spoils
+def test_surprise_removal_with_a_process_attached(guest, card, iommu):
+    hca = Card(guest)
+    device = f"/sys/bus/pci/devices/{hca.address}"
+    holder = start_holder(guest)
+    hca.fault("remove")
+    if card == "tavor":
+        # PCI-X has no native hot-plug here: the driver notices, and an operator removes it.
+        hca.await_log("Device lost")
+        guest.run(f"echo 1 > {device}/remove")
+    guest.run(f"while [ -e {device} ]; do sleep 0.1; done", 30)
+    finish_holder(guest, holder)
+
+    guest.run("hcactl 0 plug" + ("; echo 1 > /sys/bus/pci/rescan" if card == "tavor" else ""))
+    carries_traffic(guest)
+
+
+@cabled
+@pytest.mark.parametrize("card", ["sinai", "arbel-compat"])
+@pytest.mark.parametrize("fatal", [0, 1])
+def test_aer(guest, card, iommu, fatal):
+    hca = Card(guest)
+    holder = start_holder(guest)
+    hca.fault(f"aer fatal={fatal}")
+    hca.await_recovery()
+    assert hca.new_faults() == {"pci_error": 1}
+    assert hca.reporter()["state"] == "healthy"
+    finish_holder(guest, holder)
+    carries_traffic(guest)
+
+
+@cabled
+def test_suspend_and_resume(guest, iommu):
+    card = Card(guest)
+    resets = card.stats()["resets"]
+    holder = start_holder(guest)
+    guest.run("""echo 1 > /sys/module/suspend/parameters/pm_test_delay
+        echo platform > /sys/power/pm_test; echo freeze > /sys/power/state""")
+    assert card.stats()["resets"] == resets + 1
+    assert card.new_faults() == {}
+    finish_holder(guest, holder)
+    carries_traffic(guest)
+
+
+def test_shutdown_stops_the_firmware(card, iommu, tmp_path):
+    subprocess.run([LAB / "run", "--kernel", "debug", "--card", f"{card},trace=1", *iommu.split(),
+                    "--no-sm", "--logs", tmp_path, "--timeout", "200", "--",
+                    "sh", "-c", "echo o > /proc/sysrq-trigger; sleep 100"],
+                   stdin=subprocess.DEVNULL, capture_output=True)
+    assert "Power down" in (tmp_path / "console.log").read_text()
+    trace = (tmp_path / "model.log").read_text()
+    assert "violation" not in trace
+    # Stopped firmware has no memory to reach.
+    last = trace.splitlines()[-1]
+    assert re.search("SYS_DIS" if card == "tavor" else "UNMAP_FA", last)

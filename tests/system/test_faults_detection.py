@@ -1,0 +1,124 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
+"""Every way for a card to die is noticed and named, and transient faults are only counted."""
+
+import re
+
+import pytest
+
+from cards import PARAMETERS, Card, alone, full, with_and_without_iommu
+
+pytestmark = [alone, with_and_without_iommu]
+
+
+@pytest.mark.parametrize("kind, text, cause", [
+    ("internal", "internal error", "internal_error"),
+    pytest.param("uplink", "uplink bus error", "uplink_bus_error", marks=full),
+    pytest.param("ddr", "DDR data error", "ddr_data_error", marks=full),
+    pytest.param("parity", "internal parity error", "parity_error", marks=full),
+    pytest.param("6", "unknown error", "unknown_error", marks=full),
+])
+def test_error_type_is_named_and_dumped(guest, iommu, kind, text, cause):
+    card = Card(guest)
+    card.health("dump clear")
+    card.fault(f"catas type={kind}")
+    card.await_recovery()
+
+    assert card.count_log(f"Catastrophic error detected: {text}") == 1
+    logged = re.findall(r":   buf\[([0-9a-f]{2})\]: ([0-9a-f]{8})", guest.console())
+    assert [int(index, 16) for index, _ in logged] == list(range(16))
+    assert card.new_faults() == {cause: 1}
+
+    dump = card.dump()
+    assert (dump["cause"], dump["class"]) == (cause, "fatal")
+    assert dump["buffer"] == [word for _, word in logged]
+    assert dump["firmware"] == guest.run("cat /sys/class/infiniband/mthca0/fw_ver").stdout.strip()
+    assert len(dump["commands"]) == 16
+
+
+@pytest.mark.parametrize("msi_x", [1, pytest.param(0, marks=full)])
+def test_fatal_interrupt_does_not_wait_for_the_poll(guest, iommu, msi_x):
+    guest.run(f"rmmod ib_mthca; modprobe ib_mthca catas_poll_ms=60000 msi_x={msi_x}")
+    card = Card(guest)
+    # Neither the next poll nor the first heartbeat is due in time to pass this.
+    guest.run(f"""devlink dev reload {card.handle}; dmesg --clear
+        hcactl 0 fault catas signal=1; sleep 0.5; dmesg | grep 'Catastrophic error'""")
+    card.await_recovery()
+    guest.run("rmmod ib_mthca; modprobe ib_mthca")
+
+
+def test_slow_command_looks_at_the_buffer_and_all_waiters_wake(guest, iommu):
+    card = Card(guest)
+    guest.run(f"echo 60000 > {PARAMETERS}/catas_poll_ms; sleep 1")
+    result = guest.run("""
+        hcactl 0 fault late ms=300 at=MAD_IFC count=all
+        hcactl 0 fault catas at=MAD_IFC after=8
+        for i in {1..24}; do cat /sys/class/infiniband/mthca0/ports/1/lid 2>&1 & done; wait""")
+    card.await_recovery()
+    guest.run(f"echo 100 > {PARAMETERS}/catas_poll_ms")
+    card.reload()
+
+    assert result.stdout.count("Input/output error") >= 8
+    assert card.new_faults() == {"internal_error": 1}
+
+
+@pytest.mark.parametrize("fault, log, cause", [
+    ("hang", "NOP timed out after 60 s", "command_timeout"),
+    ("go-stuck", "NOP (timed out|not sent)", "command_register_stuck"),
+    ("late ms=70000 at=NOP", "NOP timed out after 60 s", "command_timeout"),
+    ("eq-overflow", r"EQ overrun on EQN \d+", "eq_overflow"),
+    ("ecc overflow=1", "Fatal error: the ECC error FIFO overflowed", "ecc_overflow"),
+    ("gone reads=3", "Device lost", "device_lost"),
+])
+def test_death_without_a_report_is_found_and_recovered(guest, iommu, fault, log, cause):
+    card = Card(guest)
+    card.fault(fault)
+    card.await_log(log)
+    card.await_recovery()
+    # Long enough for a late reply to have come.
+    guest.run("sleep 15")
+    assert card.new_faults().get(cause) == 1
+    assert card.diagnose()["state"] == "running"
+
+
+def test_failed_destroy_is_fatal(guest, iommu):
+    card = Card(guest)
+    card.fault("status status=9 at=HW2SW_MPT")
+    guest.run("ibv_rc_pingpong -d mthca0 --port 1 127.0.0.1; true", check=False)
+    card.await_log(r"HW2SW_MPT .*failed: BAD_RES_STATE")
+    card.await_recovery()
+    assert card.new_faults() == {"command_error": 1, "destroy_failed": 1}
+
+
+def test_dead_card_gets_no_command_and_unloads(guest, iommu):
+    card = Card(guest)
+    guest.run(f"echo 1 > {PARAMETERS}/catas_reset_disable")
+    card.fault("catas")
+    card.await_log("Automatic recovery is off")
+    before = card.stats()
+    assert card.diagnose()["state"] == "dead"
+    assert "Input/output error" in guest.run(
+        "sleep 20; cat /sys/class/infiniband/mthca0/ports/1/state", check=False).stderr
+
+    guest.run("timeout 5 rmmod ib_mthca")
+    after = card.stats()
+    assert [after[key] - before[key] for key in ("commands", "dead_commands")] == [0, 0]
+    card.assert_holds_nothing()
+    guest.run("modprobe ib_mthca")
+
+
+@pytest.mark.parametrize("fault, log, cause", [
+    ("gone reads=2", None, "read_retried"),
+    ("ecc", "Corrected ECC error: DIMM 1, bank 2, row 0x345, column 0x12, lower half, "
+     "on a read by the host", "ecc_corrected"),
+    ("event type=0x55 subtype=3", r"Unhandled event 55\(03\) on EQ", "unknown_event"),
+    ("event type=5 data0=0x123456", "Async event 1 for bogus QP 00123456", "stale_event"),
+])
+def test_transient_fault_is_counted_and_service_goes_on(guest, iommu, fault, log, cause):
+    card = Card(guest)
+    resets = card.stats()["resets"]
+    # The pause ends the rate limit of any earlier test's messages.
+    guest.run(f"sleep 6; hcactl 0 fault {fault}; sleep 1; ibv_devinfo -d mthca0")
+    if log:
+        card.await_log(log)
+    assert card.new_faults() == {cause: 1}
+    assert card.stats()["resets"] == resets

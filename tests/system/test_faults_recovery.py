@@ -1,0 +1,169 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
+"""When the driver resets a card, when it gives up, and what an operator can do about it."""
+
+import re
+
+import pytest
+
+from cards import DRIVER, Card, alone, full, with_and_without_iommu
+
+pytestmark = [alone, with_and_without_iommu]
+
+
+def test_name_and_description_outlive_a_recovery(guest, iommu):
+    card = Card(guest)
+    guest.run("rdma dev set mthca0 name ibp9; echo rack 7 > /sys/class/infiniband/ibp9/node_desc")
+    before = card.reporter()
+    card.health("test")
+    card.await_log(r"Recovered as ibp9\.")
+    assert guest.run("cat /sys/class/infiniband/ibp9/node_desc").stdout.strip() == "rack 7"
+    guest.run("rdma dev set ibp9 name mthca0")
+
+    after = card.reporter()
+    assert after["state"] == "healthy"
+    assert (after["error"], after["recover"]) == (before["error"] + 1, before["recover"] + 1)
+
+
+@pytest.mark.parametrize("setting, default, faults_that_recover", [
+    ("auto_recover false", "auto_recover true", 0),
+    ("grace_period 4000000000", "grace_period 0", 1),
+])
+def test_operator_can_hold_recovery_back(guest, iommu, setting, default, faults_that_recover):
+    card = Card(guest)
+    for _ in range(faults_that_recover):
+        card.fault("catas")
+        card.await_recovery()
+    card.health("set", setting)
+    guest.clear_console()
+    card.fault("catas")
+    card.await_log("Automatic recovery is off")
+    assert (card.reporter()["state"], card.diagnose()["state"]) == ("error", "dead")
+
+    card.health("recover")
+    card.await_recovery()
+    assert card.reporter()["state"] == "healthy"
+    card.health("set", default)
+
+
+@pytest.mark.parametrize("fault, log", [
+    ("catas at=INIT_HCA resets=all", "Failed to start: internal error"),
+    pytest.param("reset-fails ms=3600000", "PCI device did not come back after reset",
+                 marks=full),
+    pytest.param("reset-ignored resets=all", "The card ignored the reset", marks=full),
+    pytest.param("bad-flash resets=all", "Failed to start: the firmware image in flash is damaged",
+                 marks=full),
+])
+def test_lasting_fault_backs_off_then_rests_until_revived(guest, iommu, fault, log):
+    card = Card(guest)
+    card.reload()
+    card.fault(fault)
+    card.health("test")
+    card.await_log("Giving up after 6 resets")
+    assert card.count_log(log) >= 1
+    assert re.findall(r"next reset in (\d+) s", guest.console()) == ["1", "2", "4"]
+
+    resets = card.stats()["resets"]
+    guest.run("sleep 60")
+    assert card.stats()["resets"] == resets
+    assert (card.reporter()["state"], card.diagnose()["state"]) == ("error", "failed")
+    assert not card.is_registered()
+
+    guest.run("hcactl 0 clear; sleep 1")
+    card.health("recover")
+    card.await_recovery()
+
+    guest.clear_console()
+    card.fault("catas")
+    card.await_recovery()
+    assert not card.count_log("The fault keeps returning")
+
+
+@full
+def test_card_that_dies_soon_after_each_start_is_given_up(guest, iommu):
+    card = Card(guest)
+    card.reload()
+    card.fault("catas at=INIT_IB delay=2000 resets=all")
+    card.health("test")
+    card.await_log("Giving up after 6 resets")
+    assert card.count_log("Recovered as") == 6
+    guest.run("hcactl 0 clear")
+    card.health("recover")
+
+
+@full
+def test_isolated_faults_never_add_up(guest, iommu):
+    card = Card(guest)
+    guest.run("for i in {1..8}; do sleep 25; hcactl 0 fault catas; done; sleep 5")
+    assert card.count_log("Recovered as") == 8
+    assert not card.count_log("The fault keeps returning")
+
+
+def test_fault_during_recovery(guest, iommu):
+    card = Card(guest)
+    card.fault("catas type=ddr at=SW2HW_CQ")
+    card.health("test")
+    card.await_recovery()
+    assert card.new_faults() == {"test": 1, "ddr_data_error": 1}
+
+
+@pytest.mark.parametrize("fault", [
+    "catas at=RST2INIT_QP",
+    *(pytest.param(fault, marks=full) for fault in (
+        "hang after=1", "catas at=QUERY_DEV_LIM", "catas at=SW2HW_EQ after=2", "catas at=NOP",
+        "hang at=MAD_IFC", "catas at=INIT_IB", "status at=INIT_HCA", "status at=MAP_EQ after=2",
+        "drop-interrupts")),
+])
+def test_fault_during_probe(guest, iommu, fault):
+    card = Card(guest)
+    guest.run(f"echo {card.address} > {DRIVER}/unbind")
+    card.fault(fault)
+    guest.run(f"echo {card.address} > {DRIVER}/bind", check=False)
+    # A card that dies once the MAD layer has it binds, and is recovered.
+    card.await_log("(Failed to start|Recovered as)")
+    guest.run("hcactl 0 clear; rmmod ib_mthca")
+    card.assert_holds_nothing()
+    guest.run("modprobe ib_mthca; ibv_devinfo -d mthca0")
+
+
+@pytest.mark.parametrize("fault", [
+    "catas at=2RST_QP",
+    *(pytest.param(fault, marks=full) for fault in (
+        "hang at=HW2SW_CQ", "catas at=HW2SW_EQ", "status at=CLOSE_HCA")),
+])
+def test_fault_during_rmmod(guest, iommu, fault):
+    card = Card(guest)
+    card.fault(fault)
+    guest.run("rmmod ib_mthca")
+    card.await_log("(Catastrophic error detected|Fatal error)")
+    card.assert_holds_nothing()
+    guest.run("modprobe ib_mthca; ibv_devinfo -d mthca0")
+
+
+@full
+@pytest.mark.parametrize("card", ["tavor"])
+def test_ddr_error_at_start_is_decoded(guest, card, iommu):
+    hca = Card(guest)
+    guest.run("rmmod ib_mthca; hcactl 0 fault ddr-error syndrome=4; modprobe ib_mthca")
+    hca.await_log("Failed to start: the card's DDR could not be set up")
+    assert hca.count_log("SYS_EN DDR error: syn=4,") == 1
+    assert hca.count_log("That means: calibration failed") == 1
+    guest.run(f"hcactl 0 clear; echo {hca.address} > {DRIVER}/bind")
+
+
+def test_card_left_running_by_another_kernel(guest, iommu):
+    card = Card(guest)
+    # An unload that the card never hears of, then DMA back on: what a crashed kernel leaves.
+    guest.run("echo 1 > /sys/module/ib_mthca/parameters/catas_reset_disable")
+    card.fault("reset-ignored")
+    card.health("test")
+    guest.run(f"rmmod ib_mthca; hcactl 0 clear; setpci -s {card.address} COMMAND=6:6")
+    left = card.stats()
+    assert left["live_qps"] > 0
+
+    # The firmware dies at the first command, which follows the reset and needs no DMA yet.
+    card.fault("hang after=1")
+    guest.run("modprobe ib_mthca")
+    probed = card.stats()
+    assert probed["resets"] > left["resets"]
+    assert [probed[key] - left[key] for key in ("dma_reads", "dma_writes")] == [0, 0]
+    guest.run(f"echo {card.address} > {DRIVER}/bind; ibv_devinfo -d mthca0")
