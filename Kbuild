@@ -5,6 +5,11 @@ ifneq ($(KBUILD_EXTMOD),)
 CONFIG_INFINIBAND_MTHCA := m
 ccflags-y += -include $(src)/mthca_compat.h -DCONFIG_INFINIBAND_MTHCA_DEBUG=1
 
+# Lets "make CONFIG_NET_DEVLINK=n" build as for a kernel without it.
+ifneq ($(CONFIG_NET_DEVLINK),y)
+ccflags-y += -DMTHCA_WITHOUT_DEVLINK
+endif
+
 # Stable kernels take backports, so look for features rather than at the version.
 mthca-headers := $(addprefix $(srctree)/include/,rdma/ib_verbs.h rdma/ib_umem.h net/devlink.h)
 mthca-features := ib_dmah ib_umem_get_va resize_user_cq default_graceful_period

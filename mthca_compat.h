@@ -18,6 +18,10 @@
 #error "ib_mthca needs a kernel built with CONFIG_GENERIC_ALLOCATOR"
 #endif
 
+#ifdef MTHCA_WITHOUT_DEVLINK
+#undef CONFIG_NET_DEVLINK
+#endif
+
 #ifndef kzalloc_obj
 #define kmalloc_obj(object)		kmalloc(sizeof(object), GFP_KERNEL)
 #define kzalloc_obj(object)		kzalloc(sizeof(object), GFP_KERNEL)

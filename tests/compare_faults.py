@@ -92,7 +92,7 @@ def main() -> None:
     parser.add_argument("--card", default="sinai")
     parser.add_argument("--host-seconds", type=float, default=15,
                         help="stop watching a scenario after this much of the host's time")
-    parser.add_argument("match", nargs="?", default="", help="only scenarios with this in the title")
+    parser.add_argument("match", nargs="?", default="", help="only titles that contain this")
     arguments = parser.parse_args()
 
     rule = f"{'=' * 34}  {'=' * 22}  {'=' * 38}"

@@ -20,6 +20,8 @@ TCG_CPU = "Nehalem,+rdrand,+pdpe1gb"
 KERNEL_ARGUMENTS = (
     "console=ttyS0", "loglevel=7", "printk.devkmsg=on", "panic=-1", "oops=panic",
     "kasan_multi_shot", "nokaslr", "mitigations=off", "cryptomgr.notests", "net.ifnames=0",
+    # A kernel without ASPM does not ask the firmware for hot-plug and AER.
+    "pcie_ports=native",
     # A busy host makes the emulated clocks look broken and the guest look stuck.
     "tsc=reliable", "no_timer_check", "watchdog_thresh=30", "rcupdate.rcu_cpu_stall_timeout=60",
 )

@@ -14,7 +14,7 @@ host=$1; shift
 echo "$*" | socat -t 1000 - TCP:$host:7100"""
 
 
-def _configure(side: Side, mode: str) -> None:
+def configure(side: Side, mode: str) -> None:
     mtu = 65520 if mode == "connected" else 2044
     side.guest.run(f"""
         modprobe ib_ipoib
@@ -36,7 +36,7 @@ def ipoib(bench: Bench, mode: str = "datagram") -> Iterator[None]:
         bench.far.namespace = "far"
     try:
         for side in (bench.far, bench.near):
-            _configure(side, mode)
+            configure(side, mode)
         bench.near.run(f"until ping -c 1 -W 1 {bench.far.address}; do sleep 0.2; done", 60)
         yield
     finally:

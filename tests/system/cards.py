@@ -11,13 +11,26 @@ REPORTER = "reporter fw_fatal"
 PARAMETERS = "/sys/module/ib_mthca/parameters"
 DRIVER = "/sys/bus/pci/drivers/ib_mthca"
 
-# Each scenario also runs behind an IOMMU, which reports any DMA to freed memory.
-with_and_without_iommu = pytest.mark.parametrize(
-    "iommu", [pytest.param("", id="direct"), pytest.param("--iommu", id="iommu", marks=full)])
+# make test-full runs every scenario behind an IOMMU, which reports any DMA to freed memory.
+IOMMU = pytest.param("--iommu", id="iommu", marks=full)
+DIRECT = pytest.param("", id="direct")
+quick = pytest.mark.parametrize("iommu", [DIRECT, IOMMU])
+slow = pytest.mark.parametrize("iommu", [IOMMU])
 # For scenarios with traffic: real time and two CPUs.
 cabled = pytest.mark.lab("--kernel debug --card {card} --card {card} {iommu}")
 # For the others: idle time is skipped, so a 60 s timeout costs nothing.
 alone = pytest.mark.lab("--kernel debug --icount --no-sm --card {card} {iommu}")
+
+
+def variants(names, quick_ones, slow_ones):
+    """Like quick for some values of a test's parameters, and like slow for the others."""
+    def cases(values, machine):
+        rows = [value if isinstance(value, tuple) else (value,) for value in values]
+        return [pytest.param(*row, *machine.values, id=f"{row[0]}-{machine.id}",
+                             marks=machine.marks) for row in rows]
+
+    return pytest.mark.parametrize(
+        f"{names}, iommu", cases(quick_ones, DIRECT) + cases([*quick_ones, *slow_ones], IOMMU))
 
 
 class Card:

@@ -6,11 +6,10 @@ import subprocess
 
 import pytest
 
-from cards import (DRIVER, Card, cabled, carries_traffic, finish_holder, full, start_holder,
-                   with_and_without_iommu)
+from cards import DRIVER, Card, cabled, carries_traffic, finish_holder, slow, start_holder
 from mthca_lab import LAB
 
-pytestmark = [full, with_and_without_iommu]
+pytestmark = slow
 
 
 @cabled

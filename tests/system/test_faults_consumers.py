@@ -6,16 +6,15 @@ import signal
 
 import pytest
 
-from cards import (Card, cabled, carries_traffic, finish_holder, full, start_holder,
-                   with_and_without_iommu)
+from cards import Card, cabled, carries_traffic, finish_holder, quick, slow, start_holder
 from parity.bench import Bench
 from parity.network import configure, ipoib
 from parity.storage import srp_disk, srp_login
 
-pytestmark = [with_and_without_iommu]
 TRACING = "/sys/kernel/tracing"
 
 
+@quick
 @cabled
 def test_stopped_process_does_not_hold_recovery_up(guest, iommu):
     card = Card(guest)
@@ -27,6 +26,7 @@ def test_stopped_process_does_not_hold_recovery_up(guest, iommu):
     carries_traffic(guest)
 
 
+@quick
 @cabled
 @pytest.mark.parametrize("mode, fault, text, cause", [
     ("overrun", None, "CQ overrun", "cq_overrun"),
@@ -51,6 +51,7 @@ def test_cq_error_names_its_cause_and_owner(guest, iommu, mode, fault, text, cau
     carries_traffic(guest)
 
 
+@quick
 @cabled
 def test_srq_error_reaches_its_owner(guest, iommu):
     card = Card(guest)
@@ -61,7 +62,7 @@ def test_srq_error_reaches_its_owner(guest, iommu):
     assert card.new_faults() == {"srq_error": 1}
 
 
-@full
+@slow
 @cabled
 @pytest.mark.parametrize("storm", ["", "type=0x55"], ids=["empty", "events"])
 def test_interrupt_storm(guest, iommu, storm):
@@ -72,14 +73,14 @@ def test_interrupt_storm(guest, iommu, storm):
     guest.run("sleep 1; ibv_devinfo -d mthca0; hcactl 0 clear")
     after = card.stats()
 
-    assert after["interrupts"] + after["eq_writes"] > before["interrupts"] + before["eq_writes"] + 500
+    assert sum(after[key] - before[key] for key in ("interrupts", "eq_writes")) > 500
     seconds = (after["now_ns"] - before["now_ns"]) / 1e9
     assert card.count_log("") <= 10 * (seconds / 5 + 2)
     assert after["resets"] == before["resets"]
     carries_traffic(guest)
 
 
-@full
+@slow
 @pytest.mark.lab("--kernel debug --card {card} --card {card} --card {card} {iommu}")
 def test_other_cards_carry_on(guest, iommu):
     bystanders, card = [Card(guest, 0), Card(guest, 1)], Card(guest, 2)
@@ -100,7 +101,7 @@ def test_other_cards_carry_on(guest, iommu):
     assert [bystander.new_faults() for bystander in bystanders] == [{}, {}]
 
 
-@full
+@slow
 @cabled
 @pytest.mark.parametrize("mode", ["datagram", "connected"])
 def test_ipoib_under_traffic(guest, iommu, mode):
@@ -120,7 +121,7 @@ def test_ipoib_under_traffic(guest, iommu, mode):
         bench.near.run(f"until ping -c 3 -s 8000 -W 1 {bench.far.address}; do sleep 0.2; done")
 
 
-@full
+@slow
 @cabled
 def test_srp_keeps_every_acknowledged_write(guest, iommu):
     card, bench = Card(guest), Bench([guest], quick=True)

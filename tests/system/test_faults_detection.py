@@ -5,17 +5,16 @@ import re
 
 import pytest
 
-from cards import PARAMETERS, Card, alone, full, with_and_without_iommu
+from cards import PARAMETERS, Card, alone, quick, variants
 
-pytestmark = [alone, with_and_without_iommu]
+pytestmark = alone
 
 
-@pytest.mark.parametrize("kind, text, cause", [
-    ("internal", "internal error", "internal_error"),
-    pytest.param("uplink", "uplink bus error", "uplink_bus_error", marks=full),
-    pytest.param("ddr", "DDR data error", "ddr_data_error", marks=full),
-    pytest.param("parity", "internal parity error", "parity_error", marks=full),
-    pytest.param("6", "unknown error", "unknown_error", marks=full),
+@variants("kind, text, cause", [("internal", "internal error", "internal_error")], [
+    ("uplink", "uplink bus error", "uplink_bus_error"),
+    ("ddr", "DDR data error", "ddr_data_error"),
+    ("parity", "internal parity error", "parity_error"),
+    ("6", "unknown error", "unknown_error"),
 ])
 def test_error_type_is_named_and_dumped(guest, iommu, kind, text, cause):
     card = Card(guest)
@@ -35,7 +34,7 @@ def test_error_type_is_named_and_dumped(guest, iommu, kind, text, cause):
     assert len(dump["commands"]) == 16
 
 
-@pytest.mark.parametrize("msi_x", [1, pytest.param(0, marks=full)])
+@variants("msi_x", [1], [0])
 def test_fatal_interrupt_does_not_wait_for_the_poll(guest, iommu, msi_x):
     guest.run(f"rmmod ib_mthca; modprobe ib_mthca catas_poll_ms=60000 msi_x={msi_x}")
     card = Card(guest)
@@ -46,6 +45,7 @@ def test_fatal_interrupt_does_not_wait_for_the_poll(guest, iommu, msi_x):
     guest.run("rmmod ib_mthca; modprobe ib_mthca")
 
 
+@quick
 def test_slow_command_looks_at_the_buffer_and_all_waiters_wake(guest, iommu):
     card = Card(guest)
     guest.run(f"echo 60000 > {PARAMETERS}/catas_poll_ms; sleep 1")
@@ -61,6 +61,7 @@ def test_slow_command_looks_at_the_buffer_and_all_waiters_wake(guest, iommu):
     assert card.new_faults() == {"internal_error": 1}
 
 
+@quick
 @pytest.mark.parametrize("fault, log, cause", [
     ("hang", "NOP timed out after 60 s", "command_timeout"),
     ("go-stuck", "NOP (timed out|not sent)", "command_register_stuck"),
@@ -80,6 +81,7 @@ def test_death_without_a_report_is_found_and_recovered(guest, iommu, fault, log,
     assert card.diagnose()["state"] == "running"
 
 
+@quick
 def test_failed_destroy_is_fatal(guest, iommu):
     card = Card(guest)
     card.fault("status status=9 at=HW2SW_MPT")
@@ -89,6 +91,7 @@ def test_failed_destroy_is_fatal(guest, iommu):
     assert card.new_faults() == {"command_error": 1, "destroy_failed": 1}
 
 
+@quick
 def test_dead_card_gets_no_command_and_unloads(guest, iommu):
     card = Card(guest)
     guest.run(f"echo 1 > {PARAMETERS}/catas_reset_disable")
@@ -106,6 +109,7 @@ def test_dead_card_gets_no_command_and_unloads(guest, iommu):
     guest.run("modprobe ib_mthca")
 
 
+@quick
 @pytest.mark.parametrize("fault, log, cause", [
     ("gone reads=2", None, "read_retried"),
     ("ecc", "Corrected ECC error: DIMM 1, bank 2, row 0x345, column 0x12, lower half, "

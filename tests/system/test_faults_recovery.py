@@ -2,14 +2,18 @@
 """When the driver resets a card, when it gives up, and what an operator can do about it."""
 
 import re
+import shutil
+import subprocess
 
 import pytest
 
-from cards import DRIVER, Card, alone, full, with_and_without_iommu
+from cards import DRIVER, Card, alone, quick, slow, variants
+from mthca_lab import LAB
 
-pytestmark = [alone, with_and_without_iommu]
+pytestmark = alone
 
 
+@quick
 def test_name_and_description_outlive_a_recovery(guest, iommu):
     card = Card(guest)
     guest.run("rdma dev set mthca0 name ibp9; echo rack 7 > /sys/class/infiniband/ibp9/node_desc")
@@ -24,6 +28,7 @@ def test_name_and_description_outlive_a_recovery(guest, iommu):
     assert (after["error"], after["recover"]) == (before["error"] + 1, before["recover"] + 1)
 
 
+@quick
 @pytest.mark.parametrize("setting, default, faults_that_recover", [
     ("auto_recover false", "auto_recover true", 0),
     ("grace_period 4000000000", "grace_period 0", 1),
@@ -45,13 +50,10 @@ def test_operator_can_hold_recovery_back(guest, iommu, setting, default, faults_
     card.health("set", default)
 
 
-@pytest.mark.parametrize("fault, log", [
-    ("catas at=INIT_HCA resets=all", "Failed to start: internal error"),
-    pytest.param("reset-fails ms=3600000", "PCI device did not come back after reset",
-                 marks=full),
-    pytest.param("reset-ignored resets=all", "The card ignored the reset", marks=full),
-    pytest.param("bad-flash resets=all", "Failed to start: the firmware image in flash is damaged",
-                 marks=full),
+@variants("fault, log", [("catas at=INIT_HCA resets=all", "Failed to start: internal error")], [
+    ("reset-fails ms=3600000", "PCI device did not come back after reset"),
+    ("reset-ignored resets=all", "The card ignored the reset"),
+    ("bad-flash resets=all", "Failed to start: the firmware image in flash is damaged"),
 ])
 def test_lasting_fault_backs_off_then_rests_until_revived(guest, iommu, fault, log):
     card = Card(guest)
@@ -78,7 +80,7 @@ def test_lasting_fault_backs_off_then_rests_until_revived(guest, iommu, fault, l
     assert not card.count_log("The fault keeps returning")
 
 
-@full
+@slow
 def test_card_that_dies_soon_after_each_start_is_given_up(guest, iommu):
     card = Card(guest)
     card.reload()
@@ -90,7 +92,7 @@ def test_card_that_dies_soon_after_each_start_is_given_up(guest, iommu):
     card.health("recover")
 
 
-@full
+@slow
 def test_isolated_faults_never_add_up(guest, iommu):
     card = Card(guest)
     guest.run("for i in {1..8}; do sleep 25; hcactl 0 fault catas; done; sleep 5")
@@ -98,6 +100,7 @@ def test_isolated_faults_never_add_up(guest, iommu):
     assert not card.count_log("The fault keeps returning")
 
 
+@quick
 def test_fault_during_recovery(guest, iommu):
     card = Card(guest)
     card.fault("catas type=ddr at=SW2HW_CQ")
@@ -106,12 +109,10 @@ def test_fault_during_recovery(guest, iommu):
     assert card.new_faults() == {"test": 1, "ddr_data_error": 1}
 
 
-@pytest.mark.parametrize("fault", [
-    "catas at=RST2INIT_QP",
-    *(pytest.param(fault, marks=full) for fault in (
-        "hang after=1", "catas at=QUERY_DEV_LIM", "catas at=SW2HW_EQ after=2", "catas at=NOP",
-        "hang at=MAD_IFC", "catas at=INIT_IB", "status at=INIT_HCA", "status at=MAP_EQ after=2",
-        "drop-interrupts")),
+@variants("fault", ["catas at=RST2INIT_QP"], [
+    "hang after=1", "catas at=QUERY_DEV_LIM", "catas at=SW2HW_EQ after=2", "catas at=NOP",
+    "hang at=MAD_IFC", "catas at=INIT_IB", "status at=INIT_HCA", "status at=MAP_EQ after=2",
+    "drop-interrupts",
 ])
 def test_fault_during_probe(guest, iommu, fault):
     card = Card(guest)
@@ -125,11 +126,8 @@ def test_fault_during_probe(guest, iommu, fault):
     guest.run("modprobe ib_mthca; ibv_devinfo -d mthca0")
 
 
-@pytest.mark.parametrize("fault", [
-    "catas at=2RST_QP",
-    *(pytest.param(fault, marks=full) for fault in (
-        "hang at=HW2SW_CQ", "catas at=HW2SW_EQ", "status at=CLOSE_HCA")),
-])
+@variants("fault", ["catas at=2RST_QP"],
+          ["hang at=HW2SW_CQ", "catas at=HW2SW_EQ", "status at=CLOSE_HCA"])
 def test_fault_during_rmmod(guest, iommu, fault):
     card = Card(guest)
     card.fault(fault)
@@ -139,7 +137,7 @@ def test_fault_during_rmmod(guest, iommu, fault):
     guest.run("modprobe ib_mthca; ibv_devinfo -d mthca0")
 
 
-@full
+@slow
 @pytest.mark.parametrize("card", ["tavor"])
 def test_ddr_error_at_start_is_decoded(guest, card, iommu):
     hca = Card(guest)
@@ -150,6 +148,7 @@ def test_ddr_error_at_start_is_decoded(guest, card, iommu):
     guest.run(f"hcactl 0 clear; echo {hca.address} > {DRIVER}/bind")
 
 
+@slow
 def test_card_left_running_by_another_kernel(guest, iommu):
     card = Card(guest)
     # An unload that the card never hears of, then DMA back on: what a crashed kernel leaves.
@@ -167,3 +166,22 @@ def test_card_left_running_by_another_kernel(guest, iommu):
     assert probed["resets"] > left["resets"]
     assert [probed[key] - left[key] for key in ("dma_reads", "dma_writes")] == [0, 0]
     guest.run(f"echo {card.address} > {DRIVER}/bind; ibv_devinfo -d mthca0")
+
+
+@pytest.fixture(scope="module")
+def module_without_devlink(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("module")
+    for source in (LAB.parent / "Kbuild", *LAB.parent.glob("mthca_*.[ch]")):
+        shutil.copy(source, folder)
+    kdir = subprocess.check_output([LAB / "prepare", "--print", "kdir"], text=True).strip()
+    subprocess.run(["make", "-sj2", "-C", kdir, f"M={folder}", "CONFIG_NET_DEVLINK=n"], check=True)
+    return folder / "ib_mthca.ko"
+
+
+@slow
+def test_recovery_without_devlink(boot, card, iommu, module_without_devlink):
+    [guest] = boot(f"--icount --no-sm --card {card} {iommu} --module {module_without_devlink}")
+    assert not guest.run("devlink dev show").stdout
+    guest.run("hcactl 0 fault catas")
+    guest.wait_for_console("Recovered as mthca0")
+    guest.run("ibv_devinfo -d mthca0")
