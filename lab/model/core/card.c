@@ -3,9 +3,6 @@
 #include "card.h"
 #include "qp.h"
 
-/* Long enough to catch a driver that cuts the vendor's one-second wait. */
-#define RESET_TIME (500 * IH_MILLISECOND)
-
 #define CONFIG_WINDOW 0x58
 #define CONFIG_WINDOW_SIZE 8
 
@@ -61,8 +58,7 @@ static void forget_everything(IhCard *card)
     ih_drop_objects(card);
     ih_cmd_reset(card);
     g_hash_table_remove_all(card->half_doorbells);
-    g_hash_table_remove_all(card->memory.icm);
-    card->memory = (IhMemory) { .icm = card->memory.icm };
+    ih_icm_forget(card);
     memset(&card->hca, 0, sizeof(card->hca));
     memset(card->error_buffer, 0, sizeof(card->error_buffer));
     card->phase = IH_PHASE_BOOT;
@@ -90,7 +86,7 @@ void ih_power_off(IhCard *card)
 void ih_software_reset(IhCard *card)
 {
     const IhFault *failure = &card->faults[IH_FAULT_RESET_FAILS];
-    int64_t duration = RESET_TIME;
+    int64_t duration = IH_RESET_TIME;
 
     ih_trace(card, "reset");
     card->stats.resets++;
@@ -112,7 +108,7 @@ void ih_software_reset(IhCard *card)
 bool ih_reset_is_young(const IhCard *card)
 {
     return card->resetting &&
-           ih_now(card) < (int64_t)card->stats.last_reset_ns + RESET_TIME;
+           ih_now(card) < (int64_t)card->stats.last_reset_ns + IH_RESET_TIME;
 }
 
 void ih_card_bus_reset(IhCard *card)

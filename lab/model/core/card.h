@@ -19,6 +19,8 @@
 #define IH_SECOND INT64_C(1000000000)
 /* From a doorbell, command or packet to the work that it causes. */
 #define IH_LATENCY IH_MICROSECOND
+/* Long enough to catch a driver that cuts the vendor's one-second wait. */
+#define IH_RESET_TIME (500 * IH_MILLISECOND)
 
 /* What QUERY_DEV_LIM reports and the rest of the model enforces. */
 enum {

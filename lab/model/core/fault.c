@@ -293,9 +293,8 @@ void ih_fault_clear(IhCard *card, IhFaultKind kind)
         card->dead = false;
         card->host->clear_config(card->opaque);
         card->host->set_present(card->opaque, true);
-    } else if (kind == IH_FAULT_RESET_FAILS && card->resetting &&
-               !ih_reset_is_young(card)) {
-        card->reset_ends = ih_now(card);
+    } else if (kind == IH_FAULT_RESET_FAILS && card->resetting) {
+        card->reset_ends = card->stats.last_reset_ns + IH_RESET_TIME;
         ih_wake_soon(card);
     }
 }

@@ -70,10 +70,10 @@ IhStatus ih_cmd_sys_dis(IhCard *card, IhCommand *cmd)
 
 IhStatus ih_cmd_run_fw(IhCard *card, IhCommand *cmd G_GNUC_UNUSED)
 {
-    if (card->memory.firmware_pages < IH_FIRMWARE_PAGES) {
+    if (card->memory.firmware.pages < IH_FIRMWARE_PAGES) {
         return ih_reject(card, IH_BAD_SYS_STATE, "firmware-area-short",
                          "%" PRIu64 " of %u pages are mapped",
-                         card->memory.firmware_pages, IH_FIRMWARE_PAGES);
+                         card->memory.firmware.pages, IH_FIRMWARE_PAGES);
     }
     return start_firmware(card);
 }

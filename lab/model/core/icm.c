@@ -150,24 +150,66 @@ static IhStatus count_list(IhCard *card, const IhCommand *cmd, uint64_t *total)
     return IH_OK;
 }
 
+/*
+ * A real card may use a page until the moment that it gives it back. Touching
+ * it then lets an IOMMU catch a host that took it away earlier.
+ */
+static void touch(IhCard *card, uint64_t bus_addr)
+{
+    uint8_t word[4];
+
+    ih_bus_access(card, bus_addr, word, sizeof(word), IH_READ);
+}
+
+static IhStatus extend_area(IhCard *card, const IhCommand *cmd, IhArea *area)
+{
+    IhStatus status = count_list(card, cmd, &area->pages);
+
+    for (unsigned i = 0; i < cmd->in_mod && !status; i++) {
+        uint64_t bus_addr = list_block(cmd, i).bus_addr;
+
+        touch(card, bus_addr);
+        area->blocks = g_slist_prepend(area->blocks,
+                                       g_memdup2(&bus_addr, sizeof(bus_addr)));
+    }
+    return status;
+}
+
+static void drop_area(IhCard *card, IhArea *area)
+{
+    for (GSList *link = area->blocks; link; link = link->next) {
+        touch(card, *(uint64_t *)link->data);
+    }
+    g_slist_free_full(area->blocks, g_free);
+    *area = (IhArea) { 0 };
+}
+
+void ih_icm_forget(IhCard *card)
+{
+    drop_area(card, &card->memory.firmware);
+    drop_area(card, &card->memory.aux);
+    g_hash_table_remove_all(card->memory.icm);
+    card->memory = (IhMemory) { .icm = card->memory.icm };
+}
+
 IhStatus ih_cmd_map_fa(IhCard *card, IhCommand *cmd)
 {
-    return count_list(card, cmd, &card->memory.firmware_pages);
+    return extend_area(card, cmd, &card->memory.firmware);
 }
 
 static void drop_icm(IhCard *card)
 {
     card->stats.leaked_objects += g_hash_table_size(card->memory.icm);
     g_hash_table_remove_all(card->memory.icm);
-    card->memory.aux_pages = 0;
+    drop_area(card, &card->memory.aux);
 }
 
 IhStatus ih_cmd_unmap_fa(IhCard *card, IhCommand *cmd G_GNUC_UNUSED)
 {
-    card->stats.leaked_objects += card->memory.aux_pages;
+    card->stats.leaked_objects += card->memory.aux.pages;
     drop_icm(card);
+    drop_area(card, &card->memory.firmware);
     card->memory.icm_size = 0;
-    card->memory.firmware_pages = 0;
     card->phase = IH_PHASE_BOOT;
     return IH_OK;
 }
@@ -193,7 +235,7 @@ IhStatus ih_cmd_map_icm_aux(IhCard *card, IhCommand *cmd)
         return ih_reject(card, IH_BAD_SYS_STATE, "command-out-of-order",
                          "not allowed before SET_ICM_SIZE");
     }
-    return count_list(card, cmd, &card->memory.aux_pages);
+    return extend_area(card, cmd, &card->memory.aux);
 }
 
 IhStatus ih_cmd_unmap_icm_aux(IhCard *card, IhCommand *cmd G_GNUC_UNUSED)
@@ -275,7 +317,7 @@ IhStatus ih_cmd_map_icm(IhCard *card, IhCommand *cmd)
     uint64_t total = g_hash_table_size(memory->icm);
     IhStatus status;
 
-    if (!memory->icm_size || memory->aux_pages < memory->aux_pages_needed) {
+    if (!memory->icm_size || memory->aux.pages < memory->aux_pages_needed) {
         return ih_reject(card, IH_BAD_SYS_STATE, "command-out-of-order",
                          "not allowed before the auxiliary area is complete");
     }
@@ -328,6 +370,7 @@ IhStatus ih_cmd_unmap_icm(IhCard *card, IhCommand *cmd)
             page->overhung = false;
             continue;
         }
+        touch(card, page->bus_addr);
         in_use += page->holders || backs_firmware_entries(card, addr);
         g_hash_table_remove(card->memory.icm,
                             GUINT_TO_POINTER(addr >> IH_PAGE_SHIFT));

@@ -48,11 +48,16 @@ static inline uint64_t ih_table_entry(const IhTable *table, uint64_t index)
     return table->base + index * table->entry_size;
 }
 
+/* Pages that are lent to firmware as a whole: its own area, or ICM's. */
+typedef struct IhArea {
+    uint64_t pages;
+    GSList *blocks; /* of their bus addresses */
+} IhArea;
+
 typedef struct IhMemory {
     uint64_t ddr_start, ddr_size;
-    uint64_t firmware_pages;
-    uint64_t icm_size;
-    uint64_t aux_pages, aux_pages_needed;
+    IhArea firmware, aux;
+    uint64_t icm_size, aux_pages_needed;
     GHashTable *icm; /* page number -> IhIcmPage */
 } IhMemory;
 
@@ -88,6 +93,7 @@ bool ih_record_read(IhCard *card, uint32_t uar, uint32_t index,
 /* icm.c */
 IhHandler ih_cmd_map_fa, ih_cmd_unmap_fa, ih_cmd_set_icm_size,
     ih_cmd_map_icm_aux, ih_cmd_unmap_icm_aux, ih_cmd_map_icm, ih_cmd_unmap_icm;
+void ih_icm_forget(IhCard *card);
 bool ih_icm_translate(IhCard *card, uint64_t addr, uint64_t *bus_addr);
 bool ih_icm_is_mapped(IhCard *card, uint64_t addr, uint64_t len);
 /* Marks pages as backing a live object; fails if one is not mapped. */

@@ -54,8 +54,8 @@ static void print_objects(IhCard *card, GString *out)
     print(out, "live_mtt_entries", ih_mr_count_translations(card));
     print(out, "live_groups", ih_multicast_count(card));
     print(out, "live_icm_pages", g_hash_table_size(card->memory.icm));
-    print(out, "live_aux_pages", card->memory.aux_pages);
-    print(out, "live_firmware_pages", card->memory.firmware_pages);
+    print(out, "live_aux_pages", card->memory.aux.pages);
+    print(out, "live_firmware_pages", card->memory.firmware.pages);
 }
 
 void ih_stats_print(IhCard *card, GString *out)

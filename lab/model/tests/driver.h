@@ -13,7 +13,8 @@ enum {
     RTR2RTS = 0x1b, TO_ERR = 0x1e, TO_RST = 0x21, QUERY_QP = 0x22,
     MAD_IFC = 0x24, WRITE_MGM = 0x26, MGID_HASH = 0x27, RESIZE_CQ = 0x2c,
     SYNC_TPT = 0x2f, NOP = 0x31, RUN_FW = 0xff6, UNMAP_ICM = 0xff9,
-    MAP_ICM = 0xffa, MAP_ICM_AUX = 0xffc, SET_ICM_SIZE = 0xffd, MAP_FA = 0xfff,
+    MAP_ICM = 0xffa, MAP_ICM_AUX = 0xffc, SET_ICM_SIZE = 0xffd,
+    UNMAP_FA = 0xffe, MAP_FA = 0xfff,
 };
 
 enum { RC = 0, UC = 1, UD = 3 };

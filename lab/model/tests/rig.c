@@ -21,7 +21,8 @@ static bool host_dma(void *opaque, uint64_t addr, void *buf, size_t len,
 {
     Node *node = opaque;
 
-    if (!range_within(addr, len, 0, RAM_SIZE)) {
+    if (!range_within(addr, len, 0, RAM_SIZE) ||
+        (node->revoked_page && addr / 4096 == node->revoked_page / 4096)) {
         return false;
     }
     memcpy(write ? node->ram + addr : buf, write ? buf : node->ram + addr, len);

@@ -32,6 +32,7 @@ typedef struct Node {
     bool mem_free;
     uint8_t *ram, *ddr;
     uint32_t ram_used;
+    uint64_t revoked_page; /* as by an IOMMU, unless it is 0 */
     int64_t wake_at;
 
     bool bus_master, intx, present;

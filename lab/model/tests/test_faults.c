@@ -140,6 +140,14 @@ static void test_resets_that_fail(Rig *rig)
     rig_run(rig, MILLISECOND);
     g_assert_true(ih_card_answers(node->card));
 
+    node_control(node, "fault reset-fails");
+    node_write(node, RESET_REGISTER, 1);
+    node_control(node, "clear"); /* leaves a reset of the usual length */
+    rig_run(rig, 499 * MILLISECOND);
+    g_assert_false(ih_card_answers(node->card));
+    rig_run(rig, MILLISECOND);
+    g_assert_true(ih_card_answers(node->card));
+
     node_control(node, "fault catas");
     node_control(node, "fault reset-ignored");
     reset(node);

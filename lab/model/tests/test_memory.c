@@ -37,6 +37,19 @@ static void test_icm(Rig *rig)
     expect_violation(node, "icm-unmap-in-use");
 }
 
+static void test_pages_taken_back_early(Rig *rig)
+{
+    Node *node = &rig->a;
+
+    start_firmware(node);
+    node->revoked_page = node->icm;
+    expect_ok(command_with(node, UNMAP_ICM, 0, 0, 1));
+    expect_violation(node, "dma-fault");
+    node->revoked_page = RAM_SIZE / 2; /* firmware's area */
+    expect_ok(command(node, UNMAP_FA, 0));
+    expect_violation(node, "dma-fault");
+}
+
 static void test_context_overwritten(Rig *rig)
 {
     Node *node = &rig->a;
@@ -131,6 +144,8 @@ static void test_revocation_needs_sync(Rig *rig)
 void add_memory_tests(void)
 {
     rig_add_test_for("/memory/icm", "sinai", test_icm);
+    rig_add_test_for("/memory/taken-back-early", "sinai",
+                     test_pages_taken_back_early);
     rig_add_test("/memory/context-overwritten", test_context_overwritten);
     rig_add_test("/memory/mpt-checks", test_mpt_checks);
     rig_add_test("/memory/large-pages", test_large_pages);
