@@ -8,7 +8,7 @@ PYTHON := /usr/bin/python3
 NEED := scripts/need-packages
 TEST_PACKAGES := python3 python3-pytest tshark
 
-.PHONY: modules clean help lab demo lint test test-full bench parity
+.PHONY: modules clean help lab demo lint test test-full bench parity compare-faults
 
 modules clean:
 	@test -e $(KDIR)/Makefile || { echo "No kernel headers in $(KDIR):" \
@@ -25,6 +25,7 @@ help:
 	@echo 'make test-full          the same with the slow tests and the parity matrix'
 	@echo 'make bench [ARGS=...]   measure both drivers; BENCH_JSON=file saves the figures'
 	@echo 'make parity [ARGS=...]  compare with the stock driver; see ARGS=--help'
+	@echo 'make compare-faults     put both drivers through the same faults'
 
 lab:
 	@$(NEED) python3
@@ -50,3 +51,7 @@ bench:
 parity:
 	@$(NEED) python3
 	@PYTHONPATH=lab:tests $(PYTHON) -m parity $(ARGS)
+
+compare-faults:
+	@$(NEED) python3
+	@PYTHONPATH=lab $(PYTHON) tests/compare_faults.py $(ARGS)

@@ -39,6 +39,12 @@ def test_surprise_removal_with_a_process_attached(guest, card, iommu):
     guest.run(f"while [ -e {device} ]; do sleep 0.1; done", 30)
     finish_holder(guest, holder)
 
+    # After any driver has let go, lockdep finds an inversion of two of pciehp's own locks.
+    if problems := guest.take_problems():
+        report = guest.console().partition("possible circular locking")[2]
+        assert len(problems) == 1 and "mthca" not in report
+        assert re.search(r"acquire lock:\s.*reset_lock.*pciehp_unconfigure_device", report)
+
     guest.run("hcactl 0 plug" + ("; echo 1 > /sys/bus/pci/rescan" if card == "tavor" else ""))
     carries_traffic(guest)
 
