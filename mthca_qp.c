@@ -104,8 +104,7 @@ static void mthca_cq_detach(struct ib_cq *ibcq, struct mthca_qp *qp)
 
 	spin_lock_irq(&cq->lock);
 	xa_erase(&cq->qps, mthca_table_index(&to_mthca(ibcq->device)->qps, qp->qpn));
-	if (cq->last_qp == qp)
-		cq->last_qp = NULL;
+	cq->recent[qp->qpn % MTHCA_RECENT_QPS] = NULL;
 	spin_unlock_irq(&cq->lock);
 }
 

@@ -46,6 +46,8 @@ struct mthca_cq_ring {
 	u32 mask;
 };
 
+#define MTHCA_RECENT_QPS	64
+
 struct mthca_cq {
 	struct ib_cq ibcq;
 	spinlock_t lock;		/* polling, arming and purging */
@@ -53,12 +55,12 @@ struct mthca_cq {
 	u32 consumer;
 	u32 arm_sequence;
 	bool armed;
-	struct mthca_qp *last_qp;	/* the latest found in @qps */
 	struct mthca_cq_ring ring;
 	struct mthca_cq_ring *next_ring;	/* during a resize */
 	struct mthca_db consumer_db;
 	struct mthca_db arm_db;
 	struct xarray qps;		/* the kernel QPs that complete here */
+	struct mthca_qp *recent[MTHCA_RECENT_QPS];	/* found in @qps; by QP number */
 	struct mutex resize_mutex;	/* also keeps a purge out of a resize */
 	struct mthca_eq *eq;
 	struct mthca_mr *user_ring;
@@ -88,6 +90,9 @@ struct mthca_wq {
 	u32 tail;
 	u32 tail_slot;
 	struct mthca_wq_shape shape;
+	struct mthca_wqe *head_wqe;
+	u32 stride;
+	u32 run_end;		/* the first slot past the page of @head_wqe, or the depth */
 	struct mthca_wqe *newest;
 	u64 *wr_id;
 	struct mthca_db db;
@@ -132,6 +137,7 @@ struct mthca_srq {
 	struct mthca_wqe *newest;
 	struct mthca_srq_slot {
 		u64 wr_id;
+		struct mthca_wqe *wqe;
 		u32 next_free;
 		bool posted;
 	} *slot;
@@ -166,6 +172,17 @@ static inline struct mthca_wqe *mthca_wqe_at(const struct mthca_ring *ring,
 					     const struct mthca_wq_shape *shape, u32 slot)
 {
 	return mthca_ring_at(ring, mthca_slot_offset(shape, slot));
+}
+
+/* Slots are contiguous only within a page. Moves the head to the start of such a run. */
+static inline void mthca_wq_start_run(struct mthca_wq *wq, const struct mthca_ring *ring, u32 slot)
+{
+	u32 offset = mthca_slot_offset(&wq->shape, slot);
+	u32 slots = (PAGE_SIZE - offset_in_page(offset)) >> wq->shape.shift;
+
+	wq->head_slot = slot;
+	wq->head_wqe = mthca_ring_at(ring, offset);
+	wq->run_end = min(slot + slots, wq->shape.depth);
 }
 
 static inline struct mthca_cqe *mthca_cqe_at(const struct mthca_cq_ring *ring, u32 count)

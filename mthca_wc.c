@@ -62,7 +62,7 @@ static noinline struct mthca_qp *mthca_cq_find_qp(struct mthca_cq *cq, u32 qpn)
 		mthca_warn_limited(dev, "CQ entry for unknown QP %06x\n", qpn);
 		return NULL;
 	}
-	cq->last_qp = qp;
+	cq->recent[qpn % MTHCA_RECENT_QPS] = qp;
 	return qp;
 }
 
@@ -96,10 +96,13 @@ static __always_inline u32 mthca_address_slot(const struct mthca_wq *wq, u32 add
 static __always_inline bool mthca_wq_complete(struct mthca_wq *wq, u32 address, u64 *wr_id)
 {
 	u32 slot = mthca_address_slot(wq, address);
-	u32 count = mthca_wq_distance(wq, slot);
+	u32 count = 1;
 
-	if (unlikely(!count))
-		return false;
+	if (unlikely(slot != wq->tail_slot || READ_ONCE(wq->head) == wq->tail)) {
+		count = mthca_wq_distance(wq, slot);
+		if (unlikely(!count))
+			return false;
+	}
 	*wr_id = mthca_wq_retire(wq, slot, count);
 	return true;
 }
@@ -166,12 +169,14 @@ static __always_inline void mthca_decode_send(const struct mthca_cqe *cqe, u8 op
 					      struct ib_wc *wc)
 {
 	wc->wc_flags = 0;
+	if (likely(opcode == MTHCA_WQE_SEND)) {
+		wc->opcode = IB_WC_SEND;
+		return;
+	}
 
 	switch (opcode) {
 	case MTHCA_WQE_SEND_IMM:
 		wc->wc_flags = IB_WC_WITH_IMM;
-		fallthrough;
-	case MTHCA_WQE_SEND:
 		wc->opcode = IB_WC_SEND;
 		break;
 	case MTHCA_WQE_WRITE_IMM:
@@ -236,7 +241,7 @@ static __always_inline enum mthca_verdict mthca_decode(struct mthca_cq *cq, stru
 {
 	u32 address = be32_to_cpu(READ_ONCE(cqe->wqe));
 	u32 qpn = be32_to_cpu(cqe->qpn);
-	struct mthca_qp *qp = cq->last_qp;
+	struct mthca_qp *qp = cq->recent[qpn % MTHCA_RECENT_QPS];
 	u8 opcode = cqe->opcode;
 
 	if (unlikely(!qp || qp->qpn != qpn)) {

@@ -116,11 +116,13 @@ static void mthca_wq_rewind(struct mthca_qp *qp, struct mthca_wq *wq, struct ib_
 	spin_lock_irq(&to_mthca_cq(ibcq)->lock);
 	spin_lock(&wq->lock);
 	wq->head = 0;
-	wq->head_slot = 0;
 	wq->tail = 0;
 	wq->tail_slot = 0;
-	if (wq->shape.depth)
+	if (wq->shape.depth) {
+		wq->stride = BIT(wq->shape.shift);
 		wq->newest = mthca_wqe_at(&qp->ring, &wq->shape, wq->shape.depth - 1);
+		mthca_wq_start_run(wq, &qp->ring, 0);
+	}
 	if (wq->db.cpu)
 		WRITE_ONCE(wq->db.cpu->counter, 0);
 	spin_unlock(&wq->lock);
@@ -144,8 +146,10 @@ void mthca_qp_rewind(struct mthca_qp *qp)
 void mthca_srq_rewind(struct mthca_srq *srq)
 {
 	mthca_chain_slots(&srq->ring, &srq->shape, MTHCA_LINK_RECV, 0, true);
-	for (u32 slot = 0; slot < srq->shape.depth; slot++)
+	for (u32 slot = 0; slot < srq->shape.depth; slot++) {
+		srq->slot[slot].wqe = mthca_wqe_at(&srq->ring, &srq->shape, slot);
 		srq->slot[slot].next_free = slot + 1;
+	}
 
 	srq->first_free = 0;
 	srq->last_free = srq->shape.depth - 1;
@@ -167,7 +171,7 @@ bool mthca_srq_retire(struct mthca_srq *srq, u32 address, u64 *wr_id)
 	*wr_id = srq->slot[slot].wr_id;
 	srq->slot[slot].posted = false;
 	srq->slot[srq->last_free].next_free = slot;
-	WRITE_ONCE(mthca_wqe_at(&srq->ring, &srq->shape, srq->last_free)->next,
+	WRITE_ONCE(srq->slot[srq->last_free].wqe->next,
 		   cpu_to_be32(slot << srq->shape.shift | MTHCA_LINK_RECV));
 	srq->last_free = slot;
 	spin_unlock(&srq->lock);

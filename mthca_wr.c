@@ -14,8 +14,7 @@
 /* The WQEs that the next doorbell will announce, and the first of them. */
 struct mthca_batch {
 	u32 count;
-	u32 address;
-	u32 opcode;
+	u32 first;	/* its address, opcode and fence, as the doorbell has them */
 	u32 units;
 };
 
@@ -27,6 +26,15 @@ static const u8 mthca_opcodes[] = {
 	[IB_WR_RDMA_READ] = MTHCA_WQE_READ,
 	[IB_WR_ATOMIC_CMP_AND_SWP] = MTHCA_WQE_COMPARE_SWAP,
 	[IB_WR_ATOMIC_FETCH_AND_ADD] = MTHCA_WQE_FETCH_ADD,
+};
+
+#define MTHCA_HEADER_FLAGS	(IB_SEND_SIGNALED | IB_SEND_SOLICITED)
+
+static const __be32 mthca_header_flags[] = {
+	[0] = cpu_to_be32(MTHCA_WQE_ONE),
+	[IB_SEND_SIGNALED] = cpu_to_be32(MTHCA_WQE_ONE | MTHCA_WQE_SIGNAL),
+	[IB_SEND_SOLICITED] = cpu_to_be32(MTHCA_WQE_ONE | MTHCA_WQE_SOLICITED),
+	[MTHCA_HEADER_FLAGS] = cpu_to_be32(MTHCA_WQE_ONE | MTHCA_WQE_SIGNAL | MTHCA_WQE_SOLICITED),
 };
 
 static __always_inline bool mthca_wq_full(const struct mthca_wq *wq)
@@ -44,27 +52,44 @@ static noinline int mthca_refuse_full(struct mthca_qp *qp, struct mthca_wq *wq, 
 	return -ENOMEM;
 }
 
-static __always_inline void mthca_wq_push(struct mthca_wq *wq, u64 wr_id)
+static __always_inline void mthca_wq_push(struct mthca_qp *qp, struct mthca_wq *wq, u64 wr_id)
 {
-	wq->wr_id[wq->head_slot] = wr_id;
-	wq->head_slot = mthca_slot_after(&wq->shape, wq->head_slot);
+	u32 slot = wq->head_slot;
+
+	wq->wr_id[slot++] = wr_id;
+	if (likely(slot != wq->run_end)) {
+		wq->head_slot = slot;
+		wq->head_wqe = (void *)wq->head_wqe + wq->stride;
+	} else {
+		mthca_wq_start_run(wq, &qp->ring, slot == wq->shape.depth ? 0 : slot);
+	}
 	WRITE_ONCE(wq->head, wq->head + 1);
 }
 
+static __always_inline void mthca_put_sge(struct mthca_wqe_data *entry, const struct ib_sge *sge)
+{
+	u32 length = sge->length, lkey = sge->lkey;
+
+	entry->address = cpu_to_be64(sge->addr);
+	entry->length = cpu_to_be32(length);
+	entry->lkey = cpu_to_be32(lkey);
+}
+
+/* Most requests have one entry, of a length that needs no special care. */
+static __always_inline bool mthca_is_plain(const struct ib_sge *sge, int count)
+{
+	return likely(count == 1 && (s32)sge->length > 0);
+}
+
 /* Returns the end of the list, or NULL if an entry is too long to express. */
-static __always_inline struct mthca_wqe_data *mthca_put_sges(struct mthca_wqe_data *entry,
-							     const struct ib_sge *sge, u32 count)
+static noinline struct mthca_wqe_data *mthca_put_sges(struct mthca_wqe_data *entry,
+						      const struct ib_sge *sge, u32 count)
 {
 	for (; count; count--, sge++) {
-		if (unlikely((s32)sge->length <= 0)) {
-			if (sge->length)
-				return NULL;
-			continue;
-		}
-		entry->length = cpu_to_be32(sge->length);
-		entry->lkey = cpu_to_be32(sge->lkey);
-		entry->address = cpu_to_be64(sge->addr);
-		entry++;
+		if (likely((s32)sge->length > 0))
+			mthca_put_sge(entry++, sge);
+		else if (sge->length)
+			return NULL;
 	}
 	return entry;
 }
@@ -175,10 +200,9 @@ static __always_inline void *mthca_build_send(struct mthca_qp *qp, struct mthca_
 		     (u32)wr->num_sge > qp->sq.shape.max_sge))
 		return NULL;
 
-	wqe->flags = cpu_to_be32(MTHCA_WQE_ONE |
-				 (flags & IB_SEND_SIGNALED ? MTHCA_WQE_SIGNAL : 0) |
-				 (flags & IB_SEND_SOLICITED ? MTHCA_WQE_SOLICITED : 0) |
-				 (memfree && flags & IB_SEND_IP_CSUM ? MTHCA_WQE_CHECKSUM : 0));
+	wqe->flags = mthca_header_flags[flags & MTHCA_HEADER_FLAGS];
+	if (memfree && unlikely(flags & IB_SEND_IP_CSUM))
+		wqe->flags |= cpu_to_be32(MTHCA_WQE_CHECKSUM);
 	wqe->immediate = wr->ex.imm_data;
 
 	if (qp->service == MTHCA_SERVICE_UD) {
@@ -200,7 +224,11 @@ static __always_inline void *mthca_build_send(struct mthca_qp *qp, struct mthca_
 
 	if (unlikely(flags & IB_SEND_INLINE && qp->max_inline))
 		return mthca_put_inline(qp, end, wr);
-	return mthca_put_sges(end, wr->sg_list, wr->num_sge);
+	if (!mthca_is_plain(wr->sg_list, wr->num_sge))
+		return mthca_put_sges(end, wr->sg_list, wr->num_sge);
+
+	mthca_put_sge(end, wr->sg_list);
+	return end + MTHCA_UNIT;
 }
 
 static __always_inline u32 mthca_units(const struct mthca_wqe *wqe, const void *end)
@@ -212,11 +240,11 @@ static __always_inline void mthca_ring_send(struct mthca_qp *qp, struct mthca_ba
 					    bool memfree)
 {
 	struct mthca_dev *dev = to_mthca(qp->ibqp.device);
-	u32 first = batch->address;
+	u32 first = batch->first;
 
 	if (memfree) {
-		first = FIELD_PREP(MTHCA_DB_SEND_COUNT, batch->count) |
-			FIELD_PREP(MTHCA_DB_SEND_COUNTER, qp->sq.head - batch->count);
+		first |= FIELD_PREP(MTHCA_DB_SEND_COUNT, batch->count) |
+			 FIELD_PREP(MTHCA_DB_SEND_COUNTER, qp->sq.head - batch->count);
 		/* The card may act on the record without waiting for the doorbell. */
 		dma_wmb();
 		WRITE_ONCE(qp->sq.db.cpu->counter, cpu_to_be32((u16)qp->sq.head));
@@ -225,49 +253,54 @@ static __always_inline void mthca_ring_send(struct mthca_qp *qp, struct mthca_ba
 	if (mthca_is_dead(dev))
 		mthca_request_flush(dev);
 	else
-		mthca_ring_doorbell(dev, MTHCA_DB_SEND, first | batch->opcode,
+		mthca_ring_doorbell(dev, MTHCA_DB_SEND, first,
 				    FIELD_PREP(MTHCA_DB_QUEUE, qp->qpn) | batch->units);
 	batch->count = 0;
+}
+
+static __always_inline void mthca_link_send(struct mthca_wqe *previous, u32 next, u32 next_size)
+{
+	WRITE_ONCE(previous->next, cpu_to_be32(next));
+	dma_wmb();
+	WRITE_ONCE(previous->next_size, cpu_to_be32(next_size));
 }
 
 static __always_inline int mthca_add_send(struct mthca_qp *qp, const struct ib_send_wr *wr,
 					  struct mthca_batch *batch, bool memfree)
 {
 	struct mthca_wq *sq = &qp->sq;
-	u32 address = mthca_slot_offset(&sq->shape, sq->head_slot);
-	bool fence = wr->send_flags & IB_SEND_FENCE;
-	struct mthca_wqe *wqe;
-	u32 opcode, units;
+	struct mthca_wqe *wqe = sq->head_wqe;
+	u32 address, opcode, units, link;
 	void *end;
 
 	if (mthca_wq_full(sq))
 		return mthca_refuse_full(qp, sq, batch->count);
 
-	wqe = mthca_ring_at(&qp->ring, address);
 	end = mthca_build_send(qp, wqe, wr, memfree);
 	if (unlikely(!end))
 		return -EINVAL;
+	address = mthca_slot_offset(&sq->shape, sq->head_slot);
 	opcode = mthca_opcodes[wr->opcode];
 	units = mthca_units(wqe, end);
+
+	link = units | (memfree ? MTHCA_LINK_DOORBELL : 0);
+	if (unlikely(wr->send_flags & IB_SEND_FENCE))
+		link |= MTHCA_LINK_FENCE;
+	if (!batch->count++) {
+		batch->first = (memfree ? 0 : address) | opcode |
+			       (wr->send_flags & IB_SEND_FENCE ? MTHCA_DB_FENCE : 0);
+		batch->units = units;
+		link |= MTHCA_LINK_DOORBELL;
+	}
 
 	/* A Tavor follows links for as far as they go. The others count. */
 	if (!memfree) {
 		wqe->next = 0;
 		wqe->next_size = 0;
 	}
-	WRITE_ONCE(sq->newest->next, cpu_to_be32(address | opcode));
-	dma_wmb();
-	WRITE_ONCE(sq->newest->next_size,
-		   cpu_to_be32(units | (fence ? MTHCA_LINK_FENCE : 0) |
-			       (memfree || !batch->count ? MTHCA_LINK_DOORBELL : 0)));
+	mthca_link_send(sq->newest, address | opcode, link);
 	sq->newest = wqe;
-	mthca_wq_push(sq, wr->wr_id);
-
-	if (!batch->count++) {
-		batch->address = address;
-		batch->opcode = opcode | (fence ? MTHCA_DB_FENCE : 0);
-		batch->units = units;
-	}
+	mthca_wq_push(qp, sq, wr->wr_id);
 	return 0;
 }
 
@@ -311,20 +344,43 @@ int mthca_post_send_memfree(struct ib_qp *ibqp, const struct ib_send_wr *wr,
 	return mthca_post_send(to_mthca_qp(ibqp), wr, bad_wr, true);
 }
 
-/* Returns the end of the scatter list, or NULL if the request is not valid. */
-static __always_inline void *mthca_build_recv(const struct mthca_wq_shape *shape,
-					      struct mthca_wqe *wqe, const struct ib_recv_wr *wr,
-					      bool terminate)
+static __always_inline void mthca_end_list(struct mthca_wqe_data *entry)
+{
+	*entry = (struct mthca_wqe_data){ .lkey = cpu_to_be32(MTHCA_LKEY_END) };
+}
+
+static noinline u32 mthca_build_recv_list(const struct mthca_wq_shape *shape,
+					  struct mthca_wqe *wqe, const struct ib_recv_wr *wr,
+					  bool terminate)
 {
 	struct mthca_wqe_data *end;
 
-	if (unlikely((u32)wr->num_sge > shape->max_sge))
-		return NULL;
+	if ((u32)wr->num_sge > shape->max_sge)
+		return 0;
 
 	end = mthca_put_sges((struct mthca_wqe_data *)(wqe + 1), wr->sg_list, wr->num_sge);
-	if (terminate && likely(end) && (void *)end < (void *)wqe + BIT(shape->shift))
-		*end = (struct mthca_wqe_data){ .lkey = cpu_to_be32(MTHCA_LKEY_END) };
-	return end;
+	if (!end)
+		return 0;
+	if (terminate && (void *)end < (void *)wqe + BIT(shape->shift))
+		mthca_end_list(end);
+	return mthca_units(wqe, end);
+}
+
+/* Returns the units of the WQE, or 0 if the request is not valid. */
+static __always_inline u32 mthca_build_recv(const struct mthca_wq_shape *shape,
+					    struct mthca_wqe *wqe, const struct ib_recv_wr *wr,
+					    bool terminate)
+{
+	struct mthca_wqe_data *entry = (struct mthca_wqe_data *)(wqe + 1);
+
+	if (unlikely(!shape->max_sge) || !mthca_is_plain(wr->sg_list, wr->num_sge))
+		return mthca_build_recv_list(shape, wqe, wr, terminate);
+
+	/* Even the smallest slot has room for both. */
+	mthca_put_sge(entry, wr->sg_list);
+	if (terminate)
+		mthca_end_list(entry + 1);
+	return 2;
 }
 
 /* A Tavor is told with a doorbell, the others with the new total in a record. */
@@ -340,7 +396,7 @@ static __always_inline void mthca_ring_recv(struct mthca_dev *dev, u32 number,
 	if (mthca_is_dead(dev))
 		mthca_request_flush(dev);
 	else if (!memfree)
-		mthca_ring_doorbell(dev, MTHCA_DB_RECV, batch->address | batch->units,
+		mthca_ring_doorbell(dev, MTHCA_DB_RECV, batch->first | batch->units,
 				    FIELD_PREP(MTHCA_DB_QUEUE, number) |
 				    batch->count % MTHCA_TAVOR_RECV_BATCH);
 	batch->count = 0;
@@ -360,26 +416,25 @@ static __always_inline int mthca_add_recv(struct mthca_qp *qp, const struct ib_r
 					  struct mthca_batch *batch, bool memfree)
 {
 	struct mthca_wq *rq = &qp->rq;
-	u32 address = rq->head_slot << rq->shape.shift;
-	struct mthca_wqe *wqe;
-	void *end;
+	struct mthca_wqe *wqe = rq->head_wqe;
+	u32 units;
 
 	if (mthca_wq_full(rq))
 		return mthca_refuse_full(qp, rq, batch->count);
 
-	wqe = mthca_ring_at(&qp->ring, address);
-	end = mthca_build_recv(&rq->shape, wqe, wr, memfree);
-	if (unlikely(!end))
+	units = mthca_build_recv(&rq->shape, wqe, wr, memfree);
+	if (unlikely(!units))
 		return -EINVAL;
 
-	if (!memfree)
-		mthca_link_recv(&rq->newest, wqe, MTHCA_LINK_DOORBELL, mthca_units(wqe, end));
-	mthca_wq_push(rq, wr->wr_id);
-
-	if (!batch->count++) {
-		batch->address = address;
-		batch->units = mthca_units(wqe, end);
+	if (!memfree) {
+		mthca_link_recv(&rq->newest, wqe, MTHCA_LINK_DOORBELL, units);
+		if (!batch->count) {
+			batch->first = rq->head_slot << rq->shape.shift;
+			batch->units = units;
+		}
 	}
+	batch->count++;
+	mthca_wq_push(qp, rq, wr->wr_id);
 	return 0;
 }
 
@@ -434,26 +489,24 @@ static __always_inline int mthca_add_srq(struct mthca_srq *srq, const struct ib_
 					 struct mthca_batch *batch, bool memfree)
 {
 	struct mthca_srq_slot *slot = &srq->slot[srq->first_free];
-	u32 address = srq->first_free << srq->shape.shift;
-	struct mthca_wqe *wqe;
 
 	if (unlikely(srq->first_free == srq->last_free))
 		return mthca_refuse_srq_full(srq);
 
-	wqe = mthca_ring_at(&srq->ring, address);
-	if (unlikely(!mthca_build_recv(&srq->shape, wqe, wr, true)))
+	if (unlikely(!mthca_build_recv(&srq->shape, slot->wqe, wr, true)))
 		return -EINVAL;
 
 	/* A size of 0, here and in the doorbell, is what marks an SRQ. */
-	if (!memfree)
-		mthca_link_recv(&srq->newest, wqe, 0, 0);
+	if (!memfree) {
+		mthca_link_recv(&srq->newest, slot->wqe, 0, 0);
+		if (!batch->count)
+			batch->first = srq->first_free << srq->shape.shift;
+	}
+	batch->count++;
 	slot->wr_id = wr->wr_id;
 	slot->posted = true;
 	srq->first_free = slot->next_free;
 	srq->posted++;
-
-	if (!batch->count++)
-		batch->address = address;
 	return 0;
 }
 
