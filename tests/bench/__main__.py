@@ -16,7 +16,7 @@ Group = Callable[[Session], Samples]
 COUNTED: list[Group] = [counted.data, counted.events, counted.objects, counted.regions,
                         counted.bypass, counted.scale, counted.faults]
 LIVE: list[Group] = [live.memory, live.vectors, live.model]
-GROUPS = ["probe", *(group.__name__ for group in COUNTED + LIVE)]
+GROUPS = ["probe", *(group.__name__ for group in COUNTED + LIVE), "capacity"]
 
 
 def _parse() -> argparse.Namespace:
@@ -56,6 +56,10 @@ def _measure(card: str, driver: str, wanted: list[str]) -> Samples:
     if groups := [group for group in LIVE if group.__name__ in wanted]:
         with booted(f"{common} --cpus {live.CPUS}" + f" --card {card}" * live.CARDS) as (guest,):
             samples |= _run_groups(guest, groups)
+    # The other cards keep the table in their own memory, whatever the host has.
+    if "capacity" in wanted and card.partition(",")[0] in ("sinai", "arbel"):
+        with booted(f"{common} --cpus 1 --memory {live.LARGE_RAM_GIB}G --card {card}") as (guest,):
+            samples |= _run_groups(guest, [live.capacity])
     return samples
 
 

@@ -23,6 +23,7 @@ def _add_rounds(samples: Samples, output: str) -> None:
         if "commands" in counts:
             counts["accesses"] = counts["mmio_reads"] + counts["mmio_writes"]
             counts["event_cost"] = counts["interrupts"] + counts["eq_writes"]
+            counts["event_cost_with_timers"] = counts["event_cost"] + counts["timers"]
         for key, value in counts.items():
             samples[f"{name}:{key}"].append(value / operations)
 

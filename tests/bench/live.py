@@ -10,6 +10,7 @@ from .counted import perftest
 
 CARDS = 2
 CPUS = 8
+LARGE_RAM_GIB = 20
 ROUNDS = 3
 STEP = "/sys/module/lab_bench/parameters/step"
 
@@ -74,3 +75,11 @@ def model(guest: Session) -> Samples:
     _use_cpus(guest, 2)
     guest.run("modprobe ib_mthca; lab-sm start")
     return {"model:rate": [perftest(guest, "-s 1048576 -n 200 -N")[0] for _ in range(ROUNDS)]}
+
+
+def capacity(guest: Session) -> Samples:
+    """In a guest with so much RAM that 32 GiB of regions is less than twice as much."""
+    guest.run("echo 65 >/proc/sys/vm/nr_hugepages")
+    even, odd = (int(guest.run(f"bench_capacity {pages}", timeout=600).stdout) / 2**30
+                 for pages in (2**15, 2**15 + 1))
+    return {"capacity:even": [even], "capacity:odd": [odd]}

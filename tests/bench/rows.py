@@ -6,6 +6,7 @@ import statistics
 from dataclasses import dataclass
 
 from . import Samples
+from .live import LARGE_RAM_GIB
 
 
 @dataclass(frozen=True)
@@ -61,6 +62,7 @@ def _data_rows() -> list[Row]:
              "poll send, 16 QPs": "mixed.poll_send"}
     rows = [Row(f"{title} x{batch}: instructions", f"{step}.{batch}:instructions", 0.8)
             for title, step in steps.items() for batch in (1, 16)]
+    rows += [Row("poll send, 256 QPs x1: instructions", "crowd.poll_send.1:instructions", 0.8)]
     rows += [Row(f"{title}: register accesses", f"{step}.1:accesses", 1)
              for title, step in list(steps.items())[:6]]
     return rows + [Row("data path: register reads", "data:mmio_reads", 0, absolute=True)]
@@ -80,12 +82,17 @@ ROWS = [
     Row("64 CQs, saturated: interrupts + EQ writes", "event.saturate.2000:event_cost", 0.5),
     Row("64 CQs, saturated: instructions", "event.saturate.2000:instructions"),
     Row("64 CQs, one event in 4 us: interrupts + EQ writes", "event.pace.4000:event_cost", 0.5),
+    Row("the same with timer interrupts", "event.pace.4000:event_cost_with_timers"),
     Row("completion vectors, 4 CPUs", "vectors:count", at_least=4, absolute=True),
     Row("busiest CPU: % of interrupts", "vectors:busiest", 35, absolute=True),
     Row("1 GiB of huge pages: translation entries", "huge.table:entries", 1 / 500),
     Row("1 GiB of huge pages: instructions", "huge:instructions", 0.6),
     Row("64 MiB of small pages: instructions", "small:instructions", 0.9),
     Row("one page: instructions", "page:instructions", 0.9),
+    Row(f"GiB registrable with {LARGE_RAM_GIB} GiB of RAM", "capacity:even",
+        at_least=2 * LARGE_RAM_GIB, absolute=True),
+    Row("the same in regions of 2^15 + 1 pages", "capacity:odd",
+        at_least=2 * LARGE_RAM_GIB, absolute=True),
     *_cycle_rows("kernel QP cycle", "kernel.cycle_qps.32"),
     *_cycle_rows("kernel CQ cycle", "kernel.cycle_cqs.32"),
     *_cycle_rows("user QP cycle", "user.qp"),

@@ -47,16 +47,36 @@ static uint64_t busy_ns(void)
 	return strtoull(text, NULL, 10);
 }
 
-static void report(const char *name, const struct model_stats *before, uint64_t operations,
+struct snapshot {
+	struct model_stats model;
+	uint64_t timers;
+};
+
+static void take_snapshot(struct snapshot *snapshot)
+{
+	FILE *file = fopen("/proc/interrupts", "r");
+	char line[256];
+
+	CHECK(file);
+	while (fgets(line, sizeof(line), file) && !strstr(line, "LOC:"))
+		;
+	CHECK(!feof(file));
+	snapshot->timers = strtoull(strchr(line, ':') + 1, NULL, 10);
+	fclose(file);
+	model_read(0, &snapshot->model);
+}
+
+static void report(const char *name, const struct snapshot *before, uint64_t operations,
 		   uint64_t instructions)
 {
-	struct model_stats after;
+	struct snapshot after;
 
-	model_read(0, &after);
-	printf("%s operations=%lu instructions=%lu", name, operations, instructions);
+	take_snapshot(&after);
+	printf("%s operations=%lu instructions=%lu timers=%lu", name, operations, instructions,
+	       after.timers - before->timers);
 	for (size_t i = 0; i < ARRAY_SIZE(counters); i++)
-		printf(" %s=%lu", counters[i],
-		       model_value(&after, counters[i]) - model_value(before, counters[i]));
+		printf(" %s=%lu", counters[i], model_value(&after.model, counters[i]) -
+					       model_value(&before->model, counters[i]));
 	putchar('\n');
 }
 
@@ -72,10 +92,10 @@ static void step(const char *name, unsigned int number)
 static void measure_step(const char *prefix, const char *name, unsigned int number)
 {
 	uint64_t operations, instructions;
-	struct model_stats before;
+	struct snapshot before;
 	char text[64], *rest;
 
-	model_read(0, &before);
+	take_snapshot(&before);
 	step(name, number);
 	read_parameter(PARAMETERS "step", text, sizeof(text));
 	operations = strtoull(text, &rest, 10);
@@ -108,6 +128,7 @@ static void data(void)
 	transfer("ud", 1, 1);
 	transfer("srq", 2, 1);
 	transfer("mixed", 0, 16);
+	transfer("crowd", 0, 256);
 }
 
 static void events(void)
@@ -122,13 +143,13 @@ static void events(void)
 
 static void repeat(const char *name, void (*operation)(void), unsigned int count)
 {
-	struct model_stats before;
+	struct snapshot before;
 
 	operation();
 	for (int round = 0; round < ROUNDS; round++) {
 		uint64_t start;
 
-		model_read(0, &before);
+		take_snapshot(&before);
 		start = busy_ns();
 		for (unsigned int i = 0; i < count; i++)
 			operation();

@@ -5,7 +5,7 @@
 
 #include "bench.h"
 
-#define BENCH_PACED_EVENTS	2000
+#define BENCH_PACED_EVENTS	4000
 #define BENCH_CARD_DELAY_US	30
 #define BENCH_QUIET_US		300
 #define BENCH_TIMEOUT		(60 * HZ)
