@@ -11,8 +11,9 @@ ccflags-y += -DMTHCA_WITHOUT_DEVLINK
 endif
 
 # Stable kernels take backports, so look for features rather than at the version.
-mthca-headers := $(addprefix $(srctree)/include/,rdma/ib_verbs.h rdma/ib_umem.h net/devlink.h)
-mthca-features := ib_dmah ib_umem_get_va resize_user_cq default_graceful_period
+mthca-headers := $(addprefix $(srctree)/include/,rdma/ib_verbs.h rdma/ib_umem.h net/devlink.h \
+	linux/hrtimer.h)
+mthca-features := ib_dmah ib_umem_get_va resize_user_cq default_graceful_period hrtimer_setup
 ccflags-y += $(addprefix -DMTHCA_HAS_,$(sort \
 	$(shell grep -how $(addprefix -e ,$(mthca-features)) $(mthca-headers))))
 endif
@@ -23,8 +24,8 @@ obj-$(CONFIG_INFINIBAND_MTHCA) += ib_mthca.o
 ccflags-y += -I$(src)
 
 ib_mthca-y := mthca_main.o mthca_params.o mthca_hca.o mthca_provider.o \
-	      mthca_catas.o mthca_recover.o \
-	      mthca_irq.o mthca_eq.o mthca_event.o \
+	      mthca_catas.o mthca_recover.o mthca_order.o \
+	      mthca_irq.o mthca_vector.o mthca_eq.o mthca_event.o \
 	      mthca_context.o mthca_pd.o mthca_mr.o mthca_ah.o mthca_path.o \
 	      mthca_cq.o mthca_wc.o mthca_qp.o mthca_qpc.o mthca_srq.o \
 	      mthca_wq.o mthca_wr.o mthca_mlx.o mthca_mcast.o mthca_port.o mthca_mad.o \

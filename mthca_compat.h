@@ -8,6 +8,7 @@
 #ifndef MTHCA_COMPAT_H
 #define MTHCA_COMPAT_H
 
+#include <linux/hrtimer.h>
 #include <linux/slab.h>
 #include <linux/timer.h>
 #include <net/devlink.h>
@@ -27,6 +28,16 @@
 #define kzalloc_obj(object)		kzalloc(sizeof(object), GFP_KERNEL)
 #define kvmalloc_objs(object, count)	kvmalloc_array(count, sizeof(object), GFP_KERNEL)
 #define kvzalloc_objs(object, count)	kvcalloc(count, sizeof(object), GFP_KERNEL)
+#endif
+
+#ifndef MTHCA_HAS_hrtimer_setup
+static inline void hrtimer_setup(struct hrtimer *timer,
+				 enum hrtimer_restart (*function)(struct hrtimer *),
+				 clockid_t clock, enum hrtimer_mode mode)
+{
+	hrtimer_init(timer, clock, mode);
+	timer->function = function;
+}
 #endif
 
 #ifndef timer_container_of

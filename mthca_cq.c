@@ -80,14 +80,13 @@ static int mthca_cq_install(struct mthca_dev *dev, struct mthca_cq *cq, const st
 	return mthca_fw_give(dev, MTHCA_OP_SW2HW_CQ, cq->cqn, &cqc, sizeof(cqc));
 }
 
-static void mthca_cq_init(struct mthca_dev *dev, struct mthca_cq *cq, u32 mask, bool user)
+static void mthca_cq_init(struct mthca_cq *cq, u32 mask, bool user)
 {
 	spin_lock_init(&cq->lock);
 	mutex_init(&cq->resize_mutex);
 	xa_init_flags(&cq->qps, XA_FLAGS_LOCK_IRQ);
 	cq->ring.mask = mask;
 	cq->ibcq.cqe = mask;
-	cq->eq = &dev->eq[MTHCA_EQ_COMPLETION];
 	/* The card takes an arming with sequence number 0 for a repeat. */
 	cq->arm_sequence = 1;
 	if (user) {
@@ -110,7 +109,7 @@ int mthca_create_cq(struct ib_cq *ibcq, const struct ib_cq_init_attr *attr,
 		return -EOPNOTSUPP;
 	if (mask < 0)
 		return mask;
-	mthca_cq_init(dev, cq, mask, udata);
+	mthca_cq_init(cq, mask, udata);
 
 	err = mthca_table_alloc(dev, &dev->cqs, &cq->cqn);
 	if (err)
@@ -126,13 +125,19 @@ int mthca_create_cq(struct ib_cq *ibcq, const struct ib_cq_init_attr *attr,
 	if (err)
 		goto free_memory;
 
-	err = mthca_cq_install(dev, cq, udata ? &mthca_caller(udata)->uar : &dev->uar);
+	err = mthca_vector_attach(dev, cq, attr->comp_vector);
 	if (err)
 		goto free_memory;
+
+	err = mthca_cq_install(dev, cq, udata ? &mthca_caller(udata)->uar : &dev->uar);
+	if (err)
+		goto detach;
 
 	mthca_table_set(&dev->cqs, cq->cqn, cq);
 	return 0;
 
+detach:
+	mthca_vector_detach(dev, cq);
 free_memory:
 	mthca_cq_free_memory(dev, cq);
 free_number:
@@ -147,8 +152,7 @@ int mthca_destroy_cq(struct ib_cq *ibcq, struct ib_udata *udata)
 
 	mthca_table_set(&dev->cqs, cq->cqn, NULL);
 	mthca_fw_take_back(dev, MTHCA_OP_HW2SW_CQ, cq->cqn);
-	mthca_eq_sync(cq->eq);
-	mthca_eq_sync(&dev->eq[MTHCA_EQ_ASYNC]);
+	mthca_vector_detach(dev, cq);
 
 	mthca_cq_free_memory(dev, cq);
 	mthca_table_free(dev, &dev->cqs, cq->cqn);

@@ -4,7 +4,7 @@
  *
  * &struct mthca_card lives as long as the PCI binding. &struct mthca_dev lives
  * from one chip reset to the next, and holds everything that a reset wipes.
- * Nothing is shared between cards.
+ * Cards share nothing but the order in which they first register.
  */
 
 #ifndef MTHCA_DEV_H
@@ -15,6 +15,7 @@
 #include <linux/pci.h>
 #include <linux/timer.h>
 #include <linux/workqueue.h>
+#include <rdma/ib_smi.h>
 #include <rdma/ib_verbs.h>
 
 #include "mthca_eq.h"
@@ -54,6 +55,7 @@ struct mthca_card {
 	struct mthca_saved_config bridge_config;
 	struct workqueue_struct *wq;
 	struct devlink_health_reporter *reporter;
+	struct list_head probing;
 
 	struct mutex mutex;	/* starting, stopping and the fields below */
 	struct mthca_dev *dev;
@@ -73,6 +75,20 @@ struct mthca_card {
 
 	atomic64_t faults[MTHCA_NUM_CAUSES];
 	atomic64_t recoveries;
+};
+
+/* The latest answer of the firmware's subnet agent for one attribute. */
+struct mthca_cached_attribute {
+	u64 epoch;		/* 0 if there is none */
+	u32 port;
+	u32 modifier;
+	u8 data[IB_SMP_DATA_SIZE];
+};
+
+struct mthca_attribute_cache {
+	struct mutex mutex;	/* the answers */
+	atomic64_t changes;
+	struct mthca_cached_attribute port_info, guids, pkeys;
 };
 
 struct mthca_port {
@@ -110,6 +126,7 @@ struct mthca_dev {
 	bool dead;
 	bool flushing;		/* the CQs now make up what the card owes */
 	bool error_buffer_valid;
+	bool large_pages_refused;
 	enum mthca_cause start_failure;
 	unsigned int stages_done;
 	unsigned long next_error_check;	/* jiffies */
@@ -128,10 +145,12 @@ struct mthca_dev {
 	struct mthca_uar uar;
 	u32 pdn;		/* of the kernel's EQs and CQs */
 
-	struct mthca_eq eq[MTHCA_BASE_EQS];
+	unsigned int num_eqs;
+	struct mthca_eq eq[MTHCA_NUM_EQS];
 	struct mthca_av_pool avs;
 	struct mthca_mcast_table mcast;
 	struct mthca_port port[MTHCA_MAX_PORTS];
+	struct mthca_attribute_cache attributes;
 	struct mutex node_desc_mutex;	/* ibdev.node_desc */
 	__be64 sys_image_guid;
 	u32 vendor_id;
@@ -182,6 +201,11 @@ static inline void mthca_request_flush(struct mthca_dev *dev)
 	queue_work(dev->card->wq, &dev->flush_work);
 }
 
+static inline unsigned int mthca_comp_vectors(const struct mthca_dev *dev)
+{
+	return 1 + dev->num_eqs - MTHCA_BASE_EQS;
+}
+
 static inline bool mthca_has_ddr_bar(const struct mthca_dev *dev)
 {
 	return !dev->memfree && !dev->fw.ddr_hidden;
@@ -219,6 +243,13 @@ static inline void mthca_eq_doorbell(struct mthca_eq *eq, enum mthca_eq_doorbell
 			    value);
 }
 
+/* A Tavor raises no other event for a CQ until it is told that this one has arrived. */
+static inline void mthca_eq_disarm_cq(struct mthca_eq *eq, u32 cqn)
+{
+	if (!eq->dev->memfree)
+		mthca_eq_doorbell(eq, MTHCA_EQ_DB_DISARM_CQ, cqn);
+}
+
 /* mthca_reset.c */
 int mthca_reset_init(struct mthca_card *card);
 void mthca_reset_cleanup(struct mthca_card *card);
@@ -227,6 +258,11 @@ int mthca_reset(struct mthca_card *card);
 /* mthca_hca.c */
 int mthca_hca_start(struct mthca_card *card);
 void mthca_hca_stop(struct mthca_card *card);
+
+/* mthca_order.c */
+void mthca_order_join(struct mthca_card *card);
+void mthca_order_leave(struct mthca_card *card);
+int mthca_order_wait(struct mthca_dev *dev);
 
 /* mthca_provider.c */
 int mthca_provider_start(struct mthca_dev *dev);

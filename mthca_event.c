@@ -35,17 +35,19 @@ static bool mthca_on_completion(struct mthca_eq *eq, u32 cqn)
 {
 	struct mthca_cq *cq;
 
-	/* Destroying a CQ waits for the handlers of its own completion EQ only. */
-	if (unlikely(eq != &eq->dev->eq[MTHCA_EQ_COMPLETION]))
+	/* Destroying a CQ does not wait for the command EQ's handler. */
+	if (unlikely(!eq->completions))
 		return false;
 
-	if (!eq->dev->memfree)
-		mthca_eq_doorbell(eq, MTHCA_EQ_DB_DISARM_CQ, cqn);
-
+	mthca_eq_disarm_cq(eq, cqn);
 	cq = mthca_find_cq(eq->dev, cqn);
 	if (unlikely(!cq))
 		return mthca_stale(eq->dev, "Completion event for bogus CQ %08x\n", cqn);
 
+	if (unlikely(cq->eq != eq))
+		return false;
+
+	eq->recent[cqn % MTHCA_RECENT_CQS] = cq;
 	mthca_cq_notify(cq);
 	return true;
 }
@@ -244,7 +246,7 @@ static void mthca_flush_table(struct mthca_dev *dev, struct mthca_table *table)
 /* Raises the events that a dead card owes its kernel consumers. */
 void mthca_event_flush(struct mthca_dev *dev)
 {
-	for (int i = 0; i < ARRAY_SIZE(dev->eq); i++)
+	for (int i = 0; i < dev->num_eqs; i++)
 		mthca_eq_sync(&dev->eq[i]);
 
 	mthca_flush_table(dev, &dev->cqs);

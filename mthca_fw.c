@@ -249,6 +249,7 @@ static void mthca_parse_tables(struct mthca_dev *dev, const struct mthca_query_r
 	};
 	limits->qpc_ext_size = mthca_bits(reply, 0x84, 15, 0);
 	limits->reserved_pds = mthca_bits(reply, 0x64, 31, 28);
+	limits->max_mtts = BIT_ULL(mthca_bits(reply, 0x20, 5, 0));
 	limits->reserved_mtts = mthca_power(reply, 0x20, 31, 28);
 	if (dev->memfree)
 		limits->icm_size = mthca_quad(reply, 0xa0);

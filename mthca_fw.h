@@ -43,6 +43,7 @@ struct mthca_resource_limit {
 struct mthca_limits {
 	struct mthca_resource_limit qp, srq, cq, eq, mpt, mgm, uar;
 	u32 qpc_ext_size;
+	u64 max_mtts;		/* entries; mem-free only */
 	u32 reserved_mtts;	/* entries */
 	u32 reserved_pds;
 	u32 qp_depth;

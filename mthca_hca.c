@@ -45,6 +45,7 @@ static void mthca_firmware_stop(struct mthca_dev *dev)
 static int mthca_plan(struct mthca_dev *dev)
 {
 	struct mthca_profile *profile = &dev->profile;
+	struct mthca_params params = mthca_params;
 	struct mthca_misfit misfit;
 	u64 room;
 	int err;
@@ -59,8 +60,10 @@ static int mthca_plan(struct mthca_dev *dev)
 		return -EINVAL;
 	}
 
-	mthca_profile_lay_out(&mthca_params, &dev->limits, dev->memfree, dev->fw.ddr_start,
-			      profile);
+	if (dev->memfree && params.choose_num_mtt)
+		params.num_mtt = mthca_profile_num_mtt(&params, &dev->limits, totalram_pages());
+
+	mthca_profile_lay_out(&params, &dev->limits, dev->memfree, dev->fw.ddr_start, profile);
 	room = dev->memfree ? dev->limits.icm_size : dev->fw.ddr_limit - dev->fw.ddr_start;
 	if (profile->size > room) {
 		mthca_err(dev, "Profile requires 0x%llx bytes; won't fit in 0x%llx bytes of context memory.\n",
@@ -73,6 +76,7 @@ static int mthca_plan(struct mthca_dev *dev)
 	/* The optimisation takes bit 23 of a key, which must not be part of the index. */
 	profile->sinai_keys = dev->card->chip->sinai_keys && mthca_params.num_mpt <= SZ_8M;
 	mthca_tables_init(dev);
+	mthca_params_show_num_mtt(params.num_mtt);
 	mthca_dbg(dev, "the context tables take %llu of %llu KiB\n", profile->size >> 10,
 		  room >> 10);
 	return 0;
@@ -104,6 +108,7 @@ static const struct mthca_stage {
 	{ "address vectors", mthca_avs_start, mthca_avs_stop },
 	{ "multicast", mthca_mcast_start, mthca_mcast_stop },
 	{ "the ports", mthca_ports_start, mthca_ports_stop },
+	{ "the device's name", mthca_order_wait },
 	{ "the RDMA device", mthca_provider_start, mthca_provider_stop },
 };
 

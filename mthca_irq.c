@@ -1,8 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
 /* Interrupts: MSI-X if a test proves that it works, and otherwise INTx. */
 
-#include <linux/interrupt.h>
-
 #include "mthca_dev.h"
 
 /* A catastrophic error interrupts for the asynchronous EQ, but writes no entry. */
@@ -13,7 +11,7 @@ static void mthca_service(struct mthca_eq *eq, u32 *to_arm)
 		mthca_check_error_buffer(eq->dev);
 }
 
-static irqreturn_t mthca_msix_handler(int irq, void *data)
+static irqreturn_t mthca_async_handler(int irq, void *data)
 {
 	struct mthca_eq *eq = data;
 	u32 to_arm = 0;
@@ -82,99 +80,105 @@ static void mthca_set_intx(struct mthca_dev *dev, bool on)
 	spin_unlock_irq(&dev->card->fault_lock);
 }
 
-static void mthca_free_handlers(struct mthca_dev *dev)
+static irq_handler_t mthca_handler(const struct mthca_dev *dev, unsigned int index)
 {
-	if (!dev->msix)
-		mthca_set_intx(dev, false);
-
-	for (int i = 0; i < MTHCA_BASE_EQS; i++)
-		if (dev->eq[i].irq)
-			free_irq(dev->eq[i].irq, &dev->eq[i]);
+	if (dev->msix)
+		return index == MTHCA_EQ_ASYNC ? mthca_async_handler : mthca_eq_interrupt;
+	return dev->memfree ? mthca_memfree_intx_handler : mthca_tavor_intx_handler;
 }
 
-static int mthca_request_handler(struct mthca_dev *dev, enum mthca_eq_role role)
+int mthca_irq_request(struct mthca_dev *dev, unsigned int index)
 {
 	static const char * const names[] = { "-comp", "-async", "-cmd" };
-	int irq = pci_irq_vector(dev->pdev, role);
-	struct mthca_eq *eq = &dev->eq[role];
+	int irq = pci_irq_vector(dev->pdev, index);
+	struct mthca_eq *eq = &dev->eq[index];
 	int err;
 
-	snprintf(eq->irq_name, sizeof(eq->irq_name), MTHCA_NAME "%s@pci:%s",
-		 dev->msix ? names[role] : "", pci_name(dev->pdev));
-	if (dev->msix)
-		err = request_irq(irq, mthca_msix_handler, 0, eq->irq_name, eq);
+	if (index < MTHCA_BASE_EQS)
+		snprintf(eq->irq_name, sizeof(eq->irq_name), MTHCA_NAME "%s@pci:%s",
+			 dev->msix ? names[index] : "", pci_name(dev->pdev));
 	else
-		err = request_irq(irq, dev->memfree ? mthca_memfree_intx_handler :
-				  mthca_tavor_intx_handler, IRQF_SHARED, eq->irq_name, eq);
+		snprintf(eq->irq_name, sizeof(eq->irq_name), MTHCA_NAME "-comp%u@pci:%s",
+			 index - MTHCA_BASE_EQS + 1, pci_name(dev->pdev));
+
+	err = request_irq(irq, mthca_handler(dev, index), dev->msix ? 0 : IRQF_SHARED,
+			  eq->irq_name, eq);
 	if (err)
-		mthca_err(dev, "Cannot get IRQ %d (%d), aborting.\n", irq, err);
+		mthca_err(dev, "Cannot get IRQ %d (%d).\n", irq, err);
 	else
 		eq->irq = irq;
 	return err;
 }
 
-static int mthca_map_events(struct mthca_eq *eq, u64 events)
+void mthca_irq_free(struct mthca_eq *eq)
 {
-	struct mthca_cmd cmd = { .opcode = MTHCA_OP_MAP_EQ, .in_imm = events, .in_mod = eq->eqn };
-	int err = mthca_fw_boot_cmd(eq->dev, &cmd);
+	if (!eq->irq)
+		return;
 
-	if (!err)
-		eq->events = events;
-	return err;
+	irq_update_affinity_hint(eq->irq, NULL);
+	free_irq(eq->irq, eq);
 }
 
-static void mthca_unmap_events(struct mthca_eq *eq)
+static void mthca_destroy_eqs(struct mthca_dev *dev)
 {
-	struct mthca_cmd cmd = {
-		.opcode = MTHCA_OP_MAP_EQ,
-		.in_imm = eq->events,
-		.in_mod = MTHCA_MAP_EQ_UNMAP | eq->eqn,
-	};
-
-	if (eq->events)
-		mthca_fw_release(eq->dev, &cmd);
-}
-
-static void mthca_destroy_eqs(struct mthca_dev *dev, int count)
-{
-	while (count--)
-		mthca_eq_destroy(&dev->eq[count]);
+	while (dev->num_eqs)
+		mthca_eq_destroy(&dev->eq[--dev->num_eqs]);
 	pci_free_irq_vectors(dev->pdev);
 }
 
 void mthca_irq_stop(struct mthca_dev *dev)
 {
 	mthca_cmd_set_by_event(dev, false);
-	for (int i = 0; i < MTHCA_BASE_EQS; i++)
-		mthca_unmap_events(&dev->eq[i]);
-	mthca_free_handlers(dev);
-	mthca_destroy_eqs(dev, MTHCA_BASE_EQS);
+	for (int i = 0; i < dev->num_eqs; i++)
+		mthca_eq_unmap(&dev->eq[i]);
+
+	if (!dev->msix)
+		mthca_set_intx(dev, false);
+	for (int i = 0; i < dev->num_eqs; i++)
+		mthca_irq_free(&dev->eq[i]);
+	mthca_destroy_eqs(dev);
+}
+
+static int mthca_use_command_eq(struct mthca_dev *dev)
+{
+	int err = mthca_eq_map(&dev->eq[MTHCA_EQ_COMMAND], BIT(MTHCA_EV_COMMAND));
+
+	if (!err)
+		mthca_cmd_set_by_event(dev, true);
+	return err;
+}
+
+/* Their tests borrow the command events. */
+static int mthca_add_vectors(struct mthca_dev *dev, unsigned int eqs)
+{
+	mthca_cmd_set_by_event(dev, false);
+	mthca_eq_unmap(&dev->eq[MTHCA_EQ_COMMAND]);
+	mthca_vectors_start(dev, eqs);
+	return mthca_use_command_eq(dev) ?: mthca_fw_nop(dev, true);
 }
 
 /* With the vectors allocated. Returns -ETIMEDOUT if no interrupt arrives. */
-static int mthca_irq_try(struct mthca_dev *dev)
+static int mthca_irq_try(struct mthca_dev *dev, unsigned int eqs)
 {
 	int err = 0;
 
-	for (int i = 0; i < MTHCA_BASE_EQS; i++) {
-		err = mthca_eq_create(dev, i);
+	for (; dev->num_eqs < MTHCA_BASE_EQS; dev->num_eqs++) {
+		err = mthca_eq_create(dev, dev->num_eqs);
 		if (err) {
-			mthca_destroy_eqs(dev, i);
+			mthca_destroy_eqs(dev);
 			return err;
 		}
 	}
 
 	for (int i = 0; !err && i < (dev->msix ? MTHCA_BASE_EQS : 1); i++)
-		err = mthca_request_handler(dev, i);
+		err = mthca_irq_request(dev, i);
 	if (!err && !dev->msix)
 		mthca_set_intx(dev, true);
 
-	err = err ?: mthca_map_events(&dev->eq[MTHCA_EQ_ASYNC], mthca_async_events(dev));
-	err = err ?: mthca_map_events(&dev->eq[MTHCA_EQ_COMMAND], BIT(MTHCA_EV_COMMAND));
-	if (!err) {
-		mthca_cmd_set_by_event(dev, true);
-		err = mthca_fw_nop(dev, true);
-	}
+	err = err ?: mthca_eq_map(&dev->eq[MTHCA_EQ_ASYNC], mthca_async_events(dev));
+	err = err ?: mthca_use_command_eq(dev) ?: mthca_fw_nop(dev, true);
+	if (!err && eqs > MTHCA_BASE_EQS)
+		err = mthca_add_vectors(dev, eqs);
 	if (err)
 		mthca_irq_stop(dev);
 	return err;
@@ -194,7 +198,7 @@ static int mthca_start_intx(struct mthca_dev *dev)
 	}
 
 	irq = pci_irq_vector(dev->pdev, 0);
-	err = mthca_irq_try(dev);
+	err = mthca_irq_try(dev, MTHCA_BASE_EQS);
 	if (err != -ETIMEDOUT)
 		return err;
 
@@ -206,16 +210,17 @@ static int mthca_start_intx(struct mthca_dev *dev)
 
 int mthca_irq_start(struct mthca_dev *dev)
 {
-	int irq, err;
+	int vectors = 0, irq, err;
 
-	dev->msix = mthca_params.msi_x &&
-		    pci_alloc_irq_vectors(dev->pdev, MTHCA_BASE_EQS, MTHCA_BASE_EQS,
-					  PCI_IRQ_MSIX) > 0;
+	if (mthca_params.msi_x)
+		vectors = pci_alloc_irq_vectors(dev->pdev, MTHCA_BASE_EQS,
+						mthca_vectors_wanted(dev), PCI_IRQ_MSIX);
+	dev->msix = vectors > 0;
 	if (!dev->msix)
 		return mthca_start_intx(dev);
 
 	irq = pci_irq_vector(dev->pdev, MTHCA_EQ_COMMAND);
-	err = mthca_irq_try(dev);
+	err = mthca_irq_try(dev, vectors);
 	if (err != -ETIMEDOUT)
 		return err;
 

@@ -168,6 +168,9 @@ int mthca_process_mad(struct ib_device *ibdev, int flags, u32 port, const struct
 		return IB_MAD_RESULT_SUCCESS;
 
 	err = mthca_ask_firmware(dev, flags, port, wc, grh, in, out);
+	if (header->method == IB_MGMT_METHOD_SET)
+		mthca_ports_changed(dev);
+
 	/* An SMP with the wrong M_Key gets no answer, not even the core's "unsupported". */
 	if (err == -EBADMSG)
 		return IB_MAD_RESULT_SUCCESS | (mthca_is_smp(header) ? IB_MAD_RESULT_CONSUMED : 0);

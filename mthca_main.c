@@ -163,7 +163,9 @@ static int mthca_probe(struct pci_dev *pdev, const struct pci_device_id *id)
 	if (err)
 		goto unclaim;
 
+	mthca_order_join(card);
 	err = mthca_card_up(card);
+	mthca_order_leave(card);
 	if (err)
 		goto retire;
 	return 0;
@@ -248,12 +250,13 @@ static struct pci_driver mthca_pci_driver = {
 	.remove = mthca_remove,
 	.shutdown = mthca_shutdown,
 	.err_handler = &mthca_error_handlers,
+	.driver.probe_type = PROBE_PREFER_ASYNCHRONOUS,
 	.driver.pm = pm_sleep_ptr(&mthca_pm_ops),
 };
 
 static int __init mthca_module_init(void)
 {
-	mthca_params_correct(&mthca_params);
+	mthca_params_init();
 	return pci_register_driver(&mthca_pci_driver);
 }
 module_init(mthca_module_init);

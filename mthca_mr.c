@@ -29,12 +29,9 @@ static void mthca_mr_free(struct mthca_mr *mr)
 	kfree(mr);
 }
 
-/* Frees @mr on failure. */
-static struct ib_mr *mthca_mr_register(struct mthca_dev *dev, struct mthca_mr *mr,
-				       mthca_page_source *source, void *cursor)
+/* Takes the outcome of creating the region, and frees @mr if that failed. */
+static struct ib_mr *mthca_mr_finish(struct mthca_dev *dev, struct mthca_mr *mr, int err)
 {
-	int err = mthca_region_create(dev, &mr->region, source, cursor);
-
 	if (err) {
 		mthca_mr_free(mr);
 		return ERR_PTR(err);
@@ -49,8 +46,11 @@ static struct ib_mr *mthca_mr_register(struct mthca_dev *dev, struct mthca_mr *m
 struct ib_mr *mthca_get_dma_mr(struct ib_pd *ibpd, int access)
 {
 	struct mthca_mr *mr = mthca_mr_alloc(ibpd, access, 0, U64_MAX);
+	struct mthca_dev *dev = to_mthca(ibpd->device);
 
-	return mr ? mthca_mr_register(to_mthca(ibpd->device), mr, NULL, NULL) : ERR_PTR(-ENOMEM);
+	if (!mr)
+		return ERR_PTR(-ENOMEM);
+	return mthca_mr_finish(dev, mr, mthca_region_create(dev, &mr->region, NULL, NULL));
 }
 
 static void mthca_umem_pages(void *cursor, __be64 *entries, size_t count)
@@ -60,6 +60,75 @@ static void mthca_umem_pages(void *cursor, __be64 *entries, size_t count)
 	while (count--)
 		*entries++ = __rdma_umem_block_iter_next(blocks) ?
 			     mthca_mtt_entry(rdma_block_iter_dma_address(blocks)) : 0;
+}
+
+/*
+ * Every DMA segment of a umem is made of whole CPU pages. Counting through
+ * them takes a fraction of the work of the core's general iterator.
+ */
+struct mthca_page_cursor {
+	struct scatterlist *next;
+	dma_addr_t address;
+	dma_addr_t end;
+};
+
+static void mthca_umem_cpu_pages(void *cursor, __be64 *entries, size_t count)
+{
+	struct mthca_page_cursor at = *(struct mthca_page_cursor *)cursor;
+
+	for (; count; count--, at.address += PAGE_SIZE) {
+		if (at.address == at.end) {
+			at.address = sg_dma_address(at.next);
+			at.end = at.address + sg_dma_len(at.next);
+			at.next = sg_next(at.next);
+		}
+		*entries++ = mthca_mtt_entry(at.address);
+	}
+	*(struct mthca_page_cursor *)cursor = at;
+}
+
+static int mthca_map_cpu_pages(struct mthca_dev *dev, struct mthca_mr *mr)
+{
+	struct mthca_page_cursor cursor = { .next = mr->umem->sgt_append.sgt.sgl };
+
+	mr->region.page_shift = PAGE_SHIFT;
+	mr->region.pages = ib_umem_num_pages(mr->umem);
+	return mthca_region_create(dev, &mr->region, mthca_umem_cpu_pages, &cursor);
+}
+
+static unsigned long mthca_best_page_size(struct mthca_dev *dev, struct mthca_mr *mr)
+{
+	/* With segments this short, the search could only fail. */
+	if (mr->umem->sgt_append.sgt.nents > ib_umem_num_pages(mr->umem) / 2 + 1 ||
+	    !READ_ONCE(mthca_params.large_pages) || READ_ONCE(dev->large_pages_refused))
+		return PAGE_SIZE;
+	return ib_umem_find_best_pgsz(mr->umem, GENMASK(31, PAGE_SHIFT), mr->region.start);
+}
+
+static int mthca_map_umem(struct mthca_dev *dev, struct mthca_mr *mr)
+{
+	unsigned long page_size = mthca_best_page_size(dev, mr);
+	struct ib_block_iter blocks;
+	int err;
+
+	if (page_size <= PAGE_SIZE)
+		return mthca_map_cpu_pages(dev, mr);
+
+	mr->region.page_shift = ilog2(page_size);
+	mr->region.pages = ib_umem_num_dma_blocks(mr->umem, page_size);
+	__rdma_umem_block_iter_start(&blocks, mr->umem, page_size);
+	err = mthca_region_create(dev, &mr->region, mthca_umem_pages, &blocks);
+	if (!err || err == -ENOMEM || mthca_is_dead(dev))
+		return err;
+
+	/* Only if small pages work was it the size that the firmware refused. */
+	err = mthca_map_cpu_pages(dev, mr);
+	if (!err) {
+		WRITE_ONCE(dev->large_pages_refused, true);
+		mthca_warn(dev, "The firmware refused pages of %lu KiB; going on without large pages.\n",
+			   page_size / SZ_1K);
+	}
+	return err;
 }
 
 /* No attribute means anything any more, but an old library deserves a word. */
@@ -83,7 +152,6 @@ struct ib_mr *mthca_reg_user_mr(struct ib_pd *ibpd, u64 start, u64 length, u64 i
 				int access, struct ib_dmah *dmah, struct ib_udata *udata)
 {
 	struct mthca_dev *dev = to_mthca(ibpd->device);
-	struct ib_block_iter blocks;
 	struct ib_umem *umem;
 	struct mthca_mr *mr;
 	int err;
@@ -107,11 +175,7 @@ struct ib_mr *mthca_reg_user_mr(struct ib_pd *ibpd, u64 start, u64 length, u64 i
 	}
 	mr->umem = umem;
 	mr->context = mthca_caller(udata);
-	mr->region.page_shift = PAGE_SHIFT;
-	mr->region.pages = ib_umem_num_pages(umem);
-
-	__rdma_umem_block_iter_start(&blocks, umem, PAGE_SIZE);
-	return mthca_mr_register(dev, mr, mthca_umem_pages, &blocks);
+	return mthca_mr_finish(dev, mr, mthca_map_umem(dev, mr));
 }
 
 int mthca_dereg_mr(struct ib_mr *ibmr, struct ib_udata *udata)

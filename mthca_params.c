@@ -8,6 +8,7 @@
 
 #define MTHCA_MIN_POLL_MS	10
 #define MTHCA_MAX_POLL_MS	60000
+#define MTHCA_NOT_GIVEN		INT_MIN
 
 #define MTHCA_DEFAULTS {			\
 	.num_qp = SZ_64K,			\
@@ -21,10 +22,15 @@
 	.fmr_reserved_mtts = SZ_256K,		\
 	.msi_x = IS_ENABLED(CONFIG_PCI_MSI),	\
 	.catas_poll_ms = 100,			\
+	.event_pause_us = 32,			\
+	.large_pages = true,			\
 }
 
 const struct mthca_params mthca_default_params = MTHCA_DEFAULTS;
 struct mthca_params mthca_params = MTHCA_DEFAULTS;
+
+/* MPI libraries size jobs from this, so it shows the smallest table of any card. */
+static int mthca_shown_num_mtt = MTHCA_NOT_GIVEN;
 
 module_param_named(num_qp, mthca_params.num_qp, int, 0444);
 MODULE_PARM_DESC(num_qp, "Size of each card's QP table (default 65536)");
@@ -36,8 +42,8 @@ module_param_named(num_mcg, mthca_params.num_mcg, int, 0444);
 MODULE_PARM_DESC(num_mcg, "Size of each card's multicast table (default 8192)");
 module_param_named(num_mpt, mthca_params.num_mpt, int, 0444);
 MODULE_PARM_DESC(num_mpt, "Size of each card's table of memory regions (default 131072)");
-module_param_named(num_mtt, mthca_params.num_mtt, int, 0444);
-MODULE_PARM_DESC(num_mtt, "Segments in each card's page translation table (default 1048576)");
+module_param_named(num_mtt, mthca_shown_num_mtt, int, 0444);
+MODULE_PARM_DESC(num_mtt, "Segments in each card's page translation table (default 1048576, or enough for twice the RAM)");
 module_param_named(log_mtts_per_seg, mthca_params.log_mtts_per_seg, int, 0444);
 MODULE_PARM_DESC(log_mtts_per_seg, "Log2 of the pages in a segment, 1 to 5 (default 3)");
 module_param_named(num_udav, mthca_params.num_udav, int, 0444);
@@ -50,6 +56,12 @@ module_param_named(fw_cmd_doorbell, mthca_params.fw_cmd_doorbell, int, 0644);
 MODULE_PARM_DESC(fw_cmd_doorbell, "Non-zero: send commands through the doorbell page (default 0)");
 module_param_named(catas_reset_disable, mthca_params.catas_reset_disable, int, 0644);
 MODULE_PARM_DESC(catas_reset_disable, "Non-zero: leave a dead card as it is (default 0)");
+module_param_named(num_comp_vectors, mthca_params.num_comp_vectors, uint, 0444);
+MODULE_PARM_DESC(num_comp_vectors, "Most completion vectors per card; 0 is one per CPU (default 0)");
+module_param_named(event_pause_us, mthca_params.event_pause_us, uint, 0644);
+MODULE_PARM_DESC(event_pause_us, "Microseconds between polls of a busy vector, at most 1000; 0 is off (default 32)");
+module_param_named(large_pages, mthca_params.large_pages, bool, 0644);
+MODULE_PARM_DESC(large_pages, "Map contiguous memory with large pages (default Y)");
 
 #ifdef CONFIG_PCI_MSI
 module_param_named(msi_x, mthca_params.msi_x, int, 0444);
@@ -123,4 +135,23 @@ void mthca_params_correct(struct mthca_params *params)
 			params->log_mtts_per_seg, defaults->log_mtts_per_seg);
 		params->log_mtts_per_seg = defaults->log_mtts_per_seg;
 	}
+}
+
+void __init mthca_params_init(void)
+{
+	mthca_params.choose_num_mtt = mthca_shown_num_mtt == MTHCA_NOT_GIVEN;
+	if (!mthca_params.choose_num_mtt)
+		mthca_params.num_mtt = mthca_shown_num_mtt;
+	mthca_params_correct(&mthca_params);
+	mthca_shown_num_mtt = mthca_params.num_mtt;
+}
+
+void mthca_params_show_num_mtt(int num_mtt)
+{
+	static int smallest = INT_MAX;
+
+	kernel_param_lock(THIS_MODULE);
+	smallest = min(smallest, num_mtt);
+	mthca_shown_num_mtt = smallest;
+	kernel_param_unlock(THIS_MODULE);
 }

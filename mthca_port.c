@@ -38,6 +38,32 @@ static int mthca_get(struct mthca_dev *dev, u32 port, __be16 id, u32 modifier,
 	return err;
 }
 
+/* The core reads whole tables an entry at a time, so one block is worth keeping. */
+static int mthca_get_cached(struct mthca_dev *dev, struct mthca_cached_attribute *cached, u32 port,
+			    __be16 id, u32 modifier, union mthca_attribute *attribute)
+{
+	u64 epoch;
+	int err;
+
+	guard(mutex)(&dev->attributes.mutex);
+	epoch = atomic64_read(&dev->attributes.changes) + 1;
+	if (cached->epoch == epoch && cached->port == port && cached->modifier == modifier &&
+	    !mthca_is_dead(dev)) {
+		memcpy(attribute->raw, cached->data, sizeof(cached->data));
+		return 0;
+	}
+
+	err = mthca_get(dev, port, id, modifier, attribute);
+	if (err)
+		return err;
+
+	cached->epoch = epoch;
+	cached->port = port;
+	cached->modifier = modifier;
+	memcpy(cached->data, attribute->raw, sizeof(cached->data));
+	return 0;
+}
+
 int mthca_query_port(struct ib_device *ibdev, u32 port, struct ib_port_attr *attr)
 {
 	struct mthca_dev *dev = to_mthca(ibdev);
@@ -80,7 +106,8 @@ int mthca_query_pkey(struct ib_device *ibdev, u32 port, u16 index, u16 *pkey)
 	if (index >= dev->limits.pkeys)
 		return -EINVAL;
 
-	err = mthca_get(dev, port, IB_SMP_ATTR_PKEY_TABLE, index / MTHCA_PKEYS_PER_BLOCK, &block);
+	err = mthca_get_cached(dev, &dev->attributes.pkeys, port, IB_SMP_ATTR_PKEY_TABLE,
+			       index / MTHCA_PKEYS_PER_BLOCK, &block);
 	if (!err)
 		*pkey = be16_to_cpu(block.pkey[index % MTHCA_PKEYS_PER_BLOCK]);
 	return err;
@@ -95,8 +122,10 @@ int mthca_query_gid(struct ib_device *ibdev, u32 port, int index, union ib_gid *
 	if (index < 0 || index >= dev->limits.gids)
 		return -EINVAL;
 
-	err = mthca_get(dev, port, IB_SMP_ATTR_PORT_INFO, port, &info) ?:
-	      mthca_get(dev, port, IB_SMP_ATTR_GUID_INFO, index / MTHCA_GUIDS_PER_BLOCK, &block);
+	err = mthca_get_cached(dev, &dev->attributes.port_info, port, IB_SMP_ATTR_PORT_INFO,
+			       port, &info) ?:
+	      mthca_get_cached(dev, &dev->attributes.guids, port, IB_SMP_ATTR_GUID_INFO,
+			       index / MTHCA_GUIDS_PER_BLOCK, &block);
 	if (err)
 		return err;
 
@@ -158,6 +187,7 @@ void mthca_port_open(struct mthca_dev *dev, u32 port)
 	};
 	int err = mthca_fw_give(dev, MTHCA_OP_INIT_IB, port, &box, sizeof(box));
 
+	mthca_ports_changed(dev);
 	if (err)
 		mthca_warn(dev, "INIT_IB failed, return code %d.\n", err);
 	else
@@ -172,6 +202,7 @@ void mthca_port_close(struct mthca_dev *dev, u32 port)
 	if (dev->port[port - 1].open)
 		mthca_cmd_run(dev, &cmd);
 	dev->port[port - 1].open = false;
+	mthca_ports_changed(dev);
 }
 
 /* The card can raise one before the device is registered, and after it has left. */
@@ -180,6 +211,7 @@ void mthca_port_event(struct mthca_dev *dev, u32 port, enum ib_event_type type)
 	struct ib_event event = { .device = &dev->ibdev, .event = type, .element.port_num = port };
 
 	mthca_dbg(dev, "port %u: %s\n", port, ib_event_msg(type));
+	mthca_ports_changed(dev);
 	if (ib_device_try_get(&dev->ibdev)) {
 		ib_dispatch_event(&event);
 		ib_device_put(&dev->ibdev);
@@ -212,6 +244,7 @@ int mthca_ports_start(struct mthca_dev *dev)
 	int err = mthca_read_node(dev);
 	bool new_lid;
 
+	mutex_init(&dev->attributes.mutex);
 	for (u32 port = 1; !err && port <= dev->limits.ports; port++) {
 		mutex_init(&dev->port[port - 1].mutex);
 		err = mthca_port_refresh(dev, port, &new_lid);

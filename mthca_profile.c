@@ -108,6 +108,27 @@ void mthca_profile_lay_out(const struct mthca_params *params,
 	}
 }
 
+/* For a mem-free card: segments for more than twice the RAM, as far as the card allows. */
+int mthca_profile_num_mtt(const struct mthca_params *params, const struct mthca_limits *limits,
+			  u64 ram_pages)
+{
+	u64 most = min_t(u64, limits->max_mtts, MTHCA_MAX_MTT_ENTRIES);
+	struct mthca_params larger = *params;
+	struct mthca_profile profile;
+
+	for (;;) {
+		u64 entries = (u64)larger.num_mtt << params->log_mtts_per_seg;
+
+		if (entries > 2 * ram_pages || 2 * entries > most)
+			return larger.num_mtt;
+
+		larger.num_mtt *= 2;
+		mthca_profile_lay_out(&larger, limits, true, 0, &profile);
+		if (profile.size > limits->icm_size)
+			return larger.num_mtt / 2;
+	}
+}
+
 /* Names the parameter to lower when the tables do not fit. */
 const char *mthca_profile_largest(const struct mthca_profile *profile)
 {

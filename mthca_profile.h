@@ -29,12 +29,18 @@ struct mthca_params {
 	int catas_reset_disable;
 	int debug_level;
 	int catas_poll_ms;
+	unsigned int num_comp_vectors;
+	unsigned int event_pause_us;
+	bool large_pages;
+	bool choose_num_mtt;	/* it was not given, so each card gets what suits it */
 };
 
 extern const struct mthca_params mthca_default_params;
 extern struct mthca_params mthca_params;
 
+void mthca_params_init(void);
 void mthca_params_correct(struct mthca_params *params);
+void mthca_params_show_num_mtt(int num_mtt);
 
 enum mthca_table_id {
 	MTHCA_TABLE_QPC,
@@ -88,6 +94,8 @@ static inline u32 mthca_first_special_qpn(const struct mthca_limits *limits)
 
 bool mthca_profile_fits(const struct mthca_params *params,
 			const struct mthca_limits *limits, struct mthca_misfit *misfit);
+int mthca_profile_num_mtt(const struct mthca_params *params, const struct mthca_limits *limits,
+			  u64 ram_pages);
 void mthca_profile_lay_out(const struct mthca_params *params,
 			   const struct mthca_limits *limits, bool memfree,
 			   u64 base, struct mthca_profile *profile);

@@ -226,7 +226,7 @@ int mthca_provider_start(struct mthca_dev *dev)
 
 	ibdev->node_type = RDMA_NODE_IB_CA;
 	ibdev->phys_port_cnt = dev->limits.ports;
-	ibdev->num_comp_vectors = 1;
+	ibdev->num_comp_vectors = mthca_comp_vectors(dev);
 	ibdev->dev.parent = &dev->pdev->dev;
 
 	ib_set_device_ops(ibdev, &mthca_common_ops);

@@ -320,6 +320,12 @@ int mthca_query_pkey(struct ib_device *ibdev, u32 port, u16 index, u16 *pkey);
 int mthca_port_refresh(struct mthca_dev *dev, u32 port, bool *new_lid);
 void mthca_port_event(struct mthca_dev *dev, u32 port, enum ib_event_type type);
 
+/* After anything that may have changed a GID or a P_Key, and before the core hears of it. */
+static inline void mthca_ports_changed(struct mthca_dev *dev)
+{
+	atomic64_inc(&dev->attributes.changes);
+}
+
 /* mthca_mad.c */
 int mthca_traps_start(struct mthca_dev *dev);
 void mthca_traps_stop(struct mthca_dev *dev);

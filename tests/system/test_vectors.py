@@ -1,0 +1,90 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
+"""Completion vectors, the pauses of a busy one, and probing several cards at once."""
+
+import re
+
+import pytest
+
+STEP = "/sys/module/lab_bench/parameters/step"
+
+
+def interrupts(guest):
+    """Map the names of mthca0's completion interrupts to their number and count."""
+    output = guest.run("grep \"comp.*$(basename $(realpath /sys/class/infiniband/mthca0/device))\""
+                       " /proc/interrupts").stdout
+    found = re.findall(r"(\d+):([ \d]+) .* ib_mthca-(comp\d*)@", output)
+    return {name: (irq, sum(map(int, counts.split()))) for irq, counts, name in found}
+
+
+def gained(guest, script):
+    before = interrupts(guest)
+    output = guest.run(script).stdout
+    return output, {name: count - before[name][1] for name, (_, count) in interrupts(guest).items()}
+
+
+def reload(guest, parameters="", fault=""):
+    guest.run(f"lab-sm stop; modprobe -r ib_mthca; {fault and 'hcactl 0 fault ' + fault}\n"
+              f"modprobe ib_mthca {parameters}; lab-sm start")
+
+
+def test_each_cpu_has_a_vector(guest):
+    output, counts = gained(guest, "vectors every_vector")
+    assert "vectors=2" in output
+    assert counts["comp"] >= 1 and counts["comp1"] == 1
+    cpus = [guest.run(f"cat /proc/irq/{irq}/smp_affinity_list").stdout.strip()
+            for irq, _ in interrupts(guest).values()]
+    assert cpus == ["0", "1"]
+
+
+def test_busy_vectors_lose_no_event(guest):
+    guest.run(f"""modprobe lab_bench; trap 'modprobe -r lab_bench' EXIT
+                  echo open_separate 16 >{STEP}; echo saturate 1000 >{STEP}""")
+    assert guest.stats(0)["violations"] == 0
+
+
+@pytest.mark.full
+@pytest.mark.lab("--icount --card {card} --card {card}")
+def test_pauses_follow_the_load(guest):
+    def interrupts_per_event(step):
+        before = guest.stats(0)
+        guest.run(f"echo {step} >{STEP}")
+        after = guest.stats(0)
+        return (after["interrupts"] - before["interrupts"]) / (after["events"] - before["events"])
+
+    guest.run(f"lab-sm stop; modprobe lab_bench; echo open_separate 64 >{STEP}")
+    assert interrupts_per_event("pace 4000") < 0.3
+    assert interrupts_per_event("pace 20000") > 0.9
+    guest.run("echo 0 >/sys/module/ib_mthca/parameters/event_pause_us")
+    assert interrupts_per_event("pace 4000") > 0.9
+
+
+RELOADED = pytest.mark.lab("--card sinai --card sinai --driver none")
+
+
+@RELOADED
+def test_full_vector_spills_to_the_first(guest):
+    reload(guest, "num_cq=1024")
+    _, counts = gained(guest, "vectors crowded_vector")
+    assert counts["comp1"] == 0 and counts["comp"] >= 1
+
+
+@RELOADED
+@pytest.mark.parametrize("parameters, fault", [
+    ("num_comp_vectors=1", ""),
+    ("", "drop-msix vector=3"),
+    pytest.param("msi_x=0", "", marks=pytest.mark.full),
+    pytest.param("", "status status=10 at=SW2HW_EQ after=4", marks=pytest.mark.full)])
+def test_one_vector_remains(guest, parameters, fault):
+    reload(guest, parameters, fault)
+    guest.run("hcactl 0 clear")
+    assert "vectors=1" in guest.run("vectors every_vector").stdout
+    assert ("Completion vector 1 does not work" in guest.console()) == bool(fault)
+    assert guest.stats(0)["live_eqs"] == 3
+
+
+@RELOADED
+def test_names_follow_the_bus_when_the_first_card_is_slow(guest):
+    paths = guest.run("""
+        lab-sm stop; modprobe -r ib_mthca; hcactl 0 fault late ms=1500 at=INIT_HCA
+        modprobe ib_mthca; realpath /sys/class/infiniband/mthca[01]/device""").stdout.split()
+    assert len(paths) == 2 and paths == sorted(paths)
