@@ -289,9 +289,9 @@ static u32 mthca_eq_size(const struct mthca_dev *dev, unsigned int index)
 /* Bring-up goes on without a further vector, but not without one of the first three. */
 static int mthca_eq_cmd(struct mthca_eq *eq, struct mthca_cmd *cmd)
 {
-	struct mthca_dev *dev = eq->dev;
-
-	return eq < dev->eq + MTHCA_BASE_EQS ? mthca_fw_boot_cmd(dev, cmd) : mthca_cmd_run(dev, cmd);
+	if (eq < eq->dev->eq + MTHCA_BASE_EQS)
+		return mthca_fw_boot_cmd(eq->dev, cmd);
+	return mthca_cmd_run(eq->dev, cmd);
 }
 
 static int mthca_eq_install(struct mthca_eq *eq, u32 interrupt)

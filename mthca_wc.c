@@ -399,12 +399,12 @@ static __always_inline int mthca_poll_cq(struct mthca_cq *cq, int entries, struc
 				continue;
 			if (unlikely(flushing))
 				polled = min_t(u32, entries, polled +
-					       mthca_flush_qps(cq, entries - polled, wc + polled));
+					       mthca_flush_qps(cq, entries - polled, wc));
 			break;
 		}
 		dma_rmb();
 
-		verdict = mthca_decode(cq, cqe, wc + polled);
+		verdict = mthca_decode(cq, cqe, wc);
 		if (unlikely(verdict == MTHCA_CQE_BAD)) {
 			mthca_drop_cqe(cq, cqe);
 			/* A sick card could keep us here for ever. */
@@ -412,6 +412,7 @@ static __always_inline int mthca_poll_cq(struct mthca_cq *cq, int entries, struc
 				break;
 		} else {
 			polled++;
+			wc++;
 			if (!memfree && unlikely(verdict == MTHCA_CQE_AGAIN))
 				continue;
 		}

@@ -4,7 +4,8 @@
  *
  * A request is built in a free slot, and only then linked from the slot before
  * it, so one that is refused leaves no trace. The first WQE of a batch is also
- * described in the doorbell. Each operation is compiled once for each family.
+ * described in the doorbell. Each operation is compiled for each family, and
+ * there once for chains and once for a lone request, which needs no bookkeeping.
  *
  * A dead card gets no doorbell: the request is accepted, and flushed by its CQ.
  */
@@ -28,13 +29,21 @@ static const u8 mthca_opcodes[] = {
 	[IB_WR_ATOMIC_FETCH_AND_ADD] = MTHCA_WQE_FETCH_ADD,
 };
 
-#define MTHCA_HEADER_FLAGS	(IB_SEND_SIGNALED | IB_SEND_SOLICITED)
+#define MTHCA_HEADER(flags)	cpu_to_be32(MTHCA_WQE_ONE | (flags))
 
+/* A WQE's flags, by those of its request. */
 static const __be32 mthca_header_flags[] = {
-	[0] = cpu_to_be32(MTHCA_WQE_ONE),
-	[IB_SEND_SIGNALED] = cpu_to_be32(MTHCA_WQE_ONE | MTHCA_WQE_SIGNAL),
-	[IB_SEND_SOLICITED] = cpu_to_be32(MTHCA_WQE_ONE | MTHCA_WQE_SOLICITED),
-	[MTHCA_HEADER_FLAGS] = cpu_to_be32(MTHCA_WQE_ONE | MTHCA_WQE_SIGNAL | MTHCA_WQE_SOLICITED),
+	[0] = MTHCA_HEADER(0),
+	[IB_SEND_SIGNALED] = MTHCA_HEADER(MTHCA_WQE_SIGNAL),
+	[IB_SEND_SOLICITED] = MTHCA_HEADER(MTHCA_WQE_SOLICITED),
+	[IB_SEND_SIGNALED | IB_SEND_SOLICITED] =
+		MTHCA_HEADER(MTHCA_WQE_SIGNAL | MTHCA_WQE_SOLICITED),
+	[IB_SEND_IP_CSUM] = MTHCA_HEADER(MTHCA_WQE_CHECKSUM),
+	[IB_SEND_IP_CSUM | IB_SEND_SIGNALED] = MTHCA_HEADER(MTHCA_WQE_CHECKSUM | MTHCA_WQE_SIGNAL),
+	[IB_SEND_IP_CSUM | IB_SEND_SOLICITED] =
+		MTHCA_HEADER(MTHCA_WQE_CHECKSUM | MTHCA_WQE_SOLICITED),
+	[IB_SEND_IP_CSUM | IB_SEND_SIGNALED | IB_SEND_SOLICITED] =
+		MTHCA_HEADER(MTHCA_WQE_CHECKSUM | MTHCA_WQE_SIGNAL | MTHCA_WQE_SOLICITED),
 };
 
 static __always_inline bool mthca_wq_full(const struct mthca_wq *wq)
@@ -43,13 +52,12 @@ static __always_inline bool mthca_wq_full(const struct mthca_wq *wq)
 	return unlikely(wq->head - smp_load_acquire(&wq->tail) >= wq->shape.depth);
 }
 
-static noinline int mthca_refuse_full(struct mthca_qp *qp, struct mthca_wq *wq, u32 batched)
+static noinline __cold void mthca_log_full(struct mthca_qp *qp, struct mthca_wq *wq, u32 batched)
 {
 	mthca_err_limited(to_mthca(qp->ibqp.device),
 			  "%s %06x full (%u head, %u tail, %d max, %d nreq)\n",
 			  wq == &qp->sq ? "SQ" : "RQ", qp->qpn, wq->head - batched, wq->tail,
 			  wq->shape.depth, batched);
-	return -ENOMEM;
 }
 
 static __always_inline void mthca_wq_push(struct mthca_qp *qp, struct mthca_wq *wq, u64 wr_id)
@@ -196,13 +204,11 @@ static __always_inline void *mthca_build_send(struct mthca_qp *qp, struct mthca_
 	u32 flags = wr->send_flags;
 	void *end = wqe + 1;
 
-	if (unlikely((u32)wr->opcode >= ARRAY_SIZE(mthca_opcodes) ||
-		     (u32)wr->num_sge > qp->sq.shape.max_sge))
+	if (unlikely((u32)wr->num_sge > qp->sq.shape.max_sge))
 		return NULL;
 
-	wqe->flags = mthca_header_flags[flags & MTHCA_HEADER_FLAGS];
-	if (memfree && unlikely(flags & IB_SEND_IP_CSUM))
-		wqe->flags |= cpu_to_be32(MTHCA_WQE_CHECKSUM);
+	wqe->flags = mthca_header_flags[flags & (IB_SEND_SIGNALED | IB_SEND_SOLICITED |
+						 (memfree ? IB_SEND_IP_CSUM : 0))];
 	wqe->immediate = wr->ex.imm_data;
 
 	if (qp->service == MTHCA_SERVICE_UD) {
@@ -212,11 +218,13 @@ static __always_inline void *mthca_build_send(struct mthca_qp *qp, struct mthca_
 	} else if (unlikely(qp->service == MTHCA_SERVICE_MLX)) {
 		return mthca_put_mlx(qp, wqe, wr);
 	} else if (!mthca_is_send(wr)) {
-		if (unlikely(wr->opcode >= IB_WR_RDMA_READ && qp->service != MTHCA_SERVICE_RC))
+		u32 opcode = wr->opcode;
+
+		if (unlikely(opcode >= IB_WR_RDMA_READ && qp->service != MTHCA_SERVICE_RC))
 			return NULL;
-		if (likely(wr->opcode <= IB_WR_RDMA_READ))
+		if (likely(opcode <= IB_WR_RDMA_READ))
 			end = mthca_put_remote(end, rdma_wr(wr)->remote_addr, rdma_wr(wr)->rkey);
-		else if (wr->num_sge == 1)
+		else if (opcode < ARRAY_SIZE(mthca_opcodes) && wr->num_sge == 1)
 			end = mthca_put_atomic(end, atomic_wr(wr));
 		else
 			return NULL;
@@ -271,10 +279,13 @@ static __always_inline int mthca_add_send(struct mthca_qp *qp, const struct ib_s
 	struct mthca_wq *sq = &qp->sq;
 	struct mthca_wqe *wqe = sq->head_wqe;
 	u32 address, opcode, units, link;
+	bool fence;
 	void *end;
 
-	if (mthca_wq_full(sq))
-		return mthca_refuse_full(qp, sq, batch->count);
+	if (mthca_wq_full(sq)) {
+		mthca_log_full(qp, sq, batch->count);
+		return -ENOMEM;
+	}
 
 	end = mthca_build_send(qp, wqe, wr, memfree);
 	if (unlikely(!end))
@@ -283,12 +294,10 @@ static __always_inline int mthca_add_send(struct mthca_qp *qp, const struct ib_s
 	opcode = mthca_opcodes[wr->opcode];
 	units = mthca_units(wqe, end);
 
-	link = units | (memfree ? MTHCA_LINK_DOORBELL : 0);
-	if (unlikely(wr->send_flags & IB_SEND_FENCE))
-		link |= MTHCA_LINK_FENCE;
+	fence = wr->send_flags & IB_SEND_FENCE;
+	link = units | fence * MTHCA_LINK_FENCE | (memfree ? MTHCA_LINK_DOORBELL : 0);
 	if (!batch->count++) {
-		batch->first = (memfree ? 0 : address) | opcode |
-			       (wr->send_flags & IB_SEND_FENCE ? MTHCA_DB_FENCE : 0);
+		batch->first = (memfree ? 0 : address) | opcode | fence * MTHCA_DB_FENCE;
 		batch->units = units;
 		link |= MTHCA_LINK_DOORBELL;
 	}
@@ -305,7 +314,8 @@ static __always_inline int mthca_add_send(struct mthca_qp *qp, const struct ib_s
 }
 
 static __always_inline int mthca_post_send(struct mthca_qp *qp, const struct ib_send_wr *wr,
-					   const struct ib_send_wr **bad_wr, bool memfree)
+					   const struct ib_send_wr **bad_wr, bool memfree,
+					   bool lone)
 {
 	struct mthca_batch batch = {};
 	unsigned long irq_flags;
@@ -317,7 +327,7 @@ static __always_inline int mthca_post_send(struct mthca_qp *qp, const struct ib_
 	}
 
 	spin_lock_irqsave(&qp->sq.lock, irq_flags);
-	for (; wr; wr = wr->next) {
+	for (; wr; wr = lone ? NULL : wr->next) {
 		err = mthca_add_send(qp, wr, &batch, memfree);
 		if (unlikely(err)) {
 			*bad_wr = wr;
@@ -332,16 +342,32 @@ static __always_inline int mthca_post_send(struct mthca_qp *qp, const struct ib_
 	return err;
 }
 
+static noinline int mthca_chain_send_tavor(struct ib_qp *ibqp, const struct ib_send_wr *wr,
+					   const struct ib_send_wr **bad_wr)
+{
+	return mthca_post_send(to_mthca_qp(ibqp), wr, bad_wr, false, false);
+}
+
 int mthca_post_send_tavor(struct ib_qp *ibqp, const struct ib_send_wr *wr,
 			  const struct ib_send_wr **bad_wr)
 {
-	return mthca_post_send(to_mthca_qp(ibqp), wr, bad_wr, false);
+	if (!wr || wr->next)
+		return mthca_chain_send_tavor(ibqp, wr, bad_wr);
+	return mthca_post_send(to_mthca_qp(ibqp), wr, bad_wr, false, true);
+}
+
+static noinline int mthca_chain_send_memfree(struct ib_qp *ibqp, const struct ib_send_wr *wr,
+					     const struct ib_send_wr **bad_wr)
+{
+	return mthca_post_send(to_mthca_qp(ibqp), wr, bad_wr, true, false);
 }
 
 int mthca_post_send_memfree(struct ib_qp *ibqp, const struct ib_send_wr *wr,
 			    const struct ib_send_wr **bad_wr)
 {
-	return mthca_post_send(to_mthca_qp(ibqp), wr, bad_wr, true);
+	if (!wr || wr->next)
+		return mthca_chain_send_memfree(ibqp, wr, bad_wr);
+	return mthca_post_send(to_mthca_qp(ibqp), wr, bad_wr, true, true);
 }
 
 static __always_inline void mthca_end_list(struct mthca_wqe_data *entry)
@@ -419,8 +445,10 @@ static __always_inline int mthca_add_recv(struct mthca_qp *qp, const struct ib_r
 	struct mthca_wqe *wqe = rq->head_wqe;
 	u32 units;
 
-	if (mthca_wq_full(rq))
-		return mthca_refuse_full(qp, rq, batch->count);
+	if (mthca_wq_full(rq)) {
+		mthca_log_full(qp, rq, batch->count);
+		return -ENOMEM;
+	}
 
 	units = mthca_build_recv(&rq->shape, wqe, wr, memfree);
 	if (unlikely(!units))
@@ -438,10 +466,17 @@ static __always_inline int mthca_add_recv(struct mthca_qp *qp, const struct ib_r
 	return 0;
 }
 
-static __always_inline int mthca_post_recv(struct mthca_qp *qp, const struct ib_recv_wr *wr,
-					   const struct ib_recv_wr **bad_wr, bool memfree)
+static __always_inline void mthca_ring_rq(struct mthca_qp *qp, struct mthca_batch *batch,
+					  bool memfree)
 {
-	struct mthca_dev *dev = to_mthca(qp->ibqp.device);
+	mthca_ring_recv(to_mthca(qp->ibqp.device), qp->qpn, &qp->rq.db, qp->rq.head, batch,
+			memfree);
+}
+
+static __always_inline int mthca_post_recv(struct mthca_qp *qp, const struct ib_recv_wr *wr,
+					   const struct ib_recv_wr **bad_wr, bool memfree,
+					   bool lone)
+{
 	struct mthca_batch batch = {};
 	unsigned long irq_flags;
 	int err = 0;
@@ -452,37 +487,52 @@ static __always_inline int mthca_post_recv(struct mthca_qp *qp, const struct ib_
 	}
 
 	spin_lock_irqsave(&qp->rq.lock, irq_flags);
-	for (; wr; wr = wr->next) {
+	for (; wr; wr = lone ? NULL : wr->next) {
 		err = mthca_add_recv(qp, wr, &batch, memfree);
 		if (unlikely(err)) {
 			*bad_wr = wr;
 			break;
 		}
 		if (!memfree && unlikely(batch.count == MTHCA_TAVOR_RECV_BATCH))
-			mthca_ring_recv(dev, qp->qpn, &qp->rq.db, qp->rq.head, &batch, memfree);
+			mthca_ring_rq(qp, &batch, memfree);
 	}
 	if (likely(batch.count))
-		mthca_ring_recv(dev, qp->qpn, &qp->rq.db, qp->rq.head, &batch, memfree);
+		mthca_ring_rq(qp, &batch, memfree);
 	spin_unlock_irqrestore(&qp->rq.lock, irq_flags);
 	return err;
+}
+
+static noinline int mthca_chain_recv_tavor(struct ib_qp *ibqp, const struct ib_recv_wr *wr,
+					   const struct ib_recv_wr **bad_wr)
+{
+	return mthca_post_recv(to_mthca_qp(ibqp), wr, bad_wr, false, false);
 }
 
 int mthca_post_recv_tavor(struct ib_qp *ibqp, const struct ib_recv_wr *wr,
 			  const struct ib_recv_wr **bad_wr)
 {
-	return mthca_post_recv(to_mthca_qp(ibqp), wr, bad_wr, false);
+	if (!wr || wr->next)
+		return mthca_chain_recv_tavor(ibqp, wr, bad_wr);
+	return mthca_post_recv(to_mthca_qp(ibqp), wr, bad_wr, false, true);
+}
+
+static noinline int mthca_chain_recv_memfree(struct ib_qp *ibqp, const struct ib_recv_wr *wr,
+					     const struct ib_recv_wr **bad_wr)
+{
+	return mthca_post_recv(to_mthca_qp(ibqp), wr, bad_wr, true, false);
 }
 
 int mthca_post_recv_memfree(struct ib_qp *ibqp, const struct ib_recv_wr *wr,
 			    const struct ib_recv_wr **bad_wr)
 {
-	return mthca_post_recv(to_mthca_qp(ibqp), wr, bad_wr, true);
+	if (!wr || wr->next)
+		return mthca_chain_recv_memfree(ibqp, wr, bad_wr);
+	return mthca_post_recv(to_mthca_qp(ibqp), wr, bad_wr, true, true);
 }
 
-static noinline int mthca_refuse_srq_full(struct mthca_srq *srq)
+static noinline __cold void mthca_log_srq_full(struct mthca_srq *srq)
 {
 	mthca_err_limited(to_mthca(srq->ibsrq.device), "SRQ %06x full\n", srq->srqn);
-	return -ENOMEM;
 }
 
 static __always_inline int mthca_add_srq(struct mthca_srq *srq, const struct ib_recv_wr *wr,
@@ -490,8 +540,10 @@ static __always_inline int mthca_add_srq(struct mthca_srq *srq, const struct ib_
 {
 	struct mthca_srq_slot *slot = &srq->slot[srq->first_free];
 
-	if (unlikely(srq->first_free == srq->last_free))
-		return mthca_refuse_srq_full(srq);
+	if (unlikely(srq->first_free == srq->last_free)) {
+		mthca_log_srq_full(srq);
+		return -ENOMEM;
+	}
 
 	if (unlikely(!mthca_build_recv(&srq->shape, slot->wqe, wr, true)))
 		return -EINVAL;
@@ -506,42 +558,65 @@ static __always_inline int mthca_add_srq(struct mthca_srq *srq, const struct ib_
 	slot->wr_id = wr->wr_id;
 	slot->posted = true;
 	srq->first_free = slot->next_free;
-	srq->posted++;
 	return 0;
 }
 
-static __always_inline int mthca_post_srq(struct mthca_srq *srq, const struct ib_recv_wr *wr,
-					  const struct ib_recv_wr **bad_wr, bool memfree)
+static __always_inline void mthca_ring_srq(struct mthca_srq *srq, struct mthca_batch *batch,
+					   bool memfree)
 {
-	struct mthca_dev *dev = to_mthca(srq->ibsrq.device);
+	srq->posted += batch->count;
+	mthca_ring_recv(to_mthca(srq->ibsrq.device), srq->srqn, &srq->db, srq->posted, batch,
+			memfree);
+}
+
+static __always_inline int mthca_post_srq(struct mthca_srq *srq, const struct ib_recv_wr *wr,
+					  const struct ib_recv_wr **bad_wr, bool memfree,
+					  bool lone)
+{
 	struct mthca_batch batch = {};
 	unsigned long irq_flags;
 	int err = 0;
 
 	spin_lock_irqsave(&srq->lock, irq_flags);
-	for (; wr; wr = wr->next) {
+	for (; wr; wr = lone ? NULL : wr->next) {
 		err = mthca_add_srq(srq, wr, &batch, memfree);
 		if (unlikely(err)) {
 			*bad_wr = wr;
 			break;
 		}
 		if (!memfree && unlikely(batch.count == MTHCA_TAVOR_RECV_BATCH))
-			mthca_ring_recv(dev, srq->srqn, &srq->db, srq->posted, &batch, memfree);
+			mthca_ring_srq(srq, &batch, memfree);
 	}
 	if (likely(batch.count))
-		mthca_ring_recv(dev, srq->srqn, &srq->db, srq->posted, &batch, memfree);
+		mthca_ring_srq(srq, &batch, memfree);
 	spin_unlock_irqrestore(&srq->lock, irq_flags);
 	return err;
+}
+
+static noinline int mthca_chain_srq_tavor(struct ib_srq *ibsrq, const struct ib_recv_wr *wr,
+					  const struct ib_recv_wr **bad_wr)
+{
+	return mthca_post_srq(to_mthca_srq(ibsrq), wr, bad_wr, false, false);
 }
 
 int mthca_post_srq_tavor(struct ib_srq *ibsrq, const struct ib_recv_wr *wr,
 			 const struct ib_recv_wr **bad_wr)
 {
-	return mthca_post_srq(to_mthca_srq(ibsrq), wr, bad_wr, false);
+	if (!wr || wr->next)
+		return mthca_chain_srq_tavor(ibsrq, wr, bad_wr);
+	return mthca_post_srq(to_mthca_srq(ibsrq), wr, bad_wr, false, true);
+}
+
+static noinline int mthca_chain_srq_memfree(struct ib_srq *ibsrq, const struct ib_recv_wr *wr,
+					    const struct ib_recv_wr **bad_wr)
+{
+	return mthca_post_srq(to_mthca_srq(ibsrq), wr, bad_wr, true, false);
 }
 
 int mthca_post_srq_memfree(struct ib_srq *ibsrq, const struct ib_recv_wr *wr,
 			   const struct ib_recv_wr **bad_wr)
 {
-	return mthca_post_srq(to_mthca_srq(ibsrq), wr, bad_wr, true);
+	if (!wr || wr->next)
+		return mthca_chain_srq_memfree(ibsrq, wr, bad_wr);
+	return mthca_post_srq(to_mthca_srq(ibsrq), wr, bad_wr, true, true);
 }
