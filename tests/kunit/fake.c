@@ -177,6 +177,7 @@ struct fake *fake_device(struct kunit *test, bool memfree)
 		KUNIT_ASSERT_EQ(test, fake_stages[dev->stages_done].start(dev), 0);
 	for (int role = 0; role < MTHCA_BASE_EQS; role++) {
 		KUNIT_ASSERT_EQ(test, mthca_eq_create(dev, role), 0);
+		dev->num_eqs++;
 		fake_defer(fake, fake_destroy_eq, &dev->eq[role]);
 	}
 
