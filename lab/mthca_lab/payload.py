@@ -43,12 +43,16 @@ def _install_modules(options: Options, kernel: Kernel, layer: Path) -> Path:
     for module in checkout.test_modules(kernel):
         shutil.copy(module, tree / "extra")
     driver = next(tree.rglob("ib_mthca.ko"))
-    if options.driver != "stock":
+    if options.module:
         driver.unlink()
-        source = options.module or checkout.driver(kernel, options.kunit)
         # A packaged module may be compressed, which kmod tells by the name.
-        suffix = source.suffix if source.suffix in (".xz", ".zst") else ""
-        driver = Path(shutil.copy(source, tree / f"extra/ib_mthca.ko{suffix}"))
+        suffix = options.module.suffix if options.module.suffix in (".xz", ".zst") else ""
+        driver = Path(shutil.copy(options.module, tree / f"extra/ib_mthca.ko{suffix}"))
+    elif options.driver != "stock":
+        driver.unlink()
+        driver = tree / "extra/ib_mthca.ko"
+        # The kernel reads the whole file at each load, and most of it is debug information.
+        host.output(["objcopy", "--strip-debug", checkout.driver(kernel, options.kunit), driver])
     _check_driver(driver, options, kernel)
     host.output(["depmod", "-b", layer / "usr", tree.name])
     return tree
