@@ -96,6 +96,8 @@ def source_tree(series: str = "6.12", release: str = "bookworm") -> Path:
                          "--strip-components=1", "--no-same-owner"],
                         folder / "unpack.log", folder / "tree")
         shutil.rmtree(folder / "usr")
+        for patch in sorted(LAB.glob(f"config/linux-{series}-*.patch")):
+            host.output(["patch", "-p1", "--batch", "-i", patch], folder / "tree")
 
     return cache.ensure(cache.ROOT / "linux" / series, package, fetch) / "tree"
 
