@@ -249,6 +249,9 @@ static void post_two_receives(struct kunit *test, struct mthca_qp *qp)
 	struct ib_recv_wr first = { .sg_list = sges, .num_sge = 3, .next = &second };
 	const struct ib_recv_wr *bad;
 
+	/* As longer lists would have left them. */
+	memset(at(qp, 16), 0x77, 48);
+	memset(at(qp, 80), 0x77, 48);
 	KUNIT_ASSERT_EQ(test, fake_post_recv(qp, &first, &bad), 0);
 	EXPECT_UNITS(test, at(qp, 16), FIRST_SGE, LAST_SGE);
 	EXPECT_UNITS(test, at(qp, 80), FIRST_SGE);
