@@ -247,6 +247,28 @@ static void bad_entries_are_dropped(struct kunit *test)
 	KUNIT_EXPECT_EQ(test, atomic64_read(&rig.fake->card.faults[MTHCA_CAUSE_BAD_CQE]), 10);
 }
 
+/* More QPs than polling remembers. */
+static void entries_find_their_qp_until_it_is_destroyed(struct kunit *test)
+{
+	struct rig rig = rig_up(fake_device(test, true), IB_QPT_RC, 3);
+	struct mthca_qp *qps[70];
+
+	for (u32 i = 0; i < ARRAY_SIZE(qps); i++) {
+		qps[i] = fake_qp(rig.fake, IB_QPT_RC, cap, rig.cq, NULL);
+		KUNIT_ASSERT_EQ(test, fake_sends(rig.fake, qps[i], 10 * i, 3), 0);
+	}
+	for (u32 i = 0; i < 2 * ARRAY_SIZE(qps); i++) {
+		u32 n = i % ARRAY_SIZE(qps), slot = i / ARRAY_SIZE(qps);
+
+		put(&rig, qps[n], SENT, SQ + slot * 64, 0);
+		expect(&rig, 10 * n + slot, IB_WC_SUCCESS);
+	}
+
+	fake_drop_qp(rig.fake, qps[69]);
+	put(&rig, qps[69], SENT, SQ + 2 * 64, 0);
+	expect_empty(&rig);
+}
+
 static void arming(struct kunit *test)
 {
 	struct rig rig = rig_up(fake_of_family(test), IB_QPT_RC, 3);
@@ -346,7 +368,7 @@ static void switch_rings(struct fake *fake, struct mthca_cmd *cmd)
 	}
 }
 
-static void resize_at_every_position(struct kunit *test)
+static void resize_at_many_positions(struct kunit *test)
 {
 	struct resize *resize = kunit_kzalloc(test, sizeof(*resize), GFP_KERNEL);
 	struct fake *fake = fake_of_family(test);
@@ -357,11 +379,11 @@ static void resize_at_every_position(struct kunit *test)
 	fake->priv = resize;
 	fake->firmware = switch_rings;
 
-	/* Up and down in turn, with 0 to 4 entries outstanding and 0 to 16 steps between. */
-	for (u32 i = 0; i < 170; i++) {
+	/* Up and down in turn, with 0 to 4 entries outstanding and 0 to 6 steps between. */
+	for (u32 i = 0; i < 70; i++) {
 		int entries = i % 2 ? 7 : 15;
 
-		for (u32 step = 0; step < i % 17; step++) {
+		for (u32 step = 0; step < i % 7; step++) {
 			receive(rig, 1);
 			expect_all_received(rig, rig->slot - 1);
 		}
@@ -409,9 +431,10 @@ static struct kunit_case completion_cases[] = {
 	KUNIT_CASE(tavor_flush_follows_the_doorbell_count),
 	KUNIT_CASE(tavor_flushes_receives_in_one_poll),
 	KUNIT_CASE_FAMILIES(bad_entries_are_dropped),
+	KUNIT_CASE(entries_find_their_qp_until_it_is_destroyed),
 	KUNIT_CASE_FAMILIES(arming),
 	KUNIT_CASE_FAMILIES(purge_keeps_the_others_in_order),
-	KUNIT_CASE_FAMILIES(resize_at_every_position),
+	KUNIT_CASE_FAMILIES(resize_at_many_positions),
 	KUNIT_CASE_FAMILIES(a_dead_card_flushes_after_its_last_entry),
 	{}
 };

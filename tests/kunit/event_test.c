@@ -93,6 +93,19 @@ static void a_burst_is_finished_outside_the_interrupt(struct kunit *test)
 		EXPECT_WORDS(test, &fake->doorbells[0x28 / 8], 0x02000000 | eq->eqn, 0);
 }
 
+static void a_destroyed_cq_gets_no_event(struct kunit *test)
+{
+	struct fake *fake = fake_of_family(test);
+	struct mthca_cq *cq = fake_cq(fake, 1);
+
+	raise_event(fake, MTHCA_EQ_COMPLETION, 0x00, cq->cqn, 0);
+	raise_event(fake, MTHCA_EQ_COMPLETION, 0x00, cq->cqn ^ 0x800000, 0);
+	fake_drop_cq(fake, cq);
+	raise_event(fake, MTHCA_EQ_COMPLETION, 0x00, cq->cqn, 0);
+	KUNIT_EXPECT_EQ(test, fake->notifications, 1);
+	KUNIT_EXPECT_EQ(test, counted(fake, MTHCA_CAUSE_STALE_EVENT), 2);
+}
+
 static void events_reach_their_owners(struct kunit *test)
 {
 	struct fake *fake = fake_device(test, true);
@@ -175,6 +188,7 @@ static void faults_are_classified(struct kunit *test)
 static struct kunit_case event_cases[] = {
 	KUNIT_CASE_FAMILIES(the_ring_wraps),
 	KUNIT_CASE_FAMILIES(a_burst_is_finished_outside_the_interrupt),
+	KUNIT_CASE_FAMILIES(a_destroyed_cq_gets_no_event),
 	KUNIT_CASE(events_reach_their_owners),
 	KUNIT_CASE(nonsense_is_counted_and_survived),
 	KUNIT_CASE(faults_are_classified),

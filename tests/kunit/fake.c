@@ -167,7 +167,7 @@ struct fake *fake_device(struct kunit *test, bool memfree)
 	params.num_qp = 2048;
 	params.num_cq = 256;
 	params.num_mcg = 8;
-	params.num_mpt = 64;
+	params.num_mpt = 128;
 	params.num_mtt = 1024;
 	mthca_profile_lay_out(&params, &dev->limits, memfree, 0, &dev->profile);
 	mthca_tables_init(dev);
@@ -270,6 +270,17 @@ struct mthca_qp *fake_qp(struct fake *fake, enum ib_qp_type type, struct ib_qp_c
 	fake_defer(fake, fake_destroy_qp, &qp->ibqp);
 	qp->state = IB_QPS_RTS;
 	return qp;
+}
+
+/* These destroy an object early. Its memory stays, so a stale pointer still seems good. */
+void fake_drop_cq(struct fake *fake, struct mthca_cq *cq)
+{
+	kunit_release_action(fake->test, fake_destroy_cq, &cq->ibcq);
+}
+
+void fake_drop_qp(struct fake *fake, struct mthca_qp *qp)
+{
+	kunit_release_action(fake->test, fake_destroy_qp, &qp->ibqp);
 }
 
 static void fake_destroy_ah(void *ah)

@@ -52,6 +52,8 @@ struct mthca_cq *fake_cq(struct fake *fake, u32 entries);
 struct mthca_srq *fake_srq(struct fake *fake, u32 depth, u32 sges);
 struct mthca_qp *fake_qp(struct fake *fake, enum ib_qp_type type, struct ib_qp_cap cap,
 			 struct mthca_cq *cq, struct mthca_srq *srq);
+void fake_drop_cq(struct fake *fake, struct mthca_cq *cq);
+void fake_drop_qp(struct fake *fake, struct mthca_qp *qp);
 struct mthca_ah *fake_ah(struct fake *fake, struct rdma_ah_attr *attr);
 
 int fake_post_send(struct mthca_qp *qp, const struct ib_send_wr *wr, const struct ib_send_wr **bad);

@@ -176,6 +176,32 @@ static void any_tables_are_aligned_and_apart(struct kunit *test)
 	}
 }
 
+static void the_mtt_grows_with_the_ram(struct kunit *test)
+{
+	/* The default table maps 32 GiB. Pages are of 4 KiB. */
+	static const struct {
+		u64 ram_gib, max_mtts, icm_size;
+		int num_mtt;
+	} rows[] = {
+		{ 1, SZ_2G, 0x7fc0000000, SZ_1M },
+		{ 15, SZ_2G, 0x7fc0000000, SZ_1M },
+		{ 16, SZ_2G, 0x7fc0000000, SZ_2M },
+		{ 200, SZ_2G, 0x7fc0000000, SZ_16M },
+		{ SZ_1M, SZ_2G, 0x7fc0000000, SZ_256M },
+		{ 200, SZ_32M, 0x7fc0000000, SZ_4M },
+		{ 200, SZ_2G, SZ_1G, SZ_4M },
+	};
+	struct mthca_limits limits = fake_limits(true);
+
+	for (int i = 0; i < ARRAY_SIZE(rows); i++) {
+		limits.max_mtts = rows[i].max_mtts;
+		limits.icm_size = rows[i].icm_size;
+		KUNIT_EXPECT_EQ_MSG(test, mthca_profile_num_mtt(&mthca_default_params, &limits,
+								rows[i].ram_gib << 18),
+				    rows[i].num_mtt, "row %d", i);
+	}
+}
+
 static void keys_keep_their_index_and_change_on_reuse(struct kunit *test)
 {
 	static const u32 indexes[] = { 16, 24, 0x100, SZ_128K - 1 };
@@ -210,6 +236,7 @@ static struct kunit_case profile_cases[] = {
 	KUNIT_CASE(default_tables_on_tavor),
 	KUNIT_CASE(default_tables_on_arbel),
 	KUNIT_CASE(any_tables_are_aligned_and_apart),
+	KUNIT_CASE(the_mtt_grows_with_the_ram),
 	KUNIT_CASE(keys_keep_their_index_and_change_on_reuse),
 	KUNIT_CASE(visible_keys_give_their_index),
 	{}
