@@ -262,12 +262,14 @@ static void kv_scatter(struct kv_test *t, u32 count, bool srq, bool holes)
 
 static void longest_scatter_list(struct kv_test *t)
 {
-	kv_scatter(t, t->device[0]->attrs.max_send_sge, false, false);
+	kv_scatter(t, min(t->device[0]->attrs.max_send_sge, t->device[1]->attrs.max_recv_sge),
+		   false, false);
 }
 
 static void longest_srq_scatter_list(struct kv_test *t)
 {
-	kv_scatter(t, t->device[1]->attrs.max_srq_sge, true, false);
+	kv_scatter(t, min(t->device[0]->attrs.max_send_sge, t->device[1]->attrs.max_srq_sge),
+		   true, false);
 }
 
 static void empty_entries(struct kv_test *t)
