@@ -6,7 +6,7 @@ KERNEL ?= debian
 # Debian's own Python, which sees the packages that apt installs.
 PYTHON := /usr/bin/python3
 NEED := scripts/need-packages
-TEST_PACKAGES := python3 python3-pytest tshark
+TEST_PACKAGES := python3 python3-pytest python3-pytest-xdist tshark
 
 .PHONY: modules clean help lab demo lint test test-full bench parity compare-faults
 
@@ -42,7 +42,8 @@ test test-full:
 	@$(NEED) $(TEST_PACKAGES)
 	@lab/prepare --kernel debian
 	@lab/prepare --kernel debug
-	@$(PYTHON) -m pytest -v $(if $(filter test-full,$@),--full) $(ARGS)
+	@$(PYTHON) -m pytest -v -n auto --maxprocesses 4 --dist loadgroup \
+		$(if $(filter test-full,$@),--full) $(ARGS)
 
 bench:
 	@$(NEED) python3

@@ -51,6 +51,11 @@ def _spoils(item):
     return item.get_closest_marker("spoils") is not None
 
 
+def pytest_itemcollected(item):
+    """Keep the tests that share a guest, or else a file's fixtures, on one worker."""
+    item.add_marker(pytest.mark.xdist_group(_lab_options(item) or item.path.stem))
+
+
 @pytest.hookimpl(trylast=True)
 def pytest_collection_modifyitems(config, items):
     if not config.getoption("--full"):

@@ -51,10 +51,8 @@ def test_ours_talks_to_stock_in_another_guest(boot, tmp_path):
 
 
 @pytest.mark.full
-def test_whole_matrix(capsys):
+def test_whole_matrix():
     table = make_parity("")
-    with capsys.disabled():
-        print("\n" + table)
     assert all(re.search(f"^{model} +{row} ", table, re.M) for model in MODELS for row in ROWS)
 
 
