@@ -11,7 +11,8 @@ from mthca_lab.session import Session
 from . import Samples
 
 CARDS = 4
-FAULT_LIMIT_SECONDS = 120
+# After a minute the stock driver starts to spin, which takes the host far longer than that.
+FAULT_LIMIT_SECONDS = 15
 # Spread over the error timers' periods.
 FAULT_DELAYS_MS = (20, 55, 90)
 
