@@ -130,9 +130,9 @@ struct mthca_srq {
 	struct ib_srq ibsrq;
 	spinlock_t lock;	/* the list */
 	u32 srqn;
-	u32 posted;
 	u32 first_free;
 	u32 last_free;
+	u32 posted;
 	struct mthca_wq_shape shape;
 	struct mthca_wqe *newest;
 	struct mthca_srq_slot {

@@ -96,18 +96,19 @@ int mthca_srq_shape(const struct mthca_dev *dev, const struct ib_srq_attr *attr,
 static void mthca_chain_slots(struct mthca_ring *ring, const struct mthca_wq_shape *shape,
 			      u32 link_flags, u32 next_size, bool end_lists)
 {
-	u32 entries = end_lists ? BIT(shape->shift) / MTHCA_UNIT - 1 : 0;
+	u32 end = mthca_slot_offset(shape, shape->depth);
+	u32 stride = BIT(shape->shift);
+	struct mthca_wqe *wqe = NULL;
 
-	for (u32 slot = 0; slot < shape->depth; slot++) {
-		struct mthca_wqe *wqe = mthca_wqe_at(ring, shape, slot);
-		struct mthca_wqe_data *entry = (struct mthca_wqe_data *)(wqe + 1);
-
-		wqe->next = cpu_to_be32(mthca_slot_offset(shape, mthca_slot_after(shape, slot)) |
-					link_flags);
+	for (u32 offset = shape->offset; offset < end; offset += stride) {
+		wqe = mthca_ring_at(ring, offset);
+		wqe->next = cpu_to_be32((offset + stride) | link_flags);
 		wqe->next_size = cpu_to_be32(next_size);
-		for (u32 i = 0; i < entries; i++)
-			entry[i] = (struct mthca_wqe_data){ .lkey = cpu_to_be32(MTHCA_LKEY_END) };
+		for (u32 at = MTHCA_UNIT; end_lists && at < stride; at += MTHCA_UNIT)
+			mthca_end_list((void *)wqe + at);
 	}
+	if (wqe)
+		wqe->next = cpu_to_be32(shape->offset | link_flags);
 }
 
 static void mthca_wq_rewind(struct mthca_qp *qp, struct mthca_wq *wq, struct ib_cq *ibcq)

@@ -98,6 +98,11 @@ struct mthca_wqe_inline {
 /* Ends a scatter list that does not fill its slot. */
 #define MTHCA_LKEY_END		0x100
 
+static inline void mthca_end_list(struct mthca_wqe_data *entry)
+{
+	*entry = (struct mthca_wqe_data){ .lkey = cpu_to_be32(MTHCA_LKEY_END) };
+}
+
 /* Send and receive doorbells. */
 #define MTHCA_DB_FENCE		BIT(5)
 #define MTHCA_DB_QUEUE		GENMASK(31, 8)

@@ -370,11 +370,6 @@ int mthca_post_send_memfree(struct ib_qp *ibqp, const struct ib_send_wr *wr,
 	return mthca_post_send(to_mthca_qp(ibqp), wr, bad_wr, true, true);
 }
 
-static __always_inline void mthca_end_list(struct mthca_wqe_data *entry)
-{
-	*entry = (struct mthca_wqe_data){ .lkey = cpu_to_be32(MTHCA_LKEY_END) };
-}
-
 static noinline u32 mthca_build_recv_list(const struct mthca_wq_shape *shape,
 					  struct mthca_wqe *wqe, const struct ib_recv_wr *wr,
 					  bool terminate)
@@ -392,14 +387,14 @@ static noinline u32 mthca_build_recv_list(const struct mthca_wq_shape *shape,
 	return mthca_units(wqe, end);
 }
 
-/* Returns the units of the WQE, or 0 if the request is not valid. */
+/* Returns the units of the WQE, or 0 if the request is not valid. One entry must be allowed. */
 static __always_inline u32 mthca_build_recv(const struct mthca_wq_shape *shape,
 					    struct mthca_wqe *wqe, const struct ib_recv_wr *wr,
 					    bool terminate)
 {
 	struct mthca_wqe_data *entry = (struct mthca_wqe_data *)(wqe + 1);
 
-	if (unlikely(!shape->max_sge) || !mthca_is_plain(wr->sg_list, wr->num_sge))
+	if (!mthca_is_plain(wr->sg_list, wr->num_sge))
 		return mthca_build_recv_list(shape, wqe, wr, terminate);
 
 	/* Even the smallest slot has room for both. */
@@ -545,7 +540,8 @@ static __always_inline int mthca_add_srq(struct mthca_srq *srq, const struct ib_
 		return -ENOMEM;
 	}
 
-	if (unlikely(!mthca_build_recv(&srq->shape, slot->wqe, wr, true)))
+	if (unlikely((u32)wr->num_sge > srq->shape.max_sge ||
+		     !mthca_build_recv(&srq->shape, slot->wqe, wr, true)))
 		return -EINVAL;
 
 	/* A size of 0, here and in the doorbell, is what marks an SRQ. */
