@@ -142,7 +142,7 @@ static void mthca_deliver(struct mthca_dev *dev, struct mthca_cmd_slot *slot, u8
 	slot->waiting->status = status;
 	slot->waiting->out_imm = result;
 	slot->waiting = NULL;
-	WRITE_ONCE(slot->answered, true);
+	slot->answered = true;
 	WRITE_ONCE(dev->cmd.last_answer, jiffies);
 	complete(&slot->done);
 }
@@ -201,16 +201,11 @@ static int mthca_post_by_event(struct mthca_dev *dev, struct mthca_cmd_slot *slo
 	return mthca_claim_hcr(dev, cmd) ?: mthca_post(dev, slot, cmd, false);
 }
 
-static void mthca_nudge(struct timer_list *timer)
-{
-	complete(&container_of(timer, struct mthca_cmd_slot, nudge)->done);
-}
-
 static int mthca_run_by_event(struct mthca_dev *dev, struct mthca_cmd_slot *slot,
 			      struct mthca_cmd *cmd)
 {
 	unsigned long pause = usecs_to_jiffies(MTHCA_SLOW_USECS);
-	unsigned long deadline, check;
+	unsigned long deadline;
 	int err;
 
 	err = mthca_post_by_event(dev, slot, cmd);
@@ -218,18 +213,11 @@ static int mthca_run_by_event(struct mthca_dev *dev, struct mthca_cmd_slot *slot
 		return err;
 
 	deadline = jiffies + (cmd->tests_interrupt ? MTHCA_IRQ_TEST_TIMEOUT : MTHCA_CMD_TIMEOUT);
-	check = jiffies + pause;
-	while (!READ_ONCE(slot->answered) && !mthca_is_dead(dev)) {
-		if (time_after_eq(jiffies, check)) {
-			mthca_check_error_buffer(dev);
-			if (time_after(jiffies, deadline) && !READ_ONCE(slot->answered))
-				return cmd->tests_interrupt ? -ETIMEDOUT : mthca_time_out(dev, cmd);
-			pause = min(2 * pause, HZ / 4UL);
-			check = jiffies + pause;
-		}
-		/* The timer is left to run out, so a stream of commands seldom has to set it. */
-		timer_reduce(&slot->nudge, check);
-		wait_for_completion(&slot->done);
+	while (!wait_for_completion_timeout(&slot->done, pause)) {
+		mthca_check_error_buffer(dev);
+		if (time_after(jiffies, deadline) && !completion_done(&slot->done))
+			return cmd->tests_interrupt ? -ETIMEDOUT : mthca_time_out(dev, cmd);
+		pause = min(2 * pause, HZ / 4UL);
 	}
 	return 0;
 }
@@ -329,12 +317,6 @@ int mthca_cmd_start(struct mthca_dev *dev)
 	init_waitqueue_head(&queue->slot_freed);
 	mthca_cmd_set_by_event(dev, false);
 
-	for (int i = 0; i < MTHCA_CMD_SLOTS; i++) {
-		queue->slot[i].token = i;
-		init_completion(&queue->slot[i].done);
-		timer_setup(&queue->slot[i].nudge, mthca_nudge, 0);
-	}
-
 	queue->mailboxes = dma_pool_create("mthca_cmd", &dev->pdev->dev, MTHCA_MAILBOX_SIZE,
 					   MTHCA_MAILBOX_SIZE, 0);
 	if (!queue->mailboxes)
@@ -343,6 +325,8 @@ int mthca_cmd_start(struct mthca_dev *dev)
 	for (int i = 0; i < MTHCA_CMD_SLOTS; i++) {
 		struct mthca_cmd_slot *slot = &queue->slot[i];
 
+		slot->token = i;
+		init_completion(&slot->done);
 		if (!mthca_mailbox_alloc(queue, &slot->in) ||
 		    !mthca_mailbox_alloc(queue, &slot->out)) {
 			mthca_cmd_stop(dev);
@@ -357,7 +341,6 @@ void mthca_cmd_stop(struct mthca_dev *dev)
 	struct mthca_cmd_queue *queue = &dev->cmd;
 
 	for (int i = 0; i < MTHCA_CMD_SLOTS; i++) {
-		timer_shutdown_sync(&queue->slot[i].nudge);
 		mthca_mailbox_free(queue, &queue->slot[i].in);
 		mthca_mailbox_free(queue, &queue->slot[i].out);
 	}

@@ -56,7 +56,6 @@ struct mthca_cmd_slot {
 	struct mthca_mailbox in;
 	struct mthca_mailbox out;
 	struct completion done;
-	struct timer_list nudge;	/* wakes the waiter to look for trouble */
 	struct mthca_cmd *waiting;	/* under the card's fault_lock */
 	u32 history_index;
 	u16 token;
