@@ -12,7 +12,8 @@ GUEST_LIMIT = 600
 HOLDER = "ibv_asyncwatch -d mthca0 >/dev/null & sleep 1; kill -STOP $!"
 IPOIB = """lab-sm start; modprobe ib_ipoib; ip address add 10.0.0.1/24 dev ib0; ip link set ib0 up
     sleep 5; ping -b -i 0.5 10.0.0.255 >/dev/null 2>&1 & sleep 2"""
-SUSPEND = ("echo platform > /sys/power/pm_test; echo freeze > /sys/power/state; "
+SUSPEND = ("echo 0 > /sys/module/suspend/parameters/pm_test_delay; "
+           "echo platform > /sys/power/pm_test; echo freeze > /sys/power/state; "
            "until ibv_devinfo -d mthca0; do sleep 1; done")
 
 
