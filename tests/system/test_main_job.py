@@ -56,7 +56,8 @@ def interrupt_names(guest):
 
 def test_ports_are_active(guest, card):
     info = guest.run("ibv_devinfo").stdout
-    assert re.findall(r"hca_id:\s+(\S+)", info) == ["mthca0", "mthca1"]
+    # The list is in the order of registration, which an earlier test's recovery changes.
+    assert sorted(re.findall(r"hca_id:\s+(\S+)", info)) == ["mthca0", "mthca1"]
     ports = 1 if card == "sinai" else 2
     assert re.findall(r"\sstate:\s+(\S+)", info) == ["PORT_ACTIVE"] * 2 * ports
     assert guest.run("cat /sys/class/infiniband/mthca0/hca_type").stdout.strip() == HCA_TYPES[card]
