@@ -6,7 +6,7 @@ KERNEL ?= debian
 # Debian's own Python, which sees the packages that apt installs.
 PYTHON := /usr/bin/python3
 NEED := scripts/need-packages
-TEST_PACKAGES := python3 python3-pytest python3-pytest-xdist tshark
+TEST_PACKAGES := python3 python3-pytest python3-pytest-xdist python3-pytest-rerunfailures tshark
 
 .PHONY: modules clean help lab demo lint test test-full bench parity compare-faults
 

@@ -3,6 +3,7 @@
 
 import contextlib
 import inspect
+import re
 
 import pytest
 
@@ -11,6 +12,8 @@ from mthca_lab.session import booted
 
 FAMILIES = ("sinai", "tavor")
 DEFAULT_LAB = "--kernel debug --card {card} --card {card}"
+# On rare occasions a halted CPU of the emulator gets no more timer interrupts.
+IDLE_CPU_STALL = re.compile(r"(?s)RIP: \S*safe_halt.*Possible timer handling issue")
 SESSIONS = pytest.StashKey[list]()
 FAILED = pytest.StashKey[bool]()
 
@@ -141,13 +144,16 @@ def pytest_pyfunc_call(pyfuncitem):
             _tidy_up(session, _spoils(pyfuncitem))
     except pytest.skip.Exception:
         raise
-    except BaseException:
+    except BaseException as error:
         pyfuncitem.stash[FAILED] = True
         for session in sessions:
             session.keep_logs = True
             pyfuncitem.add_report_section("call", "guest", "\n".join([
                 *session.console().splitlines()[-25:], *session.take_problems()[:20],
                 f"The logs are in {session.logs}"]))
+        if any(IDLE_CPU_STALL.search(session.console()) for session in sessions):
+            # setup.cfg gives a test that fails with these words one more try.
+            raise LabError("an idle CPU of the guest lost its timer") from error
         raise
     return True
 
