@@ -13,8 +13,9 @@ OWN_PROGRAMS = ("verbs_transfer", "verbs_queues", "verbs_states", "verbs_errors"
                 "verbs_multicast")
 PYVERBS_SECONDS = 600
 # Runs the suite as its own run_tests.py does, but with one plain line for each result.
+# Some tests draw their attributes at random, so both drivers get the same draws.
 PYVERBS_RUNNER = """
-import sys, unittest
+import random, sys, unittest
 sys.path[:0] = ["/usr/share/pyverbs", "/usr/share/pyverbs/tests"]
 import tests
 tests.parser.parse_args()
@@ -24,6 +25,7 @@ def say(verdict, test, reason=""):
           *str(reason).split(), flush=True)
 
 class Lines(unittest.TestResult):
+    def startTest(self, test): random.seed(test.id())
     def addSuccess(self, test): say("pass", test)
     def addSkip(self, test, reason): say("skip", test, reason)
     def addError(self, test, error): say("fail", test, repr(error[1]))
