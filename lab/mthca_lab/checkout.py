@@ -23,6 +23,15 @@ KUNIT = "CONFIG_INFINIBAND_MTHCA_KUNIT_TEST=y"
 STRICT = ("W=1", "CFLAGS_MODULE=-Werror", "KDOC_WERROR=1")
 
 
+def _work_folder(kind: str) -> Path:
+    """Each checkout has its own, or two of them would undo each other's objects."""
+    folder = cache.ROOT / "work" / cache.key_of(str(CHECKOUT))
+    folder.mkdir(parents=True, exist_ok=True)
+    folder.touch()
+    cache.prune(folder.parent, cache.KEEP_NEWEST, cache.KEEP_SECONDS)
+    return folder / kind
+
+
 def _modules(what: str, kind: str, sources: cache.Sources, kernel: Kernel,
              variables: tuple[str, ...] = ()) -> Path:
     kind = f"{kind}-{kernel.name}"
@@ -31,7 +40,7 @@ def _modules(what: str, kind: str, sources: cache.Sources, kernel: Kernel,
 
     def compile_modules(result: Path) -> None:
         host.need_packages(*MODULE_PACKAGES)
-        with cache.locked(cache.ROOT / "work" / kind) as work:
+        with cache.locked(_work_folder(kind)) as work:
             cache.sync_sources(sources, work)
             host.run_logged(f"building {what} for the {kernel.name} kernel",
                             ["make", host.JOBS, "-C", kernel.kdir, f"M={work}", *variables,
@@ -80,7 +89,7 @@ def programs() -> Path:
 
     def compile_programs(result: Path) -> None:
         host.need_packages(*PROGRAM_PACKAGES)
-        with cache.locked(cache.ROOT / "work/programs") as work:
+        with cache.locked(_work_folder("programs")) as work:
             cache.sync_sources(sources, work)
             host.run_logged("building the guest's programs",
                             ["make", host.JOBS, "-f", "lab/guest/Makefile", "O=build",
