@@ -45,8 +45,12 @@ static void bridge_reset(DeviceState *qdev)
 
 void infinihost_bridge_clear(InfiniHostBridge *bridge)
 {
+    PCIDevice *dev = PCI_DEVICE(bridge);
+
     bridge_reset(DEVICE(bridge));
-    pci_bridge_write_config(PCI_DEVICE(bridge), PCI_COMMAND, 0, 2);
+    dev->config[PCI_CACHE_LINE_SIZE] = 0;
+    dev->config[PCI_INTERRUPT_LINE] = 0;
+    pci_bridge_write_config(dev, PCI_COMMAND, 0, 2);
 }
 
 static uint32_t bridge_config_read(PCIDevice *dev, uint32_t addr, int len)
