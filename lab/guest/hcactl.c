@@ -34,6 +34,7 @@ union text {
 static const char usage[] =
 	"usage: hcactl CARD stats\n"
 	"       hcactl CARD link PORT up|down\n"
+	"       hcactl CARD counters PORT xmit-data|rcv-data|xmit-packets|rcv-packets=N...\n"
 	"       hcactl CARD fault KIND [KEY=VALUE...]\n"
 	"       hcactl CARD clear [KIND]\n"
 	"       hcactl CARD plug\n"

@@ -11,6 +11,7 @@ infinihost_core = static_library('infinihost-core', files(
   'core/control.c',
   'core/cq.c',
   'core/datagram.c',
+  'core/diag.c',
   'core/eq.c',
   'core/fault.c',
   'core/firmware.c',

@@ -36,8 +36,8 @@ def rebind(guest, card):
 
 def names_in_sources():
     text = "".join(path.read_text() for path in (ROOT / "lab/model/core").glob("*.c"))
-    return {name for call in re.findall(r"ih_(?:violation|breach|reject)\(card,[^;]*", text)
-            for name in re.findall(f'"({NAME})"', call)}
+    calls = re.findall(r"ih_(?:violation|breach|reject|drop_doorbell)\([^;]*", text)
+    return {name for call in calls for name in re.findall(f'"({NAME})"', call)}
 
 
 def test_manual_lists_exactly_the_violations():

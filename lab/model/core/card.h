@@ -8,6 +8,7 @@
 
 #include "bytes.h"
 #include "cmd.h"
+#include "diag.h"
 #include "eq.h"
 #include "fault.h"
 #include "infinihost.h"
@@ -57,7 +58,7 @@ typedef enum IhPhase {
     IH_PHASE_OPEN,
 } IhPhase;
 
-/* What INIT_HCA set up. */
+/* What lasts from INIT_HCA to CLOSE_HCA. */
 typedef struct IhHca {
     uint8_t image[0x200];
     IhTable tables[IH_TABLE_COUNT];
@@ -68,6 +69,7 @@ typedef struct IhHca {
     uint32_t mtt_alignment;
     uint32_t group_buckets;
     uint32_t special_qpn[2]; /* QP0 and QP1 of port 1, or 0 */
+    uint8_t diag[IH_DIAG_SIZE];
 } IhHca;
 
 typedef struct IhStats {
@@ -169,6 +171,9 @@ void ih_violation(IhCard *card, const char *name, const char *format, ...)
  */
 void ih_breach(IhCard *card, uint32_t uar, const char *name,
                const char *format, ...) G_GNUC_PRINTF(4, 5);
+/* A breach for which the card drops the doorbell. */
+void ih_drop_doorbell(IhCard *card, uint32_t uar, const char *name,
+                      const char *format, ...) G_GNUC_PRINTF(4, 5);
 /* A violation that fails the command in progress; returns @status. */
 IhStatus ih_reject(IhCard *card, IhStatus status, const char *name,
                    const char *format, ...) G_GNUC_PRINTF(4, 5);

@@ -18,8 +18,8 @@ void ih_chain_ring(IhCard *card, uint32_t uar, IhChain *chain, IhWqeRef first,
     IhDoorbell doorbell = { first, count };
 
     if (chain->doorbells.length >= MAX_DOORBELLS) {
-        ih_breach(card, uar, "queue-overrun", "%u doorbells are waiting",
-                  MAX_DOORBELLS);
+        ih_drop_doorbell(card, uar, "queue-overrun", "%u doorbells are waiting",
+                         MAX_DOORBELLS);
         return;
     }
     doorbell.next.own_doorbell = true;

@@ -38,6 +38,7 @@ enum {
     IH_OP_SQERR2RTS = 0x1d,
     IH_OP_SQD2RTS = 0x20,
     IH_OP_INIT2INIT = 0x2d,
+    IH_OP_DIAG_RPRT = 0x30,
     IH_OP_NOP = 0x31,
     IH_OP_SQD2SQD = 0x38,
 };

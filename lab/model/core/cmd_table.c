@@ -61,6 +61,8 @@ static const CommandSpec specs[] = {
 
     OBJECT(0x008, CLOSE_HCA, close_hca, .op_mods = 0x03),
     OBJECT(0x00b, QUERY_HCA, query_hca, .out_size = 0x200),
+    OBJECT(IH_OP_DIAG_RPRT, DIAG_RPRT, diag_rprt, .op_mods = 0xfc,
+           .out_size = IH_DIAG_SIZE),
     OBJECT(IH_OP_NOP, NOP, nop),
 
     OBJECT(0x009, INIT_IB, init_ib, .in_size = 0x100),
@@ -112,9 +114,8 @@ static const CommandSpec specs[] = {
     OBJECT(0x037, QUERY_SRQ, query_srq, .out_size = SRQ_CONTEXT),
     OBJECT(0x040, ARM_SRQ, arm_srq),
 
-    /* Real, but too little is known of them: refused, and no violation. */
+    /* Real, but too little is known of it: refused, and no violation. */
     { .opcode = 0x010, .name = "READ_MTT" },
-    { .opcode = 0x030, .name = "DIAG_RPRT" },
 };
 
 static const CommandSpec *find_spec(unsigned opcode)
@@ -226,7 +227,8 @@ IhStatus ih_cmd_execute(IhCard *card, IhCommand *cmd)
     const CommandSpec *spec = find_spec(cmd->opcode);
     unsigned phases = 0;
 
-    if (spec && !spec->handler) {
+    if ((spec && !spec->handler) ||
+        (cmd->opcode == IH_OP_DIAG_RPRT && !card->config.diag_counters)) {
         return IH_BAD_OP;
     }
     if (spec) {

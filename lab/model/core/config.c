@@ -101,8 +101,10 @@ static const struct {
     { "device-id", NUMBER(device_id, 1, 0xffff) },
     { "ddr", NUMBER(ddr_mib, 16, 2048) },
     { "bar0-size", NUMBER(bar0_kib, 1024, 65536) },
+    { "link-width", NUMBER(link_width, 1, 4) },
     { "seed", NUMBER(seed, 0, UINT32_MAX) },
     { "cmd-doorbell", SWITCH(command_doorbell) },
+    { "diag-counters", SWITCH(diag_counters) },
     { "hidden-ddr", SWITCH(hidden_ddr) },
     { "local-memory", SWITCH(local_memory) },
     { "uar-bar", SWITCH(uar_bar) },
@@ -120,8 +122,10 @@ void ih_config_init(IhConfig *config)
         .vendor_id = VENDOR_MELLANOX,
         .ddr_mib = 128,
         .bar0_kib = IH_REGISTERS_SIZE / 1024,
+        .link_width = 4,
         .seed = 1,
         .command_doorbell = -1,
+        .diag_counters = true,
         .uar_bar = true,
         .msix = true,
         .aer = true,
@@ -252,6 +256,9 @@ static const char *find_conflict(const IhConfig *config)
     }
     if (!is_power_of_two(config->bar0_kib)) {
         return "bar0-size must be a power of two";
+    }
+    if (config->link_width != 1 && config->link_width != 4) {
+        return "link-width must be 1 or 4";
     }
     if (config->local_memory && !chip->mem_free) {
         return "local-memory is for the mem-free models, sinai and arbel";

@@ -241,19 +241,74 @@ static bool run_plug(IhCard *card, GError **error)
     return true;
 }
 
-static bool run_link(IhCard *card, char **words, GError **error)
+static IhPort *parse_port(IhCard *card, const char *text, GError **error)
 {
-    bool up = !strcmp(words[1], "up");
     uint32_t number;
 
-    if (!ih_parse_number("the port", words[0], 1, card->chip->ports, &number,
+    if (!ih_parse_number("the port", text, 1, card->chip->ports, &number,
                          error)) {
+        return NULL;
+    }
+    return ih_port(card, number);
+}
+
+static bool run_link(IhCard *card, char **words, GError **error)
+{
+    IhPort *port = parse_port(card, words[0], error);
+    bool up = !strcmp(words[1], "up");
+
+    if (!port) {
         return false;
     }
     if (!up && strcmp(words[1], "down")) {
         return fail(error, "a link is up or down, not '%s'", words[1]);
     }
-    ih_port_plug(card, ih_port(card, number), up);
+    ih_port_plug(card, port, up);
+    return true;
+}
+
+static bool parse_addition(const char *word, uint64_t *additions,
+                           GError **error)
+{
+    static const char *const names[IH_COUNTER_COUNT] = {
+        [IH_TRANSMIT_WORDS] = "xmit-data",
+        [IH_RECEIVE_WORDS] = "rcv-data",
+        [IH_TRANSMIT_PACKETS] = "xmit-packets",
+        [IH_RECEIVE_PACKETS] = "rcv-packets",
+    };
+    g_auto(GStrv) pair = g_strsplit(word, "=", 2);
+    uint32_t value;
+
+    for (IhCounter i = 0; i < IH_COUNTER_COUNT; i++) {
+        if (g_strv_length(pair) != 2 || g_strcmp0(names[i], pair[0])) {
+            continue;
+        }
+        if (!ih_parse_number(pair[0], pair[1], 0, UINT32_MAX, &value, error)) {
+            return false;
+        }
+        additions[i] += value;
+        return true;
+    }
+    return fail(error, "'%s' is not KEY=VALUE with a key that counters takes: "
+                       "xmit-data rcv-data xmit-packets rcv-packets", word);
+}
+
+static bool run_counters(IhCard *card, char **words, GError **error)
+{
+    IhPort *port = parse_port(card, words[0], error);
+    uint64_t additions[IH_COUNTER_COUNT] = { 0 };
+
+    if (!port) {
+        return false;
+    }
+    while (*++words) {
+        if (!parse_addition(*words, additions, error)) {
+            return false;
+        }
+    }
+    for (IhCounter i = 0; i < IH_COUNTER_COUNT; i++) {
+        port->counters[i] += additions[i];
+    }
     return true;
 }
 
@@ -277,6 +332,10 @@ bool ih_card_control(IhCard *card, char **words, GString *reply, GError **error)
     if (count == 3 && !strcmp(words[0], "link")) {
         return run_link(card, words + 1, error);
     }
+    if (count >= 3 && !strcmp(words[0], "counters")) {
+        return run_counters(card, words + 1, error);
+    }
     return fail(error, "expected stats, fault KIND [KEY=VALUE...], "
-                       "clear [KIND], plug or link PORT up|down");
+                       "clear [KIND], plug, link PORT up|down or "
+                       "counters PORT KEY=VALUE...");
 }

@@ -142,8 +142,8 @@ static void tavor_doorbell(IhCard *card, IhCq *cq, unsigned command,
         }
         return;
     default:
-        ih_breach(card, cq->uar, "doorbell-command", "CQ %#x, command %u",
-                  cq->number, command);
+        ih_drop_doorbell(card, cq->uar, "doorbell-command",
+                         "CQ %#x, command %u", cq->number, command);
     }
 }
 
@@ -160,7 +160,8 @@ static void mem_free_doorbell(IhCard *card, IhCq *cq, uint32_t word0,
     uint64_t record;
 
     if (!state) {
-        ih_breach(card, cq->uar, "doorbell-command", "CQ doorbell %08x", word0);
+        ih_drop_doorbell(card, cq->uar, "doorbell-command", "CQ doorbell %08x",
+                         word0);
         return;
     }
     if (!ih_record_read(card, cq->uar, cq->arm_record, IH_RECORD_CQ_ARM,
@@ -168,7 +169,8 @@ static void mem_free_doorbell(IhCard *card, IhCq *cq, uint32_t word0,
         return;
     }
     if (!bits(record, 2, 0)) {
-        ih_breach(card, cq->uar, "cq-arm-record-blank", "CQ %#x", cq->number);
+        ih_drop_doorbell(card, cq->uar, "cq-arm-record-blank", "CQ %#x",
+                         cq->number);
         return;
     }
     /* Software has yet to see the event for this sequence number. */
@@ -185,8 +187,9 @@ void ih_cq_doorbell(IhCard *card, uint32_t uar, uint32_t word0, uint32_t word1)
     IhCq *cq = ih_cq_find(card, bits(word0, 23, 0));
 
     if (!cq || cq->uar != uar) {
-        ih_breach(card, uar, cq ? "doorbell-wrong-page" : "doorbell-no-queue",
-                  "CQ %#x on page %u", bits(word0, 23, 0), uar);
+        ih_drop_doorbell(card, uar,
+                         cq ? "doorbell-wrong-page" : "doorbell-no-queue",
+                         "CQ %#x on page %u", bits(word0, 23, 0), uar);
     } else if (ih_mem_free(card)) {
         mem_free_doorbell(card, cq, word0, word1);
     } else {
@@ -248,6 +251,10 @@ bool ih_cq_push(IhCard *card, IhCq *cq, const IhCompletion *completion)
 {
     uint8_t entry[IH_RING_ENTRY] = { 0 };
 
+    ih_diag_count_completion(card, completion);
+    if (cq->status == IH_RING_OVERFLOW) {
+        ih_diag_count(card, IH_DIAG_LOST_COMPLETIONS);
+    }
     if (cq->status) {
         return false;
     }
@@ -258,6 +265,7 @@ bool ih_cq_push(IhCard *card, IhCq *cq, const IhCompletion *completion)
     read_consumer(card, cq);
     if (!cq->ignore_overrun) {
         if (outstanding(cq) >= cq->ring.entries - 1) {
+            ih_diag_count(card, IH_DIAG_LOST_COMPLETIONS);
             ih_cq_fail(card, cq, IH_RING_OVERFLOW);
             return false;
         }

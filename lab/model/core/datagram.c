@@ -190,6 +190,7 @@ void ih_datagram_receive(IhCard *card, IhPort *port, IhQp *qp,
         return;
     }
     if (!ih_rq_current(card, qp)) {
+        ih_diag_count(card, IH_DIAG_UD_DROPS);
         port->counters[IH_VL15_DROPPED] += smp;
         return;
     }

@@ -120,6 +120,7 @@ void ih_eq_overflow(IhCard *card, IhEq *eq)
 
     if (!eq->status) {
         eq->status = IH_RING_OVERFLOW;
+        ih_diag_count(card, IH_DIAG_EQ_OVERFLOWS);
         write_event(card, eq, &event);
     }
 }
@@ -226,8 +227,8 @@ void ih_eq_doorbell(IhCard *card, uint32_t uar, uint32_t word0, uint32_t word1)
 
     card->stats.eq_writes++;
     if (!eq || eq->uar != uar) {
-        ih_breach(card, uar, eq ? "doorbell-wrong-page" : "eq-not-owned",
-                  "doorbell for EQ %u on page %u", bits(word0, 5, 0), uar);
+        ih_drop_doorbell(card, uar, eq ? "doorbell-wrong-page" : "eq-not-owned",
+                         "EQ %u on page %u", bits(word0, 5, 0), uar);
         return;
     }
     switch (bits(word0, 31, 24)) {
@@ -247,7 +248,8 @@ void ih_eq_doorbell(IhCard *card, uint32_t uar, uint32_t word0, uint32_t word1)
         arm(card, eq, IH_EQ_ALWAYS_ARMED);
         break;
     default:
-        ih_breach(card, uar, "doorbell-command", "EQ doorbell %08x", word0);
+        ih_drop_doorbell(card, uar, "doorbell-command", "EQ doorbell %08x",
+                         word0);
     }
 }
 

@@ -65,10 +65,12 @@ typedef struct IhConfig {
     uint32_t device_id;
     uint32_t ddr_mib;
     uint32_t bar0_kib;
+    uint32_t link_width;
     uint32_t seed;
     uint64_t firmware;
     double loss_percent;
     int command_doorbell; /* negative: as the real card */
+    int diag_counters;
     int hidden_ddr;
     int local_memory;
     int uar_bar;

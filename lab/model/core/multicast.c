@@ -163,6 +163,7 @@ void ih_multicast_receive(IhCard *card, IhPort *port, const IhPacket *packet)
 
     if (!packet->has_grh || packet->dest_qp != IH_MULTICAST_QPN ||
         !find_group(card, packet->grh + IH_GRH_DGID, entry)) {
+        ih_diag_count(card, IH_DIAG_BAD_MULTICAST);
         return;
     }
     for (unsigned slot = 0;

@@ -62,12 +62,14 @@ static void announce(IhCard *card, IhPort *port, IhSignal signal)
 
 static void offer(IhCard *card, IhPort *port)
 {
+    uint8_t cable_widths =
+        card->config.link_width == 1 ? IH_WIDTH_1X : IH_WIDTHS_1X_4X;
     IhSignal signal = { 0 };
 
     if (port->open && !port->unplugged &&
         port->physical != IH_PHYSICAL_DISABLED) {
         signal.polling = port->physical == IH_PHYSICAL_POLLING;
-        signal.widths = port->widths_enabled;
+        signal.widths = port->widths_enabled & cable_widths;
     }
     announce(card, port, signal);
 }
@@ -242,9 +244,9 @@ IhStatus ih_cmd_init_ib(IhCard *card, IhCommand *cmd)
         return status;
     }
     if (!mtu || mtu > IH_MTU_CODE_2048 ||
-        (widths != 1 && widths != IH_WIDTHS_1X_4X) || !is_power_of_two(vls) ||
-        vls > card->chip->data_vls || !gids || gids > IH_GIDS || !pkeys ||
-        pkeys > IH_PKEYS) {
+        (widths != IH_WIDTH_1X && widths != IH_WIDTHS_1X_4X) ||
+        !is_power_of_two(vls) || vls > card->chip->data_vls || !gids ||
+        gids > IH_GIDS || !pkeys || pkeys > IH_PKEYS) {
         return ih_reject(card, IH_BAD_PARAM, "port-limits",
                          "MTU %u, widths %u, %u VLs, %u GIDs, %u P_Keys", mtu,
                          widths, vls, gids, pkeys);

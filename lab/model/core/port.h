@@ -11,6 +11,7 @@
 #define IH_PKEYS (1 << IH_LOG_PKEYS)
 #define IH_GIDS (1 << IH_LOG_GIDS)
 #define IH_MTU_CODE_2048 4
+#define IH_WIDTH_1X 1
 #define IH_WIDTHS_1X_4X 3
 #define IH_SPEED_SDR 1
 #define IH_ARBITRATION_ENTRIES 8
@@ -88,7 +89,7 @@ typedef struct IhPort {
     uint16_t pkeys[IH_PKEYS];
     uint8_t sl_to_vl[8];
     uint8_t arbitration[2][2 * IH_ARBITRATION_ENTRIES];
-    uint64_t counters[IH_COUNTER_COUNT];
+    uint64_t counters[IH_COUNTER_COUNT]; /* the agent caps what it shows */
 
     /* Transaction IDs of the last requests that came over the cable. */
     uint64_t recent_smps[IH_RECENT_SMPS];

@@ -105,7 +105,8 @@ static void ring(IhCard *card, uint32_t uar, uint32_t offset, uint32_t word0,
         ih_breach(card, uar, "doorbell-while-closed", "page %u, offset %#x",
                   uar, offset);
     } else if (uar < IH_RESERVED_UARS) {
-        ih_violation(card, "doorbell-reserved-page", "offset %#x", offset);
+        ih_drop_doorbell(card, uar, "doorbell-reserved-page", "offset %#x",
+                         offset);
     } else if (offset == DOORBELL_SEND) {
         ih_send_doorbell(card, uar, word0, word1);
     } else if (offset == DOORBELL_CQ) {
@@ -115,8 +116,8 @@ static void ring(IhCard *card, uint32_t uar, uint32_t offset, uint32_t word0,
     } else if (offset == DOORBELL_EQ && tavor) {
         ih_eq_doorbell(card, uar, word0, word1);
     } else {
-        ih_breach(card, uar, "doorbell-unknown", "page %u, offset %#x", uar,
-                  offset);
+        ih_drop_doorbell(card, uar, "doorbell-unknown", "page %u, offset %#x",
+                         uar, offset);
     }
 }
 

@@ -71,6 +71,17 @@ void ih_breach(IhCard *card, uint32_t uar, const char *name,
     va_end(args);
 }
 
+void ih_drop_doorbell(IhCard *card, uint32_t uar, const char *name,
+                      const char *format, ...)
+{
+    va_list args;
+
+    ih_diag_count(card, IH_DIAG_DROPPED_DOORBELLS);
+    va_start(args, format);
+    report(card, ih_uar_is_privileged(uar), name, format, args);
+    va_end(args);
+}
+
 IhStatus ih_reject(IhCard *card, IhStatus status, const char *name,
                    const char *format, ...)
 {

@@ -318,6 +318,7 @@ static void receive_nak(IhCard *card, IhQp *qp, uint8_t syndrome)
     }
     switch (syndrome) {
     case IH_AETH_SEQUENCE_ERROR:
+        ih_diag_count(card, IH_DIAG_SEQUENCE_NAKS);
         retry(card, qp);
         break;
     case IH_AETH_INVALID_REQUEST:

@@ -46,6 +46,7 @@ static void transmit_ack(IhCard *card, IhQp *qp, const Response *response)
     };
 
     ih_qp_transmit(card, qp, &packet);
+    ih_diag_count_response(card, response->syndrome);
     if (response->wqe_syndrome) {
         ih_rq_fail(card, qp, response->wqe_syndrome);
     } else if (response->fatal) {
@@ -244,6 +245,7 @@ static bool claim_receive(IhCard *card, IhQp *qp, const IhPacket *packet)
         return true;
     }
     if (qp->attr.service == IH_UC) {
+        ih_diag_count(card, IH_DIAG_UC_DROPS);
         qp->responder.message = 0;
     } else if (qp->state == IH_QP_ERROR) {
         acknowledge(card, qp, packet->psn, IH_AETH_OPERATION_ERROR);
@@ -393,16 +395,21 @@ static bool follow_sequence(IhCard *card, IhQp *qp, const IhPacket *packet,
         responder->expected_psn = packet->psn;
         return true;
     }
+    if (!ahead) {
+        responder->nak_sent = false;
+        return true;
+    }
     if (ahead >= HALF_PSN_SPACE) {
         receive_duplicate(card, qp, packet, traits);
-    } else if (!ahead) {
-        responder->nak_sent = false;
-    } else if (!responder->nak_sent) {
+        return false;
+    }
+    ih_diag_count(card, IH_DIAG_OUT_OF_SEQUENCE);
+    if (!responder->nak_sent) {
         card->stats.sequence_naks++;
         responder->nak_sent = true;
         acknowledge(card, qp, responder->expected_psn, IH_AETH_SEQUENCE_ERROR);
     }
-    return !ahead;
+    return false;
 }
 
 void ih_responder_receive(IhCard *card, IhQp *qp, const IhPacket *packet)

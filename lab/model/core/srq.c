@@ -12,8 +12,9 @@ void ih_srq_doorbell(IhCard *card, uint32_t uar, uint32_t number, uint32_t addr,
     IhSrq *srq = ih_lookup(card->srqs, number);
 
     if (!srq || srq->uar != uar) {
-        ih_breach(card, uar, srq ? "doorbell-wrong-page" : "doorbell-no-queue",
-                  "SRQ %#x on page %u", number, uar);
+        ih_drop_doorbell(card, uar,
+                         srq ? "doorbell-wrong-page" : "doorbell-no-queue",
+                         "SRQ %#x on page %u", number, uar);
         return;
     }
     ih_chain_ring(card, uar, &srq->chain, (IhWqeRef) { .addr = addr }, count);

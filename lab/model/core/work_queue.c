@@ -10,8 +10,9 @@ static IhQp *find_for_doorbell(IhCard *card, uint32_t uar, uint32_t number)
     IhQp *qp = ih_qp_find(card, number);
 
     if (!qp || qp->attr.uar != uar) {
-        ih_breach(card, uar, qp ? "doorbell-wrong-page" : "doorbell-no-queue",
-                  "QP %#x on page %u", number, uar);
+        ih_drop_doorbell(card, uar,
+                         qp ? "doorbell-wrong-page" : "doorbell-no-queue",
+                         "QP %#x on page %u", number, uar);
         return NULL;
     }
     return qp;
@@ -27,15 +28,15 @@ static bool continues_queue(IhCard *card, IhQp *qp, uint16_t counter,
     uint64_t record;
 
     if (!count || counter != sq->announced) {
-        ih_breach(card, uar, "doorbell-counter",
-                  "QP %#x: %u WQEs from %u, when %u came before", qp->number,
-                  count, counter, sq->announced);
+        ih_drop_doorbell(card, uar, "doorbell-counter",
+                         "QP %#x: %u WQEs from %u, when %u came before",
+                         qp->number, count, counter, sq->announced);
         return false;
     }
     if ((uint16_t)(end - sq->fetched) + sq->started.length >
         qp->attr.sq.slots) {
-        ih_breach(card, uar, "queue-overrun", "QP %#x has %u send slots",
-                  qp->number, qp->attr.sq.slots);
+        ih_drop_doorbell(card, uar, "queue-overrun", "QP %#x has %u send slots",
+                         qp->number, qp->attr.sq.slots);
         return false;
     }
     if (ih_record_read(card, uar, qp->attr.sq.record, IH_RECORD_SEND,
@@ -64,8 +65,8 @@ void ih_send_doorbell(IhCard *card, uint32_t uar, uint32_t word0,
         return;
     }
     if (qp->state < IH_QP_RTS) {
-        ih_breach(card, uar, "doorbell-qp-state", "QP %#x cannot send yet",
-                  qp->number);
+        ih_drop_doorbell(card, uar, "doorbell-qp-state",
+                         "QP %#x cannot send yet", qp->number);
         return;
     }
     if (ih_mem_free(card)) {
@@ -100,7 +101,8 @@ void ih_receive_doorbell(IhCard *card, uint32_t uar, uint32_t word0,
         return;
     }
     if (qp->srq) {
-        ih_breach(card, uar, "doorbell-no-queue", "QP %#x uses an SRQ", number);
+        ih_drop_doorbell(card, uar, "doorbell-no-queue", "QP %#x uses an SRQ",
+                         number);
         return;
     }
     ih_chain_ring(card, uar, &qp->rq.chain, first, count);

@@ -4,7 +4,6 @@
 #define GO 0x800000
 #define EVENT 0x400000
 #define SEND_QUEUE (SLOTS * STRIDE)
-#define FIRST_PSN 0xfffffe /* so that every transfer wraps */
 
 void post_command(Node *node, unsigned opcode, unsigned op_mod, uint64_t in,
                   uint32_t in_mod, uint32_t token)
@@ -359,6 +358,12 @@ Qp create_qp(Node *node, unsigned service, uint32_t number)
     return qp;
 }
 
+void destroy_qp(Qp *qp)
+{
+    expect_ok(command_with(qp->node, TO_RST, 3, 0, qp->number));
+    expect_ok(command(qp->node, HW2SW_CQ, qp->cq.number));
+}
+
 void connect_qp(Qp *qp, uint32_t remote, uint8_t rnr_retries)
 {
     Node *node = qp->node;
@@ -489,4 +494,16 @@ void post_receive(Qp *qp, uint32_t addr, uint32_t length)
         node_ring(node, KERNEL_UAR, 0x18, (wqe - node->ram - qp->buffer) | 2,
                   qp->number << 8 | 1);
     }
+}
+
+void inject_packet(Node *node, IhPacket packet)
+{
+    uint8_t frame[IH_MAX_FRAME];
+
+    packet.dlid = packet.dlid ?: node->lid;
+    packet.slid = node->peer->lid;
+    packet.pkey = 0xffff;
+    ih_card_receive(node->card, IH_FRAME_PACKET, 1, frame,
+                    ih_packet_encode(&packet, frame));
+    rig_run(node->rig, 10 * MICROSECOND);
 }

@@ -3,6 +3,7 @@
 #ifndef INFINIHOST_TESTS_DRIVER_H
 #define INFINIHOST_TESTS_DRIVER_H
 
+#include "../core/packet.h"
 #include "rig.h"
 
 enum {
@@ -12,13 +13,14 @@ enum {
     SW2HW_CQ = 0x16, HW2SW_CQ = 0x17, RST2INIT = 0x19, INIT2RTR = 0x1a,
     RTR2RTS = 0x1b, TO_ERR = 0x1e, TO_RST = 0x21, QUERY_QP = 0x22,
     MAD_IFC = 0x24, WRITE_MGM = 0x26, MGID_HASH = 0x27, RESIZE_CQ = 0x2c,
-    SYNC_TPT = 0x2f, NOP = 0x31, RUN_FW = 0xff6, UNMAP_ICM = 0xff9,
+    SYNC_TPT = 0x2f, DIAG_RPRT = 0x30, NOP = 0x31,
+    RUN_FW = 0xff6, UNMAP_ICM = 0xff9,
     MAP_ICM = 0xffa, MAP_ICM_AUX = 0xffc, SET_ICM_SIZE = 0xffd,
     UNMAP_FA = 0xffe, MAP_FA = 0xfff,
 };
 
 enum { RC = 0, UC = 1, UD = 3 };
-enum { WRITE = 0x08, SEND = 0x0a, READ = 0x10, FETCH_ADD = 0x12 };
+enum { WRITE = 0x08, SEND = 0x0a, READ = 0x10, FETCH_ADD = 0x12, BIND = 0x18 };
 
 /* Where the tables are, from the start of DDR or ICM. */
 enum {
@@ -38,6 +40,7 @@ enum {
 #define SLOTS 8
 #define STRIDE 128
 #define MTU 256
+#define FIRST_PSN 0xfffffe /* so that every transfer wraps */
 #define ALL_RIGHTS 0x7c00
 #define NO_REPLY (-1)
 
@@ -104,6 +107,7 @@ void arm_cq(Cq *cq, bool solicited, unsigned sequence);
 const uint8_t *expect_completion(Qp *qp, uint8_t syndrome);
 
 Qp create_qp(Node *node, unsigned service, uint32_t number);
+void destroy_qp(Qp *qp);
 void connect_qp(Qp *qp, uint32_t remote, uint8_t rnr_retries);
 /* Brings up the fabric, with one connected QP at each end. */
 void connect_pair(Rig *rig, unsigned service, Qp *a, Qp *b);
@@ -113,5 +117,8 @@ void ring_send(Qp *qp);
 /* Writes, rings and lets a millisecond pass. */
 void post_send(Qp *qp, Request request);
 void post_receive(Qp *qp, uint32_t addr, uint32_t length);
+
+/* Hands the node a packet for it, as if from its peer, and lets it act. */
+void inject_packet(Node *node, IhPacket packet);
 
 #endif

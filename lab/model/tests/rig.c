@@ -146,6 +146,13 @@ static void node_finish(Node *node)
     g_free(node->ram);
 }
 
+void node_replace(Node *node, const char *card)
+{
+    node_finish(node);
+    node_init(node, node->rig, node->peer, card);
+    ih_card_set_cable(node->card, IH_CABLE_LOCAL);
+}
+
 typedef struct Case {
     RigTest *test;
     const char *card;
@@ -276,6 +283,7 @@ int main(int argc, char **argv)
     add_queue_tests();
     add_management_tests();
     add_transport_tests();
+    add_diag_tests();
     add_fault_tests();
     add_random_tests();
     return g_test_run();

@@ -65,6 +65,8 @@ void rig_add_test_for(const char *path, const char *card, RigTest *test);
 /* Lets virtual time pass. */
 void rig_run(Rig *rig, int64_t duration);
 
+/* Swaps in a new card, of another kind, before either has been started. */
+void node_replace(Node *node, const char *card);
 uint32_t node_alloc(Node *node, uint32_t size);
 uint32_t node_read(Node *node, uint32_t offset);
 void node_write(Node *node, uint32_t offset, uint32_t value);
@@ -82,6 +84,7 @@ void expect_logged(Node *node, const char *kind, const char *name);
 
 void add_command_tests(void);
 void add_config_tests(void);
+void add_diag_tests(void);
 void add_fault_tests(void);
 void add_management_tests(void);
 void add_memory_tests(void);

@@ -30,6 +30,11 @@ static void test_bad_command_lines(Rig *rig)
         { "fault aer", "the card has no AER capability" },
         { "link 3 up", "the port must be a number from 1 to 2*" },
         { "link 1 sideways", "a link is up or down*" },
+        { "counters 1", "expected stats, *" },
+        { "counters 0 rcv-data=1", "the port must be a number from 1 to 2*" },
+        { "counters 1 rcv-data", "'rcv-data' is not KEY=VALUE *" },
+        { "counters 1 ", "'' is not KEY=VALUE *" },
+        { "counters 1 rcv-data=0x100000000", "rcv-data must be a number *" },
         { "plug", "the card is plugged in already" },
     };
 

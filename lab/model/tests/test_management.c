@@ -32,6 +32,28 @@ static void test_link_training(Rig *rig)
     g_assert_cmpuint(port_state(&rig->a), ==, 2);
 }
 
+static void expect_width(Node *node, uint8_t active)
+{
+    g_assert_cmpuint(port_state(node), ==, 4);
+    g_assert_cmpuint(node->out[64 + 29], ==, 3); /* enabled */
+    g_assert_cmpuint(node->out[64 + 30], ==, 3); /* supported */
+    g_assert_cmpuint(node->out[64 + 31], ==, active);
+}
+
+static void test_full_width(Rig *rig)
+{
+    bring_up_fabric(rig);
+    expect_width(&rig->a, 2);
+}
+
+static void test_one_end_is_narrow(Rig *rig)
+{
+    node_replace(&rig->b, "sinai");
+    bring_up_fabric(rig);
+    expect_width(&rig->a, 1);
+    expect_width(&rig->b, 1);
+}
+
 static void test_requested_drop_lingers(Rig *rig)
 {
     bring_up_fabric(rig);
@@ -95,6 +117,40 @@ static void test_port_counters(Rig *rig)
     g_assert_cmpuint(get32(counters + 36), ==, 1);
 }
 
+static void test_port_counters_stick(Rig *rig)
+{
+    static const char *const keys[] = {
+        "xmit-data", "rcv-data", "xmit-packets", "rcv-packets",
+    };
+    Qp a, b;
+
+    connect_pair(rig, RC, &a, &b);
+    g_free(node_try_control(a.node, "counters 1 xmit-data=5 rubbish=1", NULL));
+    for (unsigned i = 0; i < G_N_ELEMENTS(keys); i++) {
+        g_autofree char *line =
+            g_strdup_printf("counters 1 %s=0x7fffffff", keys[i]);
+        const uint8_t *counter = port_counters(a.node, GET, 0) + 24 + 4 * i;
+
+        g_assert_cmphex(get32(counter), ==, 0);
+        node_control(a.node, line);
+        node_control(a.node, line);
+        port_counters(a.node, GET, 0);
+        g_assert_cmphex(get32(counter), ==, 0xfffffffe);
+    }
+    post_send(&a, (Request) { .opcode = WRITE });
+    post_send(&a, (Request) { .opcode = WRITE });
+    for (unsigned cleared = 0; cleared < 4; cleared++) {
+        const uint8_t *counters;
+
+        port_counters(a.node, SET, 1 << (12 + cleared));
+        counters = port_counters(a.node, GET, 0xffff);
+        for (unsigned i = 0; i < 4; i++) {
+            g_assert_cmphex(get32(counters + 24 + 4 * i), ==,
+                            i <= cleared ? 0 : UINT32_MAX);
+        }
+    }
+}
+
 static void write_group(Node *node, uint32_t index, uint8_t group,
                         uint32_t next, unsigned member_slot)
 {
@@ -123,9 +179,13 @@ static void test_multicast_chains(Rig *rig)
 void add_management_tests(void)
 {
     rig_add_test("/management/link-training", test_link_training);
+    rig_add_test("/management/full-width", test_full_width);
+    rig_add_test_for("/management/narrow-end", "sinai,link-width=1",
+                     test_one_end_is_narrow);
     rig_add_test("/management/requested-drop", test_requested_drop_lingers);
     rig_add_test("/management/m-key", test_m_key);
     rig_add_test("/management/no-agent", test_mads_without_agent);
     rig_add_test("/management/port-counters", test_port_counters);
+    rig_add_test("/management/counters-stick", test_port_counters_stick);
     rig_add_test("/management/multicast-chains", test_multicast_chains);
 }
