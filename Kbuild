@@ -3,6 +3,7 @@
 # An external build never reads Kconfig, and may be for an older kernel.
 ifneq ($(KBUILD_EXTMOD),)
 CONFIG_INFINIBAND_MTHCA := m
+CONFIG_INFINIBAND_MTHCA_KUNIT_TEST :=
 ccflags-y += -include $(src)/mthca_compat.h -DCONFIG_INFINIBAND_MTHCA_DEBUG=1
 
 # Lets "make CONFIG_NET_DEVLINK=n" build as for a kernel without it.
@@ -12,11 +13,20 @@ endif
 
 # Stable kernels take backports, so look for features rather than at the version.
 mthca-headers := $(addprefix $(srctree)/include/,rdma/ib_verbs.h rdma/ib_umem.h net/devlink.h \
-	linux/hrtimer.h)
-mthca-features := ib_dmah ib_umem_get_va resize_user_cq default_graceful_period hrtimer_setup
+	linux/aer.h linux/hrtimer.h)
+mthca-features := ib_dmah ib_umem_get_va resize_user_cq default_graceful_period hrtimer_setup \
+	devlink_set_features devlink_info_driver_name_put pci_enable_pcie_error_reporting
 ccflags-y += $(addprefix -DMTHCA_HAS_,$(sort \
 	$(shell grep -how $(addprefix -e ,$(mthca-features)) $(mthca-headers))))
-endif
+ccflags-y += $(shell grep -A1 -w create_cq $(srctree)/include/rdma/ib_verbs.h | \
+	grep -q uverbs_attr_bundle && echo -DMTHCA_HAS_create_cq_bundle)
+
+# Empty stand-ins for headers that the kernel may lack. mthca_compat.h brings their contents.
+$(shell mkdir -p $(obj)/.stand-ins/linux $(obj)/.stand-ins/rdma && cd $(obj)/.stand-ins && \
+	: >>linux/unaligned.h >>rdma/iter.h)
+ccflags-y += -idirafter $(obj)/.stand-ins
+clean-files += .stand-ins
+endif # KBUILD_EXTMOD
 
 obj-$(CONFIG_INFINIBAND_MTHCA) += ib_mthca.o
 

@@ -8,9 +8,12 @@
 #ifndef MTHCA_COMPAT_H
 #define MTHCA_COMPAT_H
 
+#include <linux/aer.h>
 #include <linux/hrtimer.h>
+#include <linux/pci.h>
 #include <linux/slab.h>
 #include <linux/timer.h>
+#include <linux/unaligned.h>
 #include <net/devlink.h>
 #include <rdma/ib_umem.h>
 #include <rdma/uverbs_ioctl.h>
@@ -21,6 +24,40 @@
 
 #ifdef MTHCA_WITHOUT_DEVLINK
 #undef CONFIG_NET_DEVLINK
+#endif
+
+#ifndef scoped_guard
+#error "ib_mthca needs <linux/cleanup.h>: use a later point release of this kernel"
+#endif
+
+/* Its first version declares "done", which hides a variable of that name in the caller. */
+#ifndef __scoped_guard
+#undef scoped_guard
+#define scoped_guard(name, args...)					\
+	for (CLASS(name, scope)(args), *mthca_scope_left = NULL;	\
+	     !mthca_scope_left; mthca_scope_left = (void *)1)
+#endif
+
+#ifndef get_unaligned
+#include <asm/unaligned.h>
+#endif
+
+#ifndef PCI_IRQ_INTX
+#define PCI_IRQ_INTX PCI_IRQ_LEGACY
+#endif
+
+/* Where a driver can turn AER on, the PCI core does not. */
+#ifdef MTHCA_HAS_pci_enable_pcie_error_reporting
+static inline int mthca_compat_enable_device(struct pci_dev *pdev)
+{
+	int err = pci_enable_device(pdev);
+
+	if (!err)
+		pci_enable_pcie_error_reporting(pdev);
+	return err;
+}
+
+#define pci_enable_device mthca_compat_enable_device
 #endif
 
 #ifndef kzalloc_obj
@@ -76,6 +113,16 @@ static inline int mthca_compat_udata_out(struct ib_udata *udata, void *response,
 	devlink_health_reporter_create(devlink, ops, 0, priv)
 #endif
 
+#ifdef MTHCA_HAS_devlink_set_features
+static inline void mthca_compat_devlink_register(struct devlink *devlink)
+{
+	devlink_set_features(devlink, DEVLINK_F_RELOAD);
+	devlink_register(devlink);
+}
+
+#define devlink_register mthca_compat_devlink_register
+#endif
+
 /*
  * Where an operation's arguments differ, the bare name in the table of
  * operations gets a wrapper, and the macro renames the real function.
@@ -93,6 +140,21 @@ static inline struct ib_mr *mthca_reg_user_mr(struct ib_pd *pd, u64 start, u64 l
 }
 
 #define mthca_reg_user_mr(...) mthca_reg_user_mr_now(__VA_ARGS__)
+#endif
+
+#ifndef MTHCA_HAS_create_cq_bundle
+int mthca_create_cq_now(struct ib_cq *cq, const struct ib_cq_init_attr *attr,
+			struct uverbs_attr_bundle *attrs);
+
+static inline int mthca_create_cq(struct ib_cq *cq, const struct ib_cq_init_attr *attr,
+				  struct ib_udata *udata)
+{
+	return mthca_create_cq_now(cq, attr, udata ?
+				   container_of(udata, struct uverbs_attr_bundle, driver_udata) :
+				   NULL);
+}
+
+#define mthca_create_cq(...) mthca_create_cq_now(__VA_ARGS__)
 #endif
 
 #ifndef MTHCA_HAS_resize_user_cq

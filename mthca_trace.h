@@ -11,6 +11,7 @@
 #include "mthca_dev.h"
 
 /* Names are stored as text, so that tools can print a recording without the driver. */
+#define mthca_assign_text(field, text) sprintf(__get_str(field), "%s", text)
 
 TRACE_EVENT(mthca_command,
 	    TP_PROTO(const struct mthca_card *card, const struct mthca_cmd *cmd, int err,
@@ -21,9 +22,10 @@ TRACE_EVENT(mthca_command,
 			     __string(status, err ? "unanswered" : mthca_status_name(cmd->status))
 			     __field(u32, modifier)
 			     __field(u64, latency_ns)),
-	    TP_fast_assign(__assign_str(device);
-			   __assign_str(command);
-			   __assign_str(status);
+	    TP_fast_assign(mthca_assign_text(device, pci_name(card->pdev));
+			   mthca_assign_text(command, mthca_opcode_name(cmd->opcode));
+			   mthca_assign_text(status, err ? "unanswered" :
+						     mthca_status_name(cmd->status));
 			   __entry->modifier = cmd->in_mod;
 			   __entry->latency_ns = start ? ktime_get_ns() - start : 0;),
 	    TP_printk("%s %s modifier=0x%x status=%s latency_ns=%llu", __get_str(device),
@@ -38,8 +40,8 @@ TRACE_EVENT(mthca_event,
 			     __field(u32, object)
 			     __field(u8, eqn)
 			     __field(u8, subtype)),
-	    TP_fast_assign(__assign_str(device);
-			   __assign_str(event);
+	    TP_fast_assign(mthca_assign_text(device, pci_name(eq->dev->pdev));
+			   mthca_assign_text(event, mthca_event_name(type));
 			   __entry->object = be32_get_bits(eqe->object, MTHCA_24_BITS);
 			   __entry->eqn = eq->eqn;
 			   __entry->subtype = eqe->subtype;),
@@ -55,9 +57,9 @@ TRACE_EVENT(mthca_cq_error,
 			     __string(owner, owner)
 			     __field(u32, cqn)
 			     __field(pid_t, owner_pid)),
-	    TP_fast_assign(__assign_str(device);
-			   __assign_str(cause);
-			   __assign_str(owner);
+	    TP_fast_assign(mthca_assign_text(device, pci_name(card->pdev));
+			   mthca_assign_text(cause, mthca_causes[cause].name);
+			   mthca_assign_text(owner, owner);
 			   __entry->cqn = cqn;
 			   __entry->owner_pid = pid;),
 	    TP_printk("%s %s cqn=0x%06x owner=%s pid=%d", __get_str(device), __get_str(cause),
@@ -76,7 +78,7 @@ TRACE_EVENT(mthca_qp_transition,
 			     __field(int, err)
 			     __field(u8, from)
 			     __field(u8, to)),
-	    TP_fast_assign(__assign_str(device);
+	    TP_fast_assign(mthca_assign_text(device, pci_name(card->pdev));
 			   __entry->qpn = qpn;
 			   __entry->err = err;
 			   __entry->from = from;
@@ -90,8 +92,8 @@ TRACE_EVENT(mthca_fault,
 	    TP_ARGS(card, cause),
 	    TP_STRUCT__entry(__string(device, pci_name(card->pdev))
 			     __string(cause, mthca_causes[cause].name)),
-	    TP_fast_assign(__assign_str(device);
-			   __assign_str(cause);),
+	    TP_fast_assign(mthca_assign_text(device, pci_name(card->pdev));
+			   mthca_assign_text(cause, mthca_causes[cause].name);),
 	    TP_printk("%s %s", __get_str(device), __get_str(cause)));
 
 TRACE_EVENT(mthca_state,
@@ -100,9 +102,9 @@ TRACE_EVENT(mthca_state,
 	    TP_STRUCT__entry(__string(device, pci_name(card->pdev))
 			     __string(from, from)
 			     __string(to, to)),
-	    TP_fast_assign(__assign_str(device);
-			   __assign_str(from);
-			   __assign_str(to);),
+	    TP_fast_assign(mthca_assign_text(device, pci_name(card->pdev));
+			   mthca_assign_text(from, from);
+			   mthca_assign_text(to, to);),
 	    TP_printk("%s %s->%s", __get_str(device), __get_str(from), __get_str(to)));
 
 #endif
