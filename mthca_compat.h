@@ -123,6 +123,21 @@ static inline void mthca_compat_devlink_register(struct devlink *devlink)
 #define devlink_register mthca_compat_devlink_register
 #endif
 
+/* Where a driver can give its name, devlink does not. Every answer has the chip's. */
+#ifdef MTHCA_HAS_devlink_info_driver_name_put
+static inline int mthca_compat_version_put(struct devlink_info_req *req, const char *name,
+					   const char *value)
+{
+	int err = 0;
+
+	if (!strcmp(name, DEVLINK_INFO_VERSION_GENERIC_ASIC_ID))
+		err = devlink_info_driver_name_put(req, KBUILD_MODNAME);
+	return err ?: devlink_info_version_fixed_put(req, name, value);
+}
+
+#define devlink_info_version_fixed_put mthca_compat_version_put
+#endif
+
 /*
  * Where an operation's arguments differ, the bare name in the table of
  * operations gets a wrapper, and the macro renames the real function.
@@ -155,6 +170,15 @@ static inline int mthca_create_cq(struct ib_cq *cq, const struct ib_cq_init_attr
 }
 
 #define mthca_create_cq(...) mthca_create_cq_now(__VA_ARGS__)
+#endif
+
+/* There is no such operation, so its entry sets an unused one to zero. */
+#ifndef MTHCA_HAS_fill_res_srq_entry
+#define fill_res_srq_entry fill_res_cm_id_entry
+
+enum { mthca_fill_srq };
+
+#define mthca_fill_srq(...) mthca_fill_srq_now(__VA_ARGS__)
 #endif
 
 #ifndef MTHCA_HAS_resize_user_cq
