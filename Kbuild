@@ -39,7 +39,8 @@ ib_mthca-y := mthca_main.o mthca_params.o mthca_hca.o mthca_provider.o \
 	      mthca_irq.o mthca_vector.o mthca_eq.o mthca_event.o \
 	      mthca_context.o mthca_pd.o mthca_mr.o mthca_ah.o mthca_path.o \
 	      mthca_cq.o mthca_wc.o mthca_qp.o mthca_qpc.o mthca_srq.o \
-	      mthca_wq.o mthca_wr.o mthca_mlx.o mthca_mcast.o mthca_port.o mthca_mad.o \
+	      mthca_wq.o mthca_wr.o mthca_send.o mthca_recv.o mthca_mlx.o \
+	      mthca_mcast.o mthca_port.o mthca_mad.o \
 	      mthca_profile.o mthca_icm.o mthca_table.o mthca_region.o mthca_buf.o mthca_db.o \
 	      mthca_fw.o mthca_cmd.o mthca_status.o mthca_fault.o mthca_reset.o
 

@@ -8,7 +8,9 @@
  * and several commands can be outstanding.
  *
  * A command cannot be cancelled, so one that times out kills the card. That
- * cuts its DMA, and a late answer can touch nothing.
+ * cuts its DMA, and a late answer can touch nothing. One timer watches all the
+ * commands that wait for events, and is left to run out, so that a burst of
+ * commands sets it only once.
  */
 
 #include <linux/delay.h>
@@ -24,6 +26,8 @@
 
 /* A command this slow is a reason to look at the error buffer. */
 #define MTHCA_SLOW_USECS	8192
+#define MTHCA_SLOW		usecs_to_jiffies(MTHCA_SLOW_USECS)
+#define MTHCA_LONGEST_WATCH	(HZ / 4UL)
 
 static struct mthca_cmd_slot *mthca_try_slot(struct mthca_cmd_queue *queue)
 {
@@ -113,11 +117,16 @@ static int mthca_post(struct mthca_dev *dev, struct mthca_cmd_slot *slot,
 	slot->token = token;
 	slot->waiting = cmd;
 	slot->answered = false;
+	slot->expired = false;
+	slot->posted = jiffies;
 	slot->history_index = history->commands++;
 	history->command[slot->history_index % MTHCA_HISTORY] = (struct mthca_past_command){
 		.opcode = cmd->opcode,
 		.in_mod = cmd->in_mod,
 	};
+
+	if (dev->cmd.by_event && !timer_pending(&dev->cmd.watchdog))
+		mod_timer(&dev->cmd.watchdog, slot->posted + MTHCA_SLOW);
 
 	if (by_doorbell) {
 		for (int i = 0; i < MTHCA_CMD_DOORBELL_WORDS; i++)
@@ -201,25 +210,55 @@ static int mthca_post_by_event(struct mthca_dev *dev, struct mthca_cmd_slot *slo
 	return mthca_claim_hcr(dev, cmd) ?: mthca_post(dev, slot, cmd, false);
 }
 
+/* Wakes those who have waited too long. Returns the longest wait, or -1 if nobody waits. */
+static long mthca_review_waiters(struct mthca_cmd_queue *queue)
+{
+	long longest = -1;
+
+	for (int i = 0; i < MTHCA_CMD_SLOTS; i++) {
+		struct mthca_cmd_slot *slot = &queue->slot[i];
+		long waited = jiffies - slot->posted;
+
+		if (!slot->waiting)
+			continue;
+		longest = max(longest, waited);
+		if (waited > (slot->waiting->tests_interrupt ? MTHCA_IRQ_TEST_TIMEOUT :
+							       MTHCA_CMD_TIMEOUT)) {
+			slot->expired = true;
+			complete(&slot->done);
+		}
+	}
+	return longest;
+}
+
+static void mthca_watch_commands(struct timer_list *timer)
+{
+	struct mthca_dev *dev = timer_container_of(dev, timer, cmd.watchdog);
+	long longest;
+
+	scoped_guard(spinlock_irqsave, &dev->card->fault_lock) {
+		longest = mthca_review_waiters(&dev->cmd);
+		if (longest >= 0)
+			mod_timer(timer, jiffies + clamp_t(unsigned long, longest, MTHCA_SLOW,
+							   MTHCA_LONGEST_WATCH));
+	}
+	if (longest >= (long)MTHCA_SLOW)
+		mthca_check_error_buffer(dev);
+}
+
 static int mthca_run_by_event(struct mthca_dev *dev, struct mthca_cmd_slot *slot,
 			      struct mthca_cmd *cmd)
 {
-	unsigned long pause = usecs_to_jiffies(MTHCA_SLOW_USECS);
-	unsigned long deadline;
 	int err;
 
 	err = mthca_post_by_event(dev, slot, cmd);
 	if (err)
 		return err;
 
-	deadline = jiffies + (cmd->tests_interrupt ? MTHCA_IRQ_TEST_TIMEOUT : MTHCA_CMD_TIMEOUT);
-	while (!wait_for_completion_timeout(&slot->done, pause)) {
-		mthca_check_error_buffer(dev);
-		if (time_after(jiffies, deadline) && !completion_done(&slot->done))
-			return cmd->tests_interrupt ? -ETIMEDOUT : mthca_time_out(dev, cmd);
-		pause = min(2 * pause, HZ / 4UL);
-	}
-	return 0;
+	wait_for_completion(&slot->done);
+	if (likely(!slot->expired))
+		return 0;
+	return cmd->tests_interrupt ? -ETIMEDOUT : mthca_time_out(dev, cmd);
 }
 
 static int mthca_execute(struct mthca_dev *dev, struct mthca_cmd *cmd)
@@ -286,6 +325,8 @@ void mthca_cmd_set_by_event(struct mthca_dev *dev, bool by_event)
 {
 	struct mthca_cmd_queue *queue = &dev->cmd;
 
+	if (!by_event)
+		timer_delete_sync(&queue->watchdog);
 	queue->by_event = by_event;
 	queue->slots = by_event ? min_t(u32, dev->fw.max_commands, MTHCA_CMD_SLOTS) : 1;
 
@@ -315,6 +356,7 @@ int mthca_cmd_start(struct mthca_dev *dev)
 	queue->last_answer = jiffies;
 	mutex_init(&queue->hcr_mutex);
 	init_waitqueue_head(&queue->slot_freed);
+	timer_setup(&queue->watchdog, mthca_watch_commands, 0);
 	mthca_cmd_set_by_event(dev, false);
 
 	queue->mailboxes = dma_pool_create("mthca_cmd", &dev->pdev->dev, MTHCA_MAILBOX_SIZE,

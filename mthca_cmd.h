@@ -6,6 +6,7 @@
 
 #include <linux/completion.h>
 #include <linux/mutex.h>
+#include <linux/timer.h>
 #include <linux/wait.h>
 
 #include "mthca_hw.h"
@@ -57,9 +58,11 @@ struct mthca_cmd_slot {
 	struct mthca_mailbox out;
 	struct completion done;
 	struct mthca_cmd *waiting;	/* under the card's fault_lock */
+	unsigned long posted;		/* jiffies */
 	u32 history_index;
 	u16 token;
 	bool answered;
+	bool expired;
 };
 
 struct mthca_cmd_queue {
@@ -70,6 +73,7 @@ struct mthca_cmd_queue {
 	unsigned int slots;
 	bool by_event;
 	unsigned long last_answer;	/* jiffies */
+	struct timer_list watchdog;	/* pending while an event is awaited */
 	void __iomem *doorbell_page;
 	struct dma_pool *mailboxes;
 	struct mthca_cmd_slot slot[MTHCA_CMD_SLOTS];

@@ -85,6 +85,8 @@ static void mthca_cq_init(struct mthca_cq *cq, u32 mask, bool user)
 	spin_lock_init(&cq->lock);
 	mutex_init(&cq->resize_mutex);
 	xa_init_flags(&cq->qps, XA_FLAGS_LOCK_IRQ);
+	cq->recent = cq->few;
+	cq->recent_mask = MTHCA_FEW_QPS - 1;
 	cq->ring.mask = mask;
 	cq->ibcq.cqe = mask;
 	/* The card takes an arming with sequence number 0 for a repeat. */
@@ -156,7 +158,64 @@ int mthca_destroy_cq(struct ib_cq *ibcq, struct ib_udata *udata)
 
 	mthca_cq_free_memory(dev, cq);
 	mthca_table_free(dev, &dev->cqs, cq->cqn);
+	if (cq->recent != cq->few)
+		kvfree(cq->recent);
 	return 0;
+}
+
+/* It is only a cache, so without the memory polling is merely slower. */
+static void mthca_cq_grow_recent(struct mthca_cq *cq)
+{
+	struct mthca_qp **spare;
+	u32 size;
+
+	guard(mutex)(&cq->resize_mutex);
+	size = roundup_pow_of_two(4 * READ_ONCE(cq->num_qps));
+	if (size <= cq->recent_mask + 1)
+		return;
+
+	spare = kvcalloc(size, sizeof(*spare), GFP_KERNEL | __GFP_NOWARN);
+	if (!spare)
+		return;
+
+	scoped_guard(spinlock_irq, &cq->lock) {
+		swap(cq->recent, spare);
+		cq->recent_mask = size - 1;
+	}
+	if (spare != cq->few)
+		kvfree(spare);
+}
+
+static u32 mthca_cq_key(const struct mthca_cq *cq, const struct mthca_qp *qp)
+{
+	return mthca_table_index(&to_mthca(cq->ibcq.device)->qps, qp->qpn);
+}
+
+/* Lets polling find a kernel QP. */
+int mthca_cq_attach(struct mthca_cq *cq, struct mthca_qp *qp)
+{
+	bool crowded;
+	int err;
+
+	err = xa_err(xa_store_irq(&cq->qps, mthca_cq_key(cq, qp), qp, GFP_KERNEL));
+	if (err)
+		return err;
+
+	scoped_guard(spinlock_irq, &cq->lock)
+		crowded = 2 * ++cq->num_qps > cq->recent_mask + 1;
+	if (crowded)
+		mthca_cq_grow_recent(cq);
+	return 0;
+}
+
+/* Also for a QP that was never attached. */
+void mthca_cq_detach(struct mthca_cq *cq, struct mthca_qp *qp)
+{
+	spin_lock_irq(&cq->lock);
+	if (xa_erase(&cq->qps, mthca_cq_key(cq, qp)))
+		cq->num_qps--;
+	cq->recent[qp->qpn & cq->recent_mask] = NULL;
+	spin_unlock_irq(&cq->lock);
 }
 
 static int mthca_cq_switch(struct mthca_dev *dev, struct mthca_cq *cq, u32 mask, u32 lkey)
@@ -259,6 +318,7 @@ void mthca_cq_error(struct mthca_cq *cq, bool overrun)
 		.element.cq = &cq->ibcq,
 	};
 
+	WRITE_ONCE(cq->error, cause);
 	mthca_count(dev, cause);
 	trace_mthca_cq_error(dev->card, cq->cqn, cause, owner, cq->owner_pid);
 	if (cq->user_ring)

@@ -91,23 +91,6 @@ static int mthca_qp_number(struct mthca_dev *dev, struct mthca_qp *qp,
 	return 0;
 }
 
-static int mthca_cq_attach(struct ib_cq *ibcq, struct mthca_qp *qp)
-{
-	return xa_err(xa_store_irq(&to_mthca_cq(ibcq)->qps,
-				   mthca_table_index(&to_mthca(ibcq->device)->qps, qp->qpn), qp,
-				   GFP_KERNEL));
-}
-
-static void mthca_cq_detach(struct ib_cq *ibcq, struct mthca_qp *qp)
-{
-	struct mthca_cq *cq = to_mthca_cq(ibcq);
-
-	spin_lock_irq(&cq->lock);
-	xa_erase(&cq->qps, mthca_table_index(&to_mthca(ibcq->device)->qps, qp->qpn));
-	cq->recent[qp->qpn % MTHCA_RECENT_QPS] = NULL;
-	spin_unlock_irq(&cq->lock);
-}
-
 static void mthca_qp_free_memory(struct mthca_dev *dev, struct mthca_qp *qp)
 {
 	mthca_db_destroy(dev, &qp->sq.db);
@@ -117,9 +100,9 @@ static void mthca_qp_free_memory(struct mthca_dev *dev, struct mthca_qp *qp)
 		return;
 	}
 
-	mthca_cq_detach(qp->ibqp.send_cq, qp);
+	mthca_cq_detach(to_mthca_cq(qp->ibqp.send_cq), qp);
 	if (qp->ibqp.recv_cq != qp->ibqp.send_cq)
-		mthca_cq_detach(qp->ibqp.recv_cq, qp);
+		mthca_cq_detach(to_mthca_cq(qp->ibqp.recv_cq), qp);
 	mthca_ring_destroy(dev, &qp->ring);
 	kvfree(qp->sq.wr_id);
 }
@@ -150,7 +133,7 @@ static int mthca_qp_user_memory(struct mthca_dev *dev, struct mthca_qp *qp, stru
 
 static int mthca_qp_kernel_memory(struct mthca_dev *dev, struct mthca_qp *qp, u32 size)
 {
-	u32 sq_depth = qp->sq.shape.depth;
+	u32 sq_depth = qp->sq.shape.depth, rq_depth = qp->rq.shape.depth;
 	int err;
 
 	if (qp->service == MTHCA_SERVICE_MLX) {
@@ -159,10 +142,12 @@ static int mthca_qp_kernel_memory(struct mthca_dev *dev, struct mthca_qp *qp, u3
 	}
 	qp->uar = dev->uar.index;
 
-	qp->sq.wr_id = kvmalloc_objs(u64, sq_depth + qp->rq.shape.depth);
+	qp->sq.wr_id = kvmalloc((sq_depth + rq_depth) * sizeof(u64) + rq_depth * sizeof(u32),
+				GFP_KERNEL);
 	if (!qp->sq.wr_id)
 		return -ENOMEM;
 	qp->rq.wr_id = qp->sq.wr_id + sq_depth;
+	qp->rq.room = (u32 *)(qp->rq.wr_id + rq_depth);
 
 	err = mthca_ring_create(dev, &qp->ring, size, to_mthca_pd(qp->ibqp.pd)->pdn, 0);
 	if (err) {
@@ -173,9 +158,9 @@ static int mthca_qp_kernel_memory(struct mthca_dev *dev, struct mthca_qp *qp, u3
 
 	err = mthca_db_create(dev, &qp->sq.db, MTHCA_RECORD_SEND, qp->qpn) ?:
 	      mthca_db_create(dev, &qp->rq.db, MTHCA_RECORD_RECV, qp->qpn) ?:
-	      mthca_cq_attach(qp->ibqp.send_cq, qp);
+	      mthca_cq_attach(to_mthca_cq(qp->ibqp.send_cq), qp);
 	if (!err && qp->ibqp.recv_cq != qp->ibqp.send_cq)
-		err = mthca_cq_attach(qp->ibqp.recv_cq, qp);
+		err = mthca_cq_attach(to_mthca_cq(qp->ibqp.recv_cq), qp);
 	if (err)
 		mthca_qp_free_memory(dev, qp);
 	return err;

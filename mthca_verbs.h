@@ -46,7 +46,7 @@ struct mthca_cq_ring {
 	u32 mask;
 };
 
-#define MTHCA_RECENT_QPS	64
+#define MTHCA_FEW_QPS	8
 
 struct mthca_cq {
 	struct ib_cq ibcq;
@@ -60,10 +60,14 @@ struct mthca_cq {
 	struct mthca_db consumer_db;
 	struct mthca_db arm_db;
 	struct xarray qps;		/* the kernel QPs that complete here */
-	struct mthca_qp *recent[MTHCA_RECENT_QPS];	/* found in @qps; by QP number */
-	struct mutex resize_mutex;	/* also keeps a purge out of a resize */
+	struct mthca_qp **recent;	/* found in @qps; by the low bits of their numbers */
+	u32 recent_mask;
+	u32 num_qps;
+	struct mthca_qp *few[MTHCA_FEW_QPS];	/* @recent, until it must grow */
+	struct mutex resize_mutex;	/* either resize; also keeps a purge out of one */
 	struct mthca_eq *eq;
 	struct mthca_mr *user_ring;
+	enum mthca_cause error;
 	pid_t owner_pid;
 	char owner_comm[TASK_COMM_LEN];
 };
@@ -95,6 +99,7 @@ struct mthca_wq {
 	u32 run_end;		/* the first slot past the page of @head_wqe, or the depth */
 	struct mthca_wqe *newest;
 	u64 *wr_id;
+	u32 *room;		/* receives only: the bytes that each can take */
 	struct mthca_db db;
 };
 
@@ -125,22 +130,27 @@ struct mthca_qp {
 	u16 pkey_index;
 };
 
+#define MTHCA_NOT_POSTED	U32_MAX
+
+struct mthca_srq_slot {
+	u64 wr_id;
+	struct mthca_wqe *wqe;
+	struct mthca_srq_slot *next_free;
+	u32 address;
+	u32 room;		/* the bytes that it can take, or MTHCA_NOT_POSTED */
+};
+
 /* The slots form a list: the posted ones, oldest first, and then the free ones. */
 struct mthca_srq {
 	struct ib_srq ibsrq;
 	spinlock_t lock;	/* the list */
 	u32 srqn;
-	u32 first_free;
-	u32 last_free;
 	u32 posted;
+	struct mthca_srq_slot *first_free;
+	struct mthca_srq_slot *last_free;
 	struct mthca_wq_shape shape;
 	struct mthca_wqe *newest;
-	struct mthca_srq_slot {
-		u64 wr_id;
-		struct mthca_wqe *wqe;
-		u32 next_free;
-		bool posted;
-	} *slot;
+	struct mthca_srq_slot *slot;
 	struct mthca_ring ring;
 	struct mthca_mr *user_ring;
 	struct mthca_db db;
@@ -231,6 +241,8 @@ int mthca_create_cq(struct ib_cq *ibcq, const struct ib_cq_init_attr *attr,
 		    struct uverbs_attr_bundle *attrs);
 int mthca_resize_cq(struct ib_cq *ibcq, unsigned int entries, struct ib_udata *udata);
 int mthca_destroy_cq(struct ib_cq *ibcq, struct ib_udata *udata);
+int mthca_cq_attach(struct mthca_cq *cq, struct mthca_qp *qp);
+void mthca_cq_detach(struct mthca_cq *cq, struct mthca_qp *qp);
 void mthca_cq_error(struct mthca_cq *cq, bool overrun);
 
 /* mthca_wc.c */
@@ -258,7 +270,7 @@ int mthca_srq_shape(const struct mthca_dev *dev, const struct ib_srq_attr *attr,
 		    struct mthca_wq_shape *shape);
 void mthca_qp_rewind(struct mthca_qp *qp);
 void mthca_srq_rewind(struct mthca_srq *srq);
-bool mthca_srq_retire(struct mthca_srq *srq, u32 address, u64 *wr_id);
+u32 mthca_srq_retire(struct mthca_srq *srq, u32 address, u64 *wr_id);
 
 /* mthca_qp.c */
 int mthca_qps_start(struct mthca_dev *dev);
@@ -276,11 +288,13 @@ int mthca_modify_qp(struct ib_qp *ibqp, struct ib_qp_attr *attr, int mask,
 int mthca_query_qp(struct ib_qp *ibqp, struct ib_qp_attr *attr, int mask,
 		   struct ib_qp_init_attr *init);
 
-/* mthca_wr.c */
+/* mthca_send.c */
 int mthca_post_send_tavor(struct ib_qp *ibqp, const struct ib_send_wr *wr,
 			  const struct ib_send_wr **bad_wr);
 int mthca_post_send_memfree(struct ib_qp *ibqp, const struct ib_send_wr *wr,
 			    const struct ib_send_wr **bad_wr);
+
+/* mthca_recv.c */
 int mthca_post_recv_tavor(struct ib_qp *ibqp, const struct ib_recv_wr *wr,
 			  const struct ib_recv_wr **bad_wr);
 int mthca_post_recv_memfree(struct ib_qp *ibqp, const struct ib_recv_wr *wr,
@@ -313,6 +327,7 @@ int mthca_ports_start(struct mthca_dev *dev);
 void mthca_ports_stop(struct mthca_dev *dev);
 void mthca_port_open(struct mthca_dev *dev, u32 port);
 void mthca_port_close(struct mthca_dev *dev, u32 port);
+int mthca_port_info(struct mthca_dev *dev, u32 port, struct ib_port_info *info);
 int mthca_query_port(struct ib_device *ibdev, u32 port, struct ib_port_attr *attr);
 int mthca_modify_port(struct ib_device *ibdev, u32 port, int mask, struct ib_port_modify *props);
 int mthca_query_gid(struct ib_device *ibdev, u32 port, int index, union ib_gid *gid);
@@ -325,6 +340,12 @@ static inline void mthca_ports_changed(struct mthca_dev *dev)
 {
 	atomic64_inc(&dev->attributes.changes);
 }
+
+/* mthca_restrack.c */
+int mthca_fill_qp(struct sk_buff *msg, struct ib_qp *ibqp);
+int mthca_fill_cq(struct sk_buff *msg, struct ib_cq *ibcq);
+int mthca_fill_srq(struct sk_buff *msg, struct ib_srq *ibsrq);
+int mthca_fill_mr(struct sk_buff *msg, struct ib_mr *ibmr);
 
 /* mthca_mad.c */
 int mthca_traps_start(struct mthca_dev *dev);

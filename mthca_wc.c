@@ -2,8 +2,9 @@
 /**
  * DOC: Work completions
  *
- * A CQ entry names a QP and the address of a WQE, and retires that WQE with
- * all before it. Both come from the card, and are checked before use.
+ * A CQ entry names a QP and the address of a WQE, and retires that WQE with any
+ * unsignalled sends before it. Both come from the card, and are checked before
+ * use. So is the length of a receive, which consumers take on trust.
  *
  * On Tavor one error entry can stand for a run of WQEs. It then stays in the
  * ring, rewritten to name the next of them, until the run is over.
@@ -62,7 +63,7 @@ static noinline struct mthca_qp *mthca_cq_find_qp(struct mthca_cq *cq, u32 qpn)
 		mthca_warn_limited(dev, "CQ entry for unknown QP %06x\n", qpn);
 		return NULL;
 	}
-	cq->recent[qpn % MTHCA_RECENT_QPS] = qp;
+	cq->recent[qpn & cq->recent_mask] = qp;
 	return qp;
 }
 
@@ -93,18 +94,42 @@ static __always_inline u32 mthca_address_slot(const struct mthca_wq *wq, u32 add
 	return (address - wq->shape.offset) >> wq->shape.shift;
 }
 
-static __always_inline bool mthca_wq_complete(struct mthca_wq *wq, u32 address, u64 *wr_id)
+static __always_inline bool mthca_is_oldest(const struct mthca_wq *wq, u32 slot)
 {
-	u32 slot = mthca_address_slot(wq, address);
+	return likely(slot == wq->tail_slot && READ_ONCE(wq->head) != wq->tail);
+}
+
+/* False if the WQE is not outstanding. */
+static __always_inline bool mthca_sq_complete(struct mthca_wq *sq, u32 address, u64 *wr_id)
+{
+	u32 slot = mthca_address_slot(sq, address);
 	u32 count = 1;
 
-	if (unlikely(slot != wq->tail_slot || READ_ONCE(wq->head) == wq->tail)) {
-		count = mthca_wq_distance(wq, slot);
+	if (!mthca_is_oldest(sq, slot)) {
+		count = mthca_wq_distance(sq, slot);
 		if (unlikely(!count))
 			return false;
 	}
-	*wr_id = mthca_wq_retire(wq, slot, count);
+	*wr_id = mthca_wq_retire(sq, slot, count);
 	return true;
+}
+
+/* Every receive has an entry, so one that is passed over has lost it, and fails. */
+static noinline enum mthca_verdict mthca_decode_early_recv(struct mthca_qp *qp, u32 slot,
+							   struct ib_wc *wc)
+{
+	if (!mthca_wq_distance(&qp->rq, slot))
+		return MTHCA_CQE_BAD;
+
+	mthca_warn_limited(to_mthca(qp->ibqp.device), "A receive on QP %06x was passed over\n",
+			   qp->qpn);
+	*wc = (struct ib_wc){
+		.wr_id = mthca_wq_retire(&qp->rq, qp->rq.tail_slot, 1),
+		.qp = &qp->ibqp,
+		.status = IB_WC_GENERAL_ERR,
+		.opcode = IB_WC_RECV,
+	};
+	return MTHCA_CQE_AGAIN;
 }
 
 /* Moves a Tavor's error entry on to the WQE after @slot, if it covers that too. */
@@ -144,7 +169,8 @@ static noinline enum mthca_verdict mthca_decode_error(struct mthca_cq *cq, struc
 	};
 
 	if (!is_send && qp->ibqp.srq) {
-		if (!mthca_srq_retire(to_mthca_srq(qp->ibqp.srq), address, &wc->wr_id))
+		if (mthca_srq_retire(to_mthca_srq(qp->ibqp.srq), address, &wc->wr_id) ==
+		    MTHCA_NOT_POSTED)
 			return MTHCA_CQE_BAD;
 	} else {
 		/* Old firmware names the last receive slot as the one before the first. */
@@ -154,6 +180,8 @@ static noinline enum mthca_verdict mthca_decode_error(struct mthca_cq *cq, struc
 
 		if (!count)
 			return MTHCA_CQE_BAD;
+		if (!is_send && count > 1)
+			return mthca_decode_early_recv(qp, slot, wc);
 		again = !dev->memfree && mthca_error_continues(qp, wq, slot, cqe);
 		wc->wr_id = mthca_wq_retire(wq, slot, count);
 	}
@@ -203,13 +231,30 @@ static __always_inline void mthca_decode_send(const struct mthca_cqe *cqe, u8 op
 	}
 }
 
+/* Only an RDMA write may be longer than the receive that it uses up. */
+static noinline void mthca_check_long_recv(struct ib_wc *wc)
+{
+	struct mthca_dev *dev = to_mthca(wc->qp->device);
+	struct mthca_qp *qp = to_mthca_qp(wc->qp);
+
+	if (wc->opcode == IB_WC_RECV_RDMA_WITH_IMM && qp->service < MTHCA_SERVICE_UD)
+		return;
+
+	mthca_count(dev, MTHCA_CAUSE_BAD_CQE);
+	mthca_warn_limited(dev, "A receive on QP %06x claims %u bytes, more than it can hold\n",
+			   qp->qpn, wc->byte_len);
+	wc->status = IB_WC_GENERAL_ERR;
+	wc->vendor_err = 0;
+	wc->byte_len = 0;
+}
+
 static __always_inline void mthca_decode_recv(const struct mthca_qp *qp,
 					      const struct mthca_cqe *cqe, u8 opcode,
 					      struct ib_wc *wc)
 {
 	u32 source;
 
-	wc->byte_len = be32_to_cpu(cqe->bytes);
+	wc->byte_len = be32_to_cpu(READ_ONCE(cqe->bytes));
 	wc->opcode = IB_WC_RECV;
 	wc->wc_flags = 0;
 
@@ -241,8 +286,9 @@ static __always_inline enum mthca_verdict mthca_decode(struct mthca_cq *cq, stru
 {
 	u32 address = be32_to_cpu(READ_ONCE(cqe->wqe));
 	u32 qpn = be32_to_cpu(cqe->qpn);
-	struct mthca_qp *qp = cq->recent[qpn % MTHCA_RECENT_QPS];
+	struct mthca_qp *qp = cq->recent[qpn & cq->recent_mask];
 	u8 opcode = cqe->opcode;
+	u32 room;
 
 	if (unlikely(!qp || qp->qpn != qpn)) {
 		qp = mthca_cq_find_qp(cq, qpn);
@@ -257,7 +303,7 @@ static __always_inline enum mthca_verdict mthca_decode(struct mthca_cq *cq, stru
 
 	if (cqe->flags & MTHCA_CQE_IS_SEND) {
 		if (unlikely(qp->ibqp.send_cq != &cq->ibcq ||
-			     !mthca_wq_complete(&qp->sq, address, &wc->wr_id)))
+			     !mthca_sq_complete(&qp->sq, address, &wc->wr_id)))
 			return MTHCA_CQE_BAD;
 		mthca_decode_send(cqe, opcode, wc);
 		return MTHCA_CQE_DONE;
@@ -265,10 +311,22 @@ static __always_inline enum mthca_verdict mthca_decode(struct mthca_cq *cq, stru
 
 	if (unlikely(qp->ibqp.recv_cq != &cq->ibcq))
 		return MTHCA_CQE_BAD;
-	if (qp->ibqp.srq ? !mthca_srq_retire(to_mthca_srq(qp->ibqp.srq), address, &wc->wr_id) :
-			   !mthca_wq_complete(&qp->rq, address, &wc->wr_id))
-		return MTHCA_CQE_BAD;
+	if (qp->ibqp.srq) {
+		room = mthca_srq_retire(to_mthca_srq(qp->ibqp.srq), address, &wc->wr_id);
+		if (unlikely(room == MTHCA_NOT_POSTED))
+			return MTHCA_CQE_BAD;
+	} else {
+		u32 slot = mthca_address_slot(&qp->rq, address);
+
+		if (!mthca_is_oldest(&qp->rq, slot))
+			return mthca_decode_early_recv(qp, slot, wc);
+		room = qp->rq.room[slot];
+		wc->wr_id = mthca_wq_retire(&qp->rq, slot, 1);
+	}
+
 	mthca_decode_recv(qp, cqe, opcode, wc);
+	if (unlikely(wc->byte_len > room))
+		mthca_check_long_recv(wc);
 	return MTHCA_CQE_DONE;
 }
 
@@ -413,7 +471,7 @@ static __always_inline int mthca_poll_cq(struct mthca_cq *cq, int entries, struc
 		} else {
 			polled++;
 			wc++;
-			if (!memfree && unlikely(verdict == MTHCA_CQE_AGAIN))
+			if (unlikely(verdict == MTHCA_CQE_AGAIN))
 				continue;
 		}
 

@@ -147,34 +147,40 @@ void mthca_qp_rewind(struct mthca_qp *qp)
 void mthca_srq_rewind(struct mthca_srq *srq)
 {
 	mthca_chain_slots(&srq->ring, &srq->shape, MTHCA_LINK_RECV, 0, true);
-	for (u32 slot = 0; slot < srq->shape.depth; slot++) {
-		srq->slot[slot].wqe = mthca_wqe_at(&srq->ring, &srq->shape, slot);
-		srq->slot[slot].next_free = slot + 1;
-	}
+	for (u32 i = 0; i < srq->shape.depth; i++)
+		srq->slot[i] = (struct mthca_srq_slot){
+			.wqe = mthca_wqe_at(&srq->ring, &srq->shape, i),
+			.next_free = &srq->slot[i + 1],
+			.address = mthca_slot_offset(&srq->shape, i),
+			.room = MTHCA_NOT_POSTED,
+		};
 
-	srq->first_free = 0;
-	srq->last_free = srq->shape.depth - 1;
-	srq->newest = mthca_wqe_at(&srq->ring, &srq->shape, srq->last_free);
+	srq->first_free = srq->slot;
+	srq->last_free = &srq->slot[srq->shape.depth - 1];
+	srq->newest = srq->last_free->wqe;
 	srq->newest->next = 0;
 }
 
-/* Puts the WQE at @address at the end of the list. False if it was not posted. */
-bool mthca_srq_retire(struct mthca_srq *srq, u32 address, u64 *wr_id)
+/* Puts the WQE at @address at the end of the list. Returns its room, or MTHCA_NOT_POSTED. */
+u32 mthca_srq_retire(struct mthca_srq *srq, u32 address, u64 *wr_id)
 {
-	u32 slot = address >> srq->shape.shift;
+	u32 index = address >> srq->shape.shift;
+	struct mthca_srq_slot *slot;
+	u32 room;
+
+	if (unlikely(index >= srq->shape.depth))
+		return MTHCA_NOT_POSTED;
+	slot = &srq->slot[index];
 
 	spin_lock(&srq->lock);
-	if (unlikely(slot >= srq->shape.depth || !srq->slot[slot].posted)) {
-		spin_unlock(&srq->lock);
-		return false;
+	room = slot->room;
+	if (likely(room != MTHCA_NOT_POSTED)) {
+		*wr_id = slot->wr_id;
+		slot->room = MTHCA_NOT_POSTED;
+		srq->last_free->next_free = slot;
+		WRITE_ONCE(srq->last_free->wqe->next, cpu_to_be32(slot->address | MTHCA_LINK_RECV));
+		srq->last_free = slot;
 	}
-
-	*wr_id = srq->slot[slot].wr_id;
-	srq->slot[slot].posted = false;
-	srq->slot[srq->last_free].next_free = slot;
-	WRITE_ONCE(srq->slot[srq->last_free].wqe->next,
-		   cpu_to_be32(slot << srq->shape.shift | MTHCA_LINK_RECV));
-	srq->last_free = slot;
 	spin_unlock(&srq->lock);
-	return true;
+	return room;
 }

@@ -93,6 +93,7 @@ ROWS = [
         at_least=2 * LARGE_RAM_GIB, absolute=True),
     Row("the same in regions of 2^15 + 1 pages", "capacity:odd",
         at_least=2 * LARGE_RAM_GIB, absolute=True),
+    Row("one command (query a QP): instructions", "kernel.query_qp.32:instructions"),
     *_cycle_rows("kernel QP cycle", "kernel.cycle_qps.32"),
     *_cycle_rows("kernel CQ cycle", "kernel.cycle_cqs.32"),
     *_cycle_rows("user QP cycle", "user.qp"),

@@ -178,6 +178,7 @@ static void cycle_cq(void)
 static void objects(void)
 {
 	step("open_shared", 1);
+	repeat_step("kernel", "query_qp", CYCLES);
 	repeat_step("kernel", "cycle_qps", CYCLES);
 	repeat_step("kernel", "cycle_cqs", CYCLES);
 	step("close", 0);

@@ -54,6 +54,22 @@ static void expect(struct rig *rig, u64 wr_id, enum ib_wc_status status)
 	KUNIT_EXPECT_EQ_MSG(rig->test, rig->wc.status, status, "request %llu", wr_id);
 }
 
+/* One receive, with an entry of each of these lengths. */
+#define post_buffers(rig, qp, wr_id, ...) \
+	post_lengths(rig, qp, wr_id, (const u32[]){ __VA_ARGS__ }, COUNT_ARGS(__VA_ARGS__))
+
+static void post_lengths(struct rig *rig, struct mthca_qp *qp, u64 wr_id, const u32 *lengths,
+			 int count)
+{
+	struct ib_sge sges[3] = {};
+	struct ib_recv_wr wr = { .wr_id = wr_id, .sg_list = sges, .num_sge = count };
+	const struct ib_recv_wr *bad;
+
+	for (int i = 0; i < count; i++)
+		sges[i].length = lengths[i];
+	KUNIT_ASSERT_EQ(rig->test, fake_post_recv(qp, &wr, &bad), 0);
+}
+
 static void expect_empty(struct rig *rig)
 {
 	KUNIT_EXPECT_EQ(rig->test, fake_poll(rig->cq, 1, &rig->wc), 0);
@@ -94,7 +110,8 @@ static void opcodes(struct kunit *test)
 	struct rig rig = rig_up(fake_of_family(test), IB_QPT_RC, 3);
 
 	KUNIT_ASSERT_EQ(test, fake_sends(rig.fake, rig.qp, 0, 7), 0);
-	KUNIT_ASSERT_EQ(test, fake_recvs(rig.fake, rig.qp, 7, 6), 0);
+	for (u32 i = 7; i < ARRAY_SIZE(rows); i++)
+		post_buffers(&rig, rig.qp, i, 77);
 	for (u32 i = 0; i < ARRAY_SIZE(rows); i++) {
 		/* The low bits of the address hold the WQE's size. */
 		u32 wqe = (i < 7 ? SQ + i * 64 : (i - 7) * 64) | 3;
@@ -125,11 +142,11 @@ static void datagram_source_and_checksum(struct kunit *test)
 	};
 	struct rig rig = rig_up(fake_device(test, true), IB_QPT_UD, 3);
 
-	KUNIT_ASSERT_EQ(test, fake_recvs(rig.fake, rig.qp, 0, 4), 0);
 	for (u32 i = 0; i < ARRAY_SIZE(rows); i++) {
 		u32 words[8] = { rig.qp->qpn, rows[i].high << 24, rows[i].low << 24 | 0xabcdef,
 				 rows[i].source, 0, 296, i * 64, 0x64000000 };
 
+		post_buffers(&rig, rig.qp, i, 296);
 		put_words(&rig, words);
 		expect(&rig, i, IB_WC_SUCCESS);
 		KUNIT_EXPECT_EQ_MSG(test, rig.wc.wc_flags, rows[i].flags, "row %u", i);
@@ -179,8 +196,59 @@ static void old_firmware_names_the_last_receive_minus_one(struct kunit *test)
 	struct rig rig = rig_up(fake_device(test, true), IB_QPT_RC, 3);
 
 	KUNIT_ASSERT_EQ(test, fake_recvs(rig.fake, rig.qp, 0, 16), 0);
-	put(&rig, rig.qp, RECV_ERROR, 0xffffffff, 0x05000000);
-	expect(&rig, 15, IB_WC_WR_FLUSH_ERR);
+	for (u32 i = 0; i < 16; i++) {
+		put(&rig, rig.qp, RECV_ERROR, i < 15 ? i * 64 : 0xffffffff, 0x05000000);
+		expect(&rig, i, IB_WC_WR_FLUSH_ERR);
+	}
+}
+
+static void a_receive_is_no_longer_than_its_buffers(struct kunit *test)
+{
+	static const struct {
+		enum ib_qp_type type;
+		u32 kind;
+		u32 excess;
+		enum ib_wc_status status;
+	} rows[] = {
+		{ IB_QPT_RC, RECEIVED, 0, IB_WC_SUCCESS },
+		{ IB_QPT_RC, RECEIVED, 1, IB_WC_GENERAL_ERR },
+		{ IB_QPT_UD, 0x64000000, 0xffffff00, IB_WC_GENERAL_ERR },
+		/* An RDMA write with immediate data, which a datagram cannot be. */
+		{ IB_QPT_RC, 0x0b000000, 5000, IB_WC_SUCCESS },
+		{ IB_QPT_UD, 0x6b000000, 5000, IB_WC_GENERAL_ERR },
+	};
+	struct rig rig = rig_up(fake_of_family(test), IB_QPT_RC, 3);
+
+	for (u32 i = 0; i < 2 * ARRAY_SIZE(rows); i++) {
+		typeof(rows[0]) row = rows[i / 2];
+		struct mthca_qp *qp = fake_qp(rig.fake, row.type, cap, rig.cq,
+					      i % 2 ? fake_srq(rig.fake, 3, 3) : NULL);
+
+		post_buffers(&rig, qp, 0, 100);
+		post_buffers(&rig, qp, 1, 60, 0, 40);
+		for (u32 slot = 0; slot < 2; slot++) {
+			u32 words[8] = { qp->qpn, [5] = 100 + row.excess, slot * 64, row.kind };
+
+			put_words(&rig, words);
+			expect(&rig, slot, row.status);
+			KUNIT_EXPECT_EQ(test, rig.wc.byte_len, row.status ? 0 : 100 + row.excess);
+		}
+	}
+}
+
+static void receives_that_are_passed_over_fail(struct kunit *test)
+{
+	struct rig rig = rig_up(fake_of_family(test), IB_QPT_RC, 3);
+
+	KUNIT_ASSERT_EQ(test, fake_recvs(rig.fake, rig.qp, 0, 5), 0);
+	put(&rig, rig.qp, RECEIVED, 2 * 64, 0);
+	put(&rig, rig.qp, RECV_ERROR, 4 * 64, 0x01000000);
+	expect(&rig, 0, IB_WC_GENERAL_ERR);
+	expect(&rig, 1, IB_WC_GENERAL_ERR);
+	expect(&rig, 2, IB_WC_SUCCESS);
+	expect(&rig, 3, IB_WC_GENERAL_ERR);
+	expect(&rig, 4, IB_WC_LOC_LEN_ERR);
+	expect_empty(&rig);
 }
 
 static void tavor_flush_follows_the_doorbell_count(struct kunit *test)
@@ -244,10 +312,11 @@ static void bad_entries_are_dropped(struct kunit *test)
 	expect(&rig, 40, IB_WC_SUCCESS);
 	expect_freed(&rig, 10, 10);
 	expect_empty(&rig);
-	KUNIT_EXPECT_EQ(test, atomic64_read(&rig.fake->card.faults[MTHCA_CAUSE_BAD_CQE]), 10);
+	KUNIT_EXPECT_EQ(test, atomic64_read(&rig.fake->card.faults[MTHCA_CAUSE_BAD_CQE]),
+			10);
 }
 
-/* More QPs than polling remembers. */
+/* Enough QPs that the table of recent ones grows several times. */
 static void entries_find_their_qp_until_it_is_destroyed(struct kunit *test)
 {
 	struct rig rig = rig_up(fake_device(test, true), IB_QPT_RC, 3);
@@ -428,6 +497,8 @@ static struct kunit_case completion_cases[] = {
 	KUNIT_CASE_FAMILIES(an_entry_retires_earlier_sends),
 	KUNIT_CASE(syndromes),
 	KUNIT_CASE(old_firmware_names_the_last_receive_minus_one),
+	KUNIT_CASE_FAMILIES(a_receive_is_no_longer_than_its_buffers),
+	KUNIT_CASE_FAMILIES(receives_that_are_passed_over_fail),
 	KUNIT_CASE(tavor_flush_follows_the_doorbell_count),
 	KUNIT_CASE(tavor_flushes_receives_in_one_poll),
 	KUNIT_CASE_FAMILIES(bad_entries_are_dropped),

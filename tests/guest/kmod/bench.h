@@ -49,6 +49,7 @@ int bench_open_shared(struct bench *bench, unsigned int links);
 int bench_open_separate(struct bench *bench, unsigned int links);
 int bench_close(struct bench *bench, unsigned int unused);
 int bench_cycle_qps(struct bench *bench, unsigned int count);
+int bench_query_qp(struct bench *bench, unsigned int count);
 int bench_cycle_cqs(struct bench *bench, unsigned int count);
 int bench_post_recv(struct bench *bench, unsigned int chain);
 int bench_post_send(struct bench *bench, unsigned int chain);

@@ -212,6 +212,20 @@ int bench_cycle_qps(struct bench *bench, unsigned int count)
 	return err;
 }
 
+/* A verb that is one firmware command and next to nothing else. */
+int bench_query_qp(struct bench *bench, unsigned int count)
+{
+	u64 start = bench_busy_ns();
+	struct ib_qp_init_attr init;
+	struct ib_qp_attr attr;
+	int err = 0;
+
+	for (; !err && bench->operations < count; bench->operations++)
+		err = ib_query_qp(bench->link[0].qp, &attr, IB_QP_STATE, &init);
+	bench->instructions = bench_busy_ns() - start;
+	return err;
+}
+
 int bench_cycle_cqs(struct bench *bench, unsigned int count)
 {
 	u64 start = bench_busy_ns();

@@ -40,6 +40,7 @@ static const struct bench_step {
 	{ "open_separate", bench_open_separate },
 	{ "close", bench_close },
 	{ "cycle_qps", bench_cycle_qps, true },
+	{ "query_qp", bench_query_qp, true },
 	{ "cycle_cqs", bench_cycle_cqs, true },
 	{ "post_recv", bench_post_recv, true },
 	{ "post_send", bench_post_send, true },

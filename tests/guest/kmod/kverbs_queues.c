@@ -212,6 +212,72 @@ static void destroy_one_of_two_srq_qps(struct kv_test *t)
 	kv_shared_cq(t, true);
 }
 
+struct kv_destroyer {
+	struct work_struct work;
+	struct kv_end *end;
+};
+
+static void kv_destroy_later(struct work_struct *work)
+{
+	kv_destroy_qp(container_of(work, struct kv_destroyer, work)->end);
+}
+
+static void destroy_a_qp_while_its_cq_is_polled(struct kv_test *t)
+{
+	struct kv_destroyer destroyer = { .end = &t->end[1] };
+	struct kv_options b = { .depth = 200, .cq_depth = 511 };
+	struct kv_options sharing = { .share = destroyer.end, .depth = 200 };
+	struct kv_options a = { .depth = 200 };
+	u32 next = 0, doomed = 0;
+	struct ib_wc wc;
+
+	if (!kv_pair(t, a, b) || !kv_pair(t, a, sharing))
+		return;
+	for (u32 i = 0; i < 400; i += 4) {
+		struct kv_end *to = i % 8 ? destroyer.end : t->b;
+
+		kv_recv_chain(to, i / 8 * 4, 4);
+		kv_send_chain(to->peer, i, 4, IB_SEND_SIGNALED);
+		kv_expect_run(to->peer, i, 4, IB_WC_SUCCESS);
+	}
+
+	INIT_WORK_ONSTACK(&destroyer.work, kv_destroy_later);
+	queue_work(system_long_wq, &destroyer.work);
+	while (ib_poll_cq(t->b->cq, 1, &wc) == 1) {
+		if (wc.qp == t->b->qp)
+			kv_equal(t, wc.wr_id, next++);
+		else
+			doomed++;
+		/* Some entries must be left for the destruction to meet. */
+		if (next == 150)
+			flush_work(&destroyer.work);
+		cond_resched();
+	}
+	flush_work(&destroyer.work);
+	destroy_work_on_stack(&destroyer.work);
+
+	kv_equal(t, next, 200);
+	kv_true(t, doomed < 200);
+}
+
+static void atomic_with_too_many_entries(struct kv_test *t)
+{
+	struct kv_options options = { .sges = 2 };
+	struct ib_sge sges[2];
+	struct kv_send send;
+
+	/* Two pointers fit in the slot, but not after an atomic's operands. */
+	if (!kv_twins(t, options))
+		return;
+	kv_build(t->a, &send, IB_WR_ATOMIC_FETCH_AND_ADD, 1, 0, 8);
+	sges[0] = kv_sge(t->a, 0, 4);
+	sges[1] = kv_sge(t->a, 4, 4);
+	send.wr.sg_list = sges;
+	send.wr.num_sge = 2;
+	kv_equal(t, ib_post_send(t->a->qp, &send.wr, NULL), -EINVAL);
+	kv_exchange(t->a, 2, 16);
+}
+
 static void cq_overrun(struct kv_test *t)
 {
 	struct kv_options options = { .cq_depth = 3 };
@@ -268,6 +334,8 @@ const struct kv_case kv_queue_cases[] = {
 	KV_CASE(srq_last_wqe),
 	KV_CASE(destroy_one_of_two_qps),
 	KV_CASE(destroy_one_of_two_srq_qps),
+	KV_CASE(destroy_a_qp_while_its_cq_is_polled),
+	KV_CASE(atomic_with_too_many_entries),
 	KV_CASE(cq_overrun),
 #ifdef KVERBS_CAN_RESIZE
 	KV_CASE(resize_cq_with_traffic),

@@ -1,0 +1,295 @@
+// SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
+/* Posting to a send queue. */
+
+#include "mthca_wr.h"
+
+static const u8 mthca_opcodes[] = {
+	[IB_WR_RDMA_WRITE] = MTHCA_WQE_WRITE,
+	[IB_WR_RDMA_WRITE_WITH_IMM] = MTHCA_WQE_WRITE_IMM,
+	[IB_WR_SEND] = MTHCA_WQE_SEND,
+	[IB_WR_SEND_WITH_IMM] = MTHCA_WQE_SEND_IMM,
+	[IB_WR_RDMA_READ] = MTHCA_WQE_READ,
+	[IB_WR_ATOMIC_CMP_AND_SWP] = MTHCA_WQE_COMPARE_SWAP,
+	[IB_WR_ATOMIC_FETCH_AND_ADD] = MTHCA_WQE_FETCH_ADD,
+};
+
+#define MTHCA_HEADER(flags)	cpu_to_be32(MTHCA_WQE_ONE | (flags))
+
+/* A WQE's flags, by those of its request. */
+static const __be32 mthca_header_flags[] = {
+	[0] = MTHCA_HEADER(0),
+	[IB_SEND_SIGNALED] = MTHCA_HEADER(MTHCA_WQE_SIGNAL),
+	[IB_SEND_SOLICITED] = MTHCA_HEADER(MTHCA_WQE_SOLICITED),
+	[IB_SEND_SIGNALED | IB_SEND_SOLICITED] =
+		MTHCA_HEADER(MTHCA_WQE_SIGNAL | MTHCA_WQE_SOLICITED),
+	[IB_SEND_IP_CSUM] = MTHCA_HEADER(MTHCA_WQE_CHECKSUM),
+	[IB_SEND_IP_CSUM | IB_SEND_SIGNALED] = MTHCA_HEADER(MTHCA_WQE_CHECKSUM | MTHCA_WQE_SIGNAL),
+	[IB_SEND_IP_CSUM | IB_SEND_SOLICITED] =
+		MTHCA_HEADER(MTHCA_WQE_CHECKSUM | MTHCA_WQE_SOLICITED),
+	[IB_SEND_IP_CSUM | IB_SEND_SIGNALED | IB_SEND_SOLICITED] =
+		MTHCA_HEADER(MTHCA_WQE_CHECKSUM | MTHCA_WQE_SIGNAL | MTHCA_WQE_SOLICITED),
+};
+
+static void *mthca_end_inline(struct mthca_wqe_inline *segment, u32 length)
+{
+	segment->length = cpu_to_be32(MTHCA_WQE_INLINE | length);
+	return (void *)segment + ALIGN(struct_size(segment, data, length), MTHCA_UNIT);
+}
+
+static noinline void *mthca_put_inline(const struct mthca_qp *qp, struct mthca_wqe_inline *segment,
+				       const struct ib_send_wr *wr)
+{
+	u32 length = 0;
+
+	if (wr->opcode > IB_WR_SEND_WITH_IMM)
+		return NULL;
+
+	for (int i = 0; i < wr->num_sge; i++) {
+		const struct ib_sge *sge = &wr->sg_list[i];
+
+		if (sge->length > qp->max_inline - length)
+			return NULL;
+		memcpy(segment->data + length, (void *)(uintptr_t)sge->addr, sge->length);
+		length += sge->length;
+	}
+	return length ? mthca_end_inline(segment, length) : segment;
+}
+
+static __always_inline bool mthca_is_send(const struct ib_send_wr *wr)
+{
+	return wr->opcode == IB_WR_SEND || wr->opcode == IB_WR_SEND_WITH_IMM;
+}
+
+/* A QP of any service is drained with an empty RDMA write, which the card only flushes. */
+static noinline void *mthca_put_drain(const struct mthca_qp *qp, struct mthca_wqe *wqe,
+				      const struct ib_send_wr *wr)
+{
+	return qp->state == IB_QPS_ERR && wr->opcode == IB_WR_RDMA_WRITE && !wr->num_sge ?
+	       wqe + 1 : NULL;
+}
+
+/* The packet in full: headers, payload, padding, and room for the card's CRC. */
+static noinline void *mthca_put_mlx(struct mthca_qp *qp, struct mthca_wqe *wqe,
+				    const struct ib_send_wr *wr)
+{
+	struct mthca_wqe_data *headers = (struct mthca_wqe_data *)(wqe + 1);
+	struct mthca_wqe_inline *trailer;
+	u64 payload = 0;
+
+	if (!mthca_is_send(wr))
+		return mthca_put_drain(qp, wqe, wr);
+
+	for (int i = 0; i < wr->num_sge; i++)
+		payload += wr->sg_list[i].length;
+	if (payload > ib_mtu_enum_to_int(IB_MTU_2048) ||
+	    mthca_mlx_headers(qp, ud_wr(wr), payload, wqe))
+		return NULL;
+
+	trailer = (void *)mthca_put_sges(headers + 1, wr->sg_list, wr->num_sge);
+	memset(trailer, 0, MTHCA_UNIT);
+	return mthca_end_inline(trailer, ALIGN(payload, 4) - payload + sizeof(u32));
+}
+
+static __always_inline void *mthca_put_datagram(struct mthca_wqe_datagram *segment,
+						const struct ib_ud_wr *wr, bool memfree)
+{
+	const struct mthca_ah *ah = to_mthca_ah(wr->ah);
+
+	if (memfree) {
+		segment->vector = ah->vector;
+	} else {
+		segment->vector_lkey = ah->lkey;
+		segment->vector_address = ah->address;
+	}
+	segment->qpn = cpu_to_be32(wr->remote_qpn);
+	segment->qkey = cpu_to_be32(wr->remote_qkey);
+	return segment + 1;
+}
+
+static __always_inline void *mthca_put_remote(struct mthca_wqe_remote *segment, u64 address,
+					      u32 rkey)
+{
+	segment->address = cpu_to_be64(address);
+	segment->rkey = cpu_to_be32(rkey);
+	segment->rsvd = 0;
+	return segment + 1;
+}
+
+static void *mthca_put_atomic(void *segment, const struct ib_atomic_wr *wr)
+{
+	struct mthca_wqe_atomic *atomic = mthca_put_remote(segment, wr->remote_addr, wr->rkey);
+	bool swap = wr->wr.opcode == IB_WR_ATOMIC_CMP_AND_SWP;
+
+	atomic->operand = cpu_to_be64(swap ? wr->swap : wr->compare_add);
+	atomic->compare = cpu_to_be64(swap ? wr->compare_add : 0);
+	return atomic + 1;
+}
+
+/* Returns the end of the WQE, or NULL if the request is not valid for this QP. */
+static __always_inline void *mthca_build_send(struct mthca_qp *qp, struct mthca_wqe *wqe,
+					      const struct ib_send_wr *wr, bool memfree)
+{
+	u32 flags = wr->send_flags;
+	void *end = wqe + 1;
+
+	if (unlikely((u32)wr->num_sge > qp->sq.shape.max_sge))
+		return NULL;
+
+	wqe->flags = mthca_header_flags[flags & (IB_SEND_SIGNALED | IB_SEND_SOLICITED |
+						 (memfree ? IB_SEND_IP_CSUM : 0))];
+	wqe->immediate = wr->ex.imm_data;
+
+	if (qp->service == MTHCA_SERVICE_UD) {
+		if (unlikely(!mthca_is_send(wr)))
+			return mthca_put_drain(qp, wqe, wr);
+		end = mthca_put_datagram(end, ud_wr(wr), memfree);
+	} else if (unlikely(qp->service == MTHCA_SERVICE_MLX)) {
+		return mthca_put_mlx(qp, wqe, wr);
+	} else if (!mthca_is_send(wr)) {
+		u32 opcode = wr->opcode;
+
+		if (unlikely(opcode >= IB_WR_RDMA_READ && qp->service != MTHCA_SERVICE_RC))
+			return NULL;
+		if (likely(opcode <= IB_WR_RDMA_READ))
+			end = mthca_put_remote(end, rdma_wr(wr)->remote_addr, rdma_wr(wr)->rkey);
+		else if (opcode < ARRAY_SIZE(mthca_opcodes) && wr->num_sge == 1)
+			end = mthca_put_atomic(end, atomic_wr(wr));
+		else
+			return NULL;
+	}
+
+	if (unlikely(flags & IB_SEND_INLINE && qp->max_inline))
+		return mthca_put_inline(qp, end, wr);
+	if (!mthca_is_plain(wr->sg_list, wr->num_sge))
+		return mthca_put_sges(end, wr->sg_list, wr->num_sge);
+
+	mthca_put_sge(end, wr->sg_list);
+	return end + MTHCA_UNIT;
+}
+
+static __always_inline void mthca_ring_send(struct mthca_qp *qp, struct mthca_batch *batch,
+					    bool memfree)
+{
+	struct mthca_dev *dev = to_mthca(qp->ibqp.device);
+	u32 first = batch->first;
+
+	if (memfree) {
+		first |= FIELD_PREP(MTHCA_DB_SEND_COUNT, batch->count) |
+			 FIELD_PREP(MTHCA_DB_SEND_COUNTER, qp->sq.head - batch->count);
+		/* The card may act on the record without waiting for the doorbell. */
+		dma_wmb();
+		WRITE_ONCE(qp->sq.db.cpu->counter, cpu_to_be32((u16)qp->sq.head));
+	}
+
+	if (mthca_is_dead(dev))
+		mthca_request_flush(dev);
+	else
+		mthca_ring_doorbell(dev, MTHCA_DB_SEND, first,
+				    FIELD_PREP(MTHCA_DB_QUEUE, qp->qpn) | batch->units);
+	batch->count = 0;
+}
+
+static __always_inline void mthca_link_send(struct mthca_wqe *previous, u32 next, u32 next_size)
+{
+	WRITE_ONCE(previous->next, cpu_to_be32(next));
+	dma_wmb();
+	WRITE_ONCE(previous->next_size, cpu_to_be32(next_size));
+}
+
+static __always_inline int mthca_add_send(struct mthca_qp *qp, const struct ib_send_wr *wr,
+					  struct mthca_batch *batch, bool memfree)
+{
+	struct mthca_wq *sq = &qp->sq;
+	struct mthca_wqe *wqe = sq->head_wqe;
+	u32 slot, address, opcode, units, link;
+	bool fence;
+	void *end;
+
+	if (mthca_wq_full(sq)) {
+		mthca_log_full(qp, sq, batch->count);
+		return -ENOMEM;
+	}
+
+	end = mthca_build_send(qp, wqe, wr, memfree);
+	if (unlikely(!end))
+		return -EINVAL;
+	slot = sq->head_slot;
+	address = mthca_slot_offset(&sq->shape, slot);
+	opcode = mthca_opcodes[wr->opcode];
+	units = mthca_units(wqe, end);
+
+	fence = wr->send_flags & IB_SEND_FENCE;
+	link = units | fence * MTHCA_LINK_FENCE | (memfree ? MTHCA_LINK_DOORBELL : 0);
+	if (!batch->count++) {
+		batch->first = (memfree ? 0 : address) | opcode | fence * MTHCA_DB_FENCE;
+		batch->units = units;
+		link |= MTHCA_LINK_DOORBELL;
+	}
+
+	/* A Tavor follows links for as far as they go. The others count. */
+	if (!memfree) {
+		wqe->next = 0;
+		wqe->next_size = 0;
+	}
+	mthca_link_send(sq->newest, address | opcode, link);
+	sq->newest = wqe;
+	mthca_wq_push(qp, sq, slot, wr->wr_id);
+	return 0;
+}
+
+static __always_inline int mthca_post_send(struct mthca_qp *qp, const struct ib_send_wr *wr,
+					   const struct ib_send_wr **bad_wr, bool memfree,
+					   bool lone)
+{
+	struct mthca_batch batch = {};
+	unsigned long irq_flags;
+	int err = 0;
+
+	if (unlikely(READ_ONCE(qp->state) < IB_QPS_RTS)) {
+		*bad_wr = wr;
+		return -EINVAL;
+	}
+
+	spin_lock_irqsave(&qp->sq.lock, irq_flags);
+	for (; wr; wr = lone ? NULL : wr->next) {
+		err = mthca_add_send(qp, wr, &batch, memfree);
+		if (unlikely(err)) {
+			*bad_wr = wr;
+			break;
+		}
+		if (memfree && unlikely(batch.count == MTHCA_MEMFREE_SEND_BATCH))
+			mthca_ring_send(qp, &batch, memfree);
+	}
+	if (likely(batch.count))
+		mthca_ring_send(qp, &batch, memfree);
+	spin_unlock_irqrestore(&qp->sq.lock, irq_flags);
+	return err;
+}
+
+static noinline int mthca_chain_send_tavor(struct ib_qp *ibqp, const struct ib_send_wr *wr,
+					   const struct ib_send_wr **bad_wr)
+{
+	return mthca_post_send(to_mthca_qp(ibqp), wr, bad_wr, false, false);
+}
+
+int mthca_post_send_tavor(struct ib_qp *ibqp, const struct ib_send_wr *wr,
+			  const struct ib_send_wr **bad_wr)
+{
+	if (!wr || wr->next)
+		return mthca_chain_send_tavor(ibqp, wr, bad_wr);
+	return mthca_post_send(to_mthca_qp(ibqp), wr, bad_wr, false, true);
+}
+
+static noinline int mthca_chain_send_memfree(struct ib_qp *ibqp, const struct ib_send_wr *wr,
+					     const struct ib_send_wr **bad_wr)
+{
+	return mthca_post_send(to_mthca_qp(ibqp), wr, bad_wr, true, false);
+}
+
+int mthca_post_send_memfree(struct ib_qp *ibqp, const struct ib_send_wr *wr,
+			    const struct ib_send_wr **bad_wr)
+{
+	if (!wr || wr->next)
+		return mthca_chain_send_memfree(ibqp, wr, bad_wr);
+	return mthca_post_send(to_mthca_qp(ibqp), wr, bad_wr, true, true);
+}
