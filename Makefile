@@ -55,4 +55,4 @@ parity:
 
 compare-faults:
 	@$(NEED) python3
-	@PYTHONPATH=lab $(PYTHON) tests/compare_faults.py $(ARGS)
+	@PYTHONPATH=lab:tests $(PYTHON) tests/compare_faults.py $(ARGS)

@@ -2,16 +2,21 @@
 """Put both drivers through the same faults, and print what each did as a table for the manual."""
 
 import argparse
+import contextlib
 import re
 from dataclasses import dataclass
 
 from mthca_lab import LabError
 from mthca_lab.session import booted
+from parity.bench import Bench
+from parity.storage import srp_disk, srp_login
 
 GUEST_LIMIT = 600
 HOLDER = "ibv_asyncwatch -d mthca0 >/dev/null & sleep 1; kill -STOP $!"
 IPOIB = """lab-sm start; modprobe ib_ipoib; ip address add 10.0.0.1/24 dev ib0; ip link set ib0 up
     sleep 5; ping -b -i 0.5 10.0.0.255 >/dev/null 2>&1 & sleep 2"""
+SRP = "while dd if=/dev/zero of=$disk bs=4K count=1 oflag=direct; do sleep 1; done 2>&- &"
+TRAFFIC = "lab-sm start; lab-sm stop"
 SUSPEND = ("echo 0 > /sys/module/suspend/parameters/pm_test_delay; "
            "echo platform > /sys/power/pm_test; echo freeze > /sys/power/state; "
            "until ibv_devinfo -d mthca0; do sleep 1; done")
@@ -30,14 +35,21 @@ SCENARIOS = (
     Scenario("Error, card idle", "hcactl 0 fault catas"),
     Scenario("Error, stopped process", "hcactl 0 fault catas", HOLDER),
     Scenario("Error, IPoIB sending", "hcactl 0 fault catas", IPOIB),
+    Scenario("Error, SRP writing", "hcactl 0 fault catas", SRP),
     Scenario("Firmware silent", "hcactl 0 fault hang"),
     Scenario("Go bit stuck", "hcactl 0 fault go-stuck; ibv_devinfo -d mthca0"),
     Scenario("Reply 70 s late", "hcactl 0 fault late; ibv_devinfo -d mthca0"),
     Scenario("EQ overflow", "hcactl 0 fault eq-overflow"),
     Scenario("ECC FIFO overflow", "hcactl 0 fault ecc overflow=1"),
     Scenario("Error during recovery", "hcactl 0 fault hang at=INIT_HCA; hcactl 0 fault catas"),
+    Scenario("Error, then 6 s of failed starts",
+             "hcactl 0 fault bad-flash resets=all; hcactl 0 fault catas; sleep 6; hcactl 0 clear"),
     Scenario("Fatal AER error", "hcactl 0 fault aer fatal=1"),
     Scenario("Suspend, resume and query", SUSPEND, "", False),
+    Scenario("Event storm of 20 ms, query", "hcactl 0 fault storm ms=20 type=0x55; ibv_devinfo",
+             "", False),
+    Scenario("CQ overrun, traffic", "fault_victim overrun && lab-pingpong rc mthca0 mthca1 &&"
+             " : > /tmp/returned; sleep inf", TRAFFIC, False),
     Scenario("Error during probe", "hcactl 0 fault catas at=RST2INIT_QP; modprobe ib_mthca",
              "rmmod ib_mthca", False),
     Scenario("Error during rmmod", "hcactl 0 fault catas at=2RST_QP; rmmod ib_mthca", "", False),
@@ -68,8 +80,16 @@ BACK = "[[ -e $card/ports/1/state && ! $card -ef /proc/$$/fd/$old ]]"
 def observe(scenario: Scenario, driver: str, card: str, host_seconds: float) -> str:
     script = WATCH.format(setup=scenario.setup, action=scenario.action, limit=GUEST_LIMIT,
                           ended=BACK if scenario.comes_back else "[[ -e /tmp/returned ]]")
-    cards = f"--card {card} " * (2 if scenario.setup == IPOIB else 1)
+    cards = f"--card {card} " * (2 if scenario.setup in (IPOIB, SRP, TRAFFIC) else 1)
     with booted(f"--icount --no-sm --driver {driver} {cards}") as [guest]:
+        # Never closed: the guest may be in no state to log out.
+        target = contextlib.ExitStack()
+        if scenario.setup == SRP:
+            bench = Bench([guest], quick=True)
+            guest.run("lab-sm start")
+            target.enter_context(srp_disk(bench))
+            script = f"disk={srp_login(bench)}\n{script}"
+        guest.clear_console()
         watcher = guest.start(script)
         try:
             watcher.wait_for(r"(at|ended) \d+\n")
@@ -77,6 +97,7 @@ def observe(scenario: Scenario, driver: str, card: str, host_seconds: float) -> 
         except LabError:
             pass
         event, milliseconds = re.findall(r"(at|ended) (\d+)\n", watcher.output)[-1]
+        lines = guest.console().partition("] begin")[2].count("ib_mthca")
         warned = any(problem.startswith("kernel") for problem in guest.take_problems())
 
     seconds = int(milliseconds) / 1000
@@ -85,6 +106,8 @@ def observe(scenario: Scenario, driver: str, card: str, host_seconds: float) -> 
         text = f"{verb} after {seconds:.0f} s"
     else:
         text = f"{'not back' if scenario.comes_back else 'still waiting'} at {seconds:.0f} s"
+    if "storm" in scenario.title:
+        text += f"; {lines} log lines"
     return text + ("; kernel warning" if warned else "")
 
 
@@ -93,16 +116,16 @@ def main() -> None:
     parser.add_argument("--card", default="sinai")
     parser.add_argument("--host-seconds", type=float, default=15,
                         help="stop watching a scenario after this much of the host's time")
-    parser.add_argument("match", nargs="?", default="", help="only titles that contain this")
+    parser.add_argument("match", nargs="?", default="", help="only titles that match this pattern")
     arguments = parser.parse_args()
 
-    rule = f"{'=' * 34}  {'=' * 22}  {'=' * 38}"
-    print(f"{rule}\n{'Scenario':34}  {'This driver':22}  Stock\n{rule}")
+    rule = f"{'=' * 34}  {'=' * 32}  {'=' * 38}"
+    print(f"{rule}\n{'Scenario':34}  {'This driver':32}  Stock\n{rule}")
     for scenario in SCENARIOS:
-        if arguments.match in scenario.title:
+        if re.search(arguments.match, scenario.title):
             ours, stock = (observe(scenario, driver, arguments.card, arguments.host_seconds)
                            for driver in ("ours", "stock"))
-            print(f"{scenario.title:34}  {ours:22}  {stock}", flush=True)
+            print(f"{scenario.title:34}  {ours:32}  {stock}", flush=True)
     print(rule)
 
 
