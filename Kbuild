@@ -35,14 +35,14 @@ obj-$(CONFIG_INFINIBAND_MTHCA) += ib_mthca.o
 ccflags-y += -I$(src)
 
 ib_mthca-y := mthca_main.o mthca_params.o mthca_hca.o mthca_provider.o \
-	      mthca_catas.o mthca_recover.o mthca_order.o \
+	      mthca_catas.o mthca_recover.o mthca_order.o mthca_counters.o mthca_restrack.o \
 	      mthca_irq.o mthca_vector.o mthca_eq.o mthca_event.o \
 	      mthca_context.o mthca_pd.o mthca_mr.o mthca_ah.o mthca_path.o \
 	      mthca_cq.o mthca_wc.o mthca_qp.o mthca_qpc.o mthca_srq.o \
 	      mthca_wq.o mthca_wr.o mthca_send.o mthca_recv.o mthca_mlx.o \
-	      mthca_mcast.o mthca_port.o mthca_mad.o \
+	      mthca_mcast.o mthca_port.o mthca_mad.o mthca_link.o mthca_pma.o mthca_diag.o \
 	      mthca_profile.o mthca_icm.o mthca_table.o mthca_region.o mthca_buf.o mthca_db.o \
-	      mthca_fw.o mthca_cmd.o mthca_status.o mthca_fault.o mthca_reset.o
+	      mthca_fw.o mthca_query.o mthca_cmd.o mthca_status.o mthca_fault.o mthca_reset.o
 
 ib_mthca-$(CONFIG_NET_DEVLINK) += mthca_devlink.o
 

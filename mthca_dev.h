@@ -20,6 +20,7 @@
 
 #include "mthca_eq.h"
 #include "mthca_fault.h"
+#include "mthca_stats.h"
 
 #define MTHCA_NAME	"ib_mthca"
 
@@ -47,6 +48,12 @@ struct mthca_saved_config {
 	u32 split_control[2];	/* of a PCI-X bridge */
 };
 
+/* As of the last start that got this far. */
+struct mthca_identity {
+	u64 fw_version;
+	char board_id[MTHCA_BOARD_ID_SIZE];
+};
+
 struct mthca_card {
 	struct pci_dev *pdev;
 	const struct mthca_chip *chip;
@@ -72,9 +79,9 @@ struct mthca_card {
 	spinlock_t fault_lock;	/* orders commands against death; the records */
 	struct mthca_history history;
 	struct mthca_fault_record last_fault;
+	struct mthca_identity identity;
 
-	atomic64_t faults[MTHCA_NUM_CAUSES];
-	atomic64_t recoveries;
+	struct mthca_totals totals;
 };
 
 /* The latest answer of the firmware's subnet agent for one attribute. */
@@ -157,6 +164,12 @@ struct mthca_dev {
 	u32 node_revision;
 	u16 part_id;
 
+	struct mthca_link_log links;
+	struct mthca_diag diag;
+	struct mthca_pma pma;
+	struct rdma_stat_desc counters[MTHCA_MAX_COUNTERS];
+	unsigned int num_counters;
+
 	struct timer_list catas_timer;
 	struct delayed_work heartbeat;
 	struct work_struct report_work;
@@ -172,6 +185,8 @@ struct mthca_dev {
 	dev_err_ratelimited(&(mdev)->pdev->dev, __VA_ARGS__)
 #define mthca_warn_limited(mdev, ...) \
 	dev_warn_ratelimited(&(mdev)->pdev->dev, __VA_ARGS__)
+#define mthca_info_limited(mdev, ...) \
+	dev_info_ratelimited(&(mdev)->pdev->dev, __VA_ARGS__)
 
 /* debug_level is the established switch; dynamic debug would need a second one. */
 #define mthca_dbg(mdev, ...) do {					\
@@ -192,7 +207,7 @@ static inline bool mthca_is_dead(const struct mthca_dev *dev)
 
 static inline void mthca_count(struct mthca_dev *dev, enum mthca_cause cause)
 {
-	atomic64_inc(&dev->card->faults[cause]);
+	atomic64_inc(&dev->card->totals.faults[cause]);
 }
 
 /* Has the work that a dead card will never finish completed in software. */

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
-/* What operators see and do through devlink: the health reporter, and reload. */
+/* What operators see and do through devlink: the health reporter, info and reload. */
 
 #include <net/devlink.h>
 
@@ -101,13 +101,13 @@ static int mthca_health_diagnose(struct devlink_health_reporter *reporter,
 	devlink_fmsg_string_pair_put(fmsg, "state", mthca_state_name(READ_ONCE(card->state)));
 	mthca_put_cause(fmsg, READ_ONCE(card->last_fault.cause));
 	devlink_fmsg_u32_pair_put(fmsg, "strikes", READ_ONCE(card->strikes));
-	devlink_fmsg_u64_pair_put(fmsg, "recoveries", atomic64_read(&card->recoveries));
+	devlink_fmsg_u64_pair_put(fmsg, "recoveries", atomic64_read(&card->totals.recoveries));
 
 	devlink_fmsg_pair_nest_start(fmsg, "faults");
 	devlink_fmsg_obj_nest_start(fmsg);
 	for (int cause = MTHCA_CAUSE_NONE + 1; cause < MTHCA_NUM_CAUSES; cause++)
 		devlink_fmsg_u64_pair_put(fmsg, mthca_causes[cause].name,
-					  atomic64_read(&card->faults[cause]));
+					  atomic64_read(&card->totals.faults[cause]));
 	devlink_fmsg_obj_nest_end(fmsg);
 	devlink_fmsg_pair_nest_end(fmsg);
 	return 0;
@@ -196,7 +196,30 @@ static int mthca_reload_up(struct devlink *devlink, enum devlink_reload_action a
 	return err;
 }
 
+static int mthca_devlink_info(struct devlink *devlink, struct devlink_info_req *req,
+			      struct netlink_ext_ack *extack)
+{
+	struct mthca_card *card = mthca_from_devlink(devlink);
+	char firmware[IB_FW_VERSION_NAME_MAX];
+	struct mthca_identity identity;
+	int err;
+
+	scoped_guard(spinlock_irq, &card->fault_lock)
+		identity = card->identity;
+
+	err = devlink_info_version_fixed_put(req, DEVLINK_INFO_VERSION_GENERIC_ASIC_ID,
+					     card->chip->name);
+	if (err || !identity.fw_version)
+		return err;
+
+	mthca_fw_version_text(identity.fw_version, firmware);
+	return devlink_info_version_fixed_put(req, DEVLINK_INFO_VERSION_GENERIC_BOARD_ID,
+					      identity.board_id) ?:
+	       devlink_info_version_running_put(req, DEVLINK_INFO_VERSION_GENERIC_FW, firmware);
+}
+
 static const struct devlink_ops mthca_devlink_ops = {
+	.info_get = mthca_devlink_info,
 	.reload_actions = BIT(DEVLINK_RELOAD_ACTION_DRIVER_REINIT),
 	.reload_down = mthca_reload_down,
 	.reload_up = mthca_reload_up,

@@ -92,12 +92,13 @@ static bool mthca_on_srq(struct mthca_eq *eq, const struct mthca_eqe *eqe, enum 
 static bool mthca_on_port(struct mthca_eq *eq, const struct mthca_eqe *eqe, enum ib_event_type type)
 {
 	u32 port = be32_get_bits(eqe->detail, MTHCA_EQE_PORT);
+	bool up = eqe->subtype == MTHCA_EQE_PORT_ACTIVE;
 
 	if (port < 1 || port > eq->dev->limits.ports)
 		return false;
 
-	mthca_port_event(eq->dev, port, eqe->subtype == MTHCA_EQE_PORT_ACTIVE ?
-					IB_EVENT_PORT_ACTIVE : IB_EVENT_PORT_ERR);
+	mthca_link_changed(eq->dev, port, up);
+	mthca_port_event(eq->dev, port, up ? IB_EVENT_PORT_ACTIVE : IB_EVENT_PORT_ERR);
 	return true;
 }
 

@@ -4,6 +4,8 @@
 #ifndef MTHCA_FW_H
 #define MTHCA_FW_H
 
+#include <rdma/ib_mad.h>
+
 #include "mthca_cmd.h"
 
 #define MTHCA_FW_VERSION(major, minor, patch) \
@@ -67,15 +69,25 @@ struct mthca_limits {
 	u8 min_page_shift;
 };
 
+/* Where a MAD came from, as ib_core tells it. */
+struct mthca_mad_origin {
+	int flags;
+	const struct ib_wc *wc;
+	const struct ib_grh *grh;
+};
+
+/* mthca_query.c */
 void mthca_fw_version_text(u64 version, char *text);
-int mthca_fw_abort(struct mthca_dev *dev, enum mthca_opcode opcode, int err);
-int mthca_fw_absurd(struct mthca_dev *dev, enum mthca_opcode opcode, const char *what);
-int mthca_fw_boot_cmd(struct mthca_dev *dev, struct mthca_cmd *cmd);
-int mthca_fw_enable_system(struct mthca_dev *dev);
 int mthca_fw_query(struct mthca_dev *dev);
 int mthca_fw_query_ddr(struct mthca_dev *dev);
 int mthca_fw_query_limits(struct mthca_dev *dev);
 int mthca_fw_query_adapter(struct mthca_dev *dev);
+
+/* mthca_fw.c */
+int mthca_fw_abort(struct mthca_dev *dev, enum mthca_opcode opcode, int err);
+int mthca_fw_absurd(struct mthca_dev *dev, enum mthca_opcode opcode, const char *what);
+int mthca_fw_boot_cmd(struct mthca_dev *dev, struct mthca_cmd *cmd);
+int mthca_fw_enable_system(struct mthca_dev *dev);
 int mthca_fw_init_hca(struct mthca_dev *dev);
 
 int mthca_fw_give(struct mthca_dev *dev, enum mthca_opcode opcode, u32 number,
@@ -84,5 +96,7 @@ void mthca_fw_release(struct mthca_dev *dev, struct mthca_cmd *cmd);
 void mthca_fw_undo(struct mthca_dev *dev, enum mthca_opcode opcode);
 void mthca_fw_take_back(struct mthca_dev *dev, enum mthca_opcode opcode, u32 number);
 int mthca_fw_nop(struct mthca_dev *dev, bool tests_interrupt);
+int mthca_fw_mad(struct mthca_dev *dev, u32 port, const struct mthca_mad_origin *origin,
+		 const struct ib_mad *in, struct ib_mad *out);
 
 #endif

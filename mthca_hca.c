@@ -108,6 +108,9 @@ static const struct mthca_stage {
 	{ "address vectors", mthca_avs_start, mthca_avs_stop },
 	{ "multicast", mthca_mcast_start, mthca_mcast_stop },
 	{ "the ports", mthca_ports_start, mthca_ports_stop },
+	{ "the link log", mthca_link_start, mthca_link_stop },
+	{ "port counters", mthca_pma_start, mthca_pma_stop },
+	{ "diagnostic counters", mthca_diag_start, mthca_diag_stop },
 	{ "the device's name", mthca_order_wait },
 	{ "the RDMA device", mthca_provider_start, mthca_provider_stop },
 };

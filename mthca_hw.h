@@ -134,6 +134,7 @@ enum mthca_opcode {
 	MTHCA_OP_MGID_HASH		= 0x027,
 	MTHCA_OP_RESIZE_CQ		= 0x02c,
 	MTHCA_OP_INIT2INIT_QP		= 0x02d,
+	MTHCA_OP_DIAG_RPRT		= 0x030,
 	MTHCA_OP_NOP			= 0x031,
 	MTHCA_OP_SW2HW_SRQ		= 0x035,
 	MTHCA_OP_HW2SW_SRQ		= 0x036,
@@ -157,6 +158,7 @@ enum mthca_opcode {
 #define MTHCA_HW2SW_NO_OUTPUT	1
 #define MTHCA_2RST_DIRECT	3	/* from any state, no flush, no output */
 #define MTHCA_RESIZE_NO_COPY	1
+#define MTHCA_DIAG_READ_ERRORS	2
 #define MTHCA_MAP_EQ_UNMAP	BIT(31)
 #define MTHCA_SQD_WANT_EVENT	BIT(31)
 #define MTHCA_MAD_SKIP_MKEY	BIT(0)
@@ -194,6 +196,11 @@ enum mthca_status {
 /* Every QUERY command of the device itself returns this much. */
 struct mthca_query_reply {
 	__be32 word[64];
+};
+
+/* DIAG_RPRT's block of transport error counters. */
+struct mthca_diag_errors {
+	__be32 word[128];
 };
 
 /* QUERY_DEV_LIM's capability flags. */

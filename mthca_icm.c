@@ -16,8 +16,9 @@
 #define MTHCA_CHUNK_SHIFT	18
 #define MTHCA_CHUNK_SIZE	BIT(MTHCA_CHUNK_SHIFT)
 #define MTHCA_MAP_BATCH		32
-/* Real cards ask for about a thousand. */
-#define MTHCA_MAX_AUX_PAGES	SZ_1M
+/* The auxiliary area holds the page table of ICM. Real cards ask for about 4 MiB. */
+#define MTHCA_AUX_BASE_PAGES	SZ_4K
+#define MTHCA_AUX_SHARE_SHIFT	6
 
 /* Zeroed memory, in blocks of one size but for the last. */
 struct mthca_area {
@@ -45,7 +46,9 @@ static void mthca_area_free(struct mthca_dev *dev, struct mthca_area *area)
 
 static struct mthca_area *mthca_area_try(struct mthca_dev *dev, size_t size, unsigned int shift)
 {
-	gfp_t gfp = GFP_KERNEL | (shift > PAGE_SHIFT ? __GFP_NORETRY | __GFP_NOWARN : 0);
+	/* The card sets these sizes, and must not be able to call the OOM killer. */
+	gfp_t gfp = GFP_KERNEL | __GFP_NOWARN |
+		    (shift > PAGE_SHIFT ? __GFP_NORETRY : __GFP_RETRY_MAYFAIL);
 	unsigned int blocks = DIV_ROUND_UP(size, BIT(shift));
 	struct mthca_area *area = kvzalloc(struct_size(area, block, blocks), GFP_KERNEL);
 
@@ -313,7 +316,8 @@ static int mthca_lend_auxiliary(struct mthca_dev *dev)
 	err = mthca_fw_boot_cmd(dev, &cmd);
 	if (err)
 		return err;
-	if (cmd.out_imm >= MTHCA_MAX_AUX_PAGES)
+	if (cmd.out_imm > MTHCA_AUX_BASE_PAGES +
+			  (dev->profile.size >> MTHCA_PAGE_SHIFT >> MTHCA_AUX_SHARE_SHIFT))
 		return mthca_fw_absurd(dev, MTHCA_OP_SET_ICM_SIZE, "auxiliary size");
 
 	dev->icm.auxiliary = mthca_area_lend(dev, cmd.out_imm, MTHCA_OP_MAP_ICM_AUX,

@@ -76,46 +76,6 @@ static void mthca_forward_trap(struct mthca_dev *dev, u32 port, const struct ib_
 		mthca_trap_free(buf);
 }
 
-static int mthca_ask_firmware(struct mthca_dev *dev, int flags, u32 port, const struct ib_wc *wc,
-			      const struct ib_grh *grh, const struct ib_mad *in, struct ib_mad *out)
-{
-	struct mthca_mad_box box = {};
-	struct mthca_cmd cmd = {
-		.opcode = MTHCA_OP_MAD_IFC,
-		.in_mod = port,
-		.in = &box,
-		.in_len = sizeof(box),
-		.out = out,
-		.out_len = sizeof(*out),
-		.usual_status = MTHCA_STATUS_BAD_PKT,
-	};
-
-	memcpy(box.mad, in, sizeof(box.mad));
-	/* Without an origin, the firmware could not say whom a key trap is about. */
-	if (flags & IB_MAD_IGNORE_MKEY || !wc)
-		cmd.op_mod |= MTHCA_MAD_SKIP_MKEY;
-	if (flags & IB_MAD_IGNORE_BKEY || !wc)
-		cmd.op_mod |= MTHCA_MAD_SKIP_BKEY;
-
-	if (wc) {
-		u16 slid = ib_lid_cpu16(wc->slid);
-
-		cmd.op_mod |= MTHCA_MAD_HAS_ORIGIN;
-		cmd.in_mod |= FIELD_PREP(MTHCA_MAD_SOURCE_LID, slid);
-		box.qpn = cpu_to_be32(wc->qp->qp_num);
-		box.source_qpn = cpu_to_be32(wc->src_qp);
-		box.source = cpu_to_be32(FIELD_PREP(MTHCA_CQE_SL, wc->sl) |
-					 FIELD_PREP(MTHCA_CQE_PATH_BITS, wc->dlid_path_bits) |
-					 slid);
-		box.pkey_index = cpu_to_be32(wc->pkey_index);
-		if (grh && wc->wc_flags & IB_WC_GRH) {
-			box.source |= cpu_to_be32(MTHCA_CQE_GRH);
-			memcpy(box.grh, grh, sizeof(box.grh));
-		}
-	}
-	return mthca_cmd_run(dev, &cmd);
-}
-
 static void mthca_port_info_was_set(struct mthca_dev *dev, u32 port, const struct ib_smp *request)
 {
 	const struct ib_port_info *info = (const struct ib_port_info *)request->data;
@@ -155,6 +115,7 @@ int mthca_process_mad(struct ib_device *ibdev, int flags, u32 port, const struct
 		      const struct ib_grh *grh, const struct ib_mad *in, struct ib_mad *out,
 		      size_t *out_size, u16 *out_pkey_index)
 {
+	const struct mthca_mad_origin origin = { flags, wc, grh };
 	const struct ib_mad_hdr *header = &in->mad_hdr;
 	struct mthca_dev *dev = to_mthca(ibdev);
 	int err;
@@ -167,7 +128,10 @@ int mthca_process_mad(struct ib_device *ibdev, int flags, u32 port, const struct
 	if (!mthca_is_for_firmware(header))
 		return IB_MAD_RESULT_SUCCESS;
 
-	err = mthca_ask_firmware(dev, flags, port, wc, grh, in, out);
+	if (header->mgmt_class == IB_MGMT_CLASS_PERF_MGMT && mthca_params.wide_port_counters)
+		err = mthca_pma_process(dev, port, &origin, in, out);
+	else
+		err = mthca_fw_mad(dev, port, &origin, in, out);
 	if (header->method == IB_MGMT_METHOD_SET)
 		mthca_ports_changed(dev);
 

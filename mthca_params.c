@@ -24,6 +24,7 @@
 	.catas_poll_ms = 100,			\
 	.event_pause_us = 32,			\
 	.large_pages = true,			\
+	.diag_counters = true,			\
 }
 
 const struct mthca_params mthca_default_params = MTHCA_DEFAULTS;
@@ -62,6 +63,10 @@ module_param_named(event_pause_us, mthca_params.event_pause_us, uint, 0644);
 MODULE_PARM_DESC(event_pause_us, "Microseconds between polls of a busy vector, at most 1000; 0 is off (default 32)");
 module_param_named(large_pages, mthca_params.large_pages, bool, 0644);
 MODULE_PARM_DESC(large_pages, "Map contiguous memory with large pages (default Y)");
+module_param_named(diag_counters, mthca_params.diag_counters, bool, 0444);
+MODULE_PARM_DESC(diag_counters, "Ask the firmware for its transport error counters (default Y)");
+module_param_named(wide_port_counters, mthca_params.wide_port_counters, bool, 0444);
+MODULE_PARM_DESC(wide_port_counters, "Keep the ports' traffic counters in 64 bits (default N)");
 
 #ifdef CONFIG_PCI_MSI
 module_param_named(msi_x, mthca_params.msi_x, int, 0444);

@@ -19,22 +19,26 @@ union mthca_attribute {
 static int mthca_get(struct mthca_dev *dev, u32 port, __be16 id, u32 modifier,
 		     union mthca_attribute *attribute)
 {
-	struct ib_smp smp = { .attr_id = id, .attr_mod = cpu_to_be32(modifier) };
-	struct mthca_cmd cmd = {
-		.opcode = MTHCA_OP_MAD_IFC,
-		.op_mod = MTHCA_MAD_SKIP_MKEY | MTHCA_MAD_SKIP_BKEY,
-		.in_mod = port,
-		.in = &smp,
-		.in_len = sizeof(smp),
-		.out = &smp,
-		.out_len = sizeof(smp),
-	};
+	union {
+		struct ib_smp smp;
+		struct ib_mad mad;
+	} packet = { .smp = { .attr_id = id, .attr_mod = cpu_to_be32(modifier) } };
 	int err;
 
-	ib_init_query_mad(&smp);
-	err = mthca_cmd_run(dev, &cmd);
+	ib_init_query_mad(&packet.smp);
+	err = mthca_fw_mad(dev, port, NULL, &packet.mad, &packet.mad);
 	if (!err)
-		memcpy(attribute->raw, smp.data, sizeof(attribute->raw));
+		memcpy(attribute->raw, packet.smp.data, sizeof(attribute->raw));
+	return err;
+}
+
+int mthca_port_info(struct mthca_dev *dev, u32 port, struct ib_port_info *info)
+{
+	union mthca_attribute reply;
+	int err = mthca_get(dev, port, IB_SMP_ATTR_PORT_INFO, port, &reply);
+
+	if (!err)
+		*info = reply.port;
 	return err;
 }
 
@@ -67,30 +71,29 @@ static int mthca_get_cached(struct mthca_dev *dev, struct mthca_cached_attribute
 int mthca_query_port(struct ib_device *ibdev, u32 port, struct ib_port_attr *attr)
 {
 	struct mthca_dev *dev = to_mthca(ibdev);
-	union mthca_attribute reply;
-	const struct ib_port_info *info = &reply.port;
+	struct ib_port_info info;
 	int err;
 
-	err = mthca_get(dev, port, IB_SMP_ATTR_PORT_INFO, port, &reply);
+	err = mthca_port_info(dev, port, &info);
 	if (err)
 		return err;
 
-	attr->state = info->linkspeed_portstate & 0xf;
-	attr->phys_state = info->portphysstate_linkdown >> 4;
-	attr->lid = be16_to_cpu(info->lid);
-	attr->lmc = info->mkeyprot_resv_lmc & 0x7;
-	attr->sm_lid = be16_to_cpu(info->sm_lid);
-	attr->sm_sl = info->neighbormtu_mastersmsl & 0xf;
-	attr->port_cap_flags = be32_to_cpu(info->cap_mask);
-	attr->bad_pkey_cntr = be16_to_cpu(info->pkey_violations);
-	attr->qkey_viol_cntr = be16_to_cpu(info->qkey_violations);
-	attr->active_width = info->link_width_active & 0xf;
-	attr->active_speed = info->linkspeedactive_enabled >> 4;
-	attr->max_mtu = info->inittypereply_mtucap & 0xf;
-	attr->active_mtu = info->neighbormtu_mastersmsl >> 4;
-	attr->subnet_timeout = info->clientrereg_resv_subnetto & 0x1f;
-	attr->max_vl_num = info->vlcap_inittype >> 4;
-	attr->init_type_reply = info->inittypereply_mtucap >> 4;
+	attr->state = info.linkspeed_portstate & 0xf;
+	attr->phys_state = info.portphysstate_linkdown >> 4;
+	attr->lid = be16_to_cpu(info.lid);
+	attr->lmc = info.mkeyprot_resv_lmc & 0x7;
+	attr->sm_lid = be16_to_cpu(info.sm_lid);
+	attr->sm_sl = info.neighbormtu_mastersmsl & 0xf;
+	attr->port_cap_flags = be32_to_cpu(info.cap_mask);
+	attr->bad_pkey_cntr = be16_to_cpu(info.pkey_violations);
+	attr->qkey_viol_cntr = be16_to_cpu(info.qkey_violations);
+	attr->active_width = info.link_width_active & 0xf;
+	attr->active_speed = info.linkspeedactive_enabled >> 4;
+	attr->max_mtu = info.inittypereply_mtucap & 0xf;
+	attr->active_mtu = info.neighbormtu_mastersmsl >> 4;
+	attr->subnet_timeout = info.clientrereg_resv_subnetto & 0x1f;
+	attr->max_vl_num = info.vlcap_inittype >> 4;
+	attr->init_type_reply = info.inittypereply_mtucap >> 4;
 	attr->max_msg_sz = SZ_2G;
 	attr->gid_tbl_len = dev->limits.gids;
 	attr->pkey_tbl_len = dev->limits.pkeys;

@@ -32,6 +32,8 @@ struct mthca_params {
 	unsigned int num_comp_vectors;
 	unsigned int event_pause_us;
 	bool large_pages;
+	bool diag_counters;
+	bool wide_port_counters;
 	bool choose_num_mtt;	/* it was not given, so each card gets what suits it */
 };
 

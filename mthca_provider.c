@@ -144,6 +144,14 @@ static const struct ib_device_ops mthca_common_ops = {
 	.query_pkey = mthca_query_pkey,
 	.query_port = mthca_query_port,
 
+	.alloc_hw_device_stats = mthca_alloc_device_stats,
+	.alloc_hw_port_stats = mthca_alloc_port_stats,
+	.get_hw_stats = mthca_get_stats,
+	.fill_res_cq_entry = mthca_fill_cq,
+	.fill_res_mr_entry = mthca_fill_mr,
+	.fill_res_qp_entry = mthca_fill_qp,
+	.fill_res_srq_entry = mthca_fill_srq,
+
 	INIT_RDMA_OBJ_SIZE(ib_ucontext, mthca_ucontext, ibucontext),
 	.alloc_ucontext = mthca_alloc_ucontext,
 	.dealloc_ucontext = mthca_dealloc_ucontext,
@@ -220,6 +228,7 @@ int mthca_provider_start(struct mthca_dev *dev)
 	struct mthca_card *card = dev->card;
 	int err;
 
+	mthca_name_counters(dev);
 	mutex_init(&dev->node_desc_mutex);
 	if (card->name[0])
 		memcpy(ibdev->node_desc, card->node_desc, sizeof(ibdev->node_desc));

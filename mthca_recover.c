@@ -59,7 +59,7 @@ static int mthca_start(struct mthca_card *card)
 
 static void mthca_note_recovery(struct mthca_card *card)
 {
-	atomic64_inc(&card->recoveries);
+	atomic64_inc(&card->totals.recoveries);
 	dev_info(&card->pdev->dev, "Recovered as %s.\n", card->dev->ibdev.name);
 }
 

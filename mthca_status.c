@@ -45,6 +45,7 @@ const char *mthca_opcode_name(enum mthca_opcode opcode)
 	OPCODE(MGID_HASH);
 	OPCODE(RESIZE_CQ);
 	OPCODE(INIT2INIT_QP);
+	OPCODE(DIAG_RPRT);
 	OPCODE(NOP);
 	OPCODE(SW2HW_SRQ);
 	OPCODE(HW2SW_SRQ);

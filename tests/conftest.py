@@ -20,6 +20,8 @@ FAILED = pytest.StashKey[bool]()
 
 def pytest_addoption(parser):
     parser.addoption("--full", action="store_true", help="run the tests marked full too")
+    parser.addoption("--stride", type=int, default=13, metavar="N",
+                     help="fail every Nth of the RDMA core's allocations in a probe; 1 is all")
     parser.addoption("--lab", default="", metavar="OPTIONS",
                      help="add these lab/run options to each shared guest, as in --lab=--iommu")
 
@@ -79,7 +81,7 @@ class SharedGuest:
 
     def get(self, options):
         if options in self._unbootable:
-            pytest.fail(f"this guest did not boot: {self._unbootable[options]}", pytrace=False)
+            raise LabError(f"this guest did not boot: {self._unbootable[options]}")
         if options == self._options:
             self._session.clear_console()
             return self._session

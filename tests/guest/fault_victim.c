@@ -6,6 +6,7 @@
 #include <signal.h>
 #include <stdio.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "lib/link.h"
 
@@ -74,6 +75,16 @@ static void overrun(void)
 	CHECK(expect_event(&sender, IBV_EVENT_CQ_ERR).element.cq == sender.cq);
 }
 
+/* Keeps a connection open for others to look at. */
+static void linger(void)
+{
+	struct end sender, receiver;
+
+	link_open(&sender, &receiver, (struct link_options){});
+	say("ready");
+	pause();
+}
+
 static void await_error(bool srq)
 {
 	struct end sender, receiver;
@@ -96,9 +107,11 @@ int main(int argc, char **argv)
 		traffic();
 	else if (!strcmp(mode, "overrun"))
 		overrun();
+	else if (!strcmp(mode, "linger"))
+		linger();
 	else if (!strcmp(mode, "cq-error") || !strcmp(mode, "srq-error"))
 		await_error(!strcmp(mode, "srq-error"));
 	else
-		errx(2, "usage: fault_victim hold|traffic|overrun|cq-error|srq-error");
+		errx(2, "usage: fault_victim hold|traffic|overrun|linger|cq-error|srq-error");
 	return 0;
 }

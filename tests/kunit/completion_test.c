@@ -312,7 +312,7 @@ static void bad_entries_are_dropped(struct kunit *test)
 	expect(&rig, 40, IB_WC_SUCCESS);
 	expect_freed(&rig, 10, 10);
 	expect_empty(&rig);
-	KUNIT_EXPECT_EQ(test, atomic64_read(&rig.fake->card.faults[MTHCA_CAUSE_BAD_CQE]),
+	KUNIT_EXPECT_EQ(test, atomic64_read(&rig.fake->card.totals.faults[MTHCA_CAUSE_BAD_CQE]),
 			10);
 }
 

@@ -36,7 +36,7 @@ static void raise_event(struct fake *fake, enum mthca_eq_role role, u8 type, u32
 
 static s64 counted(struct fake *fake, enum mthca_cause cause)
 {
-	return atomic64_read(&fake->card.faults[cause]);
+	return atomic64_read(&fake->card.totals.faults[cause]);
 }
 
 static void the_ring_wraps(struct kunit *test)

@@ -6,7 +6,7 @@ import re
 from .bench import Bench
 
 # Differences that are meant. Documentation/parity.rst gives the reasons.
-ADDITIONS = re.compile(r"parameter |interrupt ib_mthca-comp\d+@")
+ADDITIONS = re.compile(r"parameter |sysfs (ports/\d/)?hw_counters/|interrupt ib_mthca-comp\d+@")
 CHANGES = re.compile(r"ibv_devinfo num_comp_vectors$")
 MODINFO_FIELDS = ("name", "license", "description", "version")
 

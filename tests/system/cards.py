@@ -101,6 +101,15 @@ def carries_traffic(guest):
     guest.run("lab-sm start; lab-pingpong rc mthca0 mthca1 --iters 10")
 
 
+def reload_module(guest, parameters=""):
+    guest.run(f"lab-sm stop; rmmod ib_mthca; modprobe ib_mthca {parameters}; lab-sm start")
+
+
+def reload_alone(guest):
+    """Back to the default parameters, on a card with no cable."""
+    guest.run("rmmod ib_mthca; modprobe ib_mthca; ibv_devinfo -d mthca0")
+
+
 def start_holder(guest):
     """Start a process that holds mthca0 with pinned memory, and wait until it has stopped."""
     guest.run("lab-sm start")

@@ -63,8 +63,8 @@ def test_slow_command_looks_at_the_buffer_and_all_waiters_wake(guest, iommu):
 
 @quick
 @pytest.mark.parametrize("fault, log, cause", [
-    ("hang", "NOP timed out after 60 s", "command_timeout"),
-    ("go-stuck", "NOP (timed out|not sent)", "command_register_stuck"),
+    ("hang", "(NOP|DIAG_RPRT) timed out after 60 s", "command_timeout"),
+    ("go-stuck", "(NOP|DIAG_RPRT) (timed out|not sent)", "command_register_stuck"),
     ("late ms=70000 at=NOP", "NOP timed out after 60 s", "command_timeout"),
     ("eq-overflow", r"EQ overrun on EQN \d+", "eq_overflow"),
     ("ecc overflow=1", "Fatal error: the ECC error FIFO overflowed", "ecc_overflow"),

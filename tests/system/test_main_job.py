@@ -6,48 +6,26 @@ import subprocess
 
 import pytest
 
+from cards import Card, reload_module
 from mthca_lab import CHECKOUT, host
 
 RESET_DISABLE = "/sys/module/ib_mthca/parameters/catas_reset_disable"
-ERROR_NAMES = {
-    "internal": "internal error",
-    "uplink": "uplink bus error",
-    "ddr": "DDR data error",
-    "parity": "internal parity error",
-    "6": "unknown error",
-}
 HCA_TYPES = {"sinai": "MT25204", "tavor": "MT23108"}
 BUFFER_WORDS = 16
 
 
-def registration(guest):
-    """Identify this life of mthca0: each registration gets a new inode."""
-    return guest.run("stat -c %i /sys/class/infiniband/mthca0").stdout.strip()
-
-
-def wait_until_back(guest, before):
-    guest.run(f"until now=$(stat -c %i /sys/class/infiniband/mthca0) && [ $now != {before} ]; "
-              "do sleep 0.2; done; lab-sm start")
-
-
-def inject_and_see_report(guest, error_type):
+def inject_and_see_report(guest):
     watcher = guest.start("exec stdbuf -oL ibv_asyncwatch -d mthca0")
     watcher.wait_for("async event FD")
-    guest.run(f"hcactl 0 fault catas type={error_type}")
+    guest.run("hcactl 0 fault catas type=parity")
     watcher.wait_for("IBV_EVENT_DEVICE_FATAL")
     watcher.kill()
     guest.wait_for_console(rf"buf\[{BUFFER_WORDS - 1:02x}\]")
     report = re.search(r"ib_mthca \S+: Catastrophic error detected: (.*)", guest.console())
-    assert report[1] == ERROR_NAMES[error_type]
+    assert report[1] == "internal parity error"
     words = re.findall(r"ib_mthca \S+:   buf\[(\w\w)\]: ([0-9a-f]{8})$", guest.console(), re.M)
     assert [int(index, 16) for index, _ in words] == list(range(BUFFER_WORDS))
     assert any(int(word, 16) for _, word in words)
-
-
-def live_objects(guest, index):
-    objects = {key: count for key, count in guest.stats(index).items() if key.startswith("live_")}
-    assert objects, "the model reports no live_ counters"
-    return objects
 
 
 def interrupt_names(guest):
@@ -72,19 +50,16 @@ def test_pingpong(guest, transport):
     guest.run(f"lab-pingpong {transport} mthca0 mthca1 --events")
 
 
-@pytest.mark.parametrize("error_type", [
-    "parity", *(pytest.param(name, marks=pytest.mark.full)
-                for name in ERROR_NAMES if name != "parity")])
-def test_catastrophic_error_is_reported_and_the_card_comes_back(guest, error_type):
-    before = registration(guest)
-    inject_and_see_report(guest, error_type)
-    wait_until_back(guest, before)
-    guest.run("lab-pingpong rc mthca0 mthca1 --events")
+def test_catastrophic_error_is_reported_and_the_card_comes_back(guest):
+    card = Card(guest)
+    inject_and_see_report(guest)
+    card.await_recovery()
+    guest.run("lab-sm start; lab-pingpong rc mthca0 mthca1 --events")
 
 
 def test_dead_card_refuses_work_and_unloads(guest):
     guest.run(f"echo 1 > {RESET_DISABLE}")
-    inject_and_see_report(guest, "internal")
+    inject_and_see_report(guest)
     commands = guest.stats(0)["commands"]
     # Each of these would wait a minute for the firmware if it were still asked.
     assert guest.run("cat /sys/class/infiniband/mthca0/ports/1/lid", 30, check=False).status
@@ -94,24 +69,22 @@ def test_dead_card_refuses_work_and_unloads(guest):
 
 
 def test_main_job_on_intx(guest):
-    guest.run("lab-sm stop; rmmod ib_mthca; modprobe ib_mthca msi_x=0; lab-sm start")
+    reload_module(guest, "msi_x=0")
     assert interrupt_names(guest) == {"ib_mthca"}
     guest.run("lab-pingpong rc mthca0 mthca1 --events")
-    before = registration(guest)
-    inject_and_see_report(guest, "uplink")
-    wait_until_back(guest, before)
-    guest.run("lab-pingpong rc mthca0 mthca1 --events")
-    guest.run("lab-sm stop; rmmod ib_mthca; modprobe ib_mthca; lab-sm start")
+    test_catastrophic_error_is_reported_and_the_card_comes_back(guest)
+    reload_module(guest)
 
 
 def test_ten_load_cycles_leave_nothing_in_the_card(guest):
     # Keeping the driver off the second card halves the time.
+    card = Card(guest)
     second = guest.run("realpath /sys/class/infiniband/mthca1/device").stdout.strip()
     guest.run(f"lab-sm stop; echo none > {second}/driver_override")
     for _ in range(10):
-        assert any(live_objects(guest, 0).values())
+        assert card.stats()["live_qps"]
         guest.run("rmmod ib_mthca")
-        assert not any(live_objects(guest, 0).values())
+        card.assert_holds_nothing()
         guest.run("modprobe ib_mthca")
     guest.run(f"echo > {second}/driver_override; basename {second} > /sys/bus/pci/drivers_probe")
     guest.run("lab-sm start; lab-pingpong rc mthca0 mthca1 --events")

@@ -1,0 +1,353 @@
+// SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
+/* What the card says about itself. It is checked here, before anyone uses it. */
+
+#include "mthca_dev.h"
+#include "mthca_wqe.h"
+
+/* In the vendor data of QUERY_ADAPTER. */
+#define MTHCA_VSD		0x20
+#define MTHCA_VSD_TOPSPIN	0x05ad
+#define MTHCA_VSD_TOPSPIN_ID	0x40
+#define MTHCA_VSD_PSID		0xf0
+#define MTHCA_PSID_SIZE		16
+
+/* Far above what any card asks for. */
+#define MTHCA_MAX_ENTRY_SIZE	1024
+
+static u32 mthca_bits(const struct mthca_query_reply *reply, u32 offset, u32 high, u32 low)
+{
+	return (be32_to_cpu(reply->word[offset / sizeof(u32)]) & GENMASK(high, low)) >> low;
+}
+
+static u64 mthca_quad(const struct mthca_query_reply *reply, u32 offset)
+{
+	return (u64)mthca_bits(reply, offset, 31, 0) << 32 | mthca_bits(reply, offset + 4, 31, 0);
+}
+
+/* A field that holds a logarithm. Nothing is numbered with more than 24 bits. */
+static u32 mthca_power(const struct mthca_query_reply *reply, u32 offset, u32 high, u32 low)
+{
+	return BIT(min(mthca_bits(reply, offset, high, low), 24U));
+}
+
+static int mthca_query(struct mthca_dev *dev, enum mthca_opcode opcode,
+		       struct mthca_query_reply *reply)
+{
+	struct mthca_cmd cmd = { .opcode = opcode, .out = reply, .out_len = sizeof(*reply) };
+
+	return mthca_fw_boot_cmd(dev, &cmd);
+}
+
+/* The firmware gives bus addresses, of which only the offset means anything here. */
+static bool mthca_locate_reg(u64 address, u64 size, u32 *offset)
+{
+	*offset = address & (MTHCA_REGS_SIZE - 1);
+	return size && IS_ALIGNED(*offset, sizeof(u32)) && *offset + size <= MTHCA_REGS_SIZE;
+}
+
+static void mthca_locate_error_buffer(struct mthca_dev *dev, const struct mthca_query_reply *reply)
+{
+	u64 address = mthca_quad(reply, 0x30);
+	u32 words = mthca_bits(reply, 0x38, 31, 0);
+
+	if (mthca_locate_reg(address, (u64)words * sizeof(u32), &dev->fw.error_buffer))
+		dev->fw.error_words = min_t(u32, words, MTHCA_MAX_ERROR_WORDS);
+	else
+		mthca_warn(dev, "couldn't map catastrophic error region at 0x%llx/0x%x\n",
+			   address, words * (u32)sizeof(u32));
+}
+
+static bool mthca_locate_cmd_doorbell(struct mthca_dev *dev, const struct mthca_query_reply *reply)
+{
+	resource_size_t bar_size = pci_resource_len(dev->pdev, MTHCA_BAR_UAR);
+	u32 base = mthca_quad(reply, 0x60) & (bar_size - 1);
+	const __be16 *offsets = (const __be16 *)&reply->word[0x50 / sizeof(u32)];
+	u32 *words = dev->fw.cmd_doorbell;
+
+	if (!mthca_bits(reply, 0x10, 0, 0))
+		return false;
+
+	for (int i = 0; i < MTHCA_CMD_DOORBELL_WORDS; i++) {
+		words[i] = base + be16_to_cpu(offsets[i]);
+		if (words[i] >= bar_size || !IS_ALIGNED(words[i], sizeof(u32)) ||
+		    (words[i] ^ words[0]) & PAGE_MASK)
+			return false;
+	}
+	return true;
+}
+
+/* @text has IB_FW_VERSION_NAME_MAX bytes. */
+void mthca_fw_version_text(u64 version, char *text)
+{
+	snprintf(text, IB_FW_VERSION_NAME_MAX, "%d.%d.%d", (u16)(version >> 32),
+		 (u16)(version >> 16), (u16)version);
+}
+
+static void mthca_check_fw_age(struct mthca_dev *dev)
+{
+	u64 have = dev->fw.version, want = dev->card->chip->current_fw;
+
+	if (have >= want)
+		return;
+
+	mthca_warn(dev, "HCA FW version %d.%d.%03d is old (%d.%d.%03d is current).\n",
+		   (u16)(have >> 32), (u16)(have >> 16), (u16)have,
+		   (u16)(want >> 32), (u16)(want >> 16), (u16)want);
+	mthca_warn(dev, "If you have problems, try updating your HCA FW.\n");
+}
+
+int mthca_fw_query(struct mthca_dev *dev)
+{
+	struct mthca_fw_info *fw = &dev->fw;
+	struct mthca_query_reply reply;
+	int err;
+
+	err = mthca_query(dev, MTHCA_OP_QUERY_FW, &reply);
+	if (err)
+		return err;
+
+	fw->version = MTHCA_FW_VERSION(mthca_bits(&reply, 0x00, 15, 0),
+				       mthca_bits(&reply, 0x04, 15, 0),
+				       mthca_bits(&reply, 0x04, 31, 16));
+	fw->max_commands = mthca_power(&reply, 0x0c, 7, 0);
+	fw->has_cmd_doorbell = mthca_locate_cmd_doorbell(dev, &reply);
+	mthca_locate_error_buffer(dev, &reply);
+	mthca_check_fw_age(dev);
+	mthca_dbg(dev, "firmware %012llx, %u commands at once, error buffer at 0x%x\n",
+		  fw->version, fw->max_commands, fw->error_buffer);
+
+	if (!dev->memfree) {
+		fw->ddr_limit = mthca_quad(&reply, 0x20);
+		fw->intx_clear = MTHCA_REG_INTX_CLEAR;
+		return 0;
+	}
+
+	fw->pages = mthca_bits(&reply, 0x00, 31, 16);
+	if (!fw->pages)
+		return mthca_fw_absurd(dev, MTHCA_OP_QUERY_FW, "firmware size");
+	if (!mthca_locate_reg(mthca_quad(&reply, 0x20), sizeof(u64), &fw->intx_clear) ||
+	    !mthca_locate_reg(mthca_quad(&reply, 0x40), sizeof(u64), &fw->eq_arm) ||
+	    !mthca_locate_reg(mthca_quad(&reply, 0x48), MTHCA_NUM_EQS * sizeof(u64),
+			      &fw->eq_consumer))
+		return mthca_fw_absurd(dev, MTHCA_OP_QUERY_FW, "event register");
+	return 0;
+}
+
+int mthca_fw_query_ddr(struct mthca_dev *dev)
+{
+	resource_size_t bar_size = pci_resource_len(dev->pdev, MTHCA_BAR_DDR);
+	struct mthca_fw_info *fw = &dev->fw;
+	struct mthca_query_reply reply;
+	int err;
+
+	err = mthca_query(dev, MTHCA_OP_QUERY_DDR, &reply);
+	if (err)
+		return err;
+
+	fw->ddr_start = mthca_quad(&reply, 0x00);
+	if (fw->ddr_start >= fw->ddr_limit || fw->ddr_limit - 1 > mthca_quad(&reply, 0x08) ||
+	    !IS_ALIGNED(fw->ddr_start, SZ_1M))
+		return mthca_fw_absurd(dev, MTHCA_OP_QUERY_DDR, "memory range");
+
+	fw->ddr_hidden = bar_size < fw->ddr_limit - fw->ddr_start;
+	if (fw->ddr_hidden != mthca_bits(&reply, 0x10, 4, 4))
+		mthca_info(dev, "The firmware and BAR 4 disagree on whether the DDR is hidden.\n");
+	return 0;
+}
+
+static void mthca_parse_tables(struct mthca_dev *dev, const struct mthca_query_reply *reply)
+{
+	struct mthca_limits *limits = &dev->limits;
+
+	limits->qp = (struct mthca_resource_limit){
+		.max = mthca_power(reply, 0x10, 4, 0),
+		.reserved = mthca_power(reply, 0x10, 11, 8),
+		.entry_size = mthca_bits(reply, 0x80, 15, 0),
+	};
+	if (limits->caps & MTHCA_CAP_SRQ)
+		limits->srq = (struct mthca_resource_limit){
+			.max = mthca_power(reply, 0x14, 20, 16),
+			.reserved = mthca_power(reply, 0x14, 31, 28),
+			.entry_size = mthca_bits(reply, 0x8c, 31, 16),
+		};
+	limits->cq = (struct mthca_resource_limit){
+		.max = mthca_power(reply, 0x18, 4, 0),
+		.reserved = mthca_power(reply, 0x18, 11, 8),
+		.entry_size = mthca_bits(reply, 0x88, 15, 0),
+	};
+	/* Sources read this reserve as a count or a logarithm; the latter is safe for both. */
+	limits->eq = (struct mthca_resource_limit){
+		.max = min_t(u32, mthca_power(reply, 0x1c, 2, 0), MTHCA_NUM_EQS),
+		.reserved = mthca_power(reply, 0x1c, 11, 8),
+		.entry_size = mthca_bits(reply, 0x88, 31, 16),
+	};
+	limits->mpt = (struct mthca_resource_limit){
+		.max = mthca_power(reply, 0x1c, 21, 16),
+		.reserved = mthca_power(reply, 0x20, 11, 8),
+		.entry_size = sizeof(struct mthca_mpt),
+	};
+	limits->mgm = (struct mthca_resource_limit){
+		.max = mthca_power(reply, 0x60, 7, 0),
+		.entry_size = sizeof(struct mthca_mgm),
+	};
+	limits->uar = (struct mthca_resource_limit){
+		.max = mthca_power(reply, 0x48, 21, 16) * (u64)SZ_1M >> PAGE_SHIFT,
+		.reserved = mthca_bits(reply, 0x48, 31, 28),
+		.entry_size = mthca_bits(reply, 0x8c, 15, 0),
+	};
+	limits->qpc_ext_size = mthca_bits(reply, 0x84, 15, 0);
+	limits->reserved_pds = mthca_bits(reply, 0x64, 31, 28);
+	limits->max_mtts = BIT_ULL(mthca_bits(reply, 0x20, 5, 0));
+	limits->reserved_mtts = mthca_power(reply, 0x20, 31, 28);
+	if (dev->memfree)
+		limits->icm_size = mthca_quad(reply, 0xa0);
+	else
+		limits->reserved_mtts <<= MTHCA_TAVOR_LOG_SEGMENT;
+}
+
+static void mthca_parse_queues(struct mthca_dev *dev, const struct mthca_query_reply *reply)
+{
+	struct mthca_limits *limits = &dev->limits;
+	u32 wqe_size = mthca_bits(reply, 0x50, 15, 0);
+	u32 sges = mthca_bits(reply, 0x50, 23, 16);
+
+	limits->qp_depth = mthca_power(reply, 0x10, 23, 16);
+	limits->srq_depth = mthca_power(reply, 0x10, 31, 24);
+	limits->cq_depth = mthca_power(reply, 0x18, 23, 16) - 1;
+	limits->reads_out = min_t(u32, mthca_power(reply, 0x28, 21, 16), MTHCA_MAX_READS);
+	limits->eq_size = SZ_16M;
+
+	if (dev->memfree) {
+		wqe_size = min(wqe_size, mthca_bits(reply, 0x54, 15, 0));
+		sges = min(sges, mthca_bits(reply, 0x54, 23, 16));
+		/* The contexts have four bits for a depth, and an SRQ has a spare slot. */
+		limits->qp_depth = min_t(u32, limits->qp_depth, SZ_32K);
+		limits->srq_depth = min_t(u32, limits->srq_depth, SZ_16K);
+		if (mthca_bits(reply, 0x1c, 31, 24))
+			limits->eq_size = mthca_power(reply, 0x1c, 31, 24);
+	} else {
+		limits->qp_depth = min_t(u32, limits->qp_depth, SZ_64K) - 1;
+		limits->srq_depth = min_t(u32, limits->srq_depth, SZ_64K) - 1;
+	}
+
+	limits->wqe_size = min_t(u32, wqe_size, MTHCA_MAX_WQE_SIZE);
+	if (limits->wqe_size < MTHCA_MIN_STRIDE)
+		return;
+
+	/* A datagram has the longest header: four units. */
+	limits->sges = min(sges, limits->wqe_size / MTHCA_UNIT - 4);
+	limits->srq_sges = limits->sges;
+	if (!dev->memfree)
+		limits->srq_sges = min_t(u32, limits->sges,
+					 rounddown_pow_of_two(limits->wqe_size) / MTHCA_UNIT - 1);
+}
+
+static void mthca_parse_ports(struct mthca_dev *dev, const struct mthca_query_reply *reply)
+{
+	struct mthca_limits *limits = &dev->limits;
+
+	limits->ack_delay = mthca_bits(reply, 0x34, 20, 16);
+	limits->mtu = mthca_bits(reply, 0x34, 15, 12);
+	limits->widths = mthca_bits(reply, 0x34, 11, 8);
+	limits->vls = mthca_bits(reply, 0x34, 7, 4);
+	limits->ports = mthca_bits(reply, 0x34, 3, 0);
+	limits->gids = mthca_power(reply, 0x38, 3, 0);
+	limits->pkeys = mthca_power(reply, 0x3c, 3, 0);
+	limits->rates = mthca_bits(reply, 0x3c, 31, 16) ?: dev->card->chip->default_rates;
+}
+
+static bool mthca_entry_size_ok(u32 size)
+{
+	return is_power_of_2(size) && size <= MTHCA_MAX_ENTRY_SIZE;
+}
+
+static const char *mthca_find_absurd_limit(struct mthca_dev *dev)
+{
+	const struct mthca_limits *limits = &dev->limits;
+
+	if (limits->ports < 1 || limits->ports > MTHCA_MAX_PORTS)
+		return "port count";
+	if (limits->gids * limits->ports > FIELD_MAX(MTHCA_PATH_GID_INDEX) + 1 ||
+	    limits->pkeys > FIELD_MAX(MTHCA_PATH_PKEY_INDEX) + 1)
+		return "GID or P_Key table size";
+	if (limits->min_page_shift > PAGE_SHIFT)
+		return "smallest page size";
+	if (limits->uar.max < limits->uar.reserved + 2 ||
+	    ilog2(limits->uar.max) > FIELD_MAX(MTHCA_INIT_LOG_UARS) ||
+	    (u64)limits->uar.max * PAGE_SIZE > pci_resource_len(dev->pdev, MTHCA_BAR_UAR))
+		return "UAR area";
+	if (limits->eq.reserved + MTHCA_BASE_EQS > limits->eq.max ||
+	    limits->eq_size < 4 * MTHCA_EQ_BUDGET)
+		return "EQ limit";
+	/* A MAD takes two entries, and its headers and CRC two more. */
+	if (limits->sges < 4)
+		return "WQE size";
+	if (!mthca_entry_size_ok(limits->qp.entry_size) ||
+	    !mthca_entry_size_ok(limits->qpc_ext_size) ||
+	    !mthca_entry_size_ok(limits->cq.entry_size) ||
+	    !mthca_entry_size_ok(limits->eq.entry_size) ||
+	    !mthca_entry_size_ok(limits->uar.entry_size))
+		return "context size";
+	if (limits->srq.max && (limits->srq.reserved >= limits->srq.max ||
+				!mthca_entry_size_ok(limits->srq.entry_size)))
+		return "SRQ table";
+	return NULL;
+}
+
+int mthca_fw_query_limits(struct mthca_dev *dev)
+{
+	struct mthca_query_reply reply;
+	const char *absurd;
+	int err;
+
+	err = mthca_query(dev, MTHCA_OP_QUERY_DEV_LIM, &reply);
+	if (err)
+		return err;
+
+	dev->limits.caps = mthca_bits(&reply, 0x44, 31, 0);
+	if (!dev->memfree)
+		dev->limits.caps &= ~MTHCA_CAP_IPOIB_CSUM;
+	dev->limits.min_page_shift = mthca_bits(&reply, 0x48, 7, 0);
+	mthca_parse_tables(dev, &reply);
+	mthca_parse_queues(dev, &reply);
+	mthca_parse_ports(dev, &reply);
+
+	absurd = mthca_find_absurd_limit(dev);
+	return absurd ? mthca_fw_absurd(dev, MTHCA_OP_QUERY_DEV_LIM, absurd) : 0;
+}
+
+static void mthca_parse_board_id(const struct mthca_query_reply *reply, char *id)
+{
+	const char *bytes = (const char *)reply;
+
+	if (mthca_bits(reply, MTHCA_VSD, 31, 16) == MTHCA_VSD_TOPSPIN &&
+	    mthca_bits(reply, sizeof(*reply) - sizeof(u32), 15, 0) == MTHCA_VSD_TOPSPIN) {
+		strscpy(id, bytes + MTHCA_VSD_TOPSPIN_ID, MTHCA_BOARD_ID_SIZE);
+		return;
+	}
+
+	/* The bytes of each word are reversed. */
+	for (int i = 0; i < MTHCA_PSID_SIZE; i++)
+		id[i] = bytes[MTHCA_VSD_PSID + (i ^ 3)];
+	id[MTHCA_PSID_SIZE] = '\0';
+}
+
+int mthca_fw_query_adapter(struct mthca_dev *dev)
+{
+	struct mthca_query_reply reply;
+	int err;
+
+	err = mthca_query(dev, MTHCA_OP_QUERY_ADAPTER, &reply);
+	if (err)
+		return err;
+
+	dev->fw.revision = mthca_bits(&reply, 0x08, 31, 0);
+	dev->fw.intx_pin = mthca_bits(&reply, 0x10, 31, 24);
+	mthca_parse_board_id(&reply, dev->fw.board_id);
+
+	scoped_guard(spinlock_irq, &dev->card->fault_lock) {
+		dev->card->identity.fw_version = dev->fw.version;
+		strscpy(dev->card->identity.board_id, dev->fw.board_id, MTHCA_BOARD_ID_SIZE);
+	}
+	return 0;
+}
