@@ -18,6 +18,8 @@ struct mthca_group {
 	u32 bucket;
 	u32 index;
 	u32 members;
+	/* The core holds a QP once for each attach, until a detach succeeds. */
+	u32 repeats[MTHCA_MGM_MEMBERS];
 	struct mthca_mgm entry;
 };
 
@@ -200,14 +202,18 @@ int mthca_attach_mcast(struct ib_qp *ibqp, union ib_gid *gid, u16 lid)
 	struct mthca_dev *dev = to_mthca(ibqp->device);
 	__be32 member = mthca_member(ibqp);
 	struct mthca_group *group;
+	u32 position;
 	int err;
 
 	guard(mutex)(&dev->mcast.mutex);
 	group = mthca_group_find(dev, gid);
 	if (!group)
 		return mthca_group_create(dev, gid, member);
-	if (mthca_member_position(group, member) < group->members)
+	position = mthca_member_position(group, member);
+	if (position < group->members) {
+		group->repeats[position]++;
 		return 0;
+	}
 	if (group->members == MTHCA_MGM_MEMBERS) {
 		mthca_err_limited(dev, "MGM at index %x is full.\n", group->index);
 		return -ENOMEM;
@@ -234,10 +240,15 @@ int mthca_detach_mcast(struct ib_qp *ibqp, union ib_gid *gid, u16 lid)
 	position = mthca_member_position(group, mthca_member(ibqp));
 	if (position == group->members)
 		return -EINVAL;
+	if (group->repeats[position]) {
+		group->repeats[position]--;
+		return 0;
+	}
 
 	/* Members stay packed at the front. */
 	group->entry.member[position] = group->entry.member[--group->members];
 	group->entry.member[group->members] = 0;
+	swap(group->repeats[position], group->repeats[group->members]);
 	if (group->members) {
 		mthca_group_write_removal(dev, group);
 		return 0;

@@ -114,11 +114,28 @@ static void a_group_takes_56_members(struct kunit *test)
 
 	for (u32 member = 0; member < MEMBERS; member++)
 		change(fake, true, 1, member, 0);
-	change(fake, true, 1, 7, 0);
 	change(fake, true, 1, MEMBERS, -ENOMEM);
 	change(fake, false, 1, 7, 0);
 	change(fake, false, 1, 7, -EINVAL);
 	change(fake, true, 1, MEMBERS, 0);
+}
+
+static void each_attach_needs_its_detach(struct kunit *test)
+{
+	union ib_gid gid = { .raw = { 0xff, [15] = 1 } };
+	struct fake *fake = fake_with_table(test);
+	struct table *table = fake->priv;
+
+	change(fake, true, 1, 0, 0);
+	change(fake, true, 1, 1, 0);
+	change(fake, true, 1, 1, 0);
+	change(fake, false, 1, 0, 0);
+
+	table->qp.qp_num = FIRST_QPN + 1;
+	KUNIT_ASSERT_EQ(test, mthca_detach_mcast(&table->qp, &gid, 0xc000), 0);
+	expect_delivery(test, table);
+	change(fake, false, 1, 1, 0);
+	change(fake, false, 1, 1, -EINVAL);
 }
 
 static void a_refused_write_changes_and_leaks_nothing(struct kunit *test)
@@ -159,7 +176,7 @@ static void random_changes_never_disturb_other_groups(struct kunit *test)
 		u32 choice = prandom_u32_state(&random);
 		u32 member = choice >> 1 & 1, group = (choice >> 2) % GROUPS;
 
-		if (choice & 1)
+		if (choice & 1 && !(table->members[group] & BIT_ULL(member)))
 			change(fake, true, group, member, has_room_for(table, group) ? 0 : -ENOMEM);
 		else
 			change(fake, false, group, member,
@@ -169,6 +186,7 @@ static void random_changes_never_disturb_other_groups(struct kunit *test)
 
 static struct kunit_case mcast_cases[] = {
 	KUNIT_CASE_FAMILIES(a_group_takes_56_members),
+	KUNIT_CASE_FAMILIES(each_attach_needs_its_detach),
 	KUNIT_CASE_FAMILIES(a_refused_write_changes_and_leaks_nothing),
 	KUNIT_CASE_FAMILIES(random_changes_never_disturb_other_groups),
 	{}
