@@ -200,6 +200,17 @@ int mthca_dereg_mr(struct ib_mr *ibmr, struct ib_udata *udata)
 }
 
 /*
+ * The core keeps a new object locked until it has replied. If it cannot, it
+ * deregisters the region, and that must not fail.
+ */
+static bool mthca_mr_is_committed(const struct mthca_mr *mr)
+{
+	const struct ib_uobject *uobject = READ_ONCE(mr->ibmr.uobject);
+
+	return uobject && atomic_read(&uobject->usecnt) >= 0;
+}
+
+/*
  * Finds the region that a process names as the ring of a queue, and keeps it,
  * with its PD, until the queue is gone. A key or a PD of another process finds
  * nothing.
@@ -211,7 +222,8 @@ struct mthca_mr *mthca_mr_hold(struct mthca_dev *dev, struct mthca_ucontext *con
 
 	xa_lock(&dev->keys.objects);
 	mr = mthca_table_find(&dev->keys, mthca_lkey_index(dev, lkey));
-	if (mr && mr->context == context && mr->region.lkey == lkey && mr->region.pdn == pdn)
+	if (mr && mr->context == context && mr->region.lkey == lkey && mr->region.pdn == pdn &&
+	    mthca_mr_is_committed(mr))
 		mr->rings++;
 	else
 		mr = NULL;
