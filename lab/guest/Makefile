@@ -6,7 +6,7 @@ CFLAGS := -std=gnu11 -D_GNU_SOURCE -O2 -g -Wall -Wextra -Werror
 
 INIT := $(wildcard lab/guest/init/*.c)
 TEST_LIBRARY := $(patsubst %.c,$(O)/%.o,$(wildcard tests/guest/lib/*.c))
-TEST_HEADERS := $(wildcard tests/guest/*.h tests/guest/lib/*.h)
+TEST_HEADERS := $(wildcard lab/guest/*.h tests/guest/*.h tests/guest/lib/*.h)
 TOOLS := $(patsubst %.c,$(O)/%,$(wildcard lab/guest/*.c))
 TESTS := $(patsubst %.c,$(O)/%,$(wildcard tests/guest/*.c))
 
@@ -20,7 +20,7 @@ $(O)/init: $(INIT) $(wildcard lab/guest/init/*.h) lab/guest/Makefile
 	@mkdir -p $(@D)
 	$(CC) $(CFLAGS) -static -o $@ $(INIT)
 
-$(TOOLS): $(O)/%: %.c lab/guest/Makefile
+$(TOOLS): $(O)/%: %.c $(wildcard lab/guest/*.h) lab/guest/Makefile
 	@mkdir -p $(@D)
 	$(CC) $(CFLAGS) -o $@ $<
 

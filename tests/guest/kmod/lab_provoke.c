@@ -7,7 +7,7 @@
 
 static char *fault = "";
 module_param(fault, charp, 0444);
-MODULE_PARM_DESC(fault, "warning, use-after-free, sleep-in-atomic, lock-order or panic");
+MODULE_PARM_DESC(fault, "warning, use-after-free, sleep-in-atomic, lock-order, leak or panic");
 
 static DEFINE_SPINLOCK(first_lock);
 static DEFINE_SPINLOCK(second_lock);
@@ -23,6 +23,16 @@ static int use_after_free(void)
 	kfree(memory);
 	pr_info("lab_provoke: read %d\n", *stale);
 	return 0;
+}
+
+/* Several, since a stale pointer on some stack can hide one. */
+static void leak(void)
+{
+	for (int i = 0; i < 8; i++) {
+		void *memory = kzalloc(100, GFP_KERNEL);
+
+		barrier_data(memory);
+	}
 }
 
 static void sleep_in_atomic(void)
@@ -51,6 +61,8 @@ static int __init provoke_init(void)
 	} else if (!strcmp(fault, "lock-order")) {
 		take_both(&first_lock, &second_lock);
 		take_both(&second_lock, &first_lock);
+	} else if (!strcmp(fault, "leak")) {
+		leak();
 	} else if (!strcmp(fault, "panic")) {
 		panic("lab_provoke: a deliberate panic");
 	} else {

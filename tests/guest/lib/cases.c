@@ -30,6 +30,11 @@ void check_equal(long long actual, long long expected, const char *text, const c
 	exit(1);
 }
 
+int scaled(int count)
+{
+	return count * atoi(getenv("PERCENT") ?: "100") / 100;
+}
+
 static bool passes(const struct test_case *test)
 {
 	int status;

@@ -22,6 +22,9 @@ void check_true(int holds, const char *text, const char *file, int line);
 void check_equal(long long actual, long long expected, const char *text, const char *file,
 		 int line);
 
+/* A count of repetitions, scaled by the variable PERCENT if it is set. */
+int scaled(int count);
+
 /*
  * Run the cases named on the command line, or else all, and print "ok NAME" or
  * "not ok NAME" for each. Returns the program's exit status.

@@ -1,45 +1,56 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-#include <spawn.h>
-#include <stdio.h>
-#include <stdlib.h>
-#include <string.h>
-#include <sys/wait.h>
-#include <unistd.h>
+#include <stdarg.h>
 
+#include "../../../lab/guest/lab_device.h"
 #include "cases.h"
 #include "model.h"
 
-/* No shell and no copy of our memory: guest time is what is being measured. */
 void model_read(int card, struct model_stats *stats)
 {
-	char number[16], *arguments[] = { "hcactl", number, "stats", NULL };
-	posix_spawn_file_actions_t actions;
-	int ends[2], status;
-	ssize_t length;
-	pid_t pid;
+	union lab_text text;
 
-	snprintf(number, sizeof(number), "%d", card);
-	CHECK_EQ(pipe(ends), 0);
-	posix_spawn_file_actions_init(&actions);
-	posix_spawn_file_actions_adddup2(&actions, ends[1], STDOUT_FILENO);
-	CHECK_EQ(posix_spawnp(&pid, arguments[0], &actions, NULL, arguments, environ), 0);
-	posix_spawn_file_actions_destroy(&actions);
-	close(ends[1]);
-
-	CHECK(waitpid(pid, &status, 0) == pid && !status);
-	length = read(ends[0], stats->text, sizeof(stats->text) - 1);
-	CHECK(length > 0);
-	stats->text[length] = '\0';
-	close(ends[0]);
+	sprintf(text.chars, "%d stats", card);
+	CHECK(lab_exchange(&text));
+	memcpy(stats->text, text.chars, sizeof(stats->text));
 }
 
-uint64_t model_value(const struct model_stats *stats, const char *key)
+static const char *find_value(const struct model_stats *stats, const char *key)
 {
 	const char *line;
 	char prefix[64];
 
 	snprintf(prefix, sizeof(prefix), "\n%s=", key);
 	line = strstr(stats->text, prefix);
-	CHECK(line);
-	return strtoull(line + strlen(prefix), NULL, 10);
+	return line ? line + strlen(prefix) : NULL;
+}
+
+uint64_t model_value(const struct model_stats *stats, const char *key)
+{
+	const char *value = find_value(stats, key);
+
+	CHECK(value);
+	return strtoull(value, NULL, 10);
+}
+
+uint64_t model_counter(int card, const char *key)
+{
+	struct model_stats stats;
+
+	model_read(card, &stats);
+	if (!strncmp(key, "command_", strlen("command_")) && !find_value(&stats, key))
+		return 0;
+	return model_value(&stats, key);
+}
+
+void model_tell(int card, const char *format, ...)
+{
+	union lab_text text;
+	int length = sprintf(text.chars, "%d ", card);
+	va_list arguments;
+
+	va_start(arguments, format);
+	vsnprintf(text.chars + length, sizeof(text) - length, format, arguments);
+	va_end(arguments);
+	if (!lab_exchange(&text))
+		errx(1, "the model refuses '%s': %s", format, text.chars);
 }

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* The model's counters, by way of hcactl. Any failure ends the case. */
+/* What hcactl does, without the cost of a process. Any failure ends the case. */
 #ifndef TEST_MODEL_H
 #define TEST_MODEL_H
 
@@ -11,5 +11,8 @@ struct model_stats {
 
 void model_read(int card, struct model_stats *stats);
 uint64_t model_value(const struct model_stats *stats, const char *key);
+uint64_t model_counter(int card, const char *key);
+/* Takes what follows the card on hcactl's command line. */
+__attribute__((format(printf, 2, 3))) void model_tell(int card, const char *format, ...);
 
 #endif

@@ -1,0 +1,101 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+
+#include <fcntl.h>
+#include <glob.h>
+#include <stdio.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "cases.h"
+#include "device.h"
+#include "model.h"
+#include "sweep.h"
+
+#define DEBUGFS "/sys/kernel/debug/"
+
+static int fail_nth;
+static uint64_t faults_before;
+
+static void arm_allocation(int nth)
+{
+	char text[16];
+
+	CHECK(write(fail_nth, text, sprintf(text, "%d", nth)) > 0);
+}
+
+/* Copies to and from user space count too, so these calls can themselves be the Nth. */
+static bool disarm_allocation(void)
+{
+	char left[16] = "";
+	bool struck = pread(fail_nth, left, sizeof(left), 0) > 0 && left[0] == '0';
+
+	while (write(fail_nth, "0", 1) < 0)
+		;
+	return struck;
+}
+
+static void arm_command(int nth)
+{
+	faults_before = model_counter(0, "faults");
+	model_tell(0, "fault status after=%d", nth);
+}
+
+static void arm_death(int nth)
+{
+	faults_before = model_counter(0, "faults");
+	model_tell(0, "fault catas signal=1 after=%d", nth);
+}
+
+static bool disarm_card(void)
+{
+	model_tell(0, "clear");
+	return model_counter(0, "faults") > faults_before;
+}
+
+static const struct sweep sweeps[] = {
+	{ "allocations", arm_allocation, disarm_allocation, false },
+	{ "commands", arm_command, disarm_card, false },
+	{ "deaths", arm_death, disarm_card, true },
+};
+
+/*
+ * DMA debugging turns itself off if it gets no node for its tree. Little is
+ * lost by sparing those: an xarray that is refused one asks again.
+ */
+static void spare_tree_nodes(void)
+{
+	glob_t caches;
+
+	CHECK_EQ(glob("/sys/kernel/slab/*/failslab", GLOB_NOSORT, NULL, &caches), 0);
+	for (char **path = caches.gl_pathv; *path; path++)
+		if (!strstr(*path, "/radix_tree_node/"))
+			write_text(*path, "1");
+	globfree(&caches);
+	write_text(DEBUGFS "failslab/cache-filter", "Y");
+}
+
+static void let_every_allocation_fail(void)
+{
+	spare_tree_nodes();
+	write_text(DEBUGFS "failslab/ignore-gfp-wait", "N");
+	write_text(DEBUGFS "fail_page_alloc/ignore-gfp-wait", "N");
+	write_text(DEBUGFS "fail_page_alloc/ignore-gfp-highmem", "N");
+	write_text(DEBUGFS "fail_page_alloc/min-order", "0");
+	write_text(DEBUGFS "failslab/verbose", "0");
+	write_text(DEBUGFS "fail_page_alloc/verbose", "0");
+	write_text(DEBUGFS "fail_usercopy/verbose", "0");
+	fail_nth = open("/proc/self/fail-nth", O_RDWR);
+	CHECK(fail_nth >= 0);
+}
+
+const struct sweep *sweep_named(const char *name)
+{
+	for (const struct sweep *sweep = sweeps; sweep < sweeps + ARRAY_SIZE(sweeps); sweep++) {
+		if (strcmp(name, sweep->name))
+			continue;
+		if (sweep->arm == arm_allocation)
+			let_every_allocation_fail();
+		return sweep;
+	}
+	return NULL;
+}

@@ -1,0 +1,19 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* Make this thread's Nth allocation fail, or card 0's Nth command. Needs the debug kernel. */
+#ifndef TEST_SWEEP_H
+#define TEST_SWEEP_H
+
+#include <stdbool.h>
+
+struct sweep {
+	const char *name;
+	void (*arm)(int nth);
+	/* Tells whether the fault has struck. */
+	bool (*disarm)(void);
+	bool kills;
+};
+
+/* "allocations", "commands" or "deaths"; NULL for any other name. */
+const struct sweep *sweep_named(const char *name);
+
+#endif
