@@ -7,8 +7,9 @@ KERNEL ?= debian
 PYTHON := /usr/bin/python3
 NEED := scripts/need-packages
 TEST_PACKAGES := python3 python3-pytest python3-pytest-xdist python3-pytest-rerunfailures tshark
+PYTEST_OPTIONS := -v -n auto --maxprocesses 4 --dist loadgroup
 
-.PHONY: modules clean help lab demo lint test test-full bench parity compare-faults
+.PHONY: modules clean help lab demo lint test test-full bench parity compare-faults soak coverage
 
 modules clean:
 	@test -e $(KDIR)/Makefile || { echo "No kernel headers in $(KDIR):" \
@@ -26,6 +27,8 @@ help:
 	@echo 'make bench [ARGS=...]   measure both drivers; BENCH_JSON=file saves the figures'
 	@echo 'make parity [ARGS=...]  compare with the stock driver; see ARGS=--help'
 	@echo 'make compare-faults     put both drivers through the same faults'
+	@echo 'make soak [ARGS=...]    checked traffic through 200 recoveries; see ARGS=--help'
+	@echo 'make coverage           the lines of the driver that the tests reach; ARGS go to pytest'
 
 lab:
 	@$(NEED) python3
@@ -42,8 +45,7 @@ test test-full:
 	@$(NEED) $(TEST_PACKAGES)
 	@lab/prepare --kernel debian
 	@lab/prepare --kernel debug
-	@$(PYTHON) -m pytest -v -n auto --maxprocesses 4 --dist loadgroup \
-		$(if $(filter test-full,$@),--full) $(ARGS)
+	@$(PYTHON) -m pytest $(PYTEST_OPTIONS) $(if $(filter test-full,$@),--full) $(ARGS)
 
 bench:
 	@$(NEED) python3
@@ -56,3 +58,12 @@ parity:
 compare-faults:
 	@$(NEED) python3
 	@PYTHONPATH=lab:tests $(PYTHON) tests/compare_faults.py $(ARGS)
+
+soak:
+	@$(NEED) python3
+	@PYTHONPATH=lab $(PYTHON) tests/soak.py $(ARGS)
+
+coverage:
+	@$(NEED) $(TEST_PACKAGES)
+	@lab/prepare --kernel debug
+	@PYTHONPATH=lab $(PYTHON) tests/line_coverage.py $(PYTEST_OPTIONS) --full $(ARGS)

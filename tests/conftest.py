@@ -7,7 +7,7 @@ import re
 
 import pytest
 
-from mthca_lab import LabError
+from mthca_lab import LabError, gcov
 from mthca_lab.session import booted
 
 FAMILIES = ("sinai", "tavor")
@@ -61,12 +61,20 @@ def pytest_itemcollected(item):
     item.add_marker(pytest.mark.xdist_group(_lab_options(item) or item.path.stem))
 
 
+def _is_left_out(config, item):
+    if item.get_closest_marker("full") and not config.getoption("--full"):
+        return True
+    # make coverage has no use for a shared guest that cannot count.
+    options = _lab_options(item)
+    return bool(gcov.folder() and options) and (
+        "--kernel debug" not in options or "--driver stock" in options)
+
+
 @pytest.hookimpl(trylast=True)
 def pytest_collection_modifyitems(config, items):
-    if not config.getoption("--full"):
-        left_out = [item for item in items if item.get_closest_marker("full")]
-        config.hook.pytest_deselected(items=left_out)
-        items[:] = [item for item in items if item not in left_out]
+    left_out = [item for item in items if _is_left_out(config, item)]
+    config.hook.pytest_deselected(items=left_out)
+    items[:] = [item for item in items if item not in left_out]
     items.sort(key=lambda item: (_lab_options(item), _spoils(item)))
 
 

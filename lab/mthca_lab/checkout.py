@@ -20,6 +20,8 @@ MODULE_PACKAGES = ("build-essential", "gcc-12", "libelf-dev")
 # Line numbers for reports, and a check that is too noisy for the whole kernel.
 DEBUG_FLAGS = "KCFLAGS=-g -fsanitize=shift"
 KUNIT = "CONFIG_INFINIBAND_MTHCA_KUNIT_TEST=y"
+# Plain counters lose counts when two CPUs meet, and gcov then derives wrong ones.
+PROFILE = ("GCOV_PROFILE=y", "CFLAGS_MODULE=-fprofile-update=atomic")
 STRICT = ("W=1", "CFLAGS_MODULE=-Werror", "KDOC_WERROR=1")
 
 
@@ -47,18 +49,23 @@ def _modules(what: str, kind: str, sources: cache.Sources, kernel: Kernel,
                              "modules"], work / "build.log")
             for line in (work / "modules.order").read_text().split():
                 shutil.copy(work / Path(line).with_suffix(".ko"), result)
+            if PROFILE[0] in variables:
+                for path in (*work.glob("mthca_*.gcno"), *work.glob("mthca_*.[ch]")):
+                    shutil.copy(path, result)
 
     return cache.product(kind, cache.key_of(sources, kernel.key, variables), compile_modules)
 
 
-def driver(kernel: Kernel, kunit: bool = False) -> Path:
-    sources = cache.read_sources(CHECKOUT, DRIVER_SOURCES)
+def driver(kernel: Kernel, kunit: bool = False, profiled: bool = False) -> Path:
+    """A profiled module has its sources and gcov's notes beside it."""
+    what, kind = "the driver", "driver"
+    variables: tuple[str, ...] = ()
     if kunit:
-        folder = _modules("the driver and its KUnit suites", "driver-kunit", sources, kernel,
-                          (KUNIT,))
-    else:
-        folder = _modules("the driver", "driver", sources, kernel)
-    return folder / "ib_mthca.ko"
+        what, kind, variables = f"{what} and its KUnit suites", f"{kind}-kunit", (KUNIT,)
+    if profiled:
+        what, kind, variables = f"{what} with gcov", f"{kind}-gcov", variables + PROFILE
+    sources = cache.read_sources(CHECKOUT, DRIVER_SOURCES)
+    return _modules(what, kind, sources, kernel, variables) / "ib_mthca.ko"
 
 
 def _test_module_sources() -> cache.Sources:

@@ -10,7 +10,8 @@ import tempfile
 import time
 from pathlib import Path
 
-from . import LabError, LabTimeout, cables, cache, host, kernels, machine, payload, qemu, rootfs
+from . import (LabError, LabTimeout, cables, cache, gcov, host, kernels, machine, payload, qemu,
+               rootfs)
 from .channel import Channel
 from .options import Options
 from .reports import Watcher
@@ -40,12 +41,14 @@ class Guest:
         machine.check_card_keys(options, emulator)
         kernel = kernels.build(options.kernel)
         root = rootfs.build()
+        self._counts = gcov.counts_for(options, kernel)
         with contextlib.ExitStack() as resources:
             plugs = {index: resources.enter_context(cables.plugged(Path(card.keys["cable"])))
                      for index, card in enumerate(options.cards) if "cable" in card.keys}
             RUNS.mkdir(exist_ok=True)
             scratch = Path(resources.enter_context(tempfile.TemporaryDirectory(dir=RUNS)))
-            payload.write(options, kernel, cables.describe(options, plugs), scratch)
+            payload.write(options, kernel, cables.describe(options, plugs), scratch,
+                          self._counts.module if self._counts else None)
             self.logs = _log_folder(options)
             self.watcher = Watcher(self.logs / "console.log", self.logs / "model.log",
                                    options.driver == "stock")
@@ -107,6 +110,13 @@ class Guest:
         return f"QEMU failed: {cause}"
 
     def stop(self) -> None:
+        try:
+            if self._counts:
+                self._counts.fetch(self.channel)
+        finally:
+            self._end_qemu()
+
+    def _end_qemu(self) -> None:
         if self._qemu.poll() is None:
             self._qemu.terminate()  # Lets the model finish its capture file.
             try:

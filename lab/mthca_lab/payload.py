@@ -36,7 +36,7 @@ def _check_driver(module: Path, options: Options, kernel: Kernel) -> None:
             raise LabError(f"the driver has no parameter '{name}'; it has {', '.join(known)}")
 
 
-def _install_modules(options: Options, kernel: Kernel, layer: Path) -> Path:
+def _install_modules(options: Options, kernel: Kernel, profiled: Path | None, layer: Path) -> Path:
     tree = layer / "usr/lib/modules" / kernel.modules.name
     shutil.copytree(kernel.modules, tree)
     (tree / "extra").mkdir()
@@ -52,7 +52,8 @@ def _install_modules(options: Options, kernel: Kernel, layer: Path) -> Path:
         driver.unlink()
         driver = tree / "extra/ib_mthca.ko"
         # The kernel reads the whole file at each load, and most of it is debug information.
-        host.output(["objcopy", "--strip-debug", checkout.driver(kernel, options.kunit), driver])
+        host.output(["objcopy", "--strip-debug",
+                     profiled or checkout.driver(kernel, options.kunit), driver])
     _check_driver(driver, options, kernel)
     host.output(["depmod", "-b", layer / "usr", tree.name])
     return tree
@@ -73,14 +74,18 @@ def _write_initramfs(modules: Path, init: Path, folder: Path, image: Path) -> No
                 "\n".join(os.listdir(folder)))
 
 
-def write(options: Options, kernel: Kernel, cables: Sequence[str], folder: Path) -> None:
-    """Write layer.erofs and initramfs.cpio into folder. Cables are lines for lab-sm."""
+def write(options: Options, kernel: Kernel, cables: Sequence[str], folder: Path,
+          profiled: Path | None = None) -> None:
+    """Write layer.erofs and initramfs.cpio into folder.
+
+    Cables are lines for lab-sm. A profiled driver takes the place of the usual build.
+    """
     host.need_packages(*PACKAGES)
     programs = checkout.programs()
     layer = folder / "layer"
     shutil.copytree(LAB / "guest/root", layer)
     shutil.copytree(programs / "bin", layer / "usr/local/bin", dirs_exist_ok=True)
-    modules = _install_modules(options, kernel, layer)
+    modules = _install_modules(options, kernel, profiled, layer)
     (layer / "etc/modprobe.d").mkdir(parents=True, exist_ok=True)
     (layer / "etc/modprobe.d/lab.conf").write_text(
         "".join(f"options ib_mthca {param}\n" for param in options.params))

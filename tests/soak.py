@@ -1,0 +1,122 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
+"""Checked traffic between two cards through random faults, link flaps and reloads."""
+
+import argparse
+import re
+import sys
+import time
+from collections import Counter, defaultdict
+from statistics import median
+
+from mthca_lab import LabError
+from mthca_lab.cli import guarded
+from mthca_lab.session import Session, booted
+
+# Little memory keeps KASAN's quarantine small, so that it is full after a few rounds.
+# Rare polls and short MAD queues make a round cheap.
+LAB = ("--kernel debug --icount --no-sm --append kmemleak=on --memory 512M "
+       "--param catas_poll_ms=1000 --append ib_core.recv_queue_size=64")
+CARDS = "--card sinai --card tavor"
+# Of the host's time. The guest has its own limit for a round, but may be too sick to keep it.
+SILENT_SECONDS = 600
+# With fewer, a trend cannot be told from the start-up and the noise.
+RECOVERIES_FOR_TRENDS = 40
+MEMORY_SLACK_KIB = 512
+TIME_SLACK = 1.02
+LOG_LINE = re.compile(r"^\[ *([\d.]+)\] ib_mthca (\S+): "
+                      r"(Catastrophic error|Fatal error|Device lost|Recovered as (\w+))", re.M)
+
+Round = dict[str, str]
+
+
+def run_rounds(guest: Session, seed: int, recoveries: int) -> list[Round]:
+    process = guest.start(f"exec soak {seed} {recoveries}")
+    shown, heard = 0, time.monotonic()
+    while process.running:
+        time.sleep(0.5)
+        guest.check()
+        whole = process.output.rfind("\n") + 1
+        if whole > shown:
+            print(process.output[shown:whole], end="", flush=True)
+            shown, heard = whole, time.monotonic()
+        if time.monotonic() - heard > SILENT_SECONDS:
+            raise LabError(f"no round has ended for {SILENT_SECONDS} s")
+    return [dict(word.split("=") for word in line.split())
+            for line in process.wait().stdout.splitlines()]
+
+
+def recovery_times(console: str) -> dict[str, list[float]]:
+    """For each card, the guest's seconds from each report of a death to the return."""
+    died: dict[str, float] = {}
+    times = defaultdict(list)
+    for stamp, address, _, name in LOG_LINE.findall(console):
+        if name:
+            times[name].append(float(stamp) - died.pop(address))
+        else:
+            died.setdefault(address, float(stamp))
+    return times
+
+
+def early_and_late(values: list[float]) -> tuple[float, float]:
+    """The medians of the second and the last quarter. The first is for warming up."""
+    quarter = len(values) // 4
+    return median(values[quarter:2 * quarter]), median(values[-quarter:])
+
+
+def check_trends(rounds: list[Round], times: dict[str, list[float]]) -> None:
+    growing = []
+    early, late = early_and_late([float(each["used_kib"]) for each in rounds])
+    print(f"Kernel memory in use: {early:.0f} KiB early, {late:.0f} KiB late")
+    if late > early + MEMORY_SLACK_KIB:
+        growing.append("the memory in use")
+    for name, seconds in sorted(times.items()):
+        early, late = early_and_late(seconds)
+        print(f"Recovery of {name}: {early:.3f} s early, {late:.3f} s late")
+        if late > early * TIME_SLACK:
+            growing.append(f"the recovery time of {name}")
+    if growing:
+        raise LabError(f"growth in {' and '.join(growing)}")
+
+
+def soak(guest: Session, seed: int, recoveries: int) -> None:
+    rounds = run_rounds(guest, seed, recoveries)
+    times = recovery_times(guest.console())
+    logged = sum(map(len, times.values()))
+    if logged != recoveries:
+        raise LabError(f"the driver logged {logged} recoveries, not {recoveries}")
+    print(f"{len(rounds)} rounds, {recoveries} recoveries, "
+          f"{sum(int(each['bytes']) for each in rounds)} bytes checked")
+    print(", ".join(f"{count} {name}" for name, count
+                    in Counter(each["disturbance"] for each in rounds).most_common()))
+
+    # Once the module has gone, whatever it allocated and did not free is unreferenced.
+    guest.run("rmmod ib_mthca; lab-leaks", SILENT_SECONDS)
+    guest.check()
+    print("kmemleak found nothing")
+    if recoveries >= RECOVERIES_FOR_TRENDS:
+        check_trends(rounds, times)
+    else:
+        print(f"Trends are judged only from {RECOVERIES_FOR_TRENDS} recoveries on")
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(prog="make soak ARGS=", description=__doc__)
+    parser.add_argument("--seed", type=int, default=1, help="default: 1")
+    parser.add_argument("--recoveries", type=int, default=200, help="default: 200")
+    parser.add_argument("--lab", default=CARDS, metavar="OPTIONS",
+                        help="two cards, and any other options of lab/run "
+                        f"(default: --lab='{CARDS}')")
+    arguments = parser.parse_args()
+    if arguments.recoveries < 1:
+        parser.error("--recoveries must be positive")
+
+    with booted(f"{LAB} {arguments.lab}") as [guest]:
+        try:
+            soak(guest, arguments.seed, arguments.recoveries)
+        except LabError as error:
+            raise LabError(f"{error}\n(the logs are in {guest.logs})") from None
+    return 0
+
+
+if __name__ == "__main__":
+    sys.exit(guarded(main))
