@@ -3,9 +3,6 @@
 #include "card.h"
 #include "qp.h"
 
-#define CONFIG_WINDOW 0x58
-#define CONFIG_WINDOW_SIZE 8
-
 void ih_wake(IhCard *card, int64_t when)
 {
     if (when >= card->wake_at) {
@@ -133,7 +130,7 @@ void ih_card_run(IhCard *card)
     ih_ports_run(card);
     /* Before the retry timers, so that a stalled host causes no timeout. */
     ih_link_run(card);
-    ih_transport_run(card);
+    ih_qps_run(card);
 
     card->running = false;
     if (card->wake_at != IH_NEVER) {
@@ -144,24 +141,6 @@ void ih_card_run(IhCard *card)
 bool ih_card_answers(const IhCard *card)
 {
     return !card->resetting && !ih_fault_card_is_gone(card);
-}
-
-bool ih_card_config_write(IhCard *card, uint32_t offset, unsigned size)
-{
-    if (ih_reset_is_young(card)) {
-        ih_violation(card, "access-during-reset", "config write at %#x",
-                     offset);
-    }
-    if (!ih_card_answers(card)) {
-        return false;
-    }
-    if (offset < CONFIG_WINDOW + CONFIG_WINDOW_SIZE &&
-        offset + size > CONFIG_WINDOW) {
-        ih_violation(card, "config-window-write",
-                     "config word %#x is a window into the registers", offset);
-        return false;
-    }
-    return true;
 }
 
 IhCard *ih_card_new(const IhConfig *config, const IhHost *host, void *opaque,

@@ -139,6 +139,11 @@ static inline int64_t ih_now(const IhCard *card)
     return card->host->now(card->opaque);
 }
 
+static inline uint64_t ih_bar_address(const IhCard *card, unsigned bar)
+{
+    return card->host->bar_address(card->opaque, bar);
+}
+
 static inline void *ih_lookup(GHashTable *table, uint32_t index)
 {
     return g_hash_table_lookup(table, GUINT_TO_POINTER(index));
@@ -186,7 +191,11 @@ void ih_trace_line(IhCard *card, const char *format, ...) G_GNUC_PRINTF(2, 3);
         }                                       \
     } while (0)
 
-/* config.c: the value parsers that card keys and hcactl share. */
+/* chip.c */
+const IhChip *ih_chip_find(const char *name);
+
+/* config.c: what card keys and hcactl share. ih_fail() returns false. */
+bool ih_fail(GError **error, const char *format, ...) G_GNUC_PRINTF(2, 3);
 bool ih_parse_number(const char *key, const char *text, uint32_t min,
                      uint32_t max, uint32_t *value, GError **error);
 
@@ -195,8 +204,11 @@ void ih_stats_print(IhCard *card, GString *out);
 
 /* firmware.c */
 IhHandler ih_cmd_sys_en, ih_cmd_sys_dis, ih_cmd_run_fw, ih_cmd_enable_lam,
-    ih_cmd_disable_lam, ih_cmd_query_fw, ih_cmd_query_ddr, ih_cmd_query_dev_lim,
-    ih_cmd_query_adapter, ih_cmd_nop;
+    ih_cmd_disable_lam, ih_cmd_nop;
+
+/* query.c */
+IhHandler ih_cmd_query_fw, ih_cmd_query_ddr, ih_cmd_query_dev_lim,
+    ih_cmd_query_adapter;
 bool ih_has_srqs(const IhCard *card);
 
 /* hca.c */

@@ -1,80 +1,8 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* The chips, and the keys that choose and vary one. */
+/* The keys that choose and vary a card. */
 #include "card.h"
 
-#define VENDOR_MELLANOX 0x15b3
-#define VENDOR_TOPSPIN 0x1867
-
 G_DEFINE_QUARK(infinihost-error, ih_error)
-
-static const IhChip chips[] = {
-    {
-        .name = "sinai",
-        .description = "MT25204 InfiniHostLx Mellanox Technologies",
-        .board_id = "MT_03B0120001",
-        .device_id = 0x6274,
-        .early_device_id = 0x5e8c,
-        .pci_revision = 0x20,
-        .revision = 0xa0,
-        .mem_free = true,
-        .express = true,
-        .sinai = true,
-        .ports = 1,
-        .data_vls = 4,
-        .idle_width = 2,
-        .inta_pin = 16,
-        .log_max_commands = 4,
-        .extended_qpc_size = 64,
-        .firmware = IH_FIRMWARE(1, 2, 0),
-        .bad_address_firmware = IH_FIRMWARE(1, 0, 800),
-    }, {
-        .name = "arbel",
-        .description = "MT25218 InfiniHostEx Mellanox Technologies",
-        .board_id = "MT_0370130002",
-        .device_id = 0x6282,
-        .pci_revision = 0xa0,
-        .revision = 0xa0,
-        .mem_free = true,
-        .express = true,
-        .ports = 2,
-        .data_vls = 8,
-        .idle_width = 2,
-        .inta_pin = 35,
-        .log_max_commands = 6,
-        .extended_qpc_size = 32,
-        .firmware = IH_FIRMWARE(5, 3, 0),
-        .bad_address_firmware = IH_FIRMWARE(5, 1, 400),
-    }, {
-        .name = "arbel-compat",
-        .description = "MT25208 InfiniHostEx Mellanox Technologies",
-        .board_id = "HP_0060000001",
-        .device_id = 0x6278,
-        .pci_revision = 0xa0,
-        .revision = 0xa0,
-        .express = true,
-        .ports = 2,
-        .data_vls = 8,
-        .idle_width = 2,
-        .inta_pin = 16,
-        .log_max_commands = 6,
-        .extended_qpc_size = 32,
-        .firmware = IH_FIRMWARE(4, 8, 930),
-    }, {
-        .name = "tavor",
-        .description = "MT23108 InfiniHost Mellanox Technologies",
-        .board_id = "MT_0030000001",
-        .device_id = 0x5a44,
-        .pci_revision = 0xa1,
-        .revision = 0xa1,
-        .ports = 2,
-        .data_vls = 8,
-        .idle_width = 1,
-        .inta_pin = 63,
-        .log_max_commands = 6,
-        .extended_qpc_size = 32,
-        .firmware = IH_FIRMWARE(3, 5, 0),
-    },
-};
 
 typedef enum KeyType {
     KEY_MODEL,
@@ -118,8 +46,8 @@ static const struct {
 void ih_config_init(IhConfig *config)
 {
     *config = (IhConfig) {
-        .chip = &chips[0],
-        .vendor_id = VENDOR_MELLANOX,
+        .chip = ih_chip_find("sinai"),
+        .vendor_id = IH_VENDOR_MELLANOX,
         .ddr_mib = 128,
         .bar0_kib = IH_REGISTERS_SIZE / 1024,
         .link_width = 4,
@@ -137,6 +65,16 @@ const char *ih_config_key(unsigned n)
     return n < G_N_ELEMENTS(keys) ? keys[n].name : NULL;
 }
 
+bool ih_fail(GError **error, const char *format, ...)
+{
+    va_list args;
+
+    va_start(args, format);
+    g_propagate_error(error, g_error_new_valist(IH_ERROR, 0, format, args));
+    va_end(args);
+    return false;
+}
+
 bool ih_parse_number(const char *key, const char *text, uint32_t min,
                      uint32_t max, uint32_t *value, GError **error)
 {
@@ -145,10 +83,8 @@ bool ih_parse_number(const char *key, const char *text, uint32_t min,
 
     if (!g_ascii_string_to_unsigned(hex ? text + 2 : text, hex ? 16 : 10, min,
                                     max, &parsed, NULL)) {
-        g_set_error(error, IH_ERROR, 0,
-                    "%s must be a number from %u to %u, not '%s'", key, min,
-                    max, text);
-        return false;
+        return ih_fail(error, "%s must be a number from %u to %u, not '%s'",
+                       key, min, max, text);
     }
     *value = parsed;
     return true;
@@ -159,25 +95,22 @@ static bool parse_switch(const char *key, const char *text, int *value,
 {
     *value = !strcmp(text, "1") || !strcmp(text, "on");
     if (!*value && strcmp(text, "0") && strcmp(text, "off")) {
-        g_set_error(error, IH_ERROR, 0, "%s must be 0 or 1, not '%s'", key,
-                    text);
-        return false;
+        return ih_fail(error, "%s must be 0 or 1, not '%s'", key, text);
     }
     return true;
 }
 
 static bool parse_model(IhConfig *config, const char *text, GError **error)
 {
-    for (size_t i = 0; i < G_N_ELEMENTS(chips); i++) {
-        if (!strcmp(text, chips[i].name)) {
-            config->chip = &chips[i];
-            return true;
-        }
+    const IhChip *chip = ih_chip_find(text);
+
+    if (chip) {
+        config->chip = chip;
+        return true;
     }
-    g_set_error(error, IH_ERROR, 0,
-                "model must be sinai, arbel, arbel-compat or tavor, not '%s'",
-                text);
-    return false;
+    return ih_fail(
+        error, "model must be sinai, arbel, arbel-compat or tavor, not '%s'",
+        text);
 }
 
 static bool parse_firmware(IhConfig *config, const char *text, GError **error)
@@ -189,10 +122,9 @@ static bool parse_firmware(IhConfig *config, const char *text, GError **error)
         !ih_parse_number("", parts[0], 1, 0xffff, &major, NULL) ||
         !ih_parse_number("", parts[1], 0, 0xffff, &minor, NULL) ||
         !ih_parse_number("", parts[2], 0, 0xffff, &subminor, NULL)) {
-        g_set_error(error, IH_ERROR, 0,
-                    "firmware must be a version such as 1.0.800, not '%s'",
-                    text);
-        return false;
+        return ih_fail(error,
+                       "firmware must be a version such as 1.0.800, not '%s'",
+                       text);
     }
     config->firmware = IH_FIRMWARE(major, minor, subminor);
     return true;
@@ -204,9 +136,9 @@ static bool parse_loss(IhConfig *config, const char *text, GError **error)
     double percent = g_ascii_strtod(text, &end);
 
     if (end == text || *end || !(percent >= 0 && percent <= 100)) {
-        g_set_error(error, IH_ERROR, 0,
-                    "loss must be a percentage from 0 to 100, not '%s'", text);
-        return false;
+        return ih_fail(error,
+                       "loss must be a percentage from 0 to 100, not '%s'",
+                       text);
     }
     config->loss_percent = percent;
     return true;
@@ -235,16 +167,15 @@ bool ih_config_set(IhConfig *config, const char *key, const char *value,
             return parse_switch(key, value, field, error);
         }
     }
-    g_set_error(error, IH_ERROR, 0, "there is no card key '%s'", key);
-    return false;
+    return ih_fail(error, "there is no card key '%s'", key);
 }
 
 static const char *find_conflict(const IhConfig *config)
 {
     const IhChip *chip = config->chip;
 
-    if (config->vendor_id != VENDOR_MELLANOX &&
-        config->vendor_id != VENDOR_TOPSPIN) {
+    if (config->vendor_id != IH_VENDOR_MELLANOX &&
+        config->vendor_id != IH_VENDOR_TOPSPIN) {
         return "vendor-id must be 0x15b3 or 0x1867";
     }
     if (config->device_id != chip->device_id &&
@@ -283,10 +214,7 @@ bool ih_config_finish(IhConfig *config, GError **error)
         config->command_doorbell = config->chip->sinai;
     }
     conflict = find_conflict(config);
-    if (conflict) {
-        g_set_error_literal(error, IH_ERROR, 0, conflict);
-    }
-    return !conflict;
+    return !conflict || ih_fail(error, "%s", conflict);
 }
 
 uint64_t ih_config_ddr_size(const IhConfig *config)

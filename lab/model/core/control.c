@@ -2,218 +2,13 @@
 /* The command language of hcactl. */
 #include "card.h"
 
-#define MAX_MS 3600000
-#define MAX_COUNT 1000000
-
-#define TRIGGER_OPTIONS "at after delay resets"
-#define EVENT_OPTIONS "type subtype data0 data1 data2 data3 data4 data5 eq"
-
-static const struct {
-    const char *name;
-    const char *options;
-    const char *defaults;
-} kinds[IH_FAULT_COUNT] = {
-    [IH_FAULT_CATAS] = { "catas", "type signal", "type=internal" },
-    [IH_FAULT_HANG] = { "hang", "", "" },
-    [IH_FAULT_GONE] = { "gone", "reads", "" },
-    [IH_FAULT_GO_STUCK] = { "go-stuck", "", "" },
-    [IH_FAULT_LATE] = { "late", "ms count", "ms=70000" },
-    [IH_FAULT_STATUS] = { "status", "status count", "status=1" },
-    [IH_FAULT_RESET_FAILS] = { "reset-fails", "ms", "ms=15000" },
-    [IH_FAULT_RESET_IGNORED] = { "reset-ignored", "", "" },
-    [IH_FAULT_BAD_FLASH] = { "bad-flash", "", "resets=1" },
-    [IH_FAULT_DDR_ERROR] = { "ddr-error", "syndrome", "resets=1 syndrome=4" },
-    [IH_FAULT_ECC] = { "ecc", "overflow count", "" },
-    [IH_FAULT_EQ_OVERFLOW] = { "eq-overflow", "eq", "" },
-    [IH_FAULT_CQ_OVERRUN] = { "cq-overrun", "cq", "" },
-    [IH_FAULT_CQ_ACCESS] = { "cq-access", "cq", "" },
-    [IH_FAULT_SRQ_ERROR] = { "srq-error", "srq", "" },
-    [IH_FAULT_EVENT] = { "event", EVENT_OPTIONS " count", "" },
-    [IH_FAULT_STORM] = { "storm", EVENT_OPTIONS " ms", "ms=1000" },
-    [IH_FAULT_DROP_MSIX] = { "drop-msix", "vector", "resets=all" },
-    [IH_FAULT_DROP_INTERRUPTS] = { "drop-interrupts", "", "resets=all" },
-    [IH_FAULT_DROP_DOORBELLS] = { "drop-doorbells", "", "resets=all" },
-    [IH_FAULT_AER] = { "aer", "fatal", "fatal=1" },
-    [IH_FAULT_REMOVE] = { "remove", "", "" },
-    [IH_FAULT_LIE] = { "lie", "only percent seed count word value",
-                       "percent=100 seed=1 count=all" },
-};
-
-static const struct {
-    const char *name;
-    size_t offset;
-    uint32_t min, max;
-} option_specs[] = {
-#define OPTION(name, field, min, max) \
-    { name, offsetof(IhFaultOptions, field), min, max }
-    OPTION("at", at, 0, IH_OPCODES - 1),
-    OPTION("after", after, 1, MAX_COUNT),
-    OPTION("delay", delay, 0, MAX_MS),
-    OPTION("resets", resets, 0, MAX_COUNT),
-    OPTION("type", type, 0, 0xff),
-    OPTION("subtype", subtype, 0, 0xff),
-    OPTION("data0", data[0], 0, UINT32_MAX),
-    OPTION("data1", data[1], 0, UINT32_MAX),
-    OPTION("data2", data[2], 0, UINT32_MAX),
-    OPTION("data3", data[3], 0, UINT32_MAX),
-    OPTION("data4", data[4], 0, UINT32_MAX),
-    OPTION("data5", data[5], 0, UINT32_MAX),
-    OPTION("signal", signal, 0, 1),
-    OPTION("fatal", fatal, 0, 1),
-    OPTION("overflow", overflow, 0, 1),
-    OPTION("reads", reads, 1, MAX_COUNT),
-    OPTION("count", count, 1, MAX_COUNT),
-    OPTION("ms", ms, 1, MAX_MS),
-    OPTION("status", status, 1, 0xff),
-    OPTION("syndrome", syndrome, 0, 0xf),
-    OPTION("eq", eq, 0, IH_MAX_EQS - 1),
-    OPTION("vector", vector, 0, IH_VECTORS - 1),
-    OPTION("cq", object, 0, IH_24_BITS),
-    OPTION("srq", object, 0, IH_24_BITS),
-    OPTION("only", only, IH_LIE_EVENTS, IH_LIE_REPLIES),
-    OPTION("percent", percent, 1, 100),
-    OPTION("seed", seed, 0, UINT32_MAX),
-    OPTION("word", word, 0, IH_MAILBOX_SIZE / 4 - 1),
-    OPTION("value", value, 0, UINT32_MAX),
-#undef OPTION
-};
-
-/* The values that have names. IH_FAULT_COUNT stands for any fault. */
-static const struct {
-    IhFaultKind kind;
-    const char *word;
-    uint32_t value;
-} named_values[] = {
-    { IH_FAULT_COUNT, "resets=all", IH_ALL },
-    { IH_FAULT_LATE, "count=all", IH_ALL },
-    { IH_FAULT_STATUS, "count=all", IH_ALL },
-    { IH_FAULT_LIE, "count=all", IH_ALL },
-    { IH_FAULT_LIE, "only=events", IH_LIE_EVENTS },
-    { IH_FAULT_LIE, "only=completions", IH_LIE_COMPLETIONS },
-    { IH_FAULT_LIE, "only=replies", IH_LIE_REPLIES },
-    { IH_FAULT_CATAS, "type=internal", 0 },
-    { IH_FAULT_CATAS, "type=uplink", 3 },
-    { IH_FAULT_CATAS, "type=ddr", 4 },
-    { IH_FAULT_CATAS, "type=parity", 5 },
-};
-
-G_GNUC_PRINTF(2, 3)
-static bool fail(GError **error, const char *format, ...)
-{
-    va_list args;
-
-    va_start(args, format);
-    g_propagate_error(error, g_error_new_valist(IH_ERROR, 0, format, args));
-    va_end(args);
-    return false;
-}
-
-const char *ih_fault_name(IhFaultKind kind)
-{
-    return kinds[kind].name;
-}
-
-static bool parse_kind(const char *name, IhFaultKind *kind, GError **error)
-{
-    g_autoptr(GString) names = g_string_new(NULL);
-
-    for (*kind = 0; *kind < IH_FAULT_COUNT; ++*kind) {
-        if (!g_strcmp0(name, kinds[*kind].name)) {
-            return true;
-        }
-        g_string_append_printf(names, " %s", kinds[*kind].name);
-    }
-    return fail(error, "the fault must be one of:%s", names->str);
-}
-
-static bool parse_name(IhFaultKind kind, const char *word, uint32_t *value)
-{
-    if (g_str_has_prefix(word, "at=")) {
-        return ih_cmd_opcode(word + strlen("at="), value);
-    }
-    for (size_t i = 0; i < G_N_ELEMENTS(named_values); i++) {
-        if ((named_values[i].kind == kind ||
-             named_values[i].kind == IH_FAULT_COUNT) &&
-            !strcmp(named_values[i].word, word)) {
-            *value = named_values[i].value;
-            return true;
-        }
-    }
-    return false;
-}
-
-static bool parse_option(IhFaultKind kind, const char *word,
-                         IhFaultOptions *options, GError **error)
-{
-    g_autofree char *known =
-        g_strstrip(g_strjoin(" ", kinds[kind].options, TRIGGER_OPTIONS, NULL));
-    g_auto(GStrv) keys = g_strsplit(known, " ", 0);
-    g_auto(GStrv) pair = g_strsplit(word, "=", 2);
-    size_t i = 0;
-    uint32_t *value;
-
-    if (g_strv_length(pair) != 2 ||
-        !g_strv_contains((const char *const *)keys, pair[0])) {
-        return fail(error, "'%s' is not KEY=VALUE with a key that %s takes: %s",
-                    word, kinds[kind].name, known);
-    }
-    while (strcmp(option_specs[i].name, pair[0])) {
-        i++;
-    }
-    value = G_STRUCT_MEMBER_P(options, option_specs[i].offset);
-    options->has_value |= value == &options->value;
-    if (parse_name(kind, word, value)) {
-        return true;
-    }
-    if (!g_ascii_isdigit(pair[1][0])) {
-        return fail(error, "%s does not know the name '%s'", pair[0], pair[1]);
-    }
-    return ih_parse_number(pair[0], pair[1], option_specs[i].min,
-                           option_specs[i].max, value, error);
-}
-
-static bool parse_options(IhFaultKind kind, char **words,
-                          IhFaultOptions *options, GError **error)
-{
-    for (; *words; words++) {
-        if (!parse_option(kind, *words, options, error)) {
-            return false;
-        }
-    }
-    return true;
-}
-
 static bool run_fault(IhCard *card, char **words, GError **error)
 {
-    g_auto(GStrv) defaults = NULL;
-    IhFaultOptions options = {
-        .at = IH_UNSET, .type = IH_UNSET, .reads = IH_UNSET, .eq = IH_UNSET,
-        .object = IH_UNSET, .only = IH_UNSET, .word = IH_UNSET,
-        .vector = IH_UNSET, .count = 1,
-    };
+    IhFaultOptions options;
     IhFaultKind kind;
 
-    if (!parse_kind(words[0], &kind, error)) {
-        return false;
-    }
-    defaults = g_strsplit(kinds[kind].defaults, " ", 0);
-    /* A card that is gone stays gone; a few aborted reads do not return. */
-    if (kind == IH_FAULT_GONE) {
-        options.resets = IH_ALL;
-        for (char **word = words; *word; word++) {
-            if (g_str_has_prefix(*word, "reads=")) {
-                options.resets = 0;
-            }
-        }
-    }
-    if (!parse_options(kind, defaults, &options, error) ||
-        !parse_options(kind, words + 1, &options, error)) {
-        return false;
-    }
-    if (kind == IH_FAULT_EVENT && options.type == IH_UNSET) {
-        return fail(error, "event needs type=NUMBER");
-    }
-    return ih_fault_set(card, kind, &options, error);
+    return ih_fault_parse(words, &kind, &options, error) &&
+           ih_fault_set(card, kind, &options, error);
 }
 
 static bool run_clear(IhCard *card, const char *name, GError **error)
@@ -224,7 +19,7 @@ static bool run_clear(IhCard *card, const char *name, GError **error)
         for (kind = 0; kind < IH_FAULT_COUNT; kind++) {
             ih_fault_clear(card, kind);
         }
-    } else if (parse_kind(name, &kind, error)) {
+    } else if (ih_fault_parse_kind(name, &kind, error)) {
         ih_fault_clear(card, kind);
     } else {
         return false;
@@ -235,7 +30,7 @@ static bool run_clear(IhCard *card, const char *name, GError **error)
 static bool run_plug(IhCard *card, GError **error)
 {
     if (!ih_fault_active(card, IH_FAULT_REMOVE)) {
-        return fail(error, "the card is plugged in already");
+        return ih_fail(error, "the card is plugged in already");
     }
     ih_fault_clear(card, IH_FAULT_REMOVE);
     return true;
@@ -261,7 +56,7 @@ static bool run_link(IhCard *card, char **words, GError **error)
         return false;
     }
     if (!up && strcmp(words[1], "down")) {
-        return fail(error, "a link is up or down, not '%s'", words[1]);
+        return ih_fail(error, "a link is up or down, not '%s'", words[1]);
     }
     ih_port_plug(card, port, up);
     return true;
@@ -289,8 +84,9 @@ static bool parse_addition(const char *word, uint64_t *additions,
         additions[i] += value;
         return true;
     }
-    return fail(error, "'%s' is not KEY=VALUE with a key that counters takes: "
-                       "xmit-data rcv-data xmit-packets rcv-packets", word);
+    return ih_fail(error,
+                   "'%s' is not KEY=VALUE with a key that counters takes: "
+                   "xmit-data rcv-data xmit-packets rcv-packets", word);
 }
 
 static bool run_counters(IhCard *card, char **words, GError **error)
@@ -335,7 +131,7 @@ bool ih_card_control(IhCard *card, char **words, GString *reply, GError **error)
     if (count >= 3 && !strcmp(words[0], "counters")) {
         return run_counters(card, words + 1, error);
     }
-    return fail(error, "expected stats, fault KIND [KEY=VALUE...], "
-                       "clear [KIND], plug, link PORT up|down or "
-                       "counters PORT KEY=VALUE...");
+    return ih_fail(error, "expected stats, fault KIND [KEY=VALUE...], "
+                          "clear [KIND], plug, link PORT up|down or "
+                          "counters PORT KEY=VALUE...");
 }

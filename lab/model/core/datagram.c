@@ -73,7 +73,7 @@ static IhSyndrome send_mlx(IhCard *card, IhQp *qp, const IhWqe *wqe)
         return IH_LOCAL_OPERATION_ERROR;
     }
     if (!get_bit(wqe->raw + 8, 16)) {
-        packet.slid = port->lid | (packet.slid & (BIT(port->lmc) - 1));
+        packet.slid = port->lid | (packet.slid & ih_path_bits_mask(port));
     }
     ih_link_send(card, port, &packet);
     return IH_SUCCESS;
@@ -164,7 +164,7 @@ static void deliver(IhCard *card, IhPort *port, IhQp *qp,
         return;
     }
     if (packet->dlid < IH_FIRST_MULTICAST_LID) {
-        completion.path_bits = packet->dlid & (BIT(port->lmc) - 1);
+        completion.path_bits = packet->dlid & ih_path_bits_mask(port);
     }
     if (packet->dest_qp == 1) {
         completion.opcode = IH_UD << 5 | IH_SEND_ONLY_IMMEDIATE;

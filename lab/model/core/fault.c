@@ -55,34 +55,34 @@ static IhEq *target_eq(IhCard *card, const IhFaultOptions *options)
                                    : ih_eq_find(card, options->eq);
 }
 
-static IhCq *target_cq(IhCard *card, uint32_t number)
+/* The object in @table whose serial number, at @offset, is the highest. */
+static void *newest(GHashTable *table, size_t offset)
 {
-    g_autoptr(GList) all = g_hash_table_get_values(card->cqs);
-    IhCq *newest = NULL;
+    g_autoptr(GList) all = g_hash_table_get_values(table);
+    uint64_t highest = 0;
+    void *found = NULL;
 
     for (GList *link = all; link; link = link->next) {
-        IhCq *cq = link->data;
+        uint64_t serial = G_STRUCT_MEMBER(uint64_t, link->data, offset);
 
-        if (!newest || cq->serial > newest->serial) {
-            newest = cq;
+        if (serial > highest) {
+            highest = serial;
+            found = link->data;
         }
     }
-    return number == IH_UNSET ? newest : ih_cq_find(card, number);
+    return found;
+}
+
+static IhCq *target_cq(IhCard *card, uint32_t number)
+{
+    return number == IH_UNSET ? newest(card->cqs, offsetof(IhCq, serial))
+                              : ih_cq_find(card, number);
 }
 
 static IhSrq *target_srq(IhCard *card, uint32_t number)
 {
-    g_autoptr(GList) all = g_hash_table_get_values(card->srqs);
-    IhSrq *newest = NULL;
-
-    for (GList *link = all; link; link = link->next) {
-        IhSrq *srq = link->data;
-
-        if (!newest || srq->serial > newest->serial) {
-            newest = srq;
-        }
-    }
-    return number == IH_UNSET ? newest : ih_lookup(card->srqs, number);
+    return number == IH_UNSET ? newest(card->srqs, offsetof(IhSrq, serial))
+                              : ih_lookup(card->srqs, number);
 }
 
 static void strike_catas(IhCard *card, const IhFaultOptions *options)
@@ -278,10 +278,7 @@ bool ih_fault_set(IhCard *card, IhFaultKind kind, const IhFaultOptions *options,
             card->faults[kind].state = IH_FAULT_IDLE;
         }
     }
-    if (obstacle) {
-        g_set_error_literal(error, IH_ERROR, 0, obstacle);
-    }
-    return !obstacle;
+    return !obstacle || ih_fail(error, "%s", obstacle);
 }
 
 void ih_fault_clear(IhCard *card, IhFaultKind kind)

@@ -90,7 +90,11 @@ void ih_fault_clear(IhCard *card, IhFaultKind kind);
 /* lie.c: may damage @data, if the card has been told to. */
 void ih_lie(IhCard *card, IhLieTarget target, uint8_t *data, size_t len);
 
-/* control.c */
+/* fault_syntax.c */
 const char *ih_fault_name(IhFaultKind kind);
+bool ih_fault_parse_kind(const char *name, IhFaultKind *kind, GError **error);
+/* @words are the kind and its keys. */
+bool ih_fault_parse(char **words, IhFaultKind *kind, IhFaultOptions *options,
+                    GError **error);
 
 #endif

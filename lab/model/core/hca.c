@@ -66,7 +66,7 @@ static void decode_tables(IhCard *card, const uint8_t *in, IhHca *hca)
     tables[IH_TABLE_UAR_SCRATCH] = (IhTable) { get64(in + 0x130), uars, 32, 0 };
 
     /* The card is not told where these end; see extend_table(). */
-    tables[IH_TABLE_RDB] = (IhTable) { get64(in + 0x90), 1, 32, 0 };
+    tables[IH_TABLE_RDB] = (IhTable) { get64(in + 0x90), 1, IH_RDB_SIZE, 0 };
     tables[IH_TABLE_MTT] =
         (IhTable) { get64(in + 0x100), reserved_mtts, 8, reserved_mtts };
 }
@@ -252,7 +252,7 @@ IhStatus ih_cmd_init_hca(IhCard *card, IhCommand *cmd)
 IhStatus ih_cmd_query_hca(IhCard *card, IhCommand *cmd)
 {
     memcpy(cmd->out, card->hca.image, sizeof(card->hca.image));
-    put64(cmd->out + 0x120, card->host->bar_address(card->opaque, IH_BAR_UAR));
+    put64(cmd->out + 0x120, ih_bar_address(card, IH_BAR_UAR));
     return IH_OK;
 }
 

@@ -14,6 +14,9 @@
 #include <stddef.h>
 #include <stdint.h>
 
+#define IH_VENDOR_MELLANOX 0x15b3
+#define IH_VENDOR_TOPSPIN 0x1867
+
 #define IH_BAR_REGISTERS 0
 #define IH_BAR_UAR 2
 #define IH_BAR_DDR 4

@@ -24,14 +24,9 @@ bool ih_pkeys_match(uint16_t ours, uint16_t theirs)
            (ours | theirs) & PKEY_FULL_MEMBER;
 }
 
-static uint16_t path_bits_mask(const IhPort *port)
-{
-    return BIT(port->lmc) - 1;
-}
-
 static bool owns_lid(const IhPort *port, uint16_t lid)
 {
-    return port->lid && !((lid ^ port->lid) & ~path_bits_mask(port));
+    return port->lid && !((lid ^ port->lid) & ~ih_path_bits_mask(port));
 }
 
 static bool owns_gid(const IhPort *port, const uint8_t *gid)
@@ -53,7 +48,7 @@ void ih_link_address(const IhPort *port, const IhPath *path, IhPacket *packet)
 
     packet->sl = path->sl;
     packet->dlid = path->dlid;
-    packet->slid = port->lid | (path->path_bits & path_bits_mask(port));
+    packet->slid = port->lid | (path->path_bits & ih_path_bits_mask(port));
     packet->has_grh = path->has_grh;
     if (path->has_grh) {
         put32(grh, GRH_VERSION << 28 | path->class_and_flow);

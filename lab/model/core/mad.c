@@ -1,126 +1,11 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* MAD_IFC, M_Key protection and traps. */
+/* MAD_IFC: checking a request and handing it to its agent. */
 #include "card.h"
+#include "mad.h"
 
-enum {
-    CLASS_SUBNET = 0x01,
-    CLASS_PERFORMANCE = 0x04,
-    CLASS_VENDOR_1 = 0x09,
-    CLASS_VENDOR_2 = 0x0a,
-    CLASS_SUBNET_DIRECTED = 0x81,
-};
-
-enum {
-    METHOD_GET = 0x01,
-    METHOD_SET = 0x02,
-    METHOD_TRAP = 0x05,
-    METHOD_TRAP_REPRESS = 0x07,
-    METHOD_RESPONSE = 0x81,
-};
-
-/* Byte offsets in a MAD. */
-enum {
-    MAD_BASE_VERSION = 0,
-    MAD_CLASS = 1,
-    MAD_CLASS_VERSION = 2,
-    MAD_METHOD = 3,
-    MAD_STATUS = 4,
-    MAD_TRANSACTION = 8,
-    MAD_ATTRIBUTE = 16,
-    MAD_MODIFIER = 20,
-    MAD_M_KEY = 24,
-};
-
-enum {
-    TRAP_CAPABILITIES = 144,
-    TRAP_SYSTEM_GUID = 145,
-    TRAP_BAD_KEY = 256, /* plus the IhKeyKind */
-};
-
-#define ATTRIBUTE_NOTICE 0x0002
 #define ATTRIBUTE_SM_INFO 0x0020
 #define ATTRIBUTE_VENDOR 0xff00
-#define NOTICE_SIZE 64
-#define NOTICE_INFORMATION 0x84
-#define NOTICE_SECURITY 0x82
 #define SKIP_M_KEY 1
-
-/* Firmware hands its traps to the host's QP0, marked by source LID 0. */
-static void send_trap(IhCard *card, IhPort *port, unsigned number,
-                      const uint8_t *notice)
-{
-    uint8_t mad[IH_MAD_SIZE] = { 1, CLASS_SUBNET, 1, METHOD_TRAP };
-    uint8_t *data = mad + IH_MAD_DATA;
-    IhPacket packet = {
-        .vl = IH_MANAGEMENT_VL,
-        .dlid = port->lid,
-        .service = IH_UD,
-        .operation = IH_SEND_ONLY,
-        .payload = mad,
-        .length = sizeof(mad),
-    };
-
-    if (!port->sm_lid || port->state == IH_PORT_DOWN) {
-        return;
-    }
-    put64(mad + MAD_TRANSACTION, ++card->serial);
-    put16(mad + MAD_ATTRIBUTE, ATTRIBUTE_NOTICE);
-    put64(mad + MAD_M_KEY, port->m_key);
-    memcpy(data, notice, NOTICE_SIZE);
-    put32(data, 1); /* from a channel adapter */
-    data[0] = number < TRAP_BAD_KEY ? NOTICE_INFORMATION : NOTICE_SECURITY;
-    put16(data + 4, number);
-    put16(data + 6, port->lid);
-    ih_trace(card, "trap port=%u number=%u", port->number, number);
-    ih_link_loop_back(card, port, &packet);
-}
-
-void ih_trap_capabilities(IhCard *card, IhPort *port)
-{
-    uint8_t notice[NOTICE_SIZE] = { 0 };
-
-    put16(notice + 12, port->lid);
-    put32(notice + 16, port->capabilities);
-    send_trap(card, port, TRAP_CAPABILITIES, notice);
-}
-
-void ih_trap_system_guid(IhCard *card, IhPort *port)
-{
-    uint8_t notice[NOTICE_SIZE] = { 0 };
-
-    put16(notice + 12, port->lid);
-    put64(notice + 16, card->system_guid);
-    send_trap(card, port, TRAP_SYSTEM_GUID, notice);
-}
-
-static void report_bad_key(IhCard *card, IhPort *port, IhKeyKind kind,
-                           const uint8_t *notice)
-{
-    if (port->key_violations[kind] < UINT16_MAX) {
-        port->key_violations[kind]++;
-    }
-    if (ih_now(card) >= port->next_key_trap) {
-        port->next_key_trap =
-            ih_now(card) + (INT64_C(4096) << port->subnet_timeout);
-        send_trap(card, port, TRAP_BAD_KEY + kind, notice);
-    }
-}
-
-void ih_bad_key(IhCard *card, IhPort *port, IhKeyKind kind,
-                const IhPacket *packet)
-{
-    uint8_t notice[NOTICE_SIZE] = { 0 };
-
-    put16(notice + 12, packet->slid);
-    put16(notice + 14, packet->dlid);
-    put32(notice + 16, kind == IH_P_KEY ? packet->pkey : packet->qkey);
-    put32(notice + 20, (uint32_t)packet->sl << 28 | packet->source_qp);
-    put32(notice + 24, packet->dest_qp);
-    if (packet->has_grh) {
-        memcpy(notice + 28, packet->grh + IH_GRH_SGID, 2 * IH_GID_SIZE);
-    }
-    report_bad_key(card, port, kind, notice);
-}
 
 void ih_mad_note_arrival(IhPort *port, const uint8_t *mad)
 {
@@ -145,7 +30,6 @@ static bool came_from_wire(const IhPort *port, const uint8_t *request)
 static bool check_m_key(IhCard *card, const IhCommand *cmd, IhMad *mad)
 {
     const uint8_t *request = cmd->in;
-    uint8_t notice[NOTICE_SIZE] = { 0 };
     IhPort *port = mad->port;
 
     if (cmd->op_mod & SKIP_M_KEY) {
@@ -167,12 +51,7 @@ static bool check_m_key(IhCard *card, const IhCommand *cmd, IhMad *mad)
         port->lease_ends = ih_now(card) + port->m_key_lease * IH_SECOND;
         ih_wake(card, port->lease_ends);
     }
-    put16(notice + 12, bits(cmd->in_mod, 31, 16));
-    notice[16] = request[MAD_METHOD];
-    put16(notice + 18, mad->attribute);
-    put32(notice + 20, mad->modifier);
-    memcpy(notice + 24, request + MAD_M_KEY, 8);
-    report_bad_key(card, port, IH_M_KEY, notice);
+    ih_bad_m_key(card, port, bits(cmd->in_mod, 31, 16), request);
     return false;
 }
 

@@ -7,6 +7,7 @@
 
 #define IH_PAGE_SHIFT 12
 #define IH_PAGE_SIZE (1u << IH_PAGE_SHIFT)
+#define IH_RDB_SIZE 32
 #define IH_FIRMWARE_PAGES 1284
 #define IH_FIRMWARE_DDR (6u << 20)
 #define IH_MAX_ICM UINT64_C(0x7fc0000000)

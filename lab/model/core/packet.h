@@ -9,6 +9,7 @@
 #define IH_LRH_SIZE 8
 #define IH_GRH_SIZE 40
 #define IH_ICRC_SIZE 4
+#define IH_ATOMIC_SIZE 8
 #define IH_GID_SIZE 16
 #define IH_GRH_SGID 8
 #define IH_GRH_DGID 24

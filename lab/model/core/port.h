@@ -124,6 +124,12 @@ typedef struct IhMad {
     uint8_t *data;
 } IhMad;
 
+/* The bits of a LID that choose among the port's own. */
+static inline uint16_t ih_path_bits_mask(const IhPort *port)
+{
+    return (1u << port->lmc) - 1;
+}
+
 /* port.c */
 IhHandler ih_cmd_init_ib, ih_cmd_close_ib, ih_cmd_set_ib;
 IhPort *ih_port(IhCard *card, unsigned number);
@@ -146,10 +152,14 @@ bool ih_pkeys_match(uint16_t ours, uint16_t theirs);
 /* mad.c */
 IhHandler ih_cmd_mad_ifc;
 void ih_mad_note_arrival(IhPort *port, const uint8_t *mad);
+
+/* trap.c */
 void ih_trap_capabilities(IhCard *card, IhPort *port);
 void ih_trap_system_guid(IhCard *card, IhPort *port);
 void ih_bad_key(IhCard *card, IhPort *port, IhKeyKind kind,
                 const IhPacket *packet);
+void ih_bad_m_key(IhCard *card, IhPort *port, uint16_t slid,
+                  const uint8_t *request);
 
 /* sma.c and pma.c: each returns a MAD status. */
 uint16_t ih_sma_process(IhCard *card, const IhMad *mad);

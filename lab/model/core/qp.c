@@ -3,7 +3,6 @@
 #include "card.h"
 #include "qp.h"
 
-#define RDB_ENTRY_SIZE 32
 #define RESET_SKIPS_FLUSH 2
 
 static uint32_t index_of(const IhCard *card, uint32_t number)
@@ -192,7 +191,7 @@ IhStatus ih_cmd_rst2init_qp(IhCard *card, IhCommand *cmd)
 
 static void *rdb_key(uint64_t start, uint32_t entry)
 {
-    return GUINT_TO_POINTER((uint32_t)start + entry * RDB_ENTRY_SIZE);
+    return GUINT_TO_POINTER((uint32_t)start + entry * IH_RDB_SIZE);
 }
 
 static void release_rdb(IhCard *card, IhQp *qp)
@@ -200,7 +199,7 @@ static void release_rdb(IhCard *card, IhQp *qp)
     for (uint32_t i = 0; i < qp->rdb_count; i++) {
         g_hash_table_remove(card->rdb_entries, rdb_key(qp->rdb_start, i));
     }
-    ih_icm_release(card, qp->rdb_start, qp->rdb_count * RDB_ENTRY_SIZE);
+    ih_icm_release(card, qp->rdb_start, qp->rdb_count * IH_RDB_SIZE);
     qp->rdb_count = 0;
 }
 
@@ -210,7 +209,7 @@ static IhStatus claim_rdb(IhCard *card, IhQp *qp, const IhQpAttributes *attr)
     uint64_t start = (table->base & ~(uint64_t)UINT32_MAX) | attr->rdb_addr;
     uint32_t count = attr->responder_depth;
 
-    if (!range_within(start, count * RDB_ENTRY_SIZE, table->base,
+    if (!range_within(start, count * IH_RDB_SIZE, table->base,
                       ih_table_size(table))) {
         return ih_reject(card, IH_BAD_PARAM, "rdb-out-of-range",
                          "%u entries at %#" PRIx64, count, start);
@@ -223,7 +222,7 @@ static IhStatus claim_rdb(IhCard *card, IhQp *qp, const IhQpAttributes *attr)
                              owner->number);
         }
     }
-    if (!ih_icm_hold(card, start, count * RDB_ENTRY_SIZE)) {
+    if (!ih_icm_hold(card, start, count * IH_RDB_SIZE)) {
         return ih_reject(card, IH_BAD_PARAM, "icm-unmapped",
                          "RDB entries at %#" PRIx64, start);
     }

@@ -165,12 +165,14 @@ void ih_qp_enter_error(IhCard *card, IhQp *qp);
 void ih_qp_fail(IhCard *card, IhQp *qp, IhEventType event);
 void ih_qp_check_drained(IhCard *card, IhQp *qp);
 
-/* transport.c */
-void ih_transport_run(IhCard *card);
-void ih_transport_receive(IhCard *card, IhPort *port, const IhPacket *packet);
+/* schedule.c */
+void ih_qps_run(IhCard *card);
 void ih_qp_schedule(IhCard *card, IhQp *qp);
 void ih_qp_set_timer(IhCard *card, IhQp *qp, int64_t deadline);
 void ih_qp_unschedule(IhCard *card, IhQp *qp);
+
+/* transport.c */
+void ih_transport_receive(IhCard *card, IhPort *port, const IhPacket *packet);
 /* Addresses a connected QP's packet and sends it. */
 void ih_qp_transmit(IhCard *card, IhQp *qp, IhPacket *packet);
 /* Atomic operands are in the host's byte order in memory. */

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* Address decoding for the register BAR and the doorbell pages. */
+/* Judging and decoding the host's accesses to the card. */
 #include "card.h"
 #include "qp.h"
 
@@ -18,6 +18,8 @@ enum {
 };
 
 #define RESET_VALUE 1
+#define CONFIG_WINDOW 0x58
+#define CONFIG_WINDOW_SIZE 8
 
 /* The first word of a doorbell that is written in two. */
 typedef struct IhHalfDoorbell {
@@ -248,4 +250,22 @@ void ih_card_stray_access(IhCard *card, unsigned bar, uint64_t offset)
         ih_breach(card, uar_of(card, bar, offset), "access-before-restore",
                   "BAR %u, offset %#" PRIx64, bar, offset);
     }
+}
+
+bool ih_card_config_write(IhCard *card, uint32_t offset, unsigned size)
+{
+    if (ih_reset_is_young(card)) {
+        ih_violation(card, "access-during-reset", "config write at %#x",
+                     offset);
+    }
+    if (!ih_card_answers(card)) {
+        return false;
+    }
+    if (offset < CONFIG_WINDOW + CONFIG_WINDOW_SIZE &&
+        offset + size > CONFIG_WINDOW) {
+        ih_violation(card, "config-window-write",
+                     "config word %#x is a window into the registers", offset);
+        return false;
+    }
+    return true;
 }

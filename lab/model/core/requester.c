@@ -340,7 +340,7 @@ static IhSyndrome store_response(IhCard *card, IhQp *qp, const IhPacket *packet)
     const IhWqe *wqe = g_queue_peek_head(&qp->sq.started);
     uint64_t offset =
         (uint64_t)ih_psn_since(packet->psn, wqe->first_psn) * qp->attr.mtu;
-    uint8_t original[8];
+    uint8_t original[IH_ATOMIC_SIZE];
 
     if (packet->operation == IH_ATOMIC_ACKNOWLEDGE) {
         ih_atomic_store(card, original, packet->original);

@@ -9,7 +9,6 @@
 #include "qp.h"
 
 #define HALF_PSN_SPACE 0x800000
-#define ATOMIC_SIZE 8
 /* Twice the deepest responder, with an acknowledgement between any two. */
 #define MAX_RESPONSES 512
 
@@ -213,10 +212,10 @@ static void receive_atomic(IhCard *card, IhQp *qp, const IhPacket *packet)
         .psn = packet->psn,
         .syndrome = IH_AETH_ACK,
     };
-    uint8_t raw[ATOMIC_SIZE];
+    uint8_t raw[IH_ATOMIC_SIZE];
     bool adds = packet->operation == IH_FETCH_ADD;
 
-    if (packet->va % ATOMIC_SIZE || !has_room_for_read(qp)) {
+    if (packet->va % IH_ATOMIC_SIZE || !has_room_for_read(qp)) {
         refuse(card, qp, packet, IH_AETH_INVALID_REQUEST, 0);
         return;
     }

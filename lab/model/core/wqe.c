@@ -14,7 +14,6 @@
 #define INLINE_HEADER 4
 #define ADDRESS_VECTOR_SIZE 32
 #define DATAGRAM_UNITS 3
-#define ATOMIC_SIZE 8
 
 IhWqeRef ih_wqe_link(const uint8_t *raw)
 {
@@ -224,7 +223,7 @@ static IhSyndrome check_data(IhCard *card, const IhQp *qp, const IhWqe *wqe)
         limit = MIN(limit, IH_MAX_MTU);
     }
     if (wqe->length > limit ||
-        (ih_wqe_is_atomic(&wqe->ref) && wqe->length != ATOMIC_SIZE)) {
+        (ih_wqe_is_atomic(&wqe->ref) && wqe->length != IH_ATOMIC_SIZE)) {
         return IH_LOCAL_LENGTH_ERROR;
     }
     for (unsigned i = 0; i < wqe->segment_count; i++) {

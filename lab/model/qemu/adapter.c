@@ -299,7 +299,7 @@ static void infinihost_class_init(ObjectClass *klass, void *data)
     pc->exit = infinihost_exit;
     pc->config_read = infinihost_config_read;
     pc->config_write = infinihost_config_write;
-    pc->vendor_id = PCI_VENDOR_ID_MELLANOX;
+    pc->vendor_id = IH_VENDOR_MELLANOX;
     pc->class_id = PCI_CLASS_SERIAL_INFINIBAND;
     RESETTABLE_CLASS(klass)->phases.hold = infinihost_reset_hold;
     dc->desc = "Mellanox InfiniHost InfiniBand adapter";

@@ -9,7 +9,6 @@
 
 #include "../core/infinihost.h"
 
-#define PCI_VENDOR_ID_MELLANOX 0x15b3
 #define INFINIHOST_PCIX_CAP 0x70
 #define INFINIHOST_MAX_CARDS 256
 

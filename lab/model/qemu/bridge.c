@@ -96,7 +96,7 @@ static void bridge_class_init(ObjectClass *klass, void *data)
     pc->exit = pci_bridge_exitfn;
     pc->config_read = bridge_config_read;
     pc->config_write = bridge_config_write;
-    pc->vendor_id = PCI_VENDOR_ID_MELLANOX;
+    pc->vendor_id = IH_VENDOR_MELLANOX;
     pc->device_id = PCI_DEVICE_ID_TAVOR_BRIDGE;
     pc->revision = REVISION;
     dc->desc = "Mellanox MT23108 PCI-X bridge";
