@@ -1,37 +1,80 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
 #
-# The model's core on its own, without QEMU.
+# The model's core on its own, without QEMU. O=dir names the build folder.
 #
-#   make check [O=dir]   run the unit tests under ASan and UBSan; prints TAP
-#   make lint [O=dir]    compile with strict warnings and check the layout
+#   make check             run the unit tests under ASan and UBSan; prints TAP
+#   make fuzz [ARGS=...]   run libFuzzer, which takes ARGS; needs clang
+#   make fuzz-coverage     report the lines that its corpus reaches; needs llvm
+#   make lint              compile with strict warnings and check the layout
+#   make names             list the violations that the core can report
 
 O ?= build
+CLANG ?= clang
 
 LIBRARIES := glib-2.0 zlib
 WARNINGS := -Wall -Wextra -Werror -Wshadow -Wmissing-prototypes \
 	-Wstrict-prototypes -Wwrite-strings -Wvla -Wundef
 SANITIZERS := -fsanitize=address,undefined -fno-sanitize-recover=all
-FLAGS := -std=gnu11 $(WARNINGS) $(shell pkg-config --cflags $(LIBRARIES))
+FLAGS := -std=gnu11 $(shell pkg-config --cflags $(LIBRARIES))
+LIBS := $(shell pkg-config --libs $(LIBRARIES))
+REPORTS := ih_(violation|breach|reject|drop_doorbell)\([^;]*
 
 SOURCES := $(wildcard core/*.c tests/*.c)
-OBJECTS := $(SOURCES:%.c=$(O)/%.o)
+TEST_SOURCES := $(filter-out tests/fuzz_%,$(SOURCES))
+FUZZ_SOURCES := $(filter-out tests/test_%,$(SOURCES))
 
-check: $(O)/test-core
-	@G_SLICE=always-malloc $< --tap
+# GLib's own allocator would hide its lists from ASan.
+export G_SLICE := always-malloc
+
+check: $(O)/test-core $(O)/names
+	@$< --tap >$(O)/results; status=$$?; cat $(O)/results; exit $$status
+	@! sed -n 's/^# provoked //p' $(O)/results | grep -vxFf - $(O)/names | \
+		sed 's/^/no test provokes /' | grep .
+
+fuzz: $(O)/fuzz-core
+	@mkdir -p $(O)/corpus
+	@$< -max_len=2049 -reload=0 -timeout=60 -print_funcs=0 \
+		-artifact_prefix=$(O)/ $(ARGS) $(O)/corpus
+
+fuzz-coverage:
+	@mkdir -p $(O)/corpus
+	@$(CLANG) $(FLAGS) -fsanitize=fuzzer -fprofile-instr-generate -fcoverage-mapping \
+		$(FUZZ_SOURCES) $(LIBS) -o $(O)/covered
+	@LLVM_PROFILE_FILE=$(O)/covered.raw $(O)/covered -runs=0 $(O)/corpus
+	@llvm-profdata merge $(O)/covered.raw -o $(O)/covered.profile
+	@llvm-cov report $(O)/covered -instr-profile=$(O)/covered.profile core
 
 lint:
-	$(CC) $(FLAGS) -fsyntax-only $(SOURCES)
+	$(CC) $(FLAGS) $(WARNINGS) -fsyntax-only $(SOURCES)
 	@awk 'length > 80 || /\t| $$/ { bad = 1; \
 		print FILENAME ":" FNR ": over 80 columns, a tab or a trailing space" } \
 		END { exit bad }' $(wildcard */*.[ch])
 
-$(O)/test-core: $(OBJECTS)
-	@$(CC) $(SANITIZERS) $^ $(shell pkg-config --libs $(LIBRARIES)) -o $@
+names: $(O)/names
+	@cat $<
+
+$(O)/names: $(wildcard core/*.c) Makefile
+	@mkdir -p $(@D)
+	@cat core/*.c | tr -d '\n' | grep -oE '$(REPORTS)' | \
+		grep -oE '"[a-z0-9]+(-[a-z0-9]+)+"' | tr -d '"' | sort -u >$@
+
+$(O)/test-core: $(TEST_SOURCES:%.c=$(O)/%.o)
+	@$(CC) $(SANITIZERS) $^ $(LIBS) -o $@
+
+$(O)/fuzz-core: $(FUZZ_SOURCES:%.c=$(O)/fuzz/%.o)
+	@$(CLANG) $(SANITIZERS) -fsanitize=fuzzer $^ $(LIBS) -o $@
 
 $(O)/%.o: %.c Makefile
 	@mkdir -p $(@D)
-	@$(CC) $(FLAGS) $(SANITIZERS) -g -MMD -c $< -o $@
+	@$(CC) $(FLAGS) $(WARNINGS) $(SANITIZERS) -g -MMD -c $< -o $@
 
--include $(OBJECTS:.o=.d)
+# Only the core's edges guide the fuzzer. Its comparisons would be no help,
+# since an input's bytes are choices rather than values.
+$(O)/fuzz/core/%.o: SANITIZERS += -fsanitize-coverage=inline-8bit-counters,pc-table
+$(O)/fuzz/%.o: %.c Makefile
+	@mkdir -p $(@D)
+	@$(CLANG) $(FLAGS) $(SANITIZERS) -O1 -gline-tables-only -MMD -c $< -o $@
 
-.PHONY: check lint
+-include $(SOURCES:%.c=$(O)/%.d) $(SOURCES:%.c=$(O)/fuzz/%.d)
+
+.PHONY: check fuzz fuzz-coverage lint names

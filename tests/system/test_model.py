@@ -1,24 +1,36 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
-"""The card model, proved with the stock driver: its variations and its faults."""
+"""The card model: fuzzed, and proved with the stock driver in its variations and faults."""
 
 import re
-from pathlib import Path
+import subprocess
 
 import pytest
 
-ROOT = Path(__file__).resolve().parents[2]
+from mthca_lab import CHECKOUT, host
+
 NAME = r"[a-z0-9]+(?:-[a-z0-9]+)+"
 
 # Four of the ten PCI IDs, and each variation at least once.
 VARIED = """--driver stock --param fw_cmd_doorbell=1
     --card sinai,vendor-id=0x1867,device-id=0x5e8c,firmware=1.0.800
     --card arbel,local-memory=1,msix=0,cmd-doorbell=1
-    --card arbel-compat,hidden-ddr=1,msix=0,loss=2
+    --card arbel-compat,hidden-ddr=1,msix=0,loss=2,link-width=1
     --card tavor,vendor-id=0x1867,high-bars=1,loss=2"""
 BARE = "--driver stock --no-sm --card arbel --card tavor"
 DEVICES = "/sys/bus/pci/devices"
 DRIVER = "/sys/bus/pci/drivers/ib_mthca"
 ADDRESSES = ("0000:01:00.0", "0000:02:00.0")
+RESET_AND_RESTORE_HEADERS = """
+import mmap, os, sys, time
+spaces = [os.open(sys.argv[1] + path, os.O_RDWR) for path in ("/../config", "/config")]
+headers = [os.pread(space, 64, 0) for space in spaces]
+os.pwrite(spaces[1], bytes([2]), 4)  # Decode the BARs.
+registers = mmap.mmap(os.open(sys.argv[1] + "/resource0", os.O_RDWR), 1 << 20)
+memoryview(registers).cast("I")[0xf0010 // 4] = 1 << 24
+time.sleep(1)
+for space, header in zip(spaces, headers):
+    os.pwrite(space, header, 0)
+"""
 
 
 def violations(guest):
@@ -34,22 +46,40 @@ def rebind(guest, card):
                          echo {address} >{DRIVER}/bind""", check=False).status == 0
 
 
-def names_in_sources():
-    text = "".join(path.read_text() for path in (ROOT / "lab/model/core").glob("*.c"))
-    calls = re.findall(r"ih_(?:violation|breach|reject|drop_doorbell)\([^;]*", text)
-    return {name for call in calls for name in re.findall(f'"({NAME})"', call)}
+def make(folder, *arguments):
+    """Run the model's own Makefile; return all that it printed."""
+    host.need_packages("build-essential", "pkg-config", "libglib2.0-dev", "zlib1g-dev")
+    done = subprocess.run(["make", "-s", host.JOBS, "-C", CHECKOUT / "lab/model", f"O={folder}",
+                           *arguments], env=host.environment(), text=True, errors="replace",
+                          stdout=subprocess.PIPE, stderr=subprocess.STDOUT)
+    if done.returncode:
+        pytest.fail(done.stdout[-20000:], pytrace=False)
+    return done.stdout
 
 
-def test_manual_lists_exactly_the_violations():
-    manual = (ROOT / "Documentation/model.rst").read_text()
+@pytest.fixture
+def names(tmp_path):
+    return set(make(tmp_path, "names").split())
+
+
+@pytest.mark.parametrize("seed, runs", [(1, 3000), pytest.param(2, 20000, marks=pytest.mark.full)])
+def test_fuzzing_finds_no_fault(tmp_path, seed, runs):
+    host.need_packages("clang", "libclang-rt-dev")
+    output = make(tmp_path, "fuzz", f"ARGS=-seed={seed} -runs={runs}")
+    at_start, at_end = map(int, re.findall(r"(?:INITED|DONE) +cov: (\d+)", output))
+    assert at_end > 2 * at_start  # The inputs reach far more than the bring-up does.
+
+
+def test_manual_lists_exactly_the_violations(names):
+    manual = (CHECKOUT / "Documentation/model.rst").read_text()
     section = manual[manual.index("\nThe violations\n"):manual.index("\nEvidence and guesses\n")]
-    assert set(re.findall(f"``({NAME})``", section)) == names_in_sources()
+    assert set(re.findall(f"``({NAME})``", section)) == names
 
 
-def test_excuses_name_real_violations():
-    excused = re.findall(r"^([^#\s:]+):", (ROOT / "lab/stock-violations.txt").read_text(),
+def test_excuses_name_real_violations(names):
+    excused = re.findall(r"^([^#\s:]+):", (CHECKOUT / "lab/stock-violations.txt").read_text(),
                          re.MULTILINE)
-    assert excused and set(excused) <= names_in_sources()
+    assert excused and set(excused) <= names
 
 
 @pytest.mark.lab(VARIED)
@@ -93,6 +123,21 @@ def test_data_survives_a_lossy_cable(guest):
     guest.run("lab-pingpong rc mthca2 mthca3 --events --size 65536 --iters 10")
     for stats in guest.stats(2), guest.stats(3):
         assert stats["packets_lost"] and stats["retries"] and stats["sequence_naks"]
+
+
+@pytest.mark.lab(VARIED)
+def test_narrow_cable(guest):
+    rates = guest.run("cat /sys/class/infiniband/mthca[023]/ports/1/rate").stdout
+    assert re.findall(r"\d+X", rates) == ["4X", "1X", "1X"]
+
+
+@pytest.mark.lab(VARIED)
+def test_port_counter_sticks_until_cleared(guest):
+    counter = "cat /sys/class/infiniband/mthca0/ports/1/counters/port_xmit_data"
+    guest.run("hcactl 0 counters 1 xmit-data=0xffffff00; lab-pingpong rc mthca0 mthca1 --iters 5")
+    assert int(guest.run(counter).stdout) == 0xffffffff
+    guest.run("perfquery --Ca mthca0 --Port 1 --Reset_only")
+    assert int(guest.run(counter).stdout) < 0xffff
 
 
 @pytest.mark.lab(VARIED)
@@ -161,6 +206,27 @@ def test_stock_meets_fault_in_probe(guest, index, fault, binds, line):
     assert rebind(guest, index) == binds
     guest.wait_for_console(line, timeout=20)
     guest.run(f"hcactl {index} clear")
+
+
+@pytest.mark.lab(BARE)
+@pytest.mark.parametrize("index, controls", [
+    (0, [("-d :6282 CAP_EXP+8.w", "2000", "481f"), ("-d :6282 CAP_EXP+10.w", "0000", "00c9")]),
+    (1, [("-d :5a44 CAP_PCIX+2.w", "0000", "001a"), ("-d :5a46 CAP_PCIX+a.w", "0008", "0005"),
+         ("-d :5a46 CAP_PCIX+e.w", "0008", "0006")]),
+], ids=["express", "pci-x"])
+def test_bus_controls_stick_until_a_reset(guest, index, controls):
+    registers, power_on, unusual = zip(*controls)
+    address = ADDRESSES[index]
+    read = "\n".join(f"setpci {register}" for register in registers)
+    guest.run(f"[ ! -e {DRIVER}/{address} ] || echo {address} >{DRIVER}/unbind")
+    guest.run("\n".join(f"setpci {register}={value}" for register, _, value in controls))
+    assert tuple(guest.run(read).stdout.split()) == unusual
+    assert rebind(guest, index)  # Stock resets the chip, and restores them.
+    assert tuple(guest.run(read).stdout.split()) == unusual
+
+    guest.run(f"""echo {address} >{DRIVER}/unbind
+                  python3 - {DEVICES}/{address} <<'END'\n{RESET_AND_RESTORE_HEADERS}\nEND""")
+    assert tuple(guest.run(read).stdout.split()) == power_on
 
 
 @pytest.mark.lab(BARE)

@@ -3,7 +3,11 @@
 
 #define GO 0x800000
 #define EVENT 0x400000
+
+/* In a QP's page, after its receive queue. */
 #define SEND_QUEUE (SLOTS * STRIDE)
+#define ADDRESS_VECTORS 0x800
+#define MLX_FRAME 0xc00
 
 void post_command(Node *node, unsigned opcode, unsigned op_mod, uint64_t in,
                   uint32_t in_mod, uint32_t token)
@@ -23,6 +27,12 @@ int command_with(Node *node, unsigned opcode, unsigned op_mod, uint64_t in,
 {
     uint32_t control;
 
+    if (node->journal) {
+        Command entry = { opcode, op_mod, in, in_mod, { 0 } };
+
+        memcpy(entry.mailbox, node->in, sizeof(entry.mailbox));
+        g_array_append_val(node->journal, entry);
+    }
     post_command(node, opcode, op_mod, in, in_mod, 0);
     rig_run(node->rig, 10 * MICROSECOND);
     memset(node->in, 0, 4096);
@@ -34,6 +44,18 @@ int command_with(Node *node, unsigned opcode, unsigned op_mod, uint64_t in,
 int command(Node *node, unsigned opcode, uint32_t in_mod)
 {
     return command_with(node, opcode, 0, node->mailbox, in_mod);
+}
+
+int replay(Node *node, const Command *entry)
+{
+    GArray *journal = g_steal_pointer(&node->journal);
+    int status;
+
+    memcpy(node->in, entry->mailbox, sizeof(entry->mailbox));
+    status = command_with(node, entry->opcode, entry->op_mod, entry->in,
+                          entry->in_mod);
+    node->journal = journal;
+    return status;
 }
 
 static void map_block(Node *node, unsigned opcode, uint64_t icm_addr,
@@ -55,10 +77,11 @@ void start_firmware(Node *node)
     expect_ok(command(node, RUN_FW, 0));
     expect_ok(command_with(node, SET_ICM_SIZE, 0, TABLES_SIZE, 0));
     map_block(node, MAP_ICM_AUX, 0, RAM_SIZE / 2, 2);
+    node_alloc(node, -node->ram_used % UAR_SCRATCH); /* to align the blocks */
     node->icm = node_alloc(node, TABLES_SIZE);
-    for (uint32_t offset = 0; offset < TABLES_SIZE; offset += 4096) {
-        map_block(node, MAP_ICM, offset, node->icm + offset, 0);
-    }
+    map_block(node, MAP_ICM, 0, node->icm, 8);
+    map_block(node, MAP_ICM, UAR_SCRATCH, node->icm + UAR_SCRATCH, 4);
+    map_block(node, MAP_ICM, UAR_CONTEXT, node->icm + UAR_CONTEXT, 3);
 }
 
 uint8_t *table_memory(Node *node, uint32_t offset)
@@ -240,7 +263,7 @@ void arm_eq(Node *node)
     }
 }
 
-static uint8_t *record(Node *node, uint32_t index)
+uint8_t *doorbell_record(Node *node, uint32_t index)
 {
     return table_memory(node, UAR_CONTEXT + KERNEL_UAR * 4096 + 8 * index);
 }
@@ -249,7 +272,8 @@ static uint8_t *record(Node *node, uint32_t index)
 static uint32_t new_records(Node *node, uint32_t number, unsigned type)
 {
     for (unsigned i = 0; i < 2; i++) {
-        put64(record(node, node->next_record++), number << 8 | (type + i) << 5);
+        put64(doorbell_record(node, node->next_record++),
+              number << 8 | (type + i) << 5);
     }
     return node->next_record - 2;
 }
@@ -285,7 +309,7 @@ const uint8_t *poll_cq(Cq *cq)
         take_entry(node->ram + cq->ring + cq->consumed % cq->entries * 32);
 
     if (entry) {
-        put32(record(node, cq->record), ++cq->consumed);
+        put32(doorbell_record(node, cq->record), ++cq->consumed);
     }
     if (entry && !node->mem_free) {
         node_ring(node, KERNEL_UAR, 0x20, 1 << 24 | cq->number, 0);
@@ -298,7 +322,8 @@ void arm_cq(Cq *cq, bool solicited, unsigned sequence)
     Node *node = cq->node;
 
     if (node->mem_free) {
-        put_bits(record(node, cq->record + 1) + 4, 2, 0, 2 - solicited);
+        put_bits(doorbell_record(node, cq->record + 1) + 4, 2, 0,
+                 2 - solicited);
         node_ring(node, KERNEL_UAR, 0x20,
                   sequence << 28 | (2 - solicited) << 24 | cq->number,
                   cq->consumed);
@@ -323,16 +348,14 @@ static uint8_t *slot(Qp *qp, uint32_t queue, uint16_t count)
     return qp->node->ram + qp->buffer + queue + count % SLOTS * STRIDE;
 }
 
-Qp create_qp(Node *node, unsigned service, uint32_t number)
+static Qp new_queues(Node *node, unsigned service, uint32_t number)
 {
-    uint8_t *context = node->in + 8;
     Qp qp = {
         .node = node,
         .number = number,
         .service = service,
-        .cq = create_cq(node, 0x330080 + number % 64, 4),
         .buffer = node_alloc(node, 2 * SEND_QUEUE),
-        .record = new_records(node, number, 3),
+        .record = new_records(node, number, service == SRQ ? 4 : 3),
     };
 
     qp.key = register_pages(node, 0, 2 * SEND_QUEUE, 12,
@@ -340,6 +363,36 @@ Qp create_qp(Node *node, unsigned service, uint32_t number)
     for (unsigned i = 0; i < SLOTS; i++) {
         put32(slot(&qp, 0, i), (i + 1) % SLOTS * STRIDE | !node->mem_free);
     }
+    return qp;
+}
+
+Qp create_srq(Node *node, uint32_t number)
+{
+    Qp srq = new_queues(node, SRQ, number);
+    uint8_t *in = node->in;
+
+    if (node->mem_free) {
+        put32(in, 3 << 24 | number);
+        put32(in + 0x04, srq.key);
+        put32(in + 0x08, srq.record + 1);
+        put32(in + 0x0c, 3 << 29 | KERNEL_UAR);
+        put32(in + 0x18, PD);
+    } else {
+        put32(in + 0x04, STRIDE / 16);
+        put32(in + 0x08, PD);
+        put32(in + 0x0c, srq.key);
+        put32(in + 0x10, KERNEL_UAR);
+    }
+    expect_ok(command(node, SW2HW_SRQ, number));
+    return srq;
+}
+
+Qp prepare_qp(Node *node, unsigned service, uint32_t number)
+{
+    uint8_t *context = node->in + 8;
+    Qp qp = new_queues(node, service, number);
+
+    qp.cq = create_cq(node, 0x330080 + number % 64, 4);
     put32(context, service << 16 | 3 << 11);
     put32(context + 0x08, 0x001b1b00); /* SLOTS of STRIDE in both queues */
     put32(context + 0x0c, KERNEL_UAR);
@@ -354,6 +407,13 @@ Qp create_qp(Node *node, unsigned service, uint32_t number)
     put32(context + 0x9c, qp.cq.number);
     put32(context + 0xa4, qp.record + 1);
     put32(context + 0xa8, QKEY);
+    return qp;
+}
+
+Qp create_qp(Node *node, unsigned service, uint32_t number)
+{
+    Qp qp = prepare_qp(node, service, number);
+
     expect_ok(command(node, RST2INIT, number));
     return qp;
 }
@@ -369,11 +429,13 @@ void connect_qp(Qp *qp, uint32_t remote, uint8_t rnr_retries)
     Node *node = qp->node;
     uint8_t *context = node->in + 8;
 
-    put32(node->in, 1 << 6);
-    context[0x08] = qp->service == UD ? 4 << 5 | 11 : 1 << 5 | 31;
+    put32(node->in, 0x41); /* with the RNR timer and an alternate path */
+    context[0x08] = qp->service >= UD ? 4 << 5 | 11 : 1 << 5 | 31;
     put32(context + 0x14, remote);
     put32(context + 0x24, node->peer->lid);
-    put32(context + 0x90, 2 << 21);
+    put32(context + 0x40, 1 << 24);
+    put32(context + 0x44, node->peer->lid);
+    put32(context + 0x90, 2 << 21 | 0x10); /* 4 reads, and no credits */
     put32(context + 0x94, 14 << 24 | FIRST_PSN); /* wait 1.28 ms on RNR */
     put32(context + 0x98, node->table_base + RDB_TABLE + qp->number % 64 * 128);
     expect_ok(command(node, INIT2RTR, qp->number));
@@ -416,7 +478,8 @@ static uint8_t *put_datagram(Qp *qp, uint8_t *p, const Request *request)
     uint8_t *vector = p;
 
     if (!node->mem_free) {
-        vector = node->ram + node_alloc(node, 32);
+        vector = node->ram + qp->buffer + ADDRESS_VECTORS +
+                 qp->sends % SLOTS * 32;
         put_pointer(p, 0, node->dma_key, vector - node->ram);
     }
     put32(vector, 1 << 24 | PD);
@@ -424,6 +487,11 @@ static uint8_t *put_datagram(Qp *qp, uint8_t *p, const Request *request)
     put32(vector + 0x08, 3 << 12);
     put32(vector + 0x1c, 2);
     put32(p + 0x20, request->dest_qp);
+    if (request->multicast) {
+        put32(vector + 0x04, 1 << 23 | GROUP_LID);
+        memcpy(vector + 0x10, GROUP_MGID, 16);
+        put32(p + 0x20, 0xffffff);
+    }
     put32(p + 0x24, request->qkey);
     return p + 48;
 }
@@ -438,12 +506,12 @@ uint8_t *write_send(Qp *qp, Request request)
     memset(wqe, 0, STRIDE);
     if (qp->service == UD) {
         p = put_datagram(qp, p, &request);
-    } else if (request.opcode != SEND) {
+    } else if ((request.opcode & ~1) != SEND) {
         put64(p, request.remote_addr);
         put32(p + 8, request.rkey ?: node->peer->dma_key);
         p += 16;
     }
-    if (request.opcode == FETCH_ADD) {
+    if (request.opcode == FETCH_ADD || request.opcode == COMPARE_SWAP) {
         put64(p, request.operand);
         p += 16;
     }
@@ -460,12 +528,32 @@ uint8_t *write_send(Qp *qp, Request request)
     return wqe;
 }
 
+uint8_t *write_mad(Qp *qp, unsigned special_number, const uint8_t *mad)
+{
+    uint8_t frame[IH_MAX_FRAME], *wqe;
+    IhPacket packet = {
+        .vl = special_number ? 0 : 15, .dlid = qp->node->peer->lid,
+        .service = IH_UD, .operation = IH_SEND_ONLY, .pkey = 0xffff,
+        .dest_qp = special_number, .source_qp = special_number,
+        .qkey = 0x80010000, .payload = mad, .length = 256,
+    };
+    size_t len = ih_packet_encode(&packet, frame);
+
+    memcpy(qp->node->ram + qp->buffer + MLX_FRAME, frame, len);
+    wqe = write_send(qp, (Request) {
+        SEND, qp->buffer + MLX_FRAME, .length = len
+    });
+    put32(wqe + 0x08, !special_number << 17);
+    put16(wqe + 0x0c, packet.dlid);
+    return wqe;
+}
+
 void ring_send(Qp *qp)
 {
     uint32_t word0 = qp->first_link[0];
 
     if (qp->node->mem_free) {
-        put32(record(qp->node, qp->record), qp->sends);
+        put32(doorbell_record(qp->node, qp->record), qp->sends);
         word0 = (qp->sends - qp->rung) << 24 | qp->rung << 8 | (word0 & 0x1f);
     }
     qp->rung = qp->sends;
@@ -487,11 +575,12 @@ void post_receive(Qp *qp, uint32_t addr, uint32_t length)
 
     put_pointer(put_pointer(wqe + 16, length, node->dma_key, addr), 0, 0x100,
                 0);
-    put32(record(node, qp->record + 1), ++qp->receives);
+    put32(doorbell_record(node, qp->record + 1), ++qp->receives);
     if (!node->mem_free) {
         put32(wqe + 4, 0x80);
         put32(slot(qp, 0, qp->receives - 2) + 4, 0x82);
-        node_ring(node, KERNEL_UAR, 0x18, (wqe - node->ram - qp->buffer) | 2,
+        node_ring(node, KERNEL_UAR, 0x18,
+                  (wqe - node->ram - qp->buffer) | (qp->service == SRQ ? 0 : 2),
                   qp->number << 8 | 1);
     }
 }

@@ -1,5 +1,9 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
+#include <sys/mman.h>
+
 #include "rig.h"
+
+#define GUARD_SIZE (1u << 20)
 
 static int64_t host_now(void *opaque)
 {
@@ -21,6 +25,7 @@ static bool host_dma(void *opaque, uint64_t addr, void *buf, size_t len,
 {
     Node *node = opaque;
 
+    node->rig->fuel--;
     if (!range_within(addr, len, 0, RAM_SIZE) ||
         (node->revoked_page && addr / 4096 == node->revoked_page / 4096)) {
         return false;
@@ -66,6 +71,7 @@ static void host_transmit(void *opaque, IhFrameKind kind, unsigned port,
     Node *node = opaque;
     Rig *rig = node->rig;
 
+    rig->fuel--;
     if (kind == IH_FRAME_PACKET) {
         unsigned number = rig->packets++;
 
@@ -102,6 +108,23 @@ static const IhHost host = {
     .log = host_log,
 };
 
+/* Much quicker than ASan's allocator, since only the pages used cost time. */
+static uint8_t *map_memory(void)
+{
+    uint8_t *guarded = mmap(NULL, RAM_SIZE + 2 * GUARD_SIZE, PROT_NONE,
+                            MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+
+    g_assert_true(guarded != MAP_FAILED);
+    g_assert_no_errno(
+        mprotect(guarded + GUARD_SIZE, RAM_SIZE, PROT_READ | PROT_WRITE));
+    return guarded + GUARD_SIZE;
+}
+
+static void unmap_memory(uint8_t *memory)
+{
+    munmap(memory - GUARD_SIZE, RAM_SIZE + 2 * GUARD_SIZE);
+}
+
 static void node_init(Node *node, Rig *rig, Node *peer, const char *card)
 {
     g_auto(GStrv) keys = g_strsplit(card, ",", 0);
@@ -109,7 +132,7 @@ static void node_init(Node *node, Rig *rig, Node *peer, const char *card)
 
     ih_config_init(&config);
     config.index = node == &rig->b;
-    config.ddr_mib = 16;
+    config.ddr_mib = RAM_SIZE >> 20;
     g_assert_true(ih_config_set(&config, "model", keys[0], NULL));
     for (char **key = keys + 1; *key; key++) {
         g_auto(GStrv) pair = g_strsplit(*key, "=", 2);
@@ -121,8 +144,8 @@ static void node_init(Node *node, Rig *rig, Node *peer, const char *card)
         .rig = rig,
         .peer = peer,
         .mem_free = config.chip->mem_free,
-        .ram = g_malloc0(RAM_SIZE),
-        .ddr = g_malloc0(ih_config_ddr_size(&config)),
+        .ram = map_memory(),
+        .ddr = map_memory(),
         .ram_used = 4096,
         .wake_at = IH_NEVER,
         .bus_master = true,
@@ -142,8 +165,9 @@ static void node_finish(Node *node)
     g_assert_cmpstr(node->log->len ? node->log->pdata[0] : NULL, ==, NULL);
     ih_card_free(node->card);
     g_ptr_array_unref(node->log);
-    g_free(node->ddr);
-    g_free(node->ram);
+    g_clear_pointer(&node->journal, g_array_unref);
+    unmap_memory(node->ddr);
+    unmap_memory(node->ram);
 }
 
 void node_replace(Node *node, const char *card)
@@ -153,38 +177,19 @@ void node_replace(Node *node, const char *card)
     ih_card_set_cable(node->card, IH_CABLE_LOCAL);
 }
 
-typedef struct Case {
-    RigTest *test;
-    const char *card;
-} Case;
-
-static void run_case(const void *data)
+void rig_start(Rig *rig, const char *card)
 {
-    const Case *c = data;
-    Rig rig = { 0 };
-
-    node_init(&rig.a, &rig, &rig.b, c->card);
-    node_init(&rig.b, &rig, &rig.a, c->card);
-    ih_card_set_cable(rig.a.card, IH_CABLE_LOCAL);
-    ih_card_set_cable(rig.b.card, IH_CABLE_LOCAL);
-    c->test(&rig);
-    node_finish(&rig.a);
-    node_finish(&rig.b);
+    *rig = (Rig) { .fuel = INT64_MAX };
+    node_init(&rig->a, rig, &rig->b, card);
+    node_init(&rig->b, rig, &rig->a, card);
+    ih_card_set_cable(rig->a.card, IH_CABLE_LOCAL);
+    ih_card_set_cable(rig->b.card, IH_CABLE_LOCAL);
 }
 
-void rig_add_test_for(const char *path, const char *card, RigTest *test)
+void rig_finish(Rig *rig)
 {
-    g_autofree char *full_path = g_strjoin("/", path, card, NULL);
-    Case c = { test, card };
-
-    g_test_add_data_func_full(full_path, g_memdup2(&c, sizeof(c)), run_case,
-                              g_free);
-}
-
-void rig_add_test(const char *path, RigTest *test)
-{
-    rig_add_test_for(path, "sinai", test);
-    rig_add_test_for(path, "tavor", test);
+    node_finish(&rig->a);
+    node_finish(&rig->b);
 }
 
 void rig_run(Rig *rig, int64_t duration)
@@ -194,7 +199,7 @@ void rig_run(Rig *rig, int64_t duration)
     for (;;) {
         Node *next = rig->a.wake_at <= rig->b.wake_at ? &rig->a : &rig->b;
 
-        if (next->wake_at > end) {
+        if (next->wake_at > end || rig->fuel-- <= 0) {
             break;
         }
         rig->now = MAX(rig->now, next->wake_at);
@@ -255,36 +260,4 @@ uint64_t node_stat(Node *node, const char *name)
     line = strstr(reply->str, prefix);
     g_assert_nonnull(line);
     return g_ascii_strtoull(line + strlen(prefix), NULL, 10);
-}
-
-void expect_logged(Node *node, const char *kind, const char *name)
-{
-    g_autofree char *pattern =
-        g_strdup_printf("%s card=? name=%s *", kind, name);
-
-    if (!node->log->len) {
-        g_error("nothing was logged in place of '%s'", pattern);
-    }
-    for (unsigned i = 0; i < node->log->len; i++) {
-        if (!g_pattern_match_simple(pattern, node->log->pdata[i])) {
-            g_error("'%s' is not '%s'", (char *)node->log->pdata[i], pattern);
-        }
-    }
-    g_ptr_array_set_size(node->log, 0);
-}
-
-int main(int argc, char **argv)
-{
-    g_test_init(&argc, &argv, NULL);
-    add_config_tests();
-    add_packet_tests();
-    add_command_tests();
-    add_memory_tests();
-    add_queue_tests();
-    add_management_tests();
-    add_transport_tests();
-    add_diag_tests();
-    add_fault_tests();
-    add_random_tests();
-    return g_test_run();
 }

@@ -30,7 +30,7 @@ typedef struct Node {
     struct Node *peer;
     IhCard *card;
     bool mem_free;
-    uint8_t *ram, *ddr;
+    uint8_t *ram, *ddr; /* RAM_SIZE each */
     uint32_t ram_used;
     uint64_t revoked_page; /* as by an IOMMU, unless it is 0 */
     int64_t wake_at;
@@ -46,6 +46,7 @@ typedef struct Node {
     uint32_t icm, eq_ring, events_seen;
     uint32_t next_mpt, next_mtt, next_record, dma_key;
     uint16_t lid;
+    GArray *journal; /* of Command; NULL unless it is being kept */
 } Node;
 
 struct Rig {
@@ -54,14 +55,14 @@ struct Rig {
     /* Drops the packets, in either direction, whose numbers are set here. */
     uint64_t drop_mask;
     unsigned packets;
+    /* Runs, packets and DMAs left before rig_run() stops the cards. */
+    int64_t fuel;
 };
 
-/* A test runs once for each family, on a rig that is checked for violations. */
-typedef void RigTest(Rig *rig);
-void rig_add_test(const char *path, RigTest *test);
-/* The same for one kind of card, given as on a command line: "sinai,loss=2". */
-void rig_add_test_for(const char *path, const char *card, RigTest *test);
-
+/* @card is given as on a command line: "sinai,loss=2". */
+void rig_start(Rig *rig, const char *card);
+/* Fails if a line of either log is unclaimed. */
+void rig_finish(Rig *rig);
 /* Lets virtual time pass. */
 void rig_run(Rig *rig, int64_t duration);
 
@@ -77,20 +78,5 @@ void node_ring(Node *node, uint32_t uar, uint32_t offset, uint32_t word0,
 char *node_try_control(Node *node, const char *line, GString *reply);
 void node_control(Node *node, const char *line);
 uint64_t node_stat(Node *node, const char *name);
-
-/* Claims the log's lines, which must all be of this kind and name. */
-void expect_logged(Node *node, const char *kind, const char *name);
-#define expect_violation(node, name) expect_logged(node, "violation", name)
-
-void add_command_tests(void);
-void add_config_tests(void);
-void add_diag_tests(void);
-void add_fault_tests(void);
-void add_management_tests(void);
-void add_memory_tests(void);
-void add_packet_tests(void);
-void add_queue_tests(void);
-void add_random_tests(void);
-void add_transport_tests(void);
 
 #endif

@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /* Registers, the command interface, reset and bring-up. */
-#include "driver.h"
+#include "test.h"
 
 static void test_command_checks(Rig *rig)
 {

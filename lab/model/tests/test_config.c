@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /* Card keys. */
-#include "rig.h"
+#include "test.h"
 
 static void test_bad_keys(void)
 {

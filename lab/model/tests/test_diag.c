@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /* The transport error counters of DIAG_RPRT. */
-#include "driver.h"
+#include "test.h"
 
 #define READ_ERRORS 2
 #define READ_AND_RESET 3

@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /* Injected faults, and the language that asks for them. */
-#include "driver.h"
+#include "test.h"
 
 static void reset(Node *node)
 {

@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /* Ports, their agents and the multicast table. */
-#include "driver.h"
+#include "test.h"
 
 #define GET 1
 #define SET 2

@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /* ICM, regions and translation. */
-#include "driver.h"
+#include "test.h"
 
 static int map_page(Node *node, uint64_t icm_addr, uint64_t bus_word)
 {

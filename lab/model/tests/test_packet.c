@@ -2,8 +2,7 @@
 /* The wire format. */
 #include <zlib.h>
 
-#include "../core/packet.h"
-#include "rig.h"
+#include "test.h"
 
 static const IhPacket write_packet = {
     .vl = 2, .sl = 3, .dlid = 0x1122, .slid = 0x3344,

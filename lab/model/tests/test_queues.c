@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /* Event, completion and work queues. */
-#include "driver.h"
+#include "test.h"
 
 static const Request empty_write = { .opcode = WRITE };
 

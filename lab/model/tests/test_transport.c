@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /* The transport, above all when packets are lost. */
-#include "driver.h"
+#include "test.h"
 
 /* The same addresses serve on both nodes. */
 #define SOURCE 0x600000
@@ -179,6 +179,35 @@ static void test_datagrams(Rig *rig)
                     100);
 }
 
+static void test_every_kind_of_qp(Rig *rig)
+{
+    Scene scene;
+
+    set_scene(rig, &scene);
+    fill_source(&rig->a, 256, 1);
+    for (unsigned kind = 0; kind < QP_KINDS; kind++) {
+        Qp *a = &scene.a.qps[kind], *b = &scene.b.qps[kind];
+        uint32_t skipped = a->service >= UD ? 40 : 0;
+
+        memset(rig->b.ram + RECEIVED, 0, 296);
+        post_receive(receive_queue(&scene.b, kind), RECEIVED, 296);
+        if (a->service == MLX) {
+            write_mad(a, kind - QP_SMI, rig->a.ram + SOURCE);
+        } else {
+            write_send(a, (Request) {
+                SEND, SOURCE, 256, .qkey = QKEY, .multicast = true
+            });
+        }
+        ring_send(a);
+        rig_run(rig, MILLISECOND);
+        expect_completion(a, 0);
+        g_assert_cmpuint(get32(expect_completion(b, 0) + 0x14), ==,
+                         skipped + 256);
+        g_assert_cmpmem(rig->b.ram + RECEIVED + skipped, 256,
+                        rig->a.ram + SOURCE, 256);
+    }
+}
+
 void add_transport_tests(void)
 {
     rig_add_test("/transport/every-pair-of-losses", test_every_pair_of_losses);
@@ -190,4 +219,5 @@ void add_transport_tests(void)
     rig_add_test("/transport/nak-after-read", test_nak_waits_for_read_data);
     rig_add_test("/transport/uc-loss", test_uc_drops_a_damaged_message);
     rig_add_test("/transport/datagrams", test_datagrams);
+    rig_add_test("/transport/every-kind-of-qp", test_every_kind_of_qp);
 }
