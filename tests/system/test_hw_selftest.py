@@ -1,0 +1,104 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
+"""scripts/hw-selftest, on good cards and on broken ones."""
+
+import re
+import runpy
+
+import pytest
+
+from mthca_lab import CHECKOUT
+
+SCRIPT = CHECKOUT / "scripts/hw-selftest"
+GUID = "0002:c902:0021:0a4f"
+full = pytest.mark.full
+# The tests take the second card, whose ports come back by themselves: OpenSM runs on the first.
+on_cards = pytest.mark.lab(f"--share {SCRIPT.parent} --card {{card}} --card {{card}} "
+                           "--param wide_port_counters=Y")
+MEM_FREE = pytest.mark.parametrize("card", ["sinai,local-memory=1"])
+
+
+@pytest.fixture(scope="module")
+def censor():
+    return runpy.run_path(SCRIPT)["Censor"]([GUID, "0000:0000:0000:0000"], ["node7", "node7.hpc"])
+
+
+@pytest.mark.parametrize("secret", [
+    GUID, "0x0002c90200210a4f", "0x2c90200210a4f", "0002C90200210A4F", "2c90200210a4f",
+    "00-02-c9-02-00-21-0a-4f", "00 02 c9 02 00 21 0a 4f", "0002c902 00210a4f",
+    "fe80:0000:0000:0000:0002:c902:0021:0a50", "fe80::2:c902:21:a50", "fe80::202:c902:21:a50",
+    "80:00:04:04:fe:80:00:00:00:00:00:00:00:02:c9:02:00:21:0a:50",
+    "0x0008f10403961354", "0008:f104:0396:1354", "192.168.7.21",
+    "node7", "NODE7.hpc.example.org"])
+def test_censor_takes_out(censor, secret):
+    assert re.fullmatch(r"peer <(address|host)>, gone", censor(f"peer {secret}, gone"))
+
+
+@pytest.mark.parametrize("text", [
+    "[   12.345678] ib_mthca 0000:01:00.0:   buf[00]: 04328f6f", "firmware 1.2.0 at 12:30:45",
+    "node70 has 1048576 segments", "InfiniBand [0c06]: Mellanox [15b3:6274]"])
+def test_censor_leaves(censor, text):
+    assert censor(text) == text
+
+
+def selftest(guest, arguments):
+    """Return the exit status, the verdicts by test, and the report."""
+    done = guest.run(f"rm -f /tmp/report; /share/hw-selftest -o /tmp/report {arguments}", 600,
+                     check=False)
+    assert "Traceback" not in done.output, done.output
+    report = guest.run("cat /tmp/report").stdout
+    verdicts = re.findall(r"^(PASS|FAIL|SKIP) \S+ (.*?): ", report, re.MULTILINE)
+    return done.status, {name: verdict for verdict, name in verdicts}, report
+
+
+def having(verdict, verdicts):
+    return {name for name in verdicts if verdicts[name] == verdict}
+
+
+@full
+@pytest.mark.parametrize("card, option, skipped", [
+    ("sinai,local-memory=1", "--reset", set()), ("tavor", "", {"reset", "DISABLE_LAM"})])
+@on_cards
+def test_good_card(guest, card, option, skipped):
+    guid = guest.run("cat /sys/class/infiniband/mthca1/node_guid").stdout.strip()
+    guest.run(f"""hostname rack9; echo 1 >/proc/sys/vm/compact_memory
+                  echo 'ib_mthca: rack9 has {guid}' >/dev/kmsg""")
+    resets = guest.stats(1)["resets"]
+    status, verdicts, report = selftest(guest, f"mthca1 {option}")
+    assert status == 0 and not having("FAIL", verdicts), report
+    assert having("SKIP", verdicts) == skipped | {"larger translation table"}, report
+    assert guest.stats(1)["resets"] - resets == bool(option)
+    assert "<host> has <address>" in report
+    assert guid.replace(":", "")[3:12] not in re.sub("[-: ]", "", report.lower())
+    assert not guest.run("ls /sys/kernel/tracing/instances").stdout
+
+
+@full
+@MEM_FREE
+@on_cards
+def test_bad_usage(guest, card):
+    for arguments, complaint in (("mthca7", "no card 'mthca7'"), ("-o /etc/passwd", "File exists")):
+        done = guest.run(f"/share/hw-selftest {arguments}", check=False)
+        assert done.status == 2 and complaint in done.stderr
+
+
+@full
+@pytest.mark.spoils
+@MEM_FREE
+@on_cards
+def test_broken_card(guest, card):
+    guest.run("hcactl 1 fault status status=3 at=RTR2RTS_QP count=all")
+    status, verdicts, report = selftest(guest, "mthca1")
+    assert status == 1 and {"probe", "queries"} <= having("PASS", verdicts), report
+    assert {"port 1 rc loopback", "port 1 RDMA loopback"} <= having("FAIL", verdicts), report
+
+    guest.run("""lab-sm stop; echo 1 >/sys/module/ib_mthca/parameters/catas_reset_disable
+                 hcactl 1 fault catas type=ddr""")
+    guest.wait_for_console("Catastrophic error detected")
+    status, verdicts, report = selftest(guest, "mthca1")
+    assert status == 1 and {"queries", "health"} <= having("FAIL", verdicts), report
+    assert "ddr_data_error" in report and "buf[00]" in report
+
+    address = guest.run("cd -P /sys/class/infiniband/mthca1/device; echo ${PWD##*/}").stdout.strip()
+    guest.run(f"echo {address} >/sys/bus/pci/drivers/ib_mthca/unbind")
+    status, verdicts, report = selftest(guest, address)
+    assert status == 1 and verdicts["probe"] == "FAIL" and not having("PASS", verdicts), report
