@@ -3,12 +3,17 @@
 
 KDIR ?= /lib/modules/$(shell uname -r)/build
 KERNEL ?= debian
+DESTDIR ?= $(INSTALL_MOD_PATH)
+# Uninstalling must work after the headers have gone.
+RELEASE = $(or $(shell cut -d'"' -f2 $(KDIR)/include/generated/utsrelease.h 2>/dev/null), \
+	$(patsubst /lib/modules/%/build,%,$(filter /lib/modules/%/build,$(KDIR))))
 # Debian's own Python, which sees the packages that apt installs.
 PYTHON := /usr/bin/python3
 NEED := scripts/need-packages
 TEST_PACKAGES := python3 python3-pytest python3-pytest-xdist python3-pytest-rerunfailures tshark
 PYTEST_OPTIONS := -v -n auto --maxprocesses 4 --dist loadgroup
 
+.PHONY: install uninstall deb in-tree
 .PHONY: modules clean help lab demo lint test test-full bench parity compare-faults soak coverage
 
 modules clean:
@@ -16,9 +21,25 @@ modules clean:
 		"install them, or name another kernel's with KDIR=" >&2; exit 1; }
 	$(MAKE) -C $(KDIR) M=$(CURDIR) $@
 
+install: modules
+	@scripts/install-module add '$(DESTDIR)' ib_mthca.ko
+
+uninstall:
+	@scripts/install-module remove '$(DESTDIR)' '$(RELEASE)'
+
+deb:
+	@scripts/build-deb dist
+
+in-tree:
+	@scripts/in-tree '$(KSRC:~/%=$(HOME)/%)'
+
 help:
 	@echo 'make [KDIR=dir]         build ib_mthca.ko for the running kernel, or for KDIR'
 	@echo 'make clean [KDIR=dir]   remove what that built'
+	@echo 'make install            put it ahead of the stock driver; takes KDIR and DESTDIR'
+	@echo 'make uninstall          bring the stock driver back; takes the same'
+	@echo 'make deb                build a DKMS package into dist/'
+	@echo 'make in-tree KSRC=dir   put the driver into a kernel tree, in place of stock'
 	@echo 'make demo               show the driver at work on emulated cards'
 	@echo 'make lab [KERNEL=name]  build what lab/run needs: debian, debian-6.1, debug, mainline'
 	@echo 'make lint               check style and types'
