@@ -37,6 +37,7 @@ class Archive:
     """One release of Debian. What it downloads lasts until it is closed."""
 
     def __init__(self, release: str, state: Path) -> None:
+        self._release = release
         self._state = state
         self._downloads = state / "archives"
         shutil.rmtree(self._downloads, ignore_errors=True)
@@ -103,6 +104,14 @@ class Archive:
                 host.output(["dpkg-deb", "-x", deb, folder])
                 print(deb.name, file=record)
                 deb.unlink()
+
+    def bootstrap(self, what: str, packages: Sequence[str], tarball: Path) -> None:
+        """Make a root in which the packages are properly installed."""
+        host.need_packages("mmdebstrap", "uidmap")
+        host.run_logged(f"installing {what}",
+                        ["mmdebstrap", "--variant=essential", f"--include={','.join(packages)}",
+                         self._release, tarball, self._state / "sources.list"],
+                        self._state / "bootstrap.log")
 
     def unpack_source(self, package: str, folder: Path) -> None:
         self._apt_get(f"fetching the source of {package}", "source", "--download-only", package)

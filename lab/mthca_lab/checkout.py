@@ -5,11 +5,12 @@ Sources are copied to a folder in the cache and built there, so the checkout sta
 clean and only what has changed is compiled again.
 """
 
+import contextlib
 import shutil
 from pathlib import Path
 
-from . import CHECKOUT, cache, host
-from .kernels import Kernel
+from . import CHECKOUT, cache, host, intree
+from .kernels import Build, Headers, Kernel
 
 DRIVER_SOURCES = ("Kbuild", "mthca_*.[ch]", "tests/kunit/*")
 PROGRAM_SOURCES = ("lab/guest/Makefile", "lab/guest/*.[ch]", "lab/guest/init/*.[ch]",
@@ -23,6 +24,7 @@ KUNIT = "CONFIG_INFINIBAND_MTHCA_KUNIT_TEST=y"
 # Plain counters lose counts when two CPUs meet, and gcov then derives wrong ones.
 PROFILE = ("GCOV_PROFILE=y", "CFLAGS_MODULE=-fprofile-update=atomic")
 STRICT = ("W=1", "CFLAGS_MODULE=-Werror", "KDOC_WERROR=1")
+SPARSE = ("C=1", "CF=-Wsparse-error")
 
 
 def _work_folder(kind: str) -> Path:
@@ -34,15 +36,18 @@ def _work_folder(kind: str) -> Path:
     return folder / kind
 
 
-def _modules(what: str, kind: str, sources: cache.Sources, kernel: Kernel,
+def _modules(what: str, kind: str, sources: cache.Sources, kernel: Headers,
              variables: tuple[str, ...] = ()) -> Path:
     kind = f"{kind}-{kernel.name}"
+    variables += kernel.variables
     if kernel.name == "debug":
         variables += (DEBUG_FLAGS,)
 
     def compile_modules(result: Path) -> None:
         host.need_packages(*MODULE_PACKAGES)
-        with cache.locked(_work_folder(kind)) as work:
+        # A build inside the kernel's tree rewrites files that this one reads.
+        steady = cache.locked(kernel.tree) if kernel.tree else contextlib.nullcontext()
+        with steady, cache.locked(_work_folder(kind)) as work:
             cache.sync_sources(sources, work)
             host.run_logged(f"building {what} for the {kernel.name} kernel",
                             ["make", host.JOBS, "-C", kernel.kdir, f"M={work}", *variables,
@@ -56,6 +61,19 @@ def _modules(what: str, kind: str, sources: cache.Sources, kernel: Kernel,
     return cache.product(kind, cache.key_of(sources, kernel.key, variables), compile_modules)
 
 
+def _driver_in_tree(kernel: Kernel, tree: Path, variables: tuple[str, ...]) -> Path:
+    sources = intree.read_sources()
+
+    def compile_driver(result: Path) -> None:
+        with intree.holding(tree, sources):
+            Build(kernel.name, tree, kernel.kdir.parent, variables).make(
+                "building the driver inside", "modules")
+            shutil.copy(kernel.kdir / intree.FOLDER / "ib_mthca.ko", result)
+
+    return cache.product(f"driver-{kernel.name}", cache.key_of(sources, kernel.key, variables),
+                         compile_driver)
+
+
 def driver(kernel: Kernel, kunit: bool = False, profiled: bool = False) -> Path:
     """A profiled module has its sources and gcov's notes beside it."""
     what, kind = "the driver", "driver"
@@ -64,8 +82,26 @@ def driver(kernel: Kernel, kunit: bool = False, profiled: bool = False) -> Path:
         what, kind, variables = f"{what} and its KUnit suites", f"{kind}-kunit", (KUNIT,)
     if profiled:
         what, kind, variables = f"{what} with gcov", f"{kind}-gcov", variables + PROFILE
+    if kernel.tree:
+        return _driver_in_tree(kernel, kernel.tree, variables) / "ib_mthca.ko"
     sources = cache.read_sources(CHECKOUT, DRIVER_SOURCES)
     return _modules(what, kind, sources, kernel, variables) / "ib_mthca.ko"
+
+
+def stock_driver(kernel: Kernel) -> Path:
+    if not kernel.tree:
+        return next(kernel.modules.rglob("ib_mthca.ko"))
+    sources = cache.read_sources(intree.stock_source(kernel.tree), ("Makefile", "*.[ch]"))
+    return _modules("the stock driver", "stock", sources, kernel) / "ib_mthca.ko"
+
+
+def checked_driver(kernel: Headers, sparse: bool) -> Path:
+    """Build the driver outside the kernel's tree, and fail if W=1 or sparse warns."""
+    if sparse:
+        host.need_packages("sparse")
+    return _modules(f"the driver with W=1{' and sparse' * sparse}", "check-driver",
+                    cache.read_sources(CHECKOUT, DRIVER_SOURCES), kernel,
+                    STRICT + SPARSE * sparse) / "ib_mthca.ko"
 
 
 def _test_module_sources() -> cache.Sources:
@@ -79,10 +115,8 @@ def test_modules(kernel: Kernel) -> list[Path]:
 
 def check_modules(kernel: Kernel) -> None:
     """Fail if W=1 warns about any of our kernel code, or sparse about the driver."""
-    host.need_packages("sparse")
+    checked_driver(kernel, sparse=True)
     sources = cache.read_sources(CHECKOUT, DRIVER_SOURCES)
-    _modules("the driver with W=1 and sparse", "check-driver", sources, kernel,
-             (*STRICT, "C=1", "CF=-Wsparse-error"))
     # Debian's kernels lack KUnit, so the suites compile but their symbols stay unresolved.
     _modules("the KUnit suites with W=1", "check-kunit", sources, kernel,
              (*STRICT, KUNIT, "KBUILD_MODPOST_WARN=1"))

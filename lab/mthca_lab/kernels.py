@@ -1,14 +1,15 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
 """The guest's kernels: Debian's binaries, and our own builds of Debian's sources."""
 
+import contextlib
 import lzma
 import re
 import shutil
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import KW_ONLY, dataclass, replace
 from pathlib import Path
 
-from . import LAB, LabError, archive, cache, host
+from . import LAB, LabError, archive, cache, host, intree
 
 BUILD_PACKAGES = ("build-essential", "flex", "bison", "bc", "libelf-dev", "lz4", "kmod")
 BUILD_ENVIRONMENT = {"KBUILD_BUILD_USER": "lab", "KBUILD_BUILD_HOST": "lab",
@@ -16,12 +17,48 @@ BUILD_ENVIRONMENT = {"KBUILD_BUILD_USER": "lab", "KBUILD_BUILD_HOST": "lab",
 
 
 @dataclass(frozen=True)
-class Kernel:
+class Headers:
+    """What it takes to build modules for a kernel."""
+
     name: str
-    key: str        # Changes whenever modules must be rebuilt.
+    key: str                         # Changes whenever modules must be rebuilt.
+    kdir: Path
+    _: KW_ONLY
+    variables: tuple[str, ...] = ()  # For make.
+    tree: Path | None = None         # Its source, if our driver is built inside that.
+
+
+@dataclass(frozen=True)
+class Kernel(Headers):
     image: Path
-    kdir: Path      # For building modules.
-    modules: Path   # Laid out like /lib/modules/RELEASE, and named RELEASE.
+    modules: Path                    # Laid out like /lib/modules/RELEASE, and named RELEASE.
+
+
+@dataclass(frozen=True)
+class Build:
+    """A kernel's objects, in folder/build."""
+
+    name: str
+    source: Path
+    folder: Path
+    variables: tuple[str, ...] = ()
+
+    def make(self, activity: str, *targets: str) -> None:
+        host.run_logged(f"{activity} the {self.name} kernel",
+                        ["make", host.JOBS, f"O={self.folder}/build", *self.variables, *targets],
+                        self.folder / "build.log", self.source, BUILD_ENVIRONMENT)
+
+    def configure(self, options: list[str]) -> Path:
+        """Write and return a .config that is tinyconfig with these lines."""
+        config = self.folder / "build/.config"
+        self.make("starting on", "tinyconfig")
+        config.write_text(config.read_text() + "\n".join(options) + "\n")
+        self.make("configuring", "olddefconfig")
+        in_effect = config.read_text().splitlines()
+        lost = [line for line in options if line.startswith("CONFIG_") and line not in in_effect]
+        if lost:
+            raise LabError(f"the {self.name} kernel does not accept {', '.join(lost)}")
+        return config
 
 
 def read_list(name: str) -> list[str]:
@@ -61,7 +98,7 @@ def _kernel(name: str, key: str, image: Path, kdir: Path, installed: Path) -> Ke
         _pick_modules(installed, names, result / "modules")
 
     folder = cache.product(f"kernel-{name}", cache.key_of(key, names), collect)
-    return Kernel(name, key, folder / "vmlinuz", kdir, next((folder / "modules").iterdir()))
+    return Kernel(name, key, kdir, folder / "vmlinuz", next((folder / "modules").iterdir()))
 
 
 def _packaged(name: str, headers_metapackage: str) -> Kernel:
@@ -102,35 +139,29 @@ def source_tree(series: str = "6.12", release: str = "bookworm") -> Path:
     return cache.ensure(cache.ROOT / "linux" / series, package, fetch) / "tree"
 
 
-def _compiled(name: str, source: Path, fragments: tuple[str, ...]) -> Kernel:
+def mainline_tree() -> Path:
+    return source_tree("7.3", "trixie-backports")
+
+
+def _compiled(name: str, source: Path, fragments: tuple[str, ...], in_tree: bool = False) -> Kernel:
     options = [line for fragment in fragments
                for line in (LAB / "config" / fragment).read_text().splitlines()
                if re.match("(# )?CONFIG_", line)]
 
     def compile_kernel(folder: Path) -> None:
         host.need_packages(*BUILD_PACKAGES)
-        config = folder / "build/.config"
-
-        def make(activity: str, *targets: str) -> None:
-            host.run_logged(f"{activity} the {name} kernel",
-                            ["make", host.JOBS, f"O={config.parent}", *targets],
-                            folder / "build.log", source, BUILD_ENVIRONMENT)
-
-        make("starting on", "tinyconfig")
-        config.write_text(config.read_text() + "\n".join(options) + "\n")
-        make("configuring", "olddefconfig")
-        in_effect = config.read_text().splitlines()
-        lost = [line for line in options if line.startswith("CONFIG_") and line not in in_effect]
-        if lost:
-            raise LabError(f"the {name} kernel does not accept {', '.join(lost)}")
-        make("building", "bzImage", "modules")
-        shutil.rmtree(folder / "installed", ignore_errors=True)
-        make("installing", "modules_install", f"INSTALL_MOD_PATH={folder}/installed")
+        build = Build(name, source, folder)
+        with intree.holding(source, intree.read_sources()) if in_tree else contextlib.nullcontext():
+            build.configure(options)
+            build.make("building", "bzImage", "modules")
+            shutil.rmtree(folder / "installed", ignore_errors=True)
+            build.make("installing", "modules_install", f"INSTALL_MOD_PATH={folder}/installed")
 
     key = cache.key_of(options, (source / "Makefile").read_text())
     folder = cache.ensure(cache.ROOT / "kernels" / name, key, compile_kernel, resume=True)
-    return _kernel(name, key, folder / "build/arch/x86/boot/bzImage", folder / "build",
-                   folder / "installed")
+    kernel = _kernel(name, key, folder / "build/arch/x86/boot/bzImage", folder / "build",
+                     folder / "installed")
+    return replace(kernel, tree=source) if in_tree else kernel
 
 
 KERNELS: dict[str, Callable[[str], Kernel]] = {
@@ -138,8 +169,8 @@ KERNELS: dict[str, Callable[[str], Kernel]] = {
     "debian-6.1": lambda name: _packaged(name, "linux-headers-amd64"),
     "debug": lambda name: _compiled(name, source_tree(),
                                     ("kernel-base.config", "kernel-debug.config")),
-    "mainline": lambda name: _compiled(name, source_tree("7.3", "trixie-backports"),
-                                       ("kernel-base.config",)),
+    "mainline": lambda name: _compiled(name, mainline_tree(), ("kernel-base.config",),
+                                       in_tree=True),
 }
 WITH_KUNIT = ("debug", "mainline")
 

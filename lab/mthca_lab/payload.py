@@ -48,7 +48,9 @@ def _install_modules(options: Options, kernel: Kernel, profiled: Path | None, la
         # A packaged module may be compressed, which kmod tells by the name.
         suffix = options.module.suffix if options.module.suffix in (".xz", ".zst") else ""
         driver = Path(shutil.copy(options.module, tree / f"extra/ib_mthca.ko{suffix}"))
-    elif options.driver != "stock":
+    elif options.driver == "stock":
+        shutil.copy(checkout.stock_driver(kernel), driver)
+    else:
         driver.unlink()
         driver = tree / "extra/ib_mthca.ko"
         # The kernel reads the whole file at each load, and most of it is debug information.
