@@ -1,0 +1,163 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
+"""make install, make deb and make in-tree. Nothing here touches the host's own modules."""
+
+import shutil
+import subprocess
+
+import pytest
+
+from mthca_lab import CHECKOUT, cache, checkout, dkms, host, intree, kernels
+
+full = pytest.mark.full
+DEBIAN_KERNELS = ("debian-6.1", "debian")
+
+
+def make(folder, *arguments):
+    return subprocess.run(["make", "-s", *arguments], cwd=folder, env=host.environment(),
+                          text=True, stdout=subprocess.PIPE, stderr=subprocess.STDOUT)
+
+
+def makes(folder, *arguments):
+    done = make(folder, *arguments)
+    assert done.returncode == 0, done.stdout
+
+
+def refuses(folder, complaint, *arguments):
+    done = make(folder, *arguments)
+    assert done.returncode and complaint in done.stdout, done.stdout
+
+
+def files(folder):
+    return {str(path.relative_to(folder)): path.stat().st_mtime_ns
+            for path in folder.rglob("*") if path.is_file()}
+
+
+def copy_of_checkout(folder):
+    return shutil.copytree(CHECKOUT, folder, ignore=shutil.ignore_patterns(
+        ".git", "dist", "lab", "tests", "*.o", "*.ko", "*.mod.c"))
+
+
+class Server:
+    """A root with Debian's kernel, and a checkout in which make has been run."""
+
+    def __init__(self, folder):
+        kernel = kernels.build("debian")
+        self.checkout = copy_of_checkout(folder / "checkout")
+        self.ours = shutil.copy(checkout.driver(kernel), self.checkout / "ib_mthca.ko")
+        self.root = folder / "a root"
+        self.modules = self.root / "lib/modules" / kernel.modules.name
+        shutil.copytree(kernel.modules, self.modules)
+        self.options = ("--old-file=modules", f"KDIR={kernel.kdir}", f"DESTDIR={self.root}")
+
+    def found(self):
+        path = host.output(["modinfo", "-b", self.root, "-k", self.modules.name, "-n", "ib_mthca"])
+        return path.strip().removeprefix(f"{self.modules}/")
+
+
+@pytest.fixture
+def server(tmp_path):
+    return Server(tmp_path)
+
+
+def test_install_takes_precedence_and_uninstall_undoes_it(server):
+    makes(server.checkout, "install", *server.options)
+    assert server.found() == "updates/ib_mthca.ko"
+    assert (server.modules / server.found()).read_bytes() == server.ours.read_bytes()
+    # The headers need not be there any more.
+    makes(server.checkout, "uninstall", f"KDIR=/lib/modules/{server.modules.name}/build",
+          f"INSTALL_MOD_PATH={server.root}")
+    assert server.found() == f"kernel/{intree.FOLDER}/ib_mthca.ko"
+    refuses(server.checkout, "nothing to remove", "uninstall", *server.options)
+
+
+def test_install_into_an_empty_folder_writes_one_file(server):
+    shutil.rmtree(server.root)
+    makes(server.checkout, "install", *server.options)
+    assert list(files(server.root)) == [f"lib/modules/{server.modules.name}/updates/ib_mthca.ko"]
+
+
+def test_install_says_when_it_cannot_win(server):
+    (server.modules / "updates/dkms").mkdir(parents=True)
+    shutil.copy(server.ours, server.modules / "updates/dkms")
+    done = make(server.checkout, "install", *server.options)
+    assert done.returncode and "updates/dkms/ib_mthca.ko" in done.stdout, done.stdout
+    assert not (server.modules / "updates/ib_mthca.ko").exists()
+
+    (server.modules / "modules.builtin").write_text(f"kernel/{intree.FOLDER}/ib_mthca.ko\n")
+    refuses(server.checkout, "built in", "install", *server.options)
+
+
+@pytest.fixture
+def tree(tmp_path):
+    """The little of a kernel's source that make in-tree looks at."""
+    cache.sync_sources({
+        "Makefile": b"VERSION = 7\nPATCHLEVEL = 3\n",
+        f"{intree.FOLDER}/Kconfig": b"", f"{intree.FOLDER}/mthca_gone.c": b"",
+        "Documentation/infiniband/index.rst": b".. toctree::\n\n   ipoib\n   sysfs\n",
+    }, tmp_path)
+    return tmp_path
+
+
+def test_in_tree_replaces_stock_and_then_changes_nothing(tree):
+    makes(CHECKOUT, "in-tree", f"KSRC={tree}")
+    driver = tree / intree.FOLDER
+    ours = cache.read_sources(CHECKOUT, ("mthca_*.[ch]", "tests/kunit/*.[ch]"))
+    assert set(files(driver)) == {*ours, "Makefile", "Kconfig", ".kunitconfig"} - {"mthca_compat.h"}
+    makefile = (driver / "Makefile").read_text()
+    assert "ib_mthca-y" in makefile and "compat" not in makefile and "EXTMOD" not in makefile
+    assert (tree / "Documentation/infiniband/mthca/faults.rst").exists()
+    assert "ipoib\n   mthca/index\n" in (tree / "Documentation/infiniband/index.rst").read_text()
+
+    before = files(tree)
+    makes(CHECKOUT, "in-tree", f"KSRC={tree}")
+    assert files(tree) == before
+
+
+def test_in_tree_refuses_what_it_cannot_do(tree):
+    (tree / "Makefile").write_text("VERSION = 6\nPATCHLEVEL = 12\n")
+    before = files(tree)
+    refuses(CHECKOUT, "KSRC=DIR", "in-tree")
+    refuses(CHECKOUT, "not a kernel's source", "in-tree", f"KSRC={tree}/drivers")
+    refuses(CHECKOUT, "is Linux 6.12", "in-tree", f"KSRC={tree}")
+    assert files(tree) == before
+
+
+def package_of(folder):
+    makes(folder, "deb")
+    [package] = folder.glob("dist/*.deb")
+    return package
+
+
+@pytest.fixture(scope="module")
+def packages(tmp_path_factory):
+    """The working tree's package, and that of a clone. Equal ones share their DKMS build."""
+    folder = tmp_path_factory.mktemp("deb")
+    built = {"checkout": package_of(copy_of_checkout(folder / "checkout"))}
+    if (CHECKOUT / ".git").exists():
+        host.output(["git", "clone", "--depth=1", CHECKOUT.as_uri(), folder / "clone"])
+        built["clone"] = package_of(folder / "clone")
+    return built
+
+
+@full
+def test_lintian_finds_nothing(packages):
+    host.need_packages("lintian")
+    done = subprocess.run(["lintian", "--fail-on", "error,warning", packages["checkout"]],
+                          capture_output=True, text=True)
+    assert done.returncode == 0, done.stdout + done.stderr
+
+
+@full
+@pytest.mark.parametrize("name", DEBIAN_KERNELS)
+@pytest.mark.parametrize("origin", ["checkout", "clone"])
+def test_dkms_builds_a_module_that_does_the_main_job(boot, packages, origin, name):
+    if origin not in packages:
+        pytest.skip("this is not a git checkout")
+    result = dkms.try_package(packages[origin], [kernels.build(each) for each in DEBIAN_KERNELS])
+    kernel = kernels.build(name)
+    folder = result / kernel.modules.name
+    assert (folder / "purged.ko").read_bytes() == checkout.stock_driver(kernel).read_bytes()
+    assert all(f"kernel/{intree.FOLDER}" in line for line in (result / "left").read_text().split())
+
+    [guest] = boot(f"--kernel {name} --driver none --module {folder}/installed.ko")
+    assert "Recovered as mthca0" in guest.run("lab-demo", 300).stdout
