@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
 """make install, make deb and make in-tree. Nothing here touches the host's own modules."""
 
+import filecmp
 import shutil
 import subprocess
 
@@ -156,7 +157,9 @@ def test_dkms_builds_a_module_that_does_the_main_job(boot, packages, origin, nam
     result = dkms.try_package(packages[origin], [kernels.build(each) for each in DEBIAN_KERNELS])
     kernel = kernels.build(name)
     folder = result / kernel.modules.name
-    assert (folder / "purged.ko").read_bytes() == checkout.stock_driver(kernel).read_bytes()
+    is_stock = {step: filecmp.cmp(folder / f"{step}.ko", checkout.stock_driver(kernel), False)
+                for step in ("installed", "purged")}
+    assert is_stock == {"installed": False, "purged": True}
     assert all(f"kernel/{intree.FOLDER}" in line for line in (result / "left").read_text().split())
 
     [guest] = boot(f"--kernel {name} --driver none --module {folder}/installed.ko")
