@@ -13,8 +13,8 @@ GUID = "0002:c902:0021:0a4f"
 full = pytest.mark.full
 # The tests take the second card, whose ports come back by themselves: OpenSM runs on the first.
 on_cards = pytest.mark.lab(f"--share {SCRIPT.parent} --card {{card}} --card {{card}} "
-                           "--param wide_port_counters=Y")
-MEM_FREE = pytest.mark.parametrize("card", ["sinai,local-memory=1"])
+                           "--param wide_port_counters={wide}")
+MEM_FREE = pytest.mark.parametrize("card, wide", [("sinai,local-memory=1", "Y")])
 
 
 @pytest.fixture(scope="module")
@@ -55,10 +55,11 @@ def having(verdict, verdicts):
 
 
 @full
-@pytest.mark.parametrize("card, option, skipped", [
-    ("sinai,local-memory=1", "--reset", set()), ("tavor", "", {"reset", "DISABLE_LAM"})])
+@pytest.mark.parametrize("card, wide, option, skipped", [
+    ("sinai,local-memory=1", "Y", "--reset", {"NOP when idle"}),
+    ("tavor", "N", "", {"reset", "DISABLE_LAM", "wide port counters"})], ids=["sinai", "tavor"])
 @on_cards
-def test_good_card(guest, card, option, skipped):
+def test_good_card(guest, card, wide, option, skipped):
     guid = guest.run("cat /sys/class/infiniband/mthca1/node_guid").stdout.strip()
     guest.run(f"""hostname rack9; echo 1 >/proc/sys/vm/compact_memory
                   echo 'ib_mthca: rack9 has {guid}' >/dev/kmsg""")
@@ -75,7 +76,7 @@ def test_good_card(guest, card, option, skipped):
 @full
 @MEM_FREE
 @on_cards
-def test_bad_usage(guest, card):
+def test_bad_usage(guest, card, wide):
     for arguments, complaint in (("mthca7", "no card 'mthca7'"), ("-o /etc/passwd", "File exists")):
         done = guest.run(f"/share/hw-selftest {arguments}", check=False)
         assert done.status == 2 and complaint in done.stderr
@@ -85,7 +86,7 @@ def test_bad_usage(guest, card):
 @pytest.mark.spoils
 @MEM_FREE
 @on_cards
-def test_broken_card(guest, card):
+def test_broken_card(guest, card, wide):
     guest.run("hcactl 1 fault status status=3 at=RTR2RTS_QP count=all")
     status, verdicts, report = selftest(guest, "mthca1")
     assert status == 1 and {"probe", "queries"} <= having("PASS", verdicts), report
