@@ -15,6 +15,7 @@
 
 #define PARAMETERS "/sys/module/ib_mthca/parameters/"
 #define COMPLETION_EVENT 0x00
+#define COMPLETION_EQ 1
 #define BURST 16
 
 struct kind {
@@ -76,7 +77,11 @@ static struct raw_object create_on_card(const struct kind *kind)
 
 static void raise_events(int type, uint32_t number, int count)
 {
-	model_tell(0, "fault event type=%d data0=%u count=%d", type, number, count);
+	if (type == COMPLETION_EVENT)
+		model_tell(0, "fault event type=%d data0=%u count=%d eq=%d", type, number, count,
+			   COMPLETION_EQ);
+	else
+		model_tell(0, "fault event type=%d data0=%u count=%d", type, number, count);
 }
 
 /* Returns the queue's serial, or 0 if no event of a queue is waiting. */

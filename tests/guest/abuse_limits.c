@@ -102,9 +102,22 @@ static void pds(void)
 	end();
 }
 
+/* Each has pages of its own, since DMA debugging warns of one that is mapped many times. */
+static int take_region(int index, size_t pages)
+{
+	struct raw_call call = raw_mr_call(&raw);
+	static void *areas[MOST_OBJECTS];
+
+	if (!areas[index])
+		areas[index] = map_pages(pages * PAGE_BYTES, PROT_READ | PROT_WRITE);
+	call.core.mr.start = (uintptr_t)areas[index];
+	call.core.mr.length = pages * PAGE_BYTES;
+	return create(index, call);
+}
+
 static int take_mr(int index)
 {
-	return create(index, raw_mr_call(&raw));
+	return take_region(index, 1);
 }
 
 static void mrs(void)
@@ -116,13 +129,7 @@ static void mrs(void)
 
 static int take_pages(int index)
 {
-	struct raw_call call = raw_mr_call(&raw);
-	static void *area;
-
-	area = area ?: map_pages(LARGE_REGION_PAGES * PAGE_BYTES, PROT_READ | PROT_WRITE);
-	call.core.mr.start = (uintptr_t)area;
-	call.core.mr.length = LARGE_REGION_PAGES * PAGE_BYTES;
-	return create(index, call);
+	return take_region(index, LARGE_REGION_PAGES);
 }
 
 static void translations(void)

@@ -23,14 +23,18 @@
 #define CALLS_PER_ROUND 250
 #define SLOTS 4
 #define GROUPS 4
-#define ARENA_BYTES (32 * PAGE_BYTES)
+/* Roomy, since DMA debugging warns of a page that is mapped many times. */
+#define ARENA_BYTES (1024 * PAGE_BYTES)
 
+enum { SEND_DOORBELL = 0x10, RECEIVE_DOORBELL = 0x18, CQ_DOORBELL = 0x20 };
+enum { ARM_RECORD = 2 << 5 | 1, SEND_RECORD = 3 << 5 };
 enum kind { PD, MR, CQ, SRQ, QP, KINDS };
 
 struct slot {
 	struct raw_object object;
 	enum ibv_qp_type type;
 	enum ibv_qp_state state;
+	uint32_t record;	/* of a CQ or QP: the lower one */
 };
 
 struct playground {
@@ -86,7 +90,8 @@ static struct raw_context some_context(struct playground *ground)
 static uint64_t some_address(void)
 {
 	static const uint64_t outside[] = { 0, 1UL << 47, 0xffffffff81000000, -PAGE_BYTES, -1 };
-	uint64_t inside = (uintptr_t)arena + below(ARENA_BYTES + 2 * PAGE_BYTES);
+	uint64_t inside = (uintptr_t)arena +
+			  (one_in(8) ? ARENA_BYTES + below(2 * PAGE_BYTES) : below(ARENA_BYTES));
 
 	return one_in(8) ? PICK(outside) : one_in(4) ? inside : inside & -PAGE_BYTES;
 }
@@ -144,7 +149,11 @@ static int send_call(struct playground *ground, struct raw_call *call)
 static int create(struct playground *ground, enum kind kind, struct raw_call call)
 {
 	int err = send_call(ground, &call);
-	struct slot slot = { raw_created(&call), call.core.qp.qp_type, IBV_QPS_RESET };
+	struct slot slot = {
+		.object = raw_created(&call),
+		.type = call.core.qp.qp_type,
+		.record = call.driver.cq.arm_db_index % RECORDS,
+	};
 
 	if (err)
 		return err;
@@ -317,34 +326,39 @@ static int map(struct playground *ground)
 	return page == MAP_FAILED ? errno : munmap(page, length);
 }
 
-/* Work requests and records are mostly small numbers, keys and zeros. */
+/* Work requests are mostly small numbers, keys and zeros. */
 static void scribble(struct playground *ground)
 {
-	uint32_t *ring = (uint32_t *)ground->raw.memory, *records = (uint32_t *)ground->raw.records;
-	uint32_t record = one_in(2) ? below(4) : RECORDS - 1 - below(4);
+	uint32_t *ring = (uint32_t *)ground->raw.memory;
 
 	for (int i = 0; i < 16; i++)
 		ring[below(256)] = htobe32(one_in(4) ? ground->raw.ring.number :
 					   one_in(4) ? spoilt(0) : below(1 << below(10)));
-	records[2 * record] = htobe32(below(4));
-	records[2 * record + 1] = htobe32(some(ground, CQ + below(3)).number << 8 | below(6) << 5);
 }
 
 /* The card's verdict stands in for an errno. Another thread's misuse may be taken for ours. */
 static int ring_doorbell(struct playground *ground)
 {
 	static const uint8_t opcodes[] = { 0x00, 0x08, 0x09, 0x0a, 0x0b, 0x10, 0x11, 0x12 };
-	uint32_t offset = 0x10 + 8 * below(3), words[2];
+	bool arm = one_in(2), memfree = ground->raw.memfree;
+	struct slot queue = peek(&PICK(ground->slots[arm ? CQ : QP]));
+	uint32_t *record = (uint32_t *)ground->raw.records + 2 * queue.record;
+	uint32_t offset = arm ? CQ_DOORBELL : one_in(4) ? RECEIVE_DOORBELL : SEND_DOORBELL;
+	uint32_t number = queue.object.number, words[2];
 	uint64_t misuses = model_counter(0, "misuses");
 
 	scribble(ground);
-	if (offset == 0x20) {
-		words[0] = below(6) << 24 | some(ground, CQ).number;
-		words[1] = below(2);
+	record[0] = htobe32(!arm + below(2));
+	record[1] = htobe32(number << 8 | (arm ? ARM_RECORD : SEND_RECORD));
+	if (one_in(8))
+		spoil_word(record, 2 * sizeof(*record));
+
+	if (arm) {
+		words[0] = ((memfree ? 1 : 2) + below(2)) << 24 | number;
+		words[1] = 0;
 	} else {
-		words[0] = ground->raw.memfree ? 1 << 24 | PICK(opcodes) :
-						 below(8) << 6 | PICK(opcodes);
-		words[1] = some(ground, one_in(8) ? SRQ : QP).number << 8 | (1 + below(4));
+		words[0] = (memfree ? 1 << 24 : below(8) << 6) | PICK(opcodes);
+		words[1] = number << 8 | (1 + below(4));
 	}
 	while (one_in(4))
 		spoil_word(words, sizeof(words));

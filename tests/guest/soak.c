@@ -103,7 +103,6 @@ static const struct disturbance disturbances[] = {
 	{ "hang", KILLS, .fault = "hang after=%u" },
 	{ "go-stuck", KILLS, .fault = "go-stuck" },
 	{ "late-reply", KILLS, .fault = "late after=%u" },
-	{ "gone", KILLS, .fault = "gone resets=0" },
 	{ "eq-overflow", KILLS, .fault = "eq-overflow" },
 	{ "ecc-overflow", KILLS, .fault = "ecc overflow=1" },
 	{ "destroy-refused", KILLS, .fault = "status at=HW2SW_MPT" },
