@@ -36,6 +36,8 @@ const struct mthca_cause_info mthca_causes[MTHCA_NUM_CAUSES] = {
 		"the ECC error FIFO overflowed" },
 	[MTHCA_CAUSE_FATAL_EVENT] = { MTHCA_CLASS_FATAL, "fatal_event",
 		"the card sent a fatal event" },
+	[MTHCA_CAUSE_COMPLETION_LOST] = { MTHCA_CLASS_FATAL, "completion_lost",
+		"a completion fits no request" },
 	[MTHCA_CAUSE_PCI_ERROR] = { MTHCA_CLASS_FATAL, "pci_error", "PCI error" },
 	[MTHCA_CAUSE_TEST] = { MTHCA_CLASS_FATAL, "test", "test requested by an operator" },
 	[MTHCA_CAUSE_LOST] = { MTHCA_CLASS_LOST, "device_lost",

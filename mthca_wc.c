@@ -6,6 +6,9 @@
  * unsignalled sends before it. Both come from the card, and are checked before
  * use. So is the length of a receive, which consumers take on trust.
  *
+ * An entry that fits no request stood for one whose owner would now wait for
+ * ever. That is fatal, so that the flush below can give it its completion.
+ *
  * On Tavor one error entry can stand for a run of WQEs. It then stays in the
  * ring, rewritten to name the next of them, until the run is over.
  *
@@ -20,6 +23,7 @@
 enum mthca_verdict {
 	MTHCA_CQE_DONE,
 	MTHCA_CQE_AGAIN,	/* it gave a completion, and has more to give */
+	MTHCA_CQE_SURPLUS,	/* it flushes a queue that is already empty */
 	MTHCA_CQE_BAD,
 };
 
@@ -99,37 +103,30 @@ static __always_inline bool mthca_is_oldest(const struct mthca_wq *wq, u32 slot)
 	return likely(slot == wq->tail_slot && READ_ONCE(wq->head) != wq->tail);
 }
 
-/* False if the WQE is not outstanding. */
-static __always_inline bool mthca_sq_complete(struct mthca_wq *sq, u32 address, u64 *wr_id)
+/* Tells whether an entry for @slot would pass over a request that has one due. */
+static noinline bool mthca_passes_over(const struct mthca_qp *qp, const struct mthca_wq *wq,
+				       u32 slot)
 {
+	for (u32 at = wq->tail_slot; at != slot; at = mthca_slot_after(&wq->shape, at))
+		if (wq == &qp->rq || qp->signal_all ||
+		    mthca_wqe_at(&qp->ring, &wq->shape, at)->flags & cpu_to_be32(MTHCA_WQE_SIGNAL))
+			return true;
+	return false;
+}
+
+static __always_inline bool mthca_sq_complete(struct mthca_qp *qp, u32 address, u64 *wr_id)
+{
+	struct mthca_wq *sq = &qp->sq;
 	u32 slot = mthca_address_slot(sq, address);
 	u32 count = 1;
 
 	if (!mthca_is_oldest(sq, slot)) {
 		count = mthca_wq_distance(sq, slot);
-		if (unlikely(!count))
+		if (unlikely(!count || mthca_passes_over(qp, sq, slot)))
 			return false;
 	}
 	*wr_id = mthca_wq_retire(sq, slot, count);
 	return true;
-}
-
-/* Every receive has an entry, so one that is passed over has lost it, and fails. */
-static noinline enum mthca_verdict mthca_decode_early_recv(struct mthca_qp *qp, u32 slot,
-							   struct ib_wc *wc)
-{
-	if (!mthca_wq_distance(&qp->rq, slot))
-		return MTHCA_CQE_BAD;
-
-	mthca_warn_limited(to_mthca(qp->ibqp.device), "A receive on QP %06x was passed over\n",
-			   qp->qpn);
-	*wc = (struct ib_wc){
-		.wr_id = mthca_wq_retire(&qp->rq, qp->rq.tail_slot, 1),
-		.qp = &qp->ibqp,
-		.status = IB_WC_GENERAL_ERR,
-		.opcode = IB_WC_RECV,
-	};
-	return MTHCA_CQE_AGAIN;
 }
 
 /* Moves a Tavor's error entry on to the WQE after @slot, if it covers that too. */
@@ -179,9 +176,14 @@ static noinline enum mthca_verdict mthca_decode_error(struct mthca_cq *cq, struc
 		u32 count = mthca_wq_distance(wq, slot);
 
 		if (!count)
-			return MTHCA_CQE_BAD;
-		if (!is_send && count > 1)
-			return mthca_decode_early_recv(qp, slot, wc);
+			return wc->status == IB_WC_WR_FLUSH_ERR && READ_ONCE(wq->head) == wq->tail ?
+			       MTHCA_CQE_SURPLUS : MTHCA_CQE_BAD;
+		/* The queue has stopped, so what was passed over can safely be flushed. */
+		if (mthca_passes_over(qp, wq, slot)) {
+			wc->status = IB_WC_WR_FLUSH_ERR;
+			wc->wr_id = mthca_wq_retire(wq, wq->tail_slot, 1);
+			return MTHCA_CQE_AGAIN;
+		}
 		again = !dev->memfree && mthca_error_continues(qp, wq, slot, cqe);
 		wc->wr_id = mthca_wq_retire(wq, slot, count);
 	}
@@ -303,7 +305,7 @@ static __always_inline enum mthca_verdict mthca_decode(struct mthca_cq *cq, stru
 
 	if (cqe->flags & MTHCA_CQE_IS_SEND) {
 		if (unlikely(qp->ibqp.send_cq != &cq->ibcq ||
-			     !mthca_sq_complete(&qp->sq, address, &wc->wr_id)))
+			     !mthca_sq_complete(qp, address, &wc->wr_id)))
 			return MTHCA_CQE_BAD;
 		mthca_decode_send(cqe, opcode, wc);
 		return MTHCA_CQE_DONE;
@@ -319,7 +321,7 @@ static __always_inline enum mthca_verdict mthca_decode(struct mthca_cq *cq, stru
 		u32 slot = mthca_address_slot(&qp->rq, address);
 
 		if (!mthca_is_oldest(&qp->rq, slot))
-			return mthca_decode_early_recv(qp, slot, wc);
+			return MTHCA_CQE_BAD;
 		room = qp->rq.room[slot];
 		wc->wr_id = mthca_wq_retire(&qp->rq, slot, 1);
 	}
@@ -330,13 +332,16 @@ static __always_inline enum mthca_verdict mthca_decode(struct mthca_cq *cq, stru
 	return MTHCA_CQE_DONE;
 }
 
-static noinline void mthca_drop_cqe(struct mthca_cq *cq, const struct mthca_cqe *cqe)
+static noinline void mthca_drop_cqe(struct mthca_cq *cq, const struct mthca_cqe *cqe,
+				    enum mthca_verdict verdict)
 {
 	struct mthca_dev *dev = to_mthca(cq->ibcq.device);
 
 	mthca_count(dev, MTHCA_CAUSE_BAD_CQE);
 	mthca_warn_limited(dev, "Dropped an entry of CQN %06x that matches no request: %*phN\n",
 			   cq->cqn, (int)sizeof(*cqe), cqe);
+	if (verdict == MTHCA_CQE_BAD)
+		mthca_fault(dev, MTHCA_CAUSE_COMPLETION_LOST);
 }
 
 static __always_inline void mthca_report_consumer(struct mthca_cq *cq, u32 freed, bool memfree)
@@ -463,8 +468,8 @@ static __always_inline int mthca_poll_cq(struct mthca_cq *cq, int entries, struc
 		dma_rmb();
 
 		verdict = mthca_decode(cq, cqe, wc);
-		if (unlikely(verdict == MTHCA_CQE_BAD)) {
-			mthca_drop_cqe(cq, cqe);
+		if (unlikely(verdict >= MTHCA_CQE_SURPLUS)) {
+			mthca_drop_cqe(cq, cqe, verdict);
 			/* A sick card could keep us here for ever. */
 			if (freed > cq->ring.mask)
 				break;

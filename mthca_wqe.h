@@ -35,7 +35,6 @@ struct mthca_wqe {
 	__be32 immediate;	/* MLX: the destination LID */
 };
 
-#define MTHCA_WQE_ADDRESS	GENMASK(31, 6)
 #define MTHCA_LINK_RECV		BIT(0)	/* a zero word trips a Tavor erratum */
 #define MTHCA_LINK_DOORBELL	BIT(7)
 #define MTHCA_LINK_FENCE	BIT(6)

@@ -236,19 +236,49 @@ static void a_receive_is_no_longer_than_its_buffers(struct kunit *test)
 	}
 }
 
-static void receives_that_are_passed_over_fail(struct kunit *test)
+static void an_error_entry_flushes_what_it_passes_over(struct kunit *test)
 {
 	struct rig rig = rig_up(fake_of_family(test), IB_QPT_RC, 3);
 
-	KUNIT_ASSERT_EQ(test, fake_recvs(rig.fake, rig.qp, 0, 5), 0);
-	put(&rig, rig.qp, RECEIVED, 2 * 64, 0);
-	put(&rig, rig.qp, RECV_ERROR, 4 * 64, 0x01000000);
-	expect(&rig, 0, IB_WC_GENERAL_ERR);
-	expect(&rig, 1, IB_WC_GENERAL_ERR);
-	expect(&rig, 2, IB_WC_SUCCESS);
-	expect(&rig, 3, IB_WC_GENERAL_ERR);
-	expect(&rig, 4, IB_WC_LOC_LEN_ERR);
+	KUNIT_ASSERT_EQ(test, fake_recvs(rig.fake, rig.qp, 0, 3), 0);
+	put(&rig, rig.qp, RECV_ERROR, 2 * 64, 0x01000000);
+	expect(&rig, 0, IB_WC_WR_FLUSH_ERR);
+	expect(&rig, 1, IB_WC_WR_FLUSH_ERR);
+	expect(&rig, 2, IB_WC_LOC_LEN_ERR);
+
+	/* One flush too many costs nobody anything. */
+	put(&rig, rig.qp, RECV_ERROR, 3 * 64, 0x05000000);
 	expect_empty(&rig);
+	expect_freed(&rig, 1, 2);
+	KUNIT_EXPECT_FALSE(test, rig.fake->dev.dead);
+}
+
+static void an_entry_that_passes_over_another_is_fatal(struct kunit *test)
+{
+	for (int row = 0; row < 3; row++) {
+		struct rig rig = rig_up(fake_of_family(test), IB_QPT_RC, 3);
+		struct ib_send_wr first = {
+			.opcode = IB_WR_SEND,
+			.send_flags = row == 1 ? IB_SEND_SIGNALED : 0,
+		};
+		const struct ib_send_wr *bad;
+
+		rig.qp->signal_all = row == 2;
+		if (row) {
+			KUNIT_ASSERT_EQ(test, fake_post_send(rig.qp, &first, &bad), 0);
+			KUNIT_ASSERT_EQ(test, fake_sends(rig.fake, rig.qp, 1, 1), 0);
+			put(&rig, rig.qp, SENT, SQ + 64, 0);
+		} else {
+			KUNIT_ASSERT_EQ(test, fake_recvs(rig.fake, rig.qp, 0, 2), 0);
+			put(&rig, rig.qp, RECEIVED, 64, 0);
+		}
+		expect_empty(&rig);
+		KUNIT_EXPECT_EQ(test, rig.fake->card.last_fault.cause, MTHCA_CAUSE_COMPLETION_LOST);
+
+		rig.fake->dev.flushing = true;
+		expect(&rig, 0, IB_WC_WR_FLUSH_ERR);
+		expect(&rig, 1, IB_WC_WR_FLUSH_ERR);
+	}
 }
 
 static void tavor_flush_follows_the_doorbell_count(struct kunit *test)
@@ -314,6 +344,7 @@ static void bad_entries_are_dropped(struct kunit *test)
 	expect_empty(&rig);
 	KUNIT_EXPECT_EQ(test, atomic64_read(&rig.fake->card.totals.faults[MTHCA_CAUSE_BAD_CQE]),
 			10);
+	KUNIT_EXPECT_TRUE(test, rig.fake->dev.dead);
 }
 
 /* Enough QPs that the table of recent ones grows several times. */
@@ -498,7 +529,8 @@ static struct kunit_case completion_cases[] = {
 	KUNIT_CASE(syndromes),
 	KUNIT_CASE(old_firmware_names_the_last_receive_minus_one),
 	KUNIT_CASE_FAMILIES(a_receive_is_no_longer_than_its_buffers),
-	KUNIT_CASE_FAMILIES(receives_that_are_passed_over_fail),
+	KUNIT_CASE_FAMILIES(an_error_entry_flushes_what_it_passes_over),
+	KUNIT_CASE_FAMILIES(an_entry_that_passes_over_another_is_fatal),
 	KUNIT_CASE(tavor_flush_follows_the_doorbell_count),
 	KUNIT_CASE(tavor_flushes_receives_in_one_poll),
 	KUNIT_CASE_FAMILIES(bad_entries_are_dropped),

@@ -16,8 +16,7 @@ ROWS = {row.name: row for row in rows.ROWS}
 
 def assert_all_pass(findings):
     assert findings.verdicts
-    if findings.failures():
-        pytest.fail("\n".join(findings.failures()), pytrace=False)
+    assert not findings.failures(), "\n".join(findings.failures())
 
 
 @pytest.mark.parametrize("row", ["pingpong", "perftest", "rdmacm", "ipoib", "srp", "diagnostics",

@@ -13,8 +13,7 @@ LINT = CHECKOUT / "scripts/lint"
 def succeeds(*command):
     done = subprocess.run(command, cwd=CHECKOUT, env=host.environment(), text=True,
                           stdout=subprocess.PIPE, stderr=subprocess.STDOUT)
-    if done.returncode:
-        pytest.fail(done.stdout[-20000:], pytrace=False)
+    assert not done.returncode, done.stdout[-20000:]
 
 
 @pytest.mark.parametrize("check", host.output([LINT, "--list"]).split())
