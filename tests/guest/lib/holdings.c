@@ -20,6 +20,27 @@ static const char *const names[HOLDINGS] = {
 	"live_icm_pages", "DMA mappings", "pinned KiB",
 };
 
+/* Only the cards use the DMA API. */
+static long dma_mappings(void)
+{
+	/* The label is missing if its debugging has given up. */
+	read_number(DMA_DEBUG "disabled", "N");
+	return read_number(DMA_DEBUG "nr_total_entries", "") -
+	       read_number(DMA_DEBUG "num_free_entries", "");
+}
+
+void expect_nothing_held(int card)
+{
+	struct model_stats stats;
+
+	model_read(card, &stats);
+	for (int i = 0; i <= HELD_ICM_PAGES; i++)
+		CHECK_EQ(model_value(&stats, names[i]), 0);
+	CHECK_EQ(model_value(&stats, "live_eqs"), 0);
+	CHECK_EQ(model_value(&stats, "live_firmware_pages"), 0);
+	CHECK_EQ(dma_mappings(), 0);
+}
+
 struct holdings holdings_read(int card)
 {
 	struct holdings now = { .card = card };
@@ -28,10 +49,7 @@ struct holdings holdings_read(int card)
 	model_read(card, &stats);
 	for (int i = 0; i <= HELD_ICM_PAGES; i++)
 		now.count[i] = model_value(&stats, names[i]);
-	/* Only the cards use the DMA API. The label is missing if its debugging has given up. */
-	read_number(DMA_DEBUG "disabled", "N");
-	now.count[HELD_DMA_MAPPINGS] = read_number(DMA_DEBUG "nr_total_entries", "") -
-				       read_number(DMA_DEBUG "num_free_entries", "");
+	now.count[HELD_DMA_MAPPINGS] = dma_mappings();
 	CHECK(now.count[HELD_DMA_MAPPINGS] > 0);
 	now.count[HELD_PINNED_KIB] = read_number("/proc/self/status", "VmPin:");
 	return now;

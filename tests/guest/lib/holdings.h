@@ -22,6 +22,8 @@ struct holdings {
 	long count[HOLDINGS];
 };
 
+/* For the only card, once it has no driver. */
+void expect_nothing_held(int card);
 struct holdings holdings_read(int card);
 /* End the case unless the card has the objects that it had before. */
 void expect_same_objects(const struct holdings *before);

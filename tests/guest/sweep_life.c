@@ -1,0 +1,183 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+/*
+ * Makes the probe, the recovery or the removal of the only card fail at its
+ * Nth allocation or command, for N = FIRST, FIRST + STRIDE... until the step no
+ * longer gets that far. Needs the debug kernel, and --icount to skip the waits.
+ */
+
+#include <err.h>
+#include <fcntl.h>
+#include <glob.h>
+#include <stdbool.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "lib/cases.h"
+#include "lib/device.h"
+#include "lib/holdings.h"
+#include "lib/model.h"
+#include "lib/sweep.h"
+
+#define DRIVER "/sys/bus/pci/drivers/ib_mthca/"
+
+static char address[32];
+static int bind_file, unbind_file;
+static int position;
+
+/* The files are open already, so that the sweep counts no more than the driver's work. */
+static bool tell_driver(int file)
+{
+	return write(file, address, strlen(address)) > 0;
+}
+
+static bool is_bound(void)
+{
+	char path[128];
+
+	snprintf(path, sizeof(path), DRIVER "%s", address);
+	return !access(path, F_OK);
+}
+
+static void unbind_and_check(void)
+{
+	if (is_bound())
+		CHECK(tell_driver(unbind_file));
+	expect_nothing_held(0);
+}
+
+static void ensure_bound(void)
+{
+	if (!is_bound())
+		CHECK(tell_driver(bind_file));
+	CHECK(device_registration(0));
+}
+
+static bool probe(const struct sweep *sweep, int nth, int *refusals)
+{
+	bool bound, struck;
+
+	unbind_and_check();
+	sweep->arm(nth);
+	bound = tell_driver(bind_file);
+	struck = sweep->disarm();
+
+	CHECK(struck || bound);
+	CHECK_EQ(is_bound(), bound);
+	*refusals += !bound;
+	return struck;
+}
+
+static bool removal(const struct sweep *sweep, int nth, int *refusals)
+{
+	bool struck;
+
+	ensure_bound();
+	sweep->arm(nth);
+	/* Only the write's own buffer can fail it. */
+	*refusals += !tell_driver(unbind_file);
+	struck = sweep->disarm();
+	unbind_and_check();
+	return struck;
+}
+
+/* Sets fail-nth of each unbound worker, and tells whether any had counted down to 0. */
+static bool set_workers(int nth)
+{
+	static char armed[64][32];
+	static int count;
+	bool struck = false;
+	char text[64];
+	glob_t tasks;
+
+	for (; count; count--)
+		if (!access(armed[count - 1], F_OK)) {
+			struck |= !read_number(armed[count - 1], "");
+			write_text(armed[count - 1], "0");
+		}
+	if (!nth)
+		return struck;
+
+	CHECK_EQ(glob("/proc/[0-9]*/comm", 0, NULL, &tasks), 0);
+	for (char **path = tasks.gl_pathv; *path && count < (int)ARRAY_SIZE(armed); path++) {
+		FILE *comm = fopen(*path, "r");
+
+		if (comm && fgets(text, sizeof(text), comm) && !strncmp(text, "kworker/u", 9)) {
+			sprintf(armed[count], "/proc/%d/fail-nth", atoi(*path + strlen("/proc/")));
+			sprintf(text, "%d", nth);
+			write_text(armed[count++], text);
+		}
+		if (comm)
+			fclose(comm);
+	}
+	globfree(&tasks);
+	return false;
+}
+
+/* A recovery that fails is tried again, so the card must come back by itself. */
+static bool recovery(const struct sweep *sweep, int nth, int *refusals)
+{
+	bool in_workers = !strcmp(sweep->name, "allocations");
+	uint64_t resets;
+	bool struck;
+
+	/* A new binding has no strikes against it. */
+	ensure_bound();
+	resets = model_counter(0, "resets");
+	if (in_workers)
+		set_workers(nth);
+	model_tell(0, "fault eq-overflow");
+	/* The first command follows a reset of a second. */
+	if (!in_workers)
+		sweep->arm(nth);
+
+	/* Time for three starts, but not for the heartbeat's first command. */
+	sleep(4);
+	struck = in_workers ? set_workers(0) : sweep->disarm();
+	CHECK(device_registration(0));
+	*refusals += model_counter(0, "resets") > resets + 1;
+	unbind_and_check();
+	return struck;
+}
+
+static void say_where(void)
+{
+	if (position)
+		printf("# at N = %d\n", position);
+}
+
+int main(int argc, char **argv)
+{
+	static const struct {
+		const char *name;
+		/* Tells whether the fault struck, and counts it if the step then failed. */
+		bool (*run)(const struct sweep *sweep, int nth, int *refusals);
+	} steps[] = { { "probe", probe }, { "recovery", recovery }, { "removal", removal } };
+	const struct sweep *sweep = argc >= 5 ? sweep_named(argv[2]) : NULL;
+	int last = argc == 6 ? atoi(argv[5]) : INT32_MAX;
+	int tried = 0, refusals = 0;
+	size_t step = 0;
+
+	while (sweep && step < ARRAY_SIZE(steps) && strcmp(steps[step].name, argv[1]))
+		step++;
+	if (!sweep || step == ARRAY_SIZE(steps) || atoi(argv[3]) < 1 || atoi(argv[4]) < 1)
+		errx(2, "usage: sweep_life probe|recovery|removal %s",
+		     "allocations|commands|deaths FIRST STRIDE [LAST]");
+
+	snprintf(address, sizeof(address), "%s", device_pci_address(0));
+	bind_file = open(DRIVER "bind", O_WRONLY);
+	unbind_file = open(DRIVER "unbind", O_WRONLY);
+	CHECK(bind_file >= 0 && unbind_file >= 0);
+	atexit(say_where);
+
+	for (position = atoi(argv[3]); position <= last; position += atoi(argv[4]), tried++)
+		if (!steps[step].run(sweep, position, &refusals))
+			break;
+	unbind_and_check();
+	ensure_bound();
+
+	printf("tried=%d failed=%d end=%d\n", tried, refusals, position);
+	position = 0;
+	return 0;
+}

@@ -1,0 +1,112 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
+"""A card that corrupts its replies, events and completions. It may die; the kernel may not."""
+
+import pytest
+
+from cards import DRIVER, Card, carries_traffic, full
+from parity.bench import Bench
+from parity.network import ipoib
+
+alone = pytest.mark.lab("--kernel debug --icount --no-sm --card {card} {iommu}")
+# A lie can make the driver free what the card still uses, so there is no IOMMU here.
+direct = pytest.mark.parametrize("iommu", [""], ids=["direct"])
+
+# The words of each reply that the driver reads.
+WORDS = {
+    "QUERY_FW": [0, 1, 3, 4, 8, 9, 12, 13, 14, 16, 17, 18, 19, 20, 23, 24, 25],
+    "QUERY_DEV_LIM": [4, 5, 6, 7, 8, 10, 13, 14, 15, 17, 18, 20, 21, 24, 25, 32, 33, 34, 35,
+                      40, 41],
+    "QUERY_ADAPTER": [2, 4, 8, 60, 63],
+    "QUERY_DDR": [0, 1, 2, 3, 4],
+}
+QUERIES = """ibv_devinfo -v; rdma -dd resource show qp; rdma statistic
+    cat /sys/class/infiniband/mthca0/{board_id,ports/1/rate,ports/1/counters/symbol_error}"""
+
+
+def probe_under(guest, lies, queries="ibv_devinfo -v"):
+    """Bind and use the card under each lie in turn. Return how many binds were refused."""
+    card = Card(guest)
+    told = card.stats()["lies"]
+    refused = guest.run(f"""
+        echo {card.address} > {DRIVER}/unbind
+        for lie in {' '.join(repr(lie) for lie in lies)}; do
+            hcactl 0 fault lie only=replies $lie
+            if echo {card.address} > {DRIVER}/bind; then
+                ({queries}) >/dev/null 2>&1 || true
+                hcactl 0 clear; echo {card.address} > {DRIVER}/unbind
+            else
+                echo refused; hcactl 0 clear
+            fi
+        done""", timeout=1800).stdout.count("refused")
+    assert card.stats()["lies"] - told >= len(lies)
+    card.assert_holds_nothing()
+    guest.run(f"echo {card.address} > {DRIVER}/bind; ibv_devinfo -d mthca0")
+    return refused
+
+
+@alone
+@direct
+def test_absurd_replies_are_refused_by_name(guest, iommu):
+    assert probe_under(guest, ["at=QUERY_DEV_LIM word=13 value=0xffffffff"]) == 1
+    assert "QUERY_DEV_LIM reports an unusable port count" in guest.console()
+    assert probe_under(guest, ["at=QUERY_FW word=14 value=0x40000000"]) == 0
+    assert "couldn't map catastrophic error region" in guest.console()
+
+
+@full
+@alone
+@direct
+@pytest.mark.parametrize("command", WORDS)
+def test_each_word_of_a_reply_at_its_extremes(guest, card, iommu, command):
+    if (card, command) == ("sinai", "QUERY_DDR"):
+        pytest.skip("a mem-free card is not asked about its DDR")
+    refused = probe_under(guest, [f"at={command} word={word} value={value}"
+                                  for word in WORDS[command] for value in (0, 0xffffffff)])
+    assert refused or command == "QUERY_ADAPTER"
+
+
+@full
+@alone
+@direct
+def test_random_replies(guest, iommu):
+    seeds = range(12)
+    assert probe_under(guest, [f"after=1 percent=50 seed={seed}" for seed in seeds],
+                       QUERIES) < len(seeds)
+
+
+@full
+@pytest.mark.lab("--kernel debug --icount --no-sm --card {card} --card {card} "
+                 "--append ib_core.recv_queue_size=64")
+@pytest.mark.parametrize("only", ["completions", "events"])
+def test_lies_under_traffic(guest, only):
+    card, seeds = Card(guest), 10
+    told = card.stats()["lies"]
+    # A withheld completion looks like a slow one, so only a reset ends that wait.
+    guest.run(f"""for seed in {{1..{seeds}}}; do
+        hcactl 0 fault lie only={only} percent=25 seed=$seed
+        for card in mthca0 mthca1; do ibnetdiscover -C $card >/dev/null 2>&1 & done
+        sleep 1; hcactl 0 clear; hcactl 0 fault catas; wait; sleep 25; done""", 1800)
+
+    assert card.stats()["lies"] - told >= 2 * seeds
+    assert card.new_faults().keys() & {"bad_cqe", "stale_event", "unknown_event"}
+    assert guest.run("ibnetdiscover -C mthca0").stdout.count("caguid=") == 2
+
+
+@full
+def test_a_false_length_does_not_reach_ipoib(guest):
+    card, bench = Card(guest), Bench([guest], quick=True)
+    with ipoib(bench):
+        card.fault("lie only=completions word=5 value=0x7000000 count=6")
+        bench.near.run(f"ping -c 10 -i 0.1 {bench.far.address}")
+    card.await_log("A receive on QP [0-9a-f]{6} claims 117440512 bytes")
+    card.reload()
+    carries_traffic(guest)
+
+
+def test_a_mad_whose_completion_is_garbled_does_not_hang(guest):
+    card = Card(guest)
+    guest.run("lab-sm stop; hcactl 0 fault lie only=completions word=0 value=0xabcdef count=1")
+    guest.run("smpquery -C mthca0 -D nodeinfo 0,1", check=False)
+    card.await_recovery()
+    assert card.new_faults()["completion_lost"] == 1
+    carries_traffic(guest)

@@ -1,0 +1,49 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
+"""Probe, recovery and removal, with a failure at each allocation and each command in turn."""
+
+import re
+
+import pytest
+
+# Short queues, since all but the first pages of a ring take the same path.
+pytestmark = pytest.mark.lab(
+    "--kernel debug --icount --no-sm --card {card} --iommu --param num_cq=256 "
+    "--append 'kmemleak=on ib_core.send_queue_size=64 ib_core.recv_queue_size=64'")
+STEPS = ("probe", "recovery", "removal")
+
+
+def run_sweep(guest, record_property, command):
+    output = guest.run(command, timeout=7200).stdout
+    counts = {name: int(count) for name, count in re.findall(r"(\w+)=(\d+)", output)}
+    record_property("counts", counts)
+    assert counts["tried"]
+    return counts
+
+
+@pytest.mark.full
+@pytest.mark.parametrize("how", ["commands", "deaths"])
+@pytest.mark.parametrize("step", STEPS)
+def test_every_command(guest, record_property, step, how):
+    counts = run_sweep(guest, record_property, f"sweep_life {step} {how} 1 1")
+    assert counts["tried"] > 20
+    assert counts["failed"] > 10 or step == "removal"
+    guest.run("lab-leaks", 600)
+
+
+@pytest.mark.full
+@pytest.mark.parametrize("step", STEPS)
+def test_allocations(guest, record_property, pytestconfig, step):
+    stride = pytestconfig.getoption("--stride")
+    counts = run_sweep(guest, record_property, f"sweep_life {step} allocations 1 {stride}")
+    assert counts["failed"] > 10 or step == "removal"
+    guest.run("lab-leaks", 600)
+
+
+@pytest.mark.full
+@pytest.mark.lab("--kernel debug --icount --card {card} --card {card} --append kmemleak=on")
+@pytest.mark.parametrize("case", ["query_ah", "srq_limit", "multicast"])
+def test_every_allocation_of_a_kernel_consumer(guest, record_property, case):
+    guest.run("modprobe kverbs")
+    counts = run_sweep(guest, record_property, f"sweep_kernel_verbs {case}")
+    assert counts["failed"] > 10
+    guest.run("lab-leaks", 600)
