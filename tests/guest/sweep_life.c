@@ -47,6 +47,16 @@ static void unbind_and_check(void)
 	expect_nothing_held(0);
 }
 
+/* Enabling a device runs the ACPI interpreter, which a failed allocation corrupts. */
+static void keep_enabled(void)
+{
+	char path[128];
+
+	unbind_and_check();
+	snprintf(path, sizeof(path), "/sys/bus/pci/devices/%s/enable", address);
+	write_text(path, "1");
+}
+
 static void ensure_bound(void)
 {
 	if (!is_bound())
@@ -169,6 +179,7 @@ int main(int argc, char **argv)
 	bind_file = open(DRIVER "bind", O_WRONLY);
 	unbind_file = open(DRIVER "unbind", O_WRONLY);
 	CHECK(bind_file >= 0 && unbind_file >= 0);
+	keep_enabled();
 	atexit(say_where);
 
 	for (position = atoi(argv[3]); position <= last; position += atoi(argv[4]), tried++)

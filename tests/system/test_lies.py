@@ -3,7 +3,7 @@
 
 import pytest
 
-from cards import DRIVER, Card, carries_traffic, full
+from cards import DRIVER, REPORTER, Card, carries_traffic, full
 from parity.bench import Bench
 from parity.network import ipoib
 
@@ -85,7 +85,8 @@ def test_lies_under_traffic(guest, only):
     guest.run(f"""for seed in {{1..{seeds}}}; do
         hcactl 0 fault lie only={only} percent=25 seed=$seed
         for card in mthca0 mthca1; do ibnetdiscover -C $card >/dev/null 2>&1 & done
-        sleep 1; hcactl 0 clear; hcactl 0 fault catas; wait; sleep 25; done""", 1800)
+        sleep 1; hcactl 0 clear; devlink health test {card.handle} {REPORTER} || true
+        wait; sleep 35; done""", 1800)
 
     assert card.stats()["lies"] - told >= 2 * seeds
     assert card.new_faults().keys() & {"bad_cqe", "stale_event", "unknown_event"}
