@@ -2,13 +2,14 @@
 """Build a minimal QEMU that has the card model in it."""
 
 import shutil
+import subprocess
 from dataclasses import dataclass
 from pathlib import Path
 
 from . import LAB, archive, cache, host
 
 PACKAGES = ("build-essential", "ninja-build", "pkg-config", "libglib2.0-dev", "zlib1g-dev",
-            "libattr1-dev", "python3-venv", "python3-pip", "python3-setuptools")
+            "libattr1-dev", "python3-venv", "python3-pip", "python3-setuptools", "patch")
 CONFIGURE = (
     "--python=/usr/bin/python3", "--target-list=x86_64-softmmu", "--without-default-features",
     "--without-default-devices", "--with-devices-x86_64=lab", "--enable-tcg", "--enable-kvm",
@@ -17,6 +18,7 @@ CONFIGURE = (
     "--disable-pie", "--extra-ldflags=-no-pie", "--disable-werror",
 )
 MODEL_SOURCES = ("meson.build", "core/**/*", "qemu/**/*")
+PATCH = LAB / "config/qemu-stale-sections.patch"
 BINARY = "qemu-system-x86_64"
 
 
@@ -35,6 +37,13 @@ def _fetch(folder: Path) -> None:
         print("subdir('infinihost')", file=hardware)
 
 
+def _patch(tree: Path) -> None:
+    """Unless the tree has the patch already, or a fix of QEMU's own in its place."""
+    command = ["patch", "-p1", "--forward", "--batch", "-i", str(PATCH)]
+    if not subprocess.run([*command, "--dry-run"], cwd=tree, capture_output=True).returncode:
+        host.output(command, tree)
+
+
 def _compile(source: Path, model: cache.Sources, devices: str, result: Path) -> None:
     host.need_packages(*PACKAGES)
     tree = source / "tree"
@@ -46,6 +55,7 @@ def _compile(source: Path, model: cache.Sources, devices: str, result: Path) -> 
                         build / "configure.log", build, env)
 
     with cache.locked(tree):
+        _patch(tree)
         cache.sync_sources(model, tree / "hw/infinihost")
         build = cache.ensure(cache.ROOT / "qemu/build", cache.key_of(CONFIGURE, devices),
                              configure, resume=True)
@@ -58,7 +68,7 @@ def build() -> Qemu:
     source = cache.ensure(cache.ROOT / "qemu/source", "trixie", _fetch)
     model = cache.read_sources(LAB / "model", MODEL_SOURCES)
     devices = (LAB / "config/qemu-devices.mak").read_text()
-    folder = cache.product("qemu", cache.key_of(CONFIGURE, devices, model),
+    folder = cache.product("qemu", cache.key_of(CONFIGURE, devices, model, PATCH.read_text()),
                            lambda result: _compile(source, model, devices, result))
     share = source / "files/usr/share"
     return Qemu(folder / BINARY, (share / "seabios", share / "qemu"))
