@@ -7,7 +7,7 @@ import pytest
 
 # Short queues, since all but the first pages of a ring take the same path.
 pytestmark = pytest.mark.lab(
-    "--kernel debug --icount --no-sm --card {card} --iommu --param num_cq=256 "
+    "--kernel debug --icount --no-sm --card {card} --param num_cq=256 "
     "--append 'kmemleak=on ib_core.send_queue_size=64 ib_core.recv_queue_size=64'")
 STEPS = ("probe", "recovery", "removal")
 
