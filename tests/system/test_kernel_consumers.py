@@ -18,6 +18,7 @@ NOT_ON_STOCK = {
     "empty_srq_entries": "it passes empty entries on, and the card takes them for 2 GB",
     "long_srq_chains": "it reads out of bounds when it creates a large QP with no receive slots",
     "atomic_with_too_many_entries": "it lets the request overrun its slot",
+    "destroy_a_qp_while_its_cq_is_polled": "its poll fails on an entry of the dying QP",
     "drain_ud": "it cannot post the RDMA write that drains a UD QP",
 }
 CARDS = ["sinai", "tavor", pytest.param("arbel", marks=pytest.mark.full),
