@@ -169,12 +169,19 @@ void mthca_card_down(struct mthca_card *card, enum mthca_cause cause)
 		mthca_devlink_report(card);
 }
 
-/* Brings a card that a fault has stopped back in the background. */
+/*
+ * Brings back a card that a PCI error has stopped. The PCI core clears the
+ * error's status next, which must not fall into a reset, so this waits for
+ * the attempts that are due at once.
+ */
 void mthca_card_recover(struct mthca_card *card)
 {
-	guard(mutex)(&card->mutex);
-	if (card->state == MTHCA_STOPPED)
-		mthca_schedule_restart(card);
+	scoped_guard(mutex, &card->mutex)
+		if (card->state == MTHCA_STOPPED)
+			mthca_schedule_restart(card);
+
+	while (flush_work(&card->restart_work.work))
+		;
 }
 
 /* An operator's recovery, which waits for the outcome and forgives all strikes. */
