@@ -47,6 +47,8 @@ def test_verbs(guest, card, case):
 def test_verbs_on_stock(guest, card, case):
     if case in NOT_ON_STOCK:
         pytest.skip(f"not on the stock driver: {NOT_ON_STOCK[case]}")
+    if case == "query_ah" and card in ("tavor", "arbel-compat"):
+        pytest.skip("not on the stock driver: it oopses on an address vector in the card's DDR")
     check(guest, case)
 
 
