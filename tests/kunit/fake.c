@@ -255,7 +255,11 @@ static void fake_destroy_qp(void *qp)
 struct mthca_qp *fake_qp(struct fake *fake, enum ib_qp_type type, struct ib_qp_cap cap,
 			 struct mthca_cq *cq, struct mthca_srq *srq)
 {
-	struct ib_qp_init_attr init = { .qp_type = type, .cap = cap };
+	struct ib_qp_init_attr init = {
+		.qp_type = type,
+		.cap = cap,
+		.sq_sig_type = IB_SIGNAL_REQ_WR,
+	};
 	struct mthca_qp *qp = fake_alloc(fake->test, sizeof(*qp));
 
 	qp->ibqp.device = &fake->dev.ibdev;

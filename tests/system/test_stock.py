@@ -5,8 +5,6 @@ import re
 
 import pytest
 
-from test_main_job import live_objects
-
 pytestmark = pytest.mark.lab("--driver stock --card {card} --card {card}")
 
 # What ibv_devinfo -v prints for a real MT25204 with default parameters.
@@ -46,4 +44,4 @@ def test_attributes_are_those_of_a_real_card(guest):
 @pytest.mark.spoils
 def test_unload(guest):
     guest.run("rmmod ib_mthca")
-    assert not any(live_objects(guest, 0).values())
+    assert {count for key, count in guest.stats(0).items() if key.startswith("live_")} == {0}
