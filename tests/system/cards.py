@@ -101,13 +101,18 @@ def carries_traffic(guest):
     guest.run("lab-sm start; lab-pingpong rc mthca0 mthca1 --iters 10")
 
 
+def reload_driver(guest, parameters=""):
+    guest.run(f"rmmod ib_mthca; modprobe ib_mthca {parameters}")
+
+
 def reload_module(guest, parameters=""):
     guest.run(f"lab-sm stop; rmmod ib_mthca; modprobe ib_mthca {parameters}; lab-sm start")
 
 
 def reload_alone(guest):
     """Back to the default parameters, on a card with no cable."""
-    guest.run("rmmod ib_mthca; modprobe ib_mthca; ibv_devinfo -d mthca0")
+    reload_driver(guest)
+    guest.run("ibv_devinfo -d mthca0")
 
 
 def start_holder(guest):

@@ -30,10 +30,6 @@ def subnet_managers_paused(guest):
     guest.run(f"kill -CONT {managers}")
 
 
-def reload_driver(guest, parameters=""):
-    guest.run(f"rmmod ib_mthca; modprobe ib_mthca {parameters}")
-
-
 def carries_loopback_traffic(guest):
     """Needs no cable. A PD takes no command, so this sweep only sends its messages."""
     guest.run("sweep_verbs commands pd")

@@ -3,8 +3,8 @@
 
 import pytest
 
-from cards import DIRECT, Card, alone, full
-from programs import counts, reload_driver
+from cards import DIRECT, Card, alone, full, reload_driver
+from programs import counts
 
 pytestmark = alone
 
