@@ -5,7 +5,7 @@ import re
 
 import pytest
 
-from cards import PARAMETERS, Card, alone, quick, variants
+from cards import PARAMETERS, Card, alone, quick, reload_driver, variants
 
 pytestmark = alone
 
@@ -36,13 +36,13 @@ def test_error_type_is_named_and_dumped(guest, iommu, kind, text, cause):
 
 @variants("msi_x", [1], [0])
 def test_fatal_interrupt_does_not_wait_for_the_poll(guest, iommu, msi_x):
-    guest.run(f"rmmod ib_mthca; modprobe ib_mthca catas_poll_ms=60000 msi_x={msi_x}")
+    reload_driver(guest, f"catas_poll_ms=60000 msi_x={msi_x}")
     card = Card(guest)
     # Neither the next poll nor the first heartbeat is due in time to pass this.
     guest.run(f"""devlink dev reload {card.handle}; dmesg --clear
         hcactl 0 fault catas signal=1; sleep 0.5; dmesg | grep 'Catastrophic error'""")
     card.await_recovery()
-    guest.run("rmmod ib_mthca; modprobe ib_mthca")
+    reload_driver(guest)
 
 
 @quick
@@ -62,9 +62,20 @@ def test_slow_command_looks_at_the_buffer_and_all_waiters_wake(guest, iommu):
 
 
 @quick
+def test_silent_firmware_is_found_by_the_heartbeat(guest, iommu):
+    # The counters' reading would find the register busy, and might do so first.
+    reload_driver(guest, "diag_counters=0")
+    card = Card(guest)
+    card.fault("hang")
+    card.await_log("NOP timed out after 60 s")
+    card.await_recovery()
+    assert card.new_faults() == {"command_timeout": 1}
+    reload_driver(guest)
+
+
+@quick
 @pytest.mark.parametrize("fault, log, cause", [
-    ("hang", "(NOP|DIAG_RPRT) timed out after 60 s", "command_timeout"),
-    ("go-stuck", "(NOP|DIAG_RPRT) (timed out|not sent)", "command_register_stuck"),
+    ("go-stuck", "(NOP|DIAG_RPRT) not sent", "command_register_stuck"),
     ("late ms=70000 at=NOP", "NOP timed out after 60 s", "command_timeout"),
     ("eq-overflow", r"EQ overrun on EQN \d+", "eq_overflow"),
     ("ecc overflow=1", "Fatal error: the ECC error FIFO overflowed", "ecc_overflow"),
