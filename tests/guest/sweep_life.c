@@ -1,8 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /*
  * Makes the probe, the recovery or the removal of the only card fail at its
- * Nth allocation or command, for N = FIRST, FIRST + STRIDE... until the step no
- * longer gets that far. Needs the debug kernel, and --icount to skip the waits.
+ * Nth allocation or command, for each N from FIRST until the step no longer gets
+ * that far. Once the failures fall into the registration with the RDMA core,
+ * N grows by STRIDE. Needs the debug kernel, and --icount to skip the waits.
  */
 
 #include <err.h>
@@ -12,6 +13,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/klog.h>
 #include <unistd.h>
 
 #include "lib/cases.h"
@@ -21,6 +23,7 @@
 #include "lib/sweep.h"
 
 #define DRIVER "/sys/bus/pci/drivers/ib_mthca/"
+#define SYSLOG_ACTION_READ_CLEAR 4
 
 static char address[32];
 static int bind_file, unbind_file;
@@ -151,6 +154,17 @@ static bool recovery(const struct sweep *sweep, int nth, int *refusals)
 	return struck;
 }
 
+/* Since the last call. */
+static bool registration_failed(void)
+{
+	static char text[16384];
+	int length = klogctl(SYSLOG_ACTION_READ_CLEAR, text, sizeof(text) - 1);
+
+	CHECK(length >= 0);
+	text[length] = '\0';
+	return strstr(text, "Cannot set up the RDMA device");
+}
+
 static void say_where(void)
 {
 	if (position)
@@ -166,7 +180,7 @@ int main(int argc, char **argv)
 	} steps[] = { { "probe", probe }, { "recovery", recovery }, { "removal", removal } };
 	const struct sweep *sweep = argc >= 5 ? sweep_named(argv[2]) : NULL;
 	int last = argc == 6 ? atoi(argv[5]) : INT32_MAX;
-	int tried = 0, refusals = 0;
+	int tried = 0, refusals = 0, core_from = 0;
 	size_t step = 0;
 
 	while (sweep && step < ARRAY_SIZE(steps) && strcmp(steps[step].name, argv[1]))
@@ -182,13 +196,18 @@ int main(int argc, char **argv)
 	keep_enabled();
 	atexit(say_where);
 
-	for (position = atoi(argv[3]); position <= last; position += atoi(argv[4]), tried++)
-		if (!steps[step].run(sweep, position, &refusals))
-			break;
+	registration_failed();
+	position = atoi(argv[3]);
+	while (position <= last && steps[step].run(sweep, position, &refusals)) {
+		tried++;
+		if (!core_from && registration_failed())
+			core_from = position;
+		position += core_from ? atoi(argv[4]) : 1;
+	}
 	unbind_and_check();
 	ensure_bound();
 
-	printf("tried=%d failed=%d end=%d\n", tried, refusals, position);
+	printf("tried=%d failed=%d core_from=%d end=%d\n", tried, refusals, core_from, position);
 	position = 0;
 	return 0;
 }

@@ -12,10 +12,10 @@ pytestmark = pytest.mark.lab(
 STEPS = ("probe", "recovery", "removal")
 
 
-def run_sweep(guest, record_property, command):
+def run_sweep(guest, command):
     output = guest.run(command, timeout=7200).stdout
     counts = {name: int(count) for name, count in re.findall(r"(\w+)=(\d+)", output)}
-    record_property("counts", counts)
+    print(command, counts)
     assert counts["tried"]
     return counts
 
@@ -23,8 +23,8 @@ def run_sweep(guest, record_property, command):
 @pytest.mark.full
 @pytest.mark.parametrize("how", ["commands", "deaths"])
 @pytest.mark.parametrize("step", STEPS)
-def test_every_command(guest, record_property, step, how):
-    counts = run_sweep(guest, record_property, f"sweep_life {step} {how} 1 1")
+def test_every_command(guest, step, how):
+    counts = run_sweep(guest, f"sweep_life {step} {how} 1 1")
     assert counts["tried"] > 20
     assert counts["failed"] > 10 or step == "removal"
     guest.run("lab-leaks", 600)
@@ -32,9 +32,9 @@ def test_every_command(guest, record_property, step, how):
 
 @pytest.mark.full
 @pytest.mark.parametrize("step", STEPS)
-def test_allocations(guest, record_property, pytestconfig, step):
+def test_allocations(guest, pytestconfig, step):
     stride = pytestconfig.getoption("--stride")
-    counts = run_sweep(guest, record_property, f"sweep_life {step} allocations 1 {stride}")
+    counts = run_sweep(guest, f"sweep_life {step} allocations 1 {stride}")
     assert counts["failed"] > 10 or step == "removal"
     guest.run("lab-leaks", 600)
 
@@ -42,8 +42,8 @@ def test_allocations(guest, record_property, pytestconfig, step):
 @pytest.mark.full
 @pytest.mark.lab("--kernel debug --icount --card {card} --card {card} --append kmemleak=on")
 @pytest.mark.parametrize("case", ["query_ah", "srq_limit", "multicast"])
-def test_every_allocation_of_a_kernel_consumer(guest, record_property, case):
+def test_every_allocation_of_a_kernel_consumer(guest, case):
     guest.run("modprobe kverbs")
-    counts = run_sweep(guest, record_property, f"sweep_kernel_verbs {case}")
+    counts = run_sweep(guest, f"sweep_kernel_verbs {case}")
     assert counts["failed"] > 10
     guest.run("lab-leaks", 600)

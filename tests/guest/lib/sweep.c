@@ -60,15 +60,16 @@ static const struct sweep sweeps[] = {
 
 /*
  * DMA debugging turns itself off if it gets no node for its tree. Little is
- * lost by sparing those: an xarray that is refused one asks again.
+ * lost by sparing those: an xarray that is refused one asks again. kmemleak's
+ * records are half of all allocations, and their failure reaches no caller.
  */
-static void spare_tree_nodes(void)
+static void spare_bookkeeping(void)
 {
 	glob_t caches;
 
 	CHECK_EQ(glob("/sys/kernel/slab/*/failslab", GLOB_NOSORT, NULL, &caches), 0);
 	for (char **path = caches.gl_pathv; *path; path++)
-		if (!strstr(*path, "/radix_tree_node/"))
+		if (!strstr(*path, "/radix_tree_node/") && !strstr(*path, "/kmemleak_"))
 			write_text(*path, "1");
 	globfree(&caches);
 	write_text(DEBUGFS "failslab/cache-filter", "Y");
@@ -76,7 +77,7 @@ static void spare_tree_nodes(void)
 
 static void let_every_allocation_fail(void)
 {
-	spare_tree_nodes();
+	spare_bookkeeping();
 	write_text(DEBUGFS "failslab/ignore-gfp-wait", "N");
 	write_text(DEBUGFS "fail_page_alloc/ignore-gfp-wait", "N");
 	write_text(DEBUGFS "fail_page_alloc/ignore-gfp-highmem", "N");
