@@ -35,7 +35,8 @@ def test_surprise_removal_with_a_process_attached(guest, card, iommu):
     if card == "tavor":
         # PCI-X has no native hot-plug here: the driver notices, and an operator removes it.
         hca.await_log("Device lost")
-        guest.run(f"echo 1 > {device}/remove")
+        # Its bridge is part of the chip, and has left with it.
+        guest.run(f"echo 1 > $(realpath {device}/..)/remove")
     guest.run(f"while [ -e {device} ]; do sleep 0.1; done", 30)
     finish_holder(guest, holder)
 
