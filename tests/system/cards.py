@@ -105,8 +105,11 @@ def reload_driver(guest, parameters=""):
     guest.run(f"rmmod ib_mthca; modprobe ib_mthca {parameters}")
 
 
-def reload_module(guest, parameters=""):
-    guest.run(f"lab-sm stop; rmmod ib_mthca; modprobe ib_mthca {parameters}; lab-sm start")
+def reload_module(guest, parameters="", fault=""):
+    """For cabled cards, whether the module is loaded or not. The probe meets the fault."""
+    guest.run(f"""lab-sm stop; [ ! -e {DRIVER} ] || rmmod ib_mthca
+                  {fault and 'hcactl 0 fault ' + fault}
+                  modprobe ib_mthca {parameters}; lab-sm start""")
 
 
 def reload_alone(guest):

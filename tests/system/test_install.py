@@ -3,29 +3,14 @@
 
 import filecmp
 import shutil
-import subprocess
 
 import pytest
 
+from commands import make, make_refuses, succeeds
 from mthca_lab import CHECKOUT, cache, checkout, dkms, host, intree, kernels
 
 full = pytest.mark.full
 DEBIAN_KERNELS = ("debian-6.1", "debian")
-
-
-def make(folder, *arguments):
-    return subprocess.run(["make", "-s", *arguments], cwd=folder, env=host.environment(),
-                          text=True, stdout=subprocess.PIPE, stderr=subprocess.STDOUT)
-
-
-def makes(folder, *arguments):
-    done = make(folder, *arguments)
-    assert done.returncode == 0, done.stdout
-
-
-def refuses(folder, complaint, *arguments):
-    done = make(folder, *arguments)
-    assert done.returncode and complaint in done.stdout, done.stdout
 
 
 def files(folder):
@@ -50,6 +35,12 @@ class Server:
         shutil.copytree(kernel.modules, self.modules)
         self.options = ("--old-file=modules", f"KDIR={kernel.kdir}", f"DESTDIR={self.root}")
 
+    def make(self, target):
+        make(target, *self.options, cwd=self.checkout)
+
+    def refuses(self, complaint, target):
+        make_refuses(complaint, target, *self.options, cwd=self.checkout)
+
     def found(self):
         path = host.output(["modinfo", "-b", self.root, "-k", self.modules.name, "-n", "ib_mthca"])
         return path.strip().removeprefix(f"{self.modules}/")
@@ -61,31 +52,39 @@ def server(tmp_path):
 
 
 def test_install_takes_precedence_and_uninstall_undoes_it(server):
-    makes(server.checkout, "install", *server.options)
+    server.make("install")
     assert server.found() == "updates/ib_mthca.ko"
     assert (server.modules / server.found()).read_bytes() == server.ours.read_bytes()
     # The headers need not be there any more.
-    makes(server.checkout, "uninstall", f"KDIR=/lib/modules/{server.modules.name}/build",
-          f"INSTALL_MOD_PATH={server.root}")
+    make("uninstall", f"KDIR=/lib/modules/{server.modules.name}/build",
+         f"INSTALL_MOD_PATH={server.root}", cwd=server.checkout)
     assert server.found() == f"kernel/{intree.FOLDER}/ib_mthca.ko"
-    refuses(server.checkout, "nothing to remove", "uninstall", *server.options)
+    server.refuses("nothing to remove", "uninstall")
+
+
+@full
+def test_make_builds_what_install_installs(server, boot):
+    server.ours.unlink()
+    make(host.JOBS, *server.options[1:], cwd=server.checkout)
+    make("install", *server.options[1:], cwd=server.checkout)
+    [guest] = boot(f"--driver none --module '{server.modules / server.found()}'")
+    assert "Recovered as mthca0" in guest.run("lab-demo", 300).stdout
 
 
 def test_install_into_an_empty_folder_writes_one_file(server):
     shutil.rmtree(server.root)
-    makes(server.checkout, "install", *server.options)
+    server.make("install")
     assert list(files(server.root)) == [f"lib/modules/{server.modules.name}/updates/ib_mthca.ko"]
 
 
 def test_install_says_when_it_cannot_win(server):
     (server.modules / "updates/dkms").mkdir(parents=True)
     shutil.copy(server.ours, server.modules / "updates/dkms")
-    done = make(server.checkout, "install", *server.options)
-    assert done.returncode and "updates/dkms/ib_mthca.ko" in done.stdout, done.stdout
+    server.refuses("updates/dkms/ib_mthca.ko", "install")
     assert not (server.modules / "updates/ib_mthca.ko").exists()
 
     (server.modules / "modules.builtin").write_text(f"kernel/{intree.FOLDER}/ib_mthca.ko\n")
-    refuses(server.checkout, "built in", "install", *server.options)
+    server.refuses("built in", "install")
 
 
 @pytest.fixture
@@ -100,7 +99,7 @@ def tree(tmp_path):
 
 
 def test_in_tree_replaces_stock_and_then_changes_nothing(tree):
-    makes(CHECKOUT, "in-tree", f"KSRC={tree}")
+    make("in-tree", f"KSRC={tree}")
     driver = tree / intree.FOLDER
     ours = cache.read_sources(CHECKOUT, ("mthca_*.[ch]", "tests/kunit/*.[ch]"))
     assert set(files(driver)) == {*ours, "Makefile", "Kconfig", ".kunitconfig"} - {"mthca_compat.h"}
@@ -110,21 +109,21 @@ def test_in_tree_replaces_stock_and_then_changes_nothing(tree):
     assert "ipoib\n   mthca/index\n" in (tree / "Documentation/infiniband/index.rst").read_text()
 
     before = files(tree)
-    makes(CHECKOUT, "in-tree", f"KSRC={tree}")
+    make("in-tree", f"KSRC={tree}")
     assert files(tree) == before
 
 
 def test_in_tree_refuses_what_it_cannot_do(tree):
     (tree / "Makefile").write_text("VERSION = 6\nPATCHLEVEL = 12\n")
     before = files(tree)
-    refuses(CHECKOUT, "KSRC=DIR", "in-tree")
-    refuses(CHECKOUT, "not a kernel's source", "in-tree", f"KSRC={tree}/drivers")
-    refuses(CHECKOUT, "is Linux 6.12", "in-tree", f"KSRC={tree}")
+    make_refuses("KSRC=DIR", "in-tree")
+    make_refuses("not a kernel's source", "in-tree", f"KSRC={tree}/drivers")
+    make_refuses("is Linux 6.12", "in-tree", f"KSRC={tree}")
     assert files(tree) == before
 
 
 def package_of(folder):
-    makes(folder, "deb")
+    make("deb", cwd=folder)
     [package] = folder.glob("dist/*.deb")
     return package
 
@@ -143,9 +142,7 @@ def packages(tmp_path_factory):
 @full
 def test_lintian_finds_nothing(packages):
     host.need_packages("lintian")
-    done = subprocess.run(["lintian", "--fail-on", "error,warning", packages["checkout"]],
-                          capture_output=True, text=True)
-    assert done.returncode == 0, done.stdout + done.stderr
+    succeeds("lintian", "--fail-on", "error,warning", packages["checkout"])
 
 
 @full

@@ -2,12 +2,11 @@
 """The main job: load, carry traffic, report a catastrophic error, unload."""
 
 import re
-import subprocess
 
 import pytest
 
 from cards import Card, reload_module
-from mthca_lab import CHECKOUT, host
+from commands import make
 
 RESET_DISABLE = "/sys/module/ib_mthca/parameters/catas_reset_disable"
 HCA_TYPES = {"sinai": "MT25204", "tavor": "MT23108"}
@@ -91,9 +90,7 @@ def test_ten_load_cycles_leave_nothing_in_the_card(guest):
 
 
 def test_demo():
-    demo = subprocess.run(["make", "-s", "demo"], cwd=CHECKOUT, env=host.environment(),
-                          capture_output=True, text=True)
-    assert demo.returncode == 0, demo.stdout + demo.stderr
+    demo = make("demo")
     in_order = ("modprobe ib_mthca", "PORT_ACTIVE", "100 iters", "IBV_EVENT_DEVICE_FATAL",
                 "Catastrophic error detected: internal parity error", r"buf\[00\]: 05", "100 iters")
-    assert re.search(".*".join(in_order), demo.stdout, re.DOTALL), demo.stdout
+    assert re.search(".*".join(in_order), demo, re.DOTALL), demo

@@ -2,10 +2,10 @@
 """The card model: fuzzed, and proved with the stock driver in its variations and faults."""
 
 import re
-import subprocess
 
 import pytest
 
+from commands import make_model
 from mthca_lab import CHECKOUT, host
 
 NAME = r"[a-z0-9]+(?:-[a-z0-9]+)+"
@@ -46,26 +46,15 @@ def rebind(guest, card):
                          echo {address} >{DRIVER}/bind""", check=False).status == 0
 
 
-def make(folder, *arguments):
-    """Run the model's own Makefile; return all that it printed."""
-    host.need_packages("build-essential", "pkg-config", "libglib2.0-dev", "zlib1g-dev")
-    done = subprocess.run(["make", "-s", host.JOBS, "-C", CHECKOUT / "lab/model", f"O={folder}",
-                           *arguments], env=host.environment(), text=True, errors="replace",
-                          stdout=subprocess.PIPE, stderr=subprocess.STDOUT)
-    if done.returncode:
-        pytest.fail(done.stdout[-20000:], pytrace=False)
-    return done.stdout
-
-
 @pytest.fixture
 def names(tmp_path):
-    return set(make(tmp_path, "names").split())
+    return set(make_model(tmp_path, "names").split())
 
 
 @pytest.mark.parametrize("seed, runs", [(1, 3000), pytest.param(2, 20000, marks=pytest.mark.full)])
 def test_fuzzing_finds_no_fault(tmp_path, seed, runs):
     host.need_packages("clang", "libclang-rt-dev")
-    output = make(tmp_path, "fuzz", f"ARGS=-seed={seed} -runs={runs}")
+    output = make_model(tmp_path, "fuzz", f"ARGS=-seed={seed} -runs={runs}")
     at_start, at_end = map(int, re.findall(r"(?:INITED|DONE) +cov: (\d+)", output))
     assert at_end > 2 * at_start  # The inputs reach far more than the bring-up does.
 

@@ -2,11 +2,10 @@
 """A quick cut of the parity rows on the debug kernel, and the whole matrix for test-full."""
 
 import re
-import subprocess
 
 import pytest
 
-from mthca_lab import CHECKOUT, host
+from commands import make
 from mthca_lab.options import MODELS
 from parity import compare, rows, verbs
 from parity.bench import Bench, Findings
@@ -32,16 +31,8 @@ def test_verbs(guest, program):
     assert_all_pass(bench.findings)
 
 
-def make_parity(arguments):
-    done = subprocess.run(["make", "-s", "parity", f"ARGS={arguments}"], cwd=CHECKOUT,
-                          env=host.environment(), capture_output=True, text=True)
-    print(done.stdout)
-    assert done.returncode == 0, done.stderr
-    return done.stdout
-
-
 def test_identity_matches_stock():
-    assert "values equal" in make_parity("--card arbel --row identity")
+    assert "values equal" in make("parity", "ARGS=--card arbel --row identity")
 
 
 def test_ours_talks_to_stock_in_another_guest(boot, tmp_path):
@@ -51,7 +42,8 @@ def test_ours_talks_to_stock_in_another_guest(boot, tmp_path):
 
 @pytest.mark.full
 def test_whole_matrix():
-    table = make_parity("")
+    table = make("parity")
+    print(table)
     assert all(re.search(f"^{model} +{row} ", table, re.M) for model in MODELS for row in ROWS)
 
 

@@ -5,6 +5,7 @@ import re
 
 import pytest
 
+from cards import Card
 from mthca_lab import checkout, cross, host, kernels, kunit_tool
 from test_kunit import declared_cases
 
@@ -21,10 +22,6 @@ def parameters(module):
     return re.findall(r"^(\w+):", host.output(["modinfo", "-F", "parm", module]), re.MULTILINE)
 
 
-def address(guest):
-    return guest.run("basename $(realpath /sys/class/infiniband/mthca0/device)").stdout.strip()
-
-
 @each_kernel
 @on_it
 def test_main_job_and_recovery(guest, kernel):
@@ -38,7 +35,7 @@ def test_main_job_and_recovery(guest, kernel):
 @each_kernel
 @on_it
 def test_what_the_compatibility_header_wraps(guest, kernel):
-    card = address(guest)
+    card = Card(guest).address
     assert "driver ib_mthca" in guest.run(f"devlink dev info pci/{card}").stdout
     trace = guest.run(f"""
         cd /sys/kernel/tracing; echo 1 >events/ib_mthca/enable

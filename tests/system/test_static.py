@@ -1,19 +1,12 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
 """The checks that need no guest: the linters and the model's unit tests."""
 
-import subprocess
-
 import pytest
 
+from commands import make_model, succeeds
 from mthca_lab import CHECKOUT, host
 
 LINT = CHECKOUT / "scripts/lint"
-
-
-def succeeds(*command):
-    done = subprocess.run(command, cwd=CHECKOUT, env=host.environment(), text=True,
-                          stdout=subprocess.PIPE, stderr=subprocess.STDOUT)
-    assert not done.returncode, done.stdout[-20000:]
 
 
 @pytest.mark.parametrize("check", host.output([LINT, "--list"]).split())
@@ -22,5 +15,4 @@ def test_lint(check):
 
 
 def test_model_units(tmp_path):
-    host.need_packages("build-essential", "pkg-config", "libglib2.0-dev", "zlib1g-dev")
-    succeeds("make", host.JOBS, "-C", "lab/model", f"O={tmp_path}", "check")
+    make_model(tmp_path, "check")

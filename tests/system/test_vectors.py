@@ -5,6 +5,8 @@ import re
 
 import pytest
 
+from cards import reload_module
+
 STEP = "/sys/module/lab_bench/parameters/step"
 
 
@@ -20,11 +22,6 @@ def gained(guest, script):
     before = interrupts(guest)
     output = guest.run(script).stdout
     return output, {name: count - before[name][1] for name, (_, count) in interrupts(guest).items()}
-
-
-def reload(guest, parameters="", fault=""):
-    guest.run(f"lab-sm stop; modprobe -r ib_mthca; {fault and 'hcactl 0 fault ' + fault}\n"
-              f"modprobe ib_mthca {parameters}; lab-sm start")
 
 
 def test_each_cpu_has_a_vector(guest):
@@ -63,7 +60,7 @@ RELOADED = pytest.mark.lab("--card sinai --card sinai --driver none")
 
 @RELOADED
 def test_full_vector_spills_to_the_first(guest):
-    reload(guest, "num_cq=1024")
+    reload_module(guest, "num_cq=1024")
     _, counts = gained(guest, "vectors crowded_vector")
     assert counts["comp1"] == 0 and counts["comp"] >= 1
 
@@ -75,7 +72,7 @@ def test_full_vector_spills_to_the_first(guest):
     pytest.param("msi_x=0", "", marks=pytest.mark.full),
     pytest.param("", "status status=10 at=SW2HW_EQ after=4", marks=pytest.mark.full)])
 def test_one_vector_remains(guest, parameters, fault):
-    reload(guest, parameters, fault)
+    reload_module(guest, parameters, fault)
     guest.run("hcactl 0 clear")
     assert "vectors=1" in guest.run("vectors every_vector").stdout
     assert ("Completion vector 1 does not work" in guest.console()) == bool(fault)
