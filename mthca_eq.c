@@ -15,6 +15,8 @@
  *
  * The card judges how full a ring is by the consumer index that it was last
  * told. It is told before each arming, and otherwise only when room gets short.
+ * A sick card that misses it answers each arming with an interrupt, which would
+ * lock the CPU up. A ring that keeps being empty is therefore armed after a pause.
  */
 
 #include "mthca_trace.h"
@@ -130,7 +132,7 @@ static enum hrtimer_restart mthca_eq_pause_ended(struct hrtimer *timer)
 
 static void mthca_eq_mark_load(struct mthca_eq *eq)
 {
-	eq->interrupts = 0;
+	eq->interrupts = eq->barren ? MTHCA_LOAD_WINDOW - 1 : 0;
 	eq->marked_consumer = eq->consumer;
 	eq->marked_ns = ktime_get_ns();
 }
@@ -140,11 +142,15 @@ static noinline bool mthca_eq_judge_load(struct mthca_eq *eq)
 {
 	u32 pause_ns = min(READ_ONCE(mthca_params.event_pause_us), MTHCA_MAX_PAUSE_US) *
 		       NSEC_PER_USEC;
-	u64 expected = div64_u64((u64)(eq->consumer - eq->marked_consumer) * pause_ns,
-				 ktime_get_ns() - eq->marked_ns + 1);
+	u32 events = eq->consumer - eq->marked_consumer;
+	u64 expected = div64_u64((u64)events * pause_ns, ktime_get_ns() - eq->marked_ns + 1);
 
+	/* A mem-free card's line does not tell which EQ it is raised for, if any. */
+	eq->barren = !events && (eq->dev->msix || !eq->dev->memfree);
 	mthca_eq_mark_load(eq);
-	if (!eq->completions || expected < MTHCA_EVENTS_PER_PAUSE)
+	if (eq->barren)
+		pause_ns = MTHCA_MAX_PAUSE_US * NSEC_PER_USEC;
+	else if (!eq->completions || expected < MTHCA_EVENTS_PER_PAUSE)
 		return false;
 
 	eq->quota = expected - expected / 4;

@@ -32,6 +32,7 @@ struct mthca_eq {
 	u8 eqn;
 	bool completions;
 	bool deferred;		/* @poller has the queue, and will arm it */
+	bool barren;		/* its last interrupts all brought nothing */
 	struct mthca_dev *dev;
 	struct mthca_ring ring;
 	struct irq_poll poller;

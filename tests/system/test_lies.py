@@ -53,6 +53,14 @@ def test_absurd_replies_are_refused_by_name(guest, iommu):
     assert "couldn't map catastrophic error region" in guest.console()
 
 
+@alone
+@direct
+@pytest.mark.parametrize("card", ["sinai"])
+def test_an_eq_that_never_seems_empty_does_not_lock_the_cpu_up(guest, card, iommu):
+    # The consumer indexes then go to another register, so each arming interrupts at once.
+    probe_under(guest, ["at=QUERY_FW word=19 value=0"])
+
+
 @full
 @alone
 @direct
