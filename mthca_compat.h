@@ -63,7 +63,6 @@ static inline int mthca_compat_enable_device(struct pci_dev *pdev)
 #ifndef kzalloc_obj
 #define kmalloc_obj(object)		kmalloc(sizeof(object), GFP_KERNEL)
 #define kzalloc_obj(object)		kzalloc(sizeof(object), GFP_KERNEL)
-#define kvmalloc_objs(object, count)	kvmalloc_array(count, sizeof(object), GFP_KERNEL)
 #define kvzalloc_objs(object, count)	kvcalloc(count, sizeof(object), GFP_KERNEL)
 #endif
 
