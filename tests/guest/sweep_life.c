@@ -132,11 +132,12 @@ static bool set_workers(int nth)
 static bool recovery(const struct sweep *sweep, int nth, int *refusals)
 {
 	bool in_workers = !strcmp(sweep->name, "allocations");
+	struct holdings before;
 	uint64_t resets;
 	bool struck;
 
-	/* A new binding has no strikes against it. */
 	ensure_bound();
+	before = holdings_read(0);
 	resets = model_counter(0, "resets");
 	if (in_workers)
 		set_workers(nth);
@@ -150,7 +151,10 @@ static bool recovery(const struct sweep *sweep, int nth, int *refusals)
 	struck = in_workers ? set_workers(0) : sweep->disarm();
 	CHECK(device_registration(0));
 	*refusals += model_counter(0, "resets") > resets + 1;
-	unbind_and_check();
+
+	/* Long enough to be forgiven three strikes. */
+	sleep(45);
+	expect_no_leak(&before);
 	return struck;
 }
 
