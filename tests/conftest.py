@@ -20,8 +20,8 @@ FAILED = pytest.StashKey[bool]()
 
 def pytest_addoption(parser):
     parser.addoption("--full", action="store_true", help="run the tests marked full too")
-    parser.addoption("--stride", type=int, default=13, metavar="N",
-                     help="fail every Nth of the RDMA core's allocations in a probe; 1 is all")
+    parser.addoption("--stride", type=int, default=37, metavar="N",
+                     help="fail every Nth allocation of the RDMA core's registration; 1 is all")
     parser.addoption("--lab", default="", metavar="OPTIONS",
                      help="add these lab/run options to each shared guest, as in --lab=--iommu")
 

@@ -149,7 +149,11 @@ static bool recovery(const struct sweep *sweep, int nth, int *refusals)
 	/* Time for three starts, but not for the heartbeat's first command. */
 	sleep(4);
 	struck = in_workers ? set_workers(0) : sweep->disarm();
-	CHECK(device_registration(0));
+	/* Firmware that dies before it has an error buffer is found only by a timeout. */
+	for (int seconds = 0; !device_registration(0); seconds++) {
+		CHECK(seconds < 70);
+		sleep(1);
+	}
 	*refusals += model_counter(0, "resets") > resets + 1;
 
 	/* Long enough to be forgiven three strikes. */
