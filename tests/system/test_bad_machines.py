@@ -36,11 +36,11 @@ def test_without_any_interrupt_the_probe_fails_and_a_later_one_works(guest):
     carries_traffic(guest)
 
 
-@pytest.mark.lab("--kernel debug --icount --no-sm --card {card},bar0-size=512 "
+@pytest.mark.lab("--kernel debug --icount --no-sm --card {card},bar0-size=2048 "
                  "--card {card},uar-bar=0 --card {card}")
 def test_broken_bars_are_refused(guest):
     log = guest.run("dmesg").stdout
-    assert "BAR 0 has 524288 bytes of memory; expected 1048576." in log
+    assert "BAR 0 has 2097152 bytes of memory; expected 1048576." in log
     assert "BAR 2 has no memory; expected the doorbell pages." in log
     assert [guest.stats(index)["mmio_writes"] > 0 for index in range(3)] == [False, False, True]
     assert guest.run("ls /sys/class/infiniband").stdout.split() == ["mthca0"]

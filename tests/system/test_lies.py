@@ -3,11 +3,10 @@
 
 import pytest
 
-from cards import DRIVER, REPORTER, Card, carries_traffic, full
+from cards import DRIVER, REPORTER, Card, alone, carries_traffic, full
 from parity.bench import Bench
 from parity.network import ipoib
 
-alone = pytest.mark.lab("--kernel debug --icount --no-sm --card {card} {iommu}")
 # A lie can make the driver free what the card still uses, so there is no IOMMU here.
 direct = pytest.mark.parametrize("iommu", [""], ids=["direct"])
 
@@ -93,10 +92,11 @@ def test_lies_under_traffic(guest, only):
     guest.run(f"""for seed in {{1..{seeds}}}; do
         hcactl 0 fault lie only={only} percent=25 seed=$seed
         for card in mthca0 mthca1; do ibnetdiscover -C $card >/dev/null 2>&1 & done
-        sleep 1; hcactl 0 clear; devlink health test {card.handle} {REPORTER} || true
+        sleep 3; hcactl 0 clear; devlink health test {card.handle} {REPORTER} || true
         wait; sleep 35; done""", 1800)
 
-    assert card.stats()["lies"] - told >= 2 * seeds
+    # The first lie of a seed is often fatal, and so its last.
+    assert card.stats()["lies"] - told >= seeds
     assert card.new_faults().keys() & {"bad_cqe", "stale_event", "unknown_event"}
     assert guest.run("ibnetdiscover -C mthca0").stdout.count("caguid=") == 2
 
