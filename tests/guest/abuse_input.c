@@ -237,6 +237,7 @@ static void cq_cycles(void)
 		CHECK_EQ(ibv_destroy_cq(cq), 0);
 		if (!i)
 			after_first = holdings_read(0);
+		note_progress();
 	}
 	expect_no_leak(&after_first);
 }

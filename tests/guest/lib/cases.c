@@ -35,6 +35,11 @@ int scaled(int count)
 	return count * atoi(getenv("PERCENT") ?: "100") / 100;
 }
 
+void note_progress(void)
+{
+	alarm(CASE_SECONDS);
+}
+
 static bool passes(const struct test_case *test)
 {
 	int status;
@@ -43,7 +48,7 @@ static bool passes(const struct test_case *test)
 	fflush(stdout);
 	child = fork();
 	if (!child) {
-		alarm(CASE_SECONDS);
+		note_progress();
 		test->run();
 		exit(0);
 	}

@@ -24,6 +24,8 @@ void check_equal(long long actual, long long expected, const char *text, const c
 
 /* A count of repetitions, scaled by the variable PERCENT if it is set. */
 int scaled(int count);
+/* Starts the time limit of a long case again. */
+void note_progress(void);
 
 /*
  * Run the cases named on the command line, or else all, and print "ok NAME" or
