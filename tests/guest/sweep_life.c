@@ -128,7 +128,51 @@ static bool set_workers(int nth)
 	return false;
 }
 
-/* A recovery that fails is tried again, so the card must come back by itself. */
+/* Returns early in the second that the reset takes. */
+static void kill_and_await_reset(void)
+{
+	uint64_t resets = model_counter(0, "resets");
+
+	model_tell(0, "fault eq-overflow");
+	for (int tries = 0; model_counter(0, "resets") == resets; tries++) {
+		CHECK(tries < 100);
+		usleep(100000);
+	}
+}
+
+static void expect_return(const struct holdings *before)
+{
+	/* Firmware that dies before it has an error buffer is found only by a timeout. */
+	for (int seconds = 0; !device_registration(0); seconds++) {
+		CHECK(seconds < 70);
+		sleep(1);
+	}
+	/* Long enough to be forgiven three strikes. */
+	sleep(45);
+	expect_no_leak(before);
+}
+
+/* A recovery up to its reset. It sends no command. */
+static bool teardown(const struct sweep *sweep, int nth, int *refusals)
+{
+	bool struck = false;
+
+	(void)refusals;
+	CHECK(!strcmp(sweep->name, "allocations"));
+	ensure_bound();
+	/* The work may go to a worker that is new, and so not armed. */
+	for (int tries = 0; !struck && tries < 3; tries++) {
+		struct holdings before = holdings_read(0);
+
+		set_workers(nth);
+		kill_and_await_reset();
+		struck = set_workers(0);
+		expect_return(&before);
+	}
+	return struck;
+}
+
+/* From the reset on. A start that fails is tried again, so the card must come back by itself. */
 static bool recovery(const struct sweep *sweep, int nth, int *refusals)
 {
 	bool in_workers = !strcmp(sweep->name, "allocations");
@@ -138,27 +182,18 @@ static bool recovery(const struct sweep *sweep, int nth, int *refusals)
 
 	ensure_bound();
 	before = holdings_read(0);
+	kill_and_await_reset();
 	resets = model_counter(0, "resets");
 	if (in_workers)
 		set_workers(nth);
-	model_tell(0, "fault eq-overflow");
-	/* The first command follows a reset of a second. */
-	if (!in_workers)
+	else
 		sweep->arm(nth);
 
 	/* Time for three starts, but not for the heartbeat's first command. */
 	sleep(4);
 	struck = in_workers ? set_workers(0) : sweep->disarm();
-	/* Firmware that dies before it has an error buffer is found only by a timeout. */
-	for (int seconds = 0; !device_registration(0); seconds++) {
-		CHECK(seconds < 70);
-		sleep(1);
-	}
-	*refusals += model_counter(0, "resets") > resets + 1;
-
-	/* Long enough to be forgiven three strikes. */
-	sleep(45);
-	expect_no_leak(&before);
+	expect_return(&before);
+	*refusals += model_counter(0, "resets") > resets;
 	return struck;
 }
 
@@ -185,7 +220,10 @@ int main(int argc, char **argv)
 		const char *name;
 		/* Tells whether the fault struck, and counts it if the step then failed. */
 		bool (*run)(const struct sweep *sweep, int nth, int *refusals);
-	} steps[] = { { "probe", probe }, { "recovery", recovery }, { "removal", removal } };
+	} steps[] = {
+		{ "probe", probe }, { "teardown", teardown }, { "recovery", recovery },
+		{ "removal", removal },
+	};
 	const struct sweep *sweep = argc >= 5 ? sweep_named(argv[2]) : NULL;
 	int last = argc == 6 ? atoi(argv[5]) : INT32_MAX;
 	int tried = 0, refusals = 0, core_from = 0;
@@ -194,7 +232,7 @@ int main(int argc, char **argv)
 	while (sweep && step < ARRAY_SIZE(steps) && strcmp(steps[step].name, argv[1]))
 		step++;
 	if (!sweep || step == ARRAY_SIZE(steps) || atoi(argv[3]) < 1 || atoi(argv[4]) < 1)
-		errx(2, "usage: sweep_life probe|recovery|removal %s",
+		errx(2, "usage: sweep_life probe|teardown|recovery|removal %s",
 		     "allocations|commands|deaths FIRST STRIDE [LAST]");
 
 	snprintf(address, sizeof(address), "%s", device_pci_address(0));

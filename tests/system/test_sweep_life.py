@@ -8,6 +8,7 @@ import pytest
 # Short queues, since all but the first pages of a ring take the same path.
 pytestmark = pytest.mark.lab(
     "--kernel debug --icount --no-sm --card {card} --param num_cq=256 "
+    "--param catas_poll_ms=1000 "
     "--append 'kmemleak=on ib_core.send_queue_size=64 ib_core.recv_queue_size=64'")
 STEPS = ("probe", "recovery", "removal")
 
@@ -31,11 +32,12 @@ def test_every_command(guest, step, how):
 
 
 @pytest.mark.full
-@pytest.mark.parametrize("step", STEPS)
+@pytest.mark.parametrize("step", [*STEPS, "teardown"])
 def test_allocations(guest, pytestconfig, step):
     stride = pytestconfig.getoption("--stride")
     counts = run_sweep(guest, f"sweep_life {step} allocations 1 {stride}")
-    assert counts["failed"] > 10 or step == "removal"
+    # Stopping cannot fail.
+    assert counts["tried" if step in ("removal", "teardown") else "failed"] > 10
     guest.run("lab-leaks", 600)
 
 

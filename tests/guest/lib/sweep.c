@@ -58,18 +58,23 @@ static const struct sweep sweeps[] = {
 	{ "deaths", arm_death, disarm_card, true },
 };
 
-/*
- * DMA debugging turns itself off if it gets no node for its tree. Little is
- * lost by sparing those: an xarray that is refused one asks again. kmemleak's
- * records are half of all allocations, and their failure reaches no caller.
- */
+static bool is_spared(const char *path)
+{
+	/* DMA debugging turns itself off without one. An xarray would only ask again. */
+	return strstr(path, "/radix_tree_node/") ||
+	       /* Half of all allocations, and their failure reaches no caller. */
+	       strstr(path, "/kmemleak_") ||
+	       /* The kernel warns when it removes a file of /proc/irq that it could not create. */
+	       strstr(path, "/proc_dir_entry/");
+}
+
 static void spare_bookkeeping(void)
 {
 	glob_t caches;
 
 	CHECK_EQ(glob("/sys/kernel/slab/*/failslab", GLOB_NOSORT, NULL, &caches), 0);
 	for (char **path = caches.gl_pathv; *path; path++)
-		if (!strstr(*path, "/radix_tree_node/") && !strstr(*path, "/kmemleak_"))
+		if (!is_spared(*path))
 			write_text(*path, "1");
 	globfree(&caches);
 	write_text(DEBUGFS "failslab/cache-filter", "Y");
