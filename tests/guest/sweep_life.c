@@ -142,6 +142,8 @@ static void kill_and_await_reset(void)
 
 static void expect_return(const struct holdings *before)
 {
+	struct holdings now;
+
 	/* Firmware that dies before it has an error buffer is found only by a timeout. */
 	for (int seconds = 0; !device_registration(0); seconds++) {
 		CHECK(seconds < 70);
@@ -149,7 +151,11 @@ static void expect_return(const struct holdings *before)
 	}
 	/* Long enough to be forgiven three strikes. */
 	sleep(45);
-	expect_no_leak(before);
+
+	/* A start that did without something holds other memory. Only unbinding tells a leak. */
+	now = holdings_read(0);
+	if (memcmp(now.count, before->count, sizeof(now.count)))
+		unbind_and_check();
 }
 
 /* A recovery up to its reset. It sends no command. */
