@@ -111,6 +111,15 @@ def test_resources_show_the_hardware(guest):
     assert "rq_outstanding 512" in guest.run("rdma -dd resource show qp").stdout
 
 
+@full
+def test_resources_show_an_srq(guest):
+    server = guest.start("echo pid $$; exec ibv_srq_pingpong -d mthca0 --rx-depth 100 --num-qp 1")
+    pid = server.wait_for(r"pid (\d+)\n")[1]
+    guest.run("lab-await tcp 18515")
+    [srq] = resources(guest, "srq", pid)
+    assert srq["depth"] > 100 and srq["stride"] >= 32 and "hw_srqn" in srq
+
+
 def test_devlink_info(guest):
     card = Card(guest)
     info = json.loads(guest.run(f"devlink -j dev info {card.handle}").stdout)["info"][card.handle]
