@@ -46,7 +46,7 @@ def test_poll_interval_is_kept_in_range(guest, given, used):
 
 def test_read_size_is_raised_only_on_request(guest, card):
     address = Card(guest).address
-    field = "RBC=" if card == "tavor" else "MaxReadReq "
+    field = " RBC=" if card == "tavor" else "MaxReadReq "
     register = "CAP_PCIX+2.w=0:c" if card == "tavor" else "CAP_EXP+8.w=0:7000"
     guest.run(f"setpci -s {address} {register}")
     for tune in (0, 1):
