@@ -75,12 +75,13 @@ def test_main_job_on_intx(guest):
     reload_module(guest)
 
 
-def test_ten_load_cycles_leave_nothing_in_the_card(guest):
+@pytest.mark.parametrize("cycles", [3, pytest.param(10, marks=pytest.mark.full)])
+def test_load_cycles_leave_nothing_in_the_card(guest, cycles):
     # Keeping the driver off the second card halves the time.
     card = Card(guest)
     second = guest.run("realpath /sys/class/infiniband/mthca1/device").stdout.strip()
     guest.run(f"lab-sm stop; echo none > {second}/driver_override")
-    for _ in range(10):
+    for _ in range(cycles):
         assert card.stats()["live_qps"]
         guest.run("rmmod ib_mthca")
         card.assert_holds_nothing()
