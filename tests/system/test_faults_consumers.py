@@ -90,7 +90,7 @@ def test_other_cards_carry_on(guest, iommu):
     # With no reset succeeding, traffic that waited for the recovery would never go on.
     card.fault("reset-fails ms=600000")
     card.fault("catas")
-    card.await_log("Catastrophic error")
+    guest.run(f"while [ -e /sys/class/infiniband/{card.name} ]; do sleep 0.1; done")
     traffic.wait_for(rf"(\.\n){{{traffic.output.count('.') + 2}}}")
     assert not card.is_registered()
     guest.run("hcactl 2 clear")
