@@ -5,7 +5,7 @@ import re
 
 import pytest
 
-from cards import DRIVER, PARAMETERS, Card, carries_traffic, reload_alone
+from cards import DRIVER, PARAMETERS, Card, carries_traffic, reload_alone, reload_driver
 
 pytestmark = pytest.mark.full
 # Idle time is skipped, so the driver's timeouts cost nothing.
@@ -95,8 +95,7 @@ def test_sizes_below_one_become_their_defaults(guest, given):
         return guest.run(f"cd {PARAMETERS}; cat {' '.join(SIZES)} log_mtts_per_seg").stdout
 
     defaults = values()
-    guest.run("rmmod ib_mthca; modprobe ib_mthca " +
-              " ".join(f"{name}={given}" for name in (*SIZES, "log_mtts_per_seg")))
+    reload_driver(guest, " ".join(f"{name}={given}" for name in (*SIZES, "log_mtts_per_seg")))
     assert values() == defaults
     for name in SIZES:
         assert f"Invalid value {given} for {name} in module parameter." in guest.console()
@@ -106,8 +105,8 @@ def test_sizes_below_one_become_their_defaults(guest, given):
 
 @alone
 def test_sizes_are_rounded_up_to_a_power_of_two(guest):
-    guest.run("rmmod ib_mthca; modprobe ib_mthca rdb_per_qp=3 " +
-              " ".join(f"{name}=5000" for name in SIZES if name != "rdb_per_qp"))
+    reload_driver(guest, "rdb_per_qp=3 " +
+                  " ".join(f"{name}=5000" for name in SIZES if name != "rdb_per_qp"))
     assert guest.run(f"cd {PARAMETERS}; cat {' '.join(SIZES)}").stdout.split() == [
         "4" if name == "rdb_per_qp" else "8192" for name in SIZES]
     assert re.search(r"max_mcast_grp:\s+8192", guest.run("ibv_devinfo -v").stdout)
@@ -122,7 +121,7 @@ def test_sizes_that_the_card_cannot_do_are_named(guest, card, name, value):
     if (card, name) == ("sinai", "num_udav"):
         pytest.skip("a mem-free card has no table of address vectors")
     hca = Card(guest)
-    guest.run(f"rmmod ib_mthca; modprobe ib_mthca {name}={value}")
+    reload_driver(guest, f"{name}={value}")
     hca.await_log(f"Module parameter {name} ")
     assert not hca.is_registered()
     hca.assert_holds_nothing()
