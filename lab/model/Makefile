@@ -5,7 +5,7 @@
 #   make check             run the unit tests under ASan and UBSan; prints TAP
 #   make fuzz [ARGS=...]   run libFuzzer, which takes ARGS; needs clang
 #   make fuzz-coverage     report the lines that its corpus reaches; needs llvm
-#   make lint              compile with strict warnings and check the layout
+#   make lint              check the warnings, the layers and the layout
 #   make names             list the violations that the core can report
 
 O ?= build
@@ -19,7 +19,9 @@ FLAGS := -std=gnu11 $(shell pkg-config --cflags $(LIBRARIES))
 LIBS := $(shell pkg-config --libs $(LIBRARIES))
 REPORTS := ih_(violation|breach|reject|drop_doorbell)\([^;]*
 
-SOURCES := $(wildcard core/*.c tests/*.c)
+# From the top layer to the bottom.
+CORE := $(shell grep -o 'core/.*\.c' meson.build)
+SOURCES := $(CORE) $(wildcard tests/*.c)
 TEST_SOURCES := $(filter-out tests/fuzz_%,$(SOURCES))
 FUZZ_SOURCES := $(filter-out tests/test_%,$(SOURCES))
 
@@ -44,18 +46,19 @@ fuzz-coverage:
 	@llvm-profdata merge $(O)/covered.raw -o $(O)/covered.profile
 	@llvm-cov report $(O)/covered -instr-profile=$(O)/covered.profile core
 
-lint:
-	$(CC) $(FLAGS) $(WARNINGS) -fsyntax-only $(SOURCES)
+lint: $(CORE:%.c=$(O)/lint/%.o)
+	@../../scripts/check-layers $^
+	$(CC) $(FLAGS) $(WARNINGS) -fsyntax-only $(wildcard tests/*.c)
 	@awk 'length > 80 || /\t| $$/ { bad = 1; \
 		print FILENAME ":" FNR ": over 80 columns, a tab or a trailing space" } \
-		END { exit bad }' $(wildcard */*.[ch])
+		END { exit bad }' $(wildcard */*.[ch] core/*/*.[ch])
 
 names: $(O)/names
 	@cat $<
 
-$(O)/names: $(wildcard core/*.c) Makefile
+$(O)/names: $(CORE) Makefile
 	@mkdir -p $(@D)
-	@cat core/*.c | tr -d '\n' | grep -oE '$(REPORTS)' | \
+	@cat $(CORE) | tr -d '\n' | grep -oE '$(REPORTS)' | \
 		grep -oE '"[a-z0-9]+(-[a-z0-9]+)+"' | tr -d '"' | sort -u >$@
 
 $(O)/test-core: $(TEST_SOURCES:%.c=$(O)/%.o)
@@ -68,6 +71,10 @@ $(O)/%.o: %.c Makefile
 	@mkdir -p $(@D)
 	@$(CC) $(FLAGS) $(WARNINGS) $(SANITIZERS) -g -MMD -c $< -o $@
 
+$(O)/lint/%.o: %.c Makefile
+	@mkdir -p $(@D)
+	@$(CC) $(FLAGS) $(WARNINGS) -MMD -c $< -o $@
+
 # Only the core's edges guide the fuzzer. Its comparisons would be no help,
 # since an input's bytes are choices rather than values.
 $(O)/fuzz/core/%.o: SANITIZERS += -fsanitize-coverage=inline-8bit-counters,pc-table
@@ -75,6 +82,6 @@ $(O)/fuzz/%.o: %.c Makefile
 	@mkdir -p $(@D)
 	@$(CLANG) $(FLAGS) $(SANITIZERS) -O1 -gline-tables-only -MMD -c $< -o $@
 
--include $(SOURCES:%.c=$(O)/%.d) $(SOURCES:%.c=$(O)/fuzz/%.d)
+-include $(SOURCES:%.c=$(O)/%.d) $(SOURCES:%.c=$(O)/fuzz/%.d) $(CORE:%.c=$(O)/lint/%.d)
 
 .PHONY: check fuzz fuzz-coverage lint names

@@ -60,6 +60,12 @@ typedef struct IhChip {
     uint64_t bad_address_firmware;
 } IhChip;
 
+typedef enum IhLargePages {
+    IH_LARGE_PAGES_ON,
+    IH_LARGE_PAGES_IGNORED,
+    IH_LARGE_PAGES_REFUSED,
+} IhLargePages;
+
 typedef struct IhConfig {
     const IhChip *chip;
     uint32_t index;
@@ -72,6 +78,7 @@ typedef struct IhConfig {
     uint32_t seed;
     uint64_t firmware;
     double loss_percent;
+    IhLargePages large_pages;
     int command_doorbell; /* negative: as the real card */
     int diag_counters;
     int hidden_ddr;
@@ -80,6 +87,7 @@ typedef struct IhConfig {
     int msix;
     int aer;
     int trace;
+    int facts;
 } IhConfig;
 
 void ih_config_init(IhConfig *config);

@@ -3,7 +3,7 @@
 #ifndef INFINIHOST_TESTS_DRIVER_H
 #define INFINIHOST_TESTS_DRIVER_H
 
-#include "../core/packet.h"
+#include "../core/wire/packet.h"
 #include "rig.h"
 
 enum {

@@ -193,6 +193,7 @@ static void control(Actor *actor)
     static const char *const lines[] = {
         "stats", "clear", "plug", "link 1 down", "link 1 up",
         "counters 1 rcv-data=7", "fault catas signal=1", "fault hang",
+        "fault catas answers=1",
         "fault gone", "fault gone reads=2", "fault go-stuck", "fault late ms=1",
         "fault status", "fault reset-fails ms=600", "fault reset-ignored",
         "fault bad-flash", "fault ddr-error", "fault ecc count=20",
@@ -277,7 +278,8 @@ static void revive(Node *node)
 void act_out_nonsense(Rig *rig, const uint8_t *script, size_t len)
 {
     static const char *const cards[] = {
-        "sinai", "tavor", "arbel-compat,loss=5,vendor-id=0x1867,link-width=1",
+        "sinai,facts=1", "tavor,facts=1",
+        "arbel-compat,loss=5,vendor-id=0x1867,link-width=1",
         "arbel,local-memory=1,cmd-doorbell=1,firmware=5.1.400",
     };
     Actor actor = { .kind = QP_RC };

@@ -89,7 +89,10 @@ static bool host_cable_is_full(void *opaque G_GNUC_UNUSED)
 
 static void host_log(void *opaque, const char *line)
 {
-    g_ptr_array_add(((Node *)opaque)->log, g_strdup(line));
+    Node *node = opaque;
+
+    g_ptr_array_add(g_str_has_prefix(line, "fact ") ? node->facts : node->log,
+                    g_strdup(line));
 }
 
 static const IhHost host = {
@@ -151,6 +154,7 @@ static void node_init(Node *node, Rig *rig, Node *peer, const char *card)
         .bus_master = true,
         .present = true,
         .log = g_ptr_array_new_with_free_func(g_free),
+        .facts = g_ptr_array_new_with_free_func(g_free),
         .lid = config.index + 1,
     };
     node->mailbox = node_alloc(node, 4096);
@@ -165,6 +169,7 @@ static void node_finish(Node *node)
     g_assert_cmpstr(node->log->len ? node->log->pdata[0] : NULL, ==, NULL);
     ih_card_free(node->card);
     g_ptr_array_unref(node->log);
+    g_ptr_array_unref(node->facts);
     g_clear_pointer(&node->journal, g_array_unref);
     unmap_memory(node->ddr);
     unmap_memory(node->ram);

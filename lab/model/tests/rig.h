@@ -39,6 +39,7 @@ typedef struct Node {
     unsigned messages[IH_VECTORS];
     unsigned config_clears, bus_errors;
     GPtrArray *log; /* lines that the test has not yet claimed */
+    GPtrArray *facts;
 
     /* The state of the driver in driver.c. */
     uint64_t table_base, mailbox, output, result;

@@ -10,6 +10,7 @@ static void test_bad_keys(void)
         { "sinai", "model", "hermon", "model must be *" },
         { "sinai", "colour", "red", "there is no card key 'colour'" },
         { "sinai", "msix", "2", "msix must be 0 or 1*" },
+        { "sinai", "large-pages", "off", "large-pages must be on, *" },
         { "sinai", "loss", "101", "loss must be a percentage*" },
         { "sinai", "loss", "nan", "loss must be a percentage*" },
         { "sinai", "firmware", "1.2", "firmware must be a version*" },

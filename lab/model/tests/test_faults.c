@@ -74,6 +74,87 @@ static void test_catas(Rig *rig)
     bring_up(node);
 }
 
+static void test_catas_that_answers(Rig *rig)
+{
+    Request write = { WRITE, 0x700000, 8, .remote_addr = 0x600000 };
+    Node *node = &rig->a;
+    Qp a, b;
+
+    connect_pair(rig, RC, &a, &b);
+    a.node->ram[0x700000] = b.node->ram[0x700000] = 1;
+    node_control(node, "fault catas answers=1");
+    g_assert_cmphex(node_read(node, ERROR_BUFFER), !=, 0);
+    post_send(&a, write);
+    post_send(&b, write);
+    g_assert_cmpuint(a.node->ram[0x600000] | b.node->ram[0x600000], ==, 0);
+
+    post_command(node, NOP, 0, 0, 0x1f, 2);
+    expect_event(node, 0x0a, 2);
+    expect_ok(command(node, TO_ERR, a.number));
+    rig_run(rig, MILLISECOND);
+    expect_completion(&a, 0x05);
+    expect_status(command(node, HW2SW_MPT, 99), 0x09);
+    expect_violation(node, "mpt-ownership");
+
+    reset(node);
+    g_assert_cmphex(node_read(node, ERROR_BUFFER), ==, 0);
+}
+
+static void test_refused_region_stays_in_use(Rig *rig)
+{
+    Node *node = &rig->a;
+    uint32_t index;
+
+    bring_up(node);
+    register_pages(node, 0, 8, 12, &(uint64_t) { 0x700000 }, 1);
+    index = node->next_mpt;
+    node_control(node, "fault status");
+    expect_status(command(node, HW2SW_MPT, index), 1);
+    register_pages(node, 0, 8, 12, &(uint64_t) { 0x600000 }, 1);
+    g_assert_cmpuint(node->log->len, ==, 0);
+
+    expect_status(command(node, SW2HW_MPT, index), 0x09);
+    expect_violation(node, "mpt-ownership");
+    node->next_mtt -= 16;
+    register_pages(node, 0, 8, 12, &(uint64_t) { 0x700000 }, 1);
+    g_assert_cmpuint(node->log->len, ==, 2);
+    expect_violation(node, "mtt-in-use");
+    node->revoked_page = 0x700000;
+    expect_ok(command(node, CLOSE_HCA, 0));
+    expect_violation(node, "dma-fault");
+}
+
+static void test_refused_qp_stays_in_use(Rig *rig)
+{
+    Node *node = &rig->a;
+    uint8_t mailbox[0x200];
+    Qp qp;
+
+    bring_up(node);
+    qp = prepare_qp(node, RC, 0x404);
+    memcpy(mailbox, node->in, sizeof(mailbox));
+    expect_ok(command(node, RST2INIT, qp.number));
+    /* Otherwise the card would be taken to have failed the QP by itself. */
+    expect_ok(command(node, TO_ERR, qp.number));
+    node_control(node, "fault status");
+    expect_status(command_with(node, TO_RST, 3, 0, qp.number), 1);
+    memcpy(node->in, mailbox, sizeof(mailbox));
+    expect_status(command(node, RST2INIT, qp.number), 0x10);
+    expect_violation(node, "qp-state");
+}
+
+static void test_refused_page_stays_in_use(Rig *rig)
+{
+    Node *node = &rig->a;
+
+    start_firmware(node);
+    node_control(node, "fault status");
+    expect_status(command_with(node, UNMAP_ICM, 0, 0, 1), 1);
+    node->revoked_page = node->icm;
+    expect_ok(command(node, UNMAP_FA, 0));
+    expect_violation(node, "dma-fault");
+}
+
 static void test_persistence(Rig *rig)
 {
     Node *node = &rig->a;
@@ -248,10 +329,38 @@ static void test_lies(Rig *rig)
     expect_violation(node, "dma-fault");
 }
 
+static void test_narrow_lies(Rig *rig)
+{
+    enum { GET = 1, NODE_INFO = 0x11, PORT_INFO = 0x15 };
+    Node *node = &rig->a;
+
+    bring_up(node);
+    node_control(node, "fault lie at=QUERY_FW word=14 value=0x35 mask=0xf");
+    expect_ok(command(node, QUERY_FW, 0));
+    g_assert_cmphex(get32(node->out + 0x38), ==, 0x15);
+
+    node_control(node, "fault lie attribute=0x11 word=16 value=7");
+    expect_ok(smp(node, GET, PORT_INFO, NULL));
+    g_assert_cmpuint(get32(node->out + 64), ==, 0);
+    expect_ok(smp(node, GET, NODE_INFO, NULL));
+    g_assert_cmpuint(get32(node->out + 64), ==, 7);
+
+    node_control(node, "fault lie type=2 word=1 value=7");
+    node_control(node, "fault event type=1 data0=5");
+    node_control(node, "fault event type=2 data0=5");
+    expect_event(node, 1, 5);
+    expect_event(node, 2, 7);
+}
+
 void add_fault_tests(void)
 {
     rig_add_test_for("/faults/command-lines", "tavor", test_bad_command_lines);
     rig_add_test("/faults/catas", test_catas);
+    rig_add_test("/faults/catas-that-answers", test_catas_that_answers);
+    rig_add_test("/faults/refused-region", test_refused_region_stays_in_use);
+    rig_add_test("/faults/refused-qp", test_refused_qp_stays_in_use);
+    rig_add_test_for("/faults/refused-page", "sinai",
+                     test_refused_page_stays_in_use);
     rig_add_test("/faults/persistence", test_persistence);
     rig_add_test("/faults/named-command", test_named_command);
     rig_add_test("/faults/late-reply", test_late_reply);
@@ -262,4 +371,5 @@ void add_fault_tests(void)
     rig_add_test("/faults/interrupts", test_interrupt_faults);
     rig_add_test("/faults/dma-cut", test_cutting_dma_stops_the_card);
     rig_add_test("/faults/lies", test_lies);
+    rig_add_test("/faults/narrow-lies", test_narrow_lies);
 }

@@ -111,6 +111,36 @@ static void test_large_pages(Rig *rig)
     expect_event(b.node, 0x11, b.number);
 }
 
+static void test_large_pages_ignored(Rig *rig)
+{
+    const uint64_t pages[] = { 0x700000, 0x600000 };
+    Request write = { WRITE, 0x500000, 2, .remote_addr = 0xfff };
+    Qp a, b;
+
+    connect_pair(rig, RC, &a, &b);
+    memcpy(a.node->ram + 0x500000, "ab", 2);
+    write.rkey = register_pages(b.node, 0, 0x20000, 16, pages, 2);
+    post_send(&a, write);
+    expect_completion(&a, 0);
+    g_assert_cmpmem(b.node->ram + 0x700fff, 2, "a", 2);
+    g_assert_cmpmem(b.node->ram + 0x600000, 2, "b", 2);
+
+    write.remote_addr = 0x2000; /* where the table has no entry */
+    post_send(&a, write);
+    g_assert_cmphex(poll_cq(&a.cq)[0x10], !=, 0);
+}
+
+static void test_large_pages_refused(Rig *rig)
+{
+    Node *node = &rig->a;
+
+    bring_up(node);
+    register_pages(node, 0, 8, 12, &(uint64_t) { 0x700000 }, 1);
+    fill_mpt(node, ALL_RIGHTS, 0, 8);
+    put32(node->in + 0x04, 1);
+    expect_status(command(node, SW2HW_MPT, node->next_mpt), 0x03);
+}
+
 static void test_misaligned_page(Rig *rig)
 {
     uint32_t key;
@@ -149,6 +179,10 @@ void add_memory_tests(void)
     rig_add_test("/memory/context-overwritten", test_context_overwritten);
     rig_add_test("/memory/mpt-checks", test_mpt_checks);
     rig_add_test("/memory/large-pages", test_large_pages);
+    rig_add_test_for("/memory/large-pages", "sinai,large-pages=ignored",
+                     test_large_pages_ignored);
+    rig_add_test_for("/memory/large-pages", "tavor,large-pages=refused",
+                     test_large_pages_refused);
     rig_add_test("/memory/misaligned-page", test_misaligned_page);
     rig_add_test("/memory/revocation-needs-sync", test_revocation_needs_sync);
 }

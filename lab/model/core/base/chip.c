@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /* What differs from one chip of the family to the next. */
-#include "card.h"
+#include "base.h"
 
 static const IhChip chips[] = {
     {

@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /* The keys that choose and vary a card. */
-#include "card.h"
+#include "base.h"
 
 G_DEFINE_QUARK(infinihost-error, ih_error)
 
@@ -8,6 +8,7 @@ typedef enum KeyType {
     KEY_MODEL,
     KEY_FIRMWARE,
     KEY_PERCENT,
+    KEY_LARGE_PAGES,
     KEY_NUMBER,
     KEY_SWITCH,
 } KeyType;
@@ -23,6 +24,7 @@ static const struct {
     { "model", KEY_MODEL, 0, 0, 0 },
     { "firmware", KEY_FIRMWARE, 0, 0, 0 },
     { "loss", KEY_PERCENT, 0, 0, 0 },
+    { "large-pages", KEY_LARGE_PAGES, 0, 0, 0 },
     { "index", NUMBER(index, 0, 255) },
     { "guid-base", NUMBER(guid_base, 0, 0xffff) },
     { "vendor-id", NUMBER(vendor_id, 1, 0xffff) },
@@ -39,6 +41,7 @@ static const struct {
     { "msix", SWITCH(msix) },
     { "aer", SWITCH(aer) },
     { "trace", SWITCH(trace) },
+    { "facts", SWITCH(facts) },
 #undef NUMBER
 #undef SWITCH
 };
@@ -144,6 +147,26 @@ static bool parse_loss(IhConfig *config, const char *text, GError **error)
     return true;
 }
 
+static bool parse_large_pages(IhConfig *config, const char *text,
+                              GError **error)
+{
+    static const char *const names[] = {
+        [IH_LARGE_PAGES_ON] = "on",
+        [IH_LARGE_PAGES_IGNORED] = "ignored",
+        [IH_LARGE_PAGES_REFUSED] = "refused",
+    };
+
+    for (size_t i = 0; i < G_N_ELEMENTS(names); i++) {
+        if (!strcmp(text, names[i])) {
+            config->large_pages = i;
+            return true;
+        }
+    }
+    return ih_fail(error,
+                   "large-pages must be on, ignored or refused, not '%s'",
+                   text);
+}
+
 bool ih_config_set(IhConfig *config, const char *key, const char *value,
                    GError **error)
 {
@@ -160,6 +183,8 @@ bool ih_config_set(IhConfig *config, const char *key, const char *value,
             return parse_firmware(config, value, error);
         case KEY_PERCENT:
             return parse_loss(config, value, error);
+        case KEY_LARGE_PAGES:
+            return parse_large_pages(config, value, error);
         case KEY_NUMBER:
             return ih_parse_number(key, value, keys[i].min, keys[i].max, field,
                                    error);

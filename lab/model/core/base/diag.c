@@ -1,9 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /* The transport error counters that DIAG_RPRT reports. */
-#include "card.h"
-
-#define READ_ERRORS 2
-#define AND_RESET 1
+#include "base.h"
 
 /* The responder's counter of each pair comes first, the requester's next. */
 #define ERROR_COMPLETIONS 0x20
@@ -64,21 +61,4 @@ void ih_diag_count_response(IhCard *card, uint8_t aeth_syndrome)
         count_at(card, 0x58);
         break;
     }
-}
-
-IhStatus ih_cmd_diag_rprt(IhCard *card, IhCommand *cmd)
-{
-    /* The other blocks count the work of caches that the model lacks. */
-    if ((cmd->op_mod & ~AND_RESET) != READ_ERRORS) {
-        return IH_BAD_OP;
-    }
-    if (cmd->in_mod) {
-        return ih_reject(card, IH_BAD_PARAM, "command-modifier",
-                         "no source gives in_mod a meaning");
-    }
-    memcpy(cmd->out, card->hca.diag, IH_DIAG_SIZE);
-    if (cmd->op_mod & AND_RESET) {
-        memset(card->hca.diag, 0, IH_DIAG_SIZE);
-    }
-    return IH_OK;
 }

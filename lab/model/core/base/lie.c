@@ -1,6 +1,10 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /* A card that lies: seeded damage to what it tells the kernel. */
-#include "card.h"
+#include "../state/mad.h"
+#include "base.h"
+
+#define OP_MAD_IFC 0x024
+#define EVENT_TYPE 1
 
 static uint32_t damage(GRand *random, uint32_t word)
 {
@@ -33,11 +37,22 @@ static size_t choose_word(GRand *random, const uint8_t *data, size_t words)
     return word;
 }
 
-static bool is_target(const IhCard *card, IhLieTarget target)
+static bool is_target(const IhCard *card, IhLieTarget target,
+                      const uint8_t *data)
 {
     const IhFaultOptions *options = &card->faults[IH_FAULT_LIE].options;
 
     if (options->only != IH_UNSET && options->only != target) {
+        return false;
+    }
+    if (options->type != IH_UNSET &&
+        (target != IH_LIE_EVENTS || data[EVENT_TYPE] != options->type)) {
+        return false;
+    }
+    if (options->attribute &&
+        (target != IH_LIE_REPLIES ||
+         card->commands.current->opcode != OP_MAD_IFC ||
+         get16(data + MAD_ATTRIBUTE) != options->attribute)) {
         return false;
     }
     return target != IH_LIE_REPLIES || options->at == IH_UNSET ||
@@ -49,8 +64,10 @@ void ih_lie(IhCard *card, IhLieTarget target, uint8_t *data, size_t len)
     const IhFaultOptions *options = &card->faults[IH_FAULT_LIE].options;
     GRand *random = card->lie_random;
     size_t word = options->word;
+    uint32_t truth, lie;
 
-    if (!ih_fault_active(card, IH_FAULT_LIE) || !is_target(card, target) ||
+    if (!ih_fault_active(card, IH_FAULT_LIE) ||
+        !is_target(card, target, data) ||
         (uint32_t)g_rand_int_range(random, 0, 100) >= options->percent) {
         return;
     }
@@ -61,8 +78,9 @@ void ih_lie(IhCard *card, IhLieTarget target, uint8_t *data, size_t len)
     }
     ih_fault_use(card, IH_FAULT_LIE);
     data += 4 * word;
-    put32(data, options->has_value ? options->value
-                                   : damage(random, get32(data)));
+    truth = get32(data);
+    lie = options->has_value ? options->value : damage(random, truth);
+    put32(data, (truth & ~options->mask) | (lie & options->mask));
     ih_trace(card, "lie word=%zu value=%#x", word, get32(data));
     card->stats.lies++;
     card->has_lied = true;

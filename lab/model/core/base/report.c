@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /* The log: violations, misuse and traces. */
-#include "card.h"
+#include "base.h"
 
 /* Every breach is counted, but a guest must not be able to fill the disk. */
 #define MAX_LINES_PER_NAME 32
@@ -45,8 +45,7 @@ static void report(IhCard *card, bool violation, const char *name,
     line = g_string_new(violation ? "violation" : "misuse");
     g_string_append_printf(line, " card=%u name=%s ", card->config.index, name);
     if (cmd) {
-        g_string_append_printf(line, "%s(%#x): ", ih_cmd_name(cmd->opcode),
-                               cmd->in_mod);
+        g_string_append_printf(line, "%s(%#x): ", cmd->name, cmd->in_mod);
     }
     g_string_append_vprintf(line, format, args);
     card->host->log(card->opaque, line->str);

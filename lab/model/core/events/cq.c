@@ -1,8 +1,8 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /* Completion queues. */
-#include "card.h"
-#include "cq.h"
-#include "mr.h"
+#include "../base/base.h"
+#include "../memory/memory.h"
+#include "events.h"
 
 enum {
     TAVOR_ADVANCE = 1,
@@ -27,18 +27,6 @@ enum {
 #define NOISE_VENDOR_CODE 0x6f
 #define NOISE_DOORBELL_COUNT 0x3410
 #define NOISE_FLAGS 0x10
-
-static uint32_t index_of(const IhCard *card, uint32_t number)
-{
-    return number & IH_24_BITS & (card->hca.tables[IH_TABLE_CQC].entries - 1);
-}
-
-IhCq *ih_cq_find(IhCard *card, uint32_t number)
-{
-    IhCq *cq = ih_lookup(card->cqs, index_of(card, number));
-
-    return cq && cq->number == number ? cq : NULL;
-}
 
 static uint32_t outstanding(const IhCq *cq)
 {
@@ -197,15 +185,6 @@ void ih_cq_doorbell(IhCard *card, uint32_t uar, uint32_t word0, uint32_t word1)
     }
 }
 
-void ih_cq_disarm(IhCard *card, uint32_t number)
-{
-    IhCq *cq = ih_cq_find(card, number);
-
-    if (cq && cq->state == IH_CQ_FIRED) {
-        cq->state = IH_CQ_DISARMED;
-    }
-}
-
 void ih_cq_fail(IhCard *card, IhCq *cq, IhRingStatus status)
 {
     IhEvent event = {
@@ -354,7 +333,8 @@ static bool claim_memory(IhCard *card, const IhCq *cq)
         return false;
     }
     if (ih_record_hold(card, cq->uar, cq->arm_record)) {
-        if (ih_context_claim(card, IH_TABLE_CQC, index_of(card, cq->number))) {
+        if (ih_context_claim(card, IH_TABLE_CQC,
+                             ih_cq_index(card, cq->number))) {
             return true;
         }
         ih_record_release(card, cq->uar, cq->arm_record);
@@ -375,7 +355,7 @@ static void count_in_eqs(IhCq *cq, int change)
 
 IhStatus ih_cmd_sw2hw_cq(IhCard *card, IhCommand *cmd)
 {
-    uint32_t index = index_of(card, cmd->in_mod);
+    uint32_t index = ih_cq_index(card, cmd->in_mod);
     IhStatus status = ih_table_check_index(card, IH_TABLE_CQC, index);
     IhCq cq = { .number = cmd->in_mod, .serial = ++card->serial };
     const char *flaw;
@@ -403,8 +383,8 @@ IhStatus ih_cmd_sw2hw_cq(IhCard *card, IhCommand *cmd)
 
 static IhStatus find_for_command(IhCard *card, const IhCommand *cmd, IhCq **cq)
 {
-    IhStatus status =
-        ih_table_check_index(card, IH_TABLE_CQC, index_of(card, cmd->in_mod));
+    uint32_t index = ih_cq_index(card, cmd->in_mod);
+    IhStatus status = ih_table_check_index(card, IH_TABLE_CQC, index);
 
     *cq = ih_cq_find(card, cmd->in_mod);
     if (!status && !*cq) {
@@ -453,7 +433,7 @@ IhStatus ih_cmd_query_cq(IhCard *card, IhCommand *cmd)
 
 static void drop(IhCard *card, IhCq *cq)
 {
-    uint32_t index = index_of(card, cq->number);
+    uint32_t index = ih_cq_index(card, cq->number);
 
     count_in_eqs(cq, -1);
     ih_mr_release(card, cq->uar, cq->ring.key);

@@ -1,8 +1,8 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /* Event queues and interrupts. */
-#include "card.h"
-#include "cq.h"
-#include "mr.h"
+#include "../base/base.h"
+#include "../memory/memory.h"
+#include "events.h"
 
 #define INTERRUPT_MESSAGE 0x80
 #define INTERRUPT_NONE_TAVOR 60
@@ -16,11 +16,6 @@ enum {
     DOORBELL_SET_CONSUMER = 4,
     DOORBELL_ALWAYS_ARM = 5,
 };
-
-IhEq *ih_eq_find(IhCard *card, uint32_t number)
-{
-    return number < IH_MAX_EQS ? card->events.eqs[number] : NULL;
-}
 
 unsigned ih_eq_count(const IhCard *card)
 {
@@ -221,6 +216,15 @@ void ih_eq_write_consumer(IhCard *card, unsigned number, uint32_t count)
     }
 }
 
+static void disarm_cq(IhCard *card, uint32_t number)
+{
+    IhCq *cq = ih_cq_find(card, number);
+
+    if (cq && cq->state == IH_CQ_FIRED) {
+        cq->state = IH_CQ_DISARMED;
+    }
+}
+
 void ih_eq_doorbell(IhCard *card, uint32_t uar, uint32_t word0, uint32_t word1)
 {
     IhEq *eq = ih_eq_find(card, bits(word0, 5, 0));
@@ -239,7 +243,7 @@ void ih_eq_doorbell(IhCard *card, uint32_t uar, uint32_t word0, uint32_t word1)
         arm(card, eq, IH_EQ_ARMED);
         break;
     case DOORBELL_DISARM_CQ:
-        ih_cq_disarm(card, bits(word1, 23, 0));
+        disarm_cq(card, bits(word1, 23, 0));
         break;
     case DOORBELL_SET_CONSUMER:
         set_consumer_index(card, eq, word1);

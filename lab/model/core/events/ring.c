@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /* The rings of owner-flagged entries that EQs and CQs have in common. */
-#include "card.h"
-#include "mr.h"
+#include "../memory/memory.h"
+#include "events.h"
 
 #define OWNER_WORD 0x1c
 #define OWNER_BIT 7

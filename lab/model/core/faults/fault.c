@@ -6,48 +6,18 @@
  * active; the rest are spent. A reset ends a fault that has struck, unless it
  * has resets left to survive: then it awaits its command and delay again.
  */
-#include "card.h"
-#include "qp.h"
+#include "../base/base.h"
+#include "../events/events.h"
+#include "../firmware/firmware.h"
+#include "../memory/memory.h"
+#include "../queues/queues.h"
+#include "faults.h"
 
 #define STORM_INTERVAL (20 * IH_MICROSECOND)
 #define STORM_BURST 64
 /* Word 0 must not be zero, whatever the type. */
 #define CATAS_DETAIL 0x00328f6f
 #define CATAS_FILLER 0xca7a5000
-
-bool ih_fault_active(const IhCard *card, IhFaultKind kind)
-{
-    return card->faults[kind].state == IH_FAULT_ACTIVE;
-}
-
-static bool only_aborts_reads(const IhCard *card)
-{
-    return card->faults[IH_FAULT_GONE].options.reads != IH_UNSET;
-}
-
-bool ih_fault_card_is_gone(const IhCard *card)
-{
-    return ih_fault_active(card, IH_FAULT_REMOVE) ||
-           (ih_fault_active(card, IH_FAULT_GONE) && !only_aborts_reads(card));
-}
-
-bool ih_fault_use(IhCard *card, IhFaultKind kind)
-{
-    IhFault *fault = &card->faults[kind];
-
-    if (!ih_fault_active(card, kind)) {
-        return false;
-    }
-    if (fault->uses_left != IH_ALL && !--fault->uses_left) {
-        fault->state = IH_FAULT_SPENT;
-    }
-    return true;
-}
-
-bool ih_fault_aborts_read(IhCard *card)
-{
-    return ih_fault_card_is_gone(card) || ih_fault_use(card, IH_FAULT_GONE);
-}
 
 static IhEq *target_eq(IhCard *card, const IhFaultOptions *options)
 {
@@ -96,7 +66,8 @@ static void strike_catas(IhCard *card, const IhFaultOptions *options)
     if (options->signal && eq) {
         ih_eq_interrupt(card, eq);
     }
-    card->dead = true;
+    card->mute = true;
+    card->dead |= !options->answers;
 }
 
 static IhEvent event_of(const IhFaultOptions *options)
@@ -194,7 +165,7 @@ static const char *strike(IhCard *card, IhFaultKind kind)
         break;
     case IH_FAULT_GONE:
         fault->uses_left = options->reads;
-        if (!only_aborts_reads(card)) {
+        if (options->reads == IH_UNSET) {
             card->dead = true;
             card->host->set_intx(card->opaque, false);
         }
@@ -303,6 +274,20 @@ static bool concerns(const IhCard *card, IhFaultKind kind, const IhCommand *cmd)
     return opcode == IH_UNSET || opcode == cmd->opcode;
 }
 
+/* Marks what a refused tear-down leaves with the card, to watch it closely. */
+static void keep_object(IhCard *card, const IhCommand *cmd)
+{
+    IhQp *qp = ih_qp_find(card, cmd->in_mod & IH_24_BITS);
+
+    if (cmd->opcode == IH_OP_HW2SW_MPT) {
+        ih_mr_keep(card, cmd->in_mod);
+    } else if (cmd->opcode == IH_OP_UNMAP_ICM) {
+        ih_icm_keep(card, cmd->in_param, cmd->in_mod);
+    } else if (cmd->opcode == IH_OP_2RST && qp) {
+        qp->kept = true;
+    }
+}
+
 void ih_fault_on_command(IhCard *card, IhCommand *cmd)
 {
     for (IhFaultKind kind = 0; kind < IH_FAULT_COUNT; kind++) {
@@ -320,6 +305,7 @@ void ih_fault_on_command(IhCard *card, IhCommand *cmd)
     if (concerns(card, IH_FAULT_STATUS, cmd) &&
         ih_fault_use(card, IH_FAULT_STATUS)) {
         cmd->forced_status = card->faults[IH_FAULT_STATUS].options.status;
+        keep_object(card, cmd);
     }
 }
 

@@ -1,6 +1,8 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /* The names of the faults, and their keys. */
-#include "card.h"
+#include "../base/base.h"
+#include "../firmware/firmware.h"
+#include "faults.h"
 
 #define MAX_MS 3600000
 #define MAX_COUNT 1000000
@@ -13,7 +15,7 @@ static const struct {
     const char *options;
     const char *defaults;
 } kinds[IH_FAULT_COUNT] = {
-    [IH_FAULT_CATAS] = { "catas", "type signal", "type=internal" },
+    [IH_FAULT_CATAS] = { "catas", "type signal answers", "type=internal" },
     [IH_FAULT_HANG] = { "hang", "", "" },
     [IH_FAULT_GONE] = { "gone", "reads", "" },
     [IH_FAULT_GO_STUCK] = { "go-stuck", "", "" },
@@ -35,8 +37,9 @@ static const struct {
     [IH_FAULT_DROP_DOORBELLS] = { "drop-doorbells", "", "resets=all" },
     [IH_FAULT_AER] = { "aer", "fatal", "fatal=1" },
     [IH_FAULT_REMOVE] = { "remove", "", "" },
-    [IH_FAULT_LIE] = { "lie", "only percent seed count word value",
-                       "percent=100 seed=1 count=all" },
+    [IH_FAULT_LIE] = { "lie",
+                       "only type attribute percent seed count word value mask",
+                       "percent=100 seed=1 count=all mask=0xffffffff" },
 };
 
 static const struct {
@@ -59,6 +62,7 @@ static const struct {
     OPTION("data4", data[4], 0, UINT32_MAX),
     OPTION("data5", data[5], 0, UINT32_MAX),
     OPTION("signal", signal, 0, 1),
+    OPTION("answers", answers, 0, 1),
     OPTION("fatal", fatal, 0, 1),
     OPTION("overflow", overflow, 0, 1),
     OPTION("reads", reads, 1, MAX_COUNT),
@@ -75,6 +79,8 @@ static const struct {
     OPTION("seed", seed, 0, UINT32_MAX),
     OPTION("word", word, 0, IH_MAILBOX_SIZE / 4 - 1),
     OPTION("value", value, 0, UINT32_MAX),
+    OPTION("mask", mask, 1, UINT32_MAX),
+    OPTION("attribute", attribute, 1, UINT16_MAX),
 #undef OPTION
 };
 

@@ -1,7 +1,13 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /* The commands that firmware knows, and the checks common to all of them. */
-#include "card.h"
-#include "qp.h"
+#include "../base/base.h"
+#include "../events/events.h"
+#include "../facts/facts.h"
+#include "../memory/memory.h"
+#include "../ports/ports.h"
+#include "../queues/queues.h"
+#include "../transport/transport.h"
+#include "firmware.h"
 
 /* Which cards take a command, and in which phases. */
 enum {
@@ -51,8 +57,8 @@ static const CommandSpec specs[] = {
     COMMAND(0xff7, DISABLE_LAM, 0, BOOT, disable_lam),
     COMMAND(0xff8, ENABLE_LAM, 0, BOOT, enable_lam, .op_mods = 0x03,
             .out_size = 0x100),
-    COMMAND(0xff9, UNMAP_ICM, 0, UP, unmap_icm),
-    COMMAND(0xffa, MAP_ICM, 0, UP, map_icm, .in_size = PAGE_LIST),
+    COMMAND(IH_OP_UNMAP_ICM, UNMAP_ICM, 0, UP, unmap_icm),
+    COMMAND(IH_OP_MAP_ICM, MAP_ICM, 0, UP, map_icm, .in_size = PAGE_LIST),
     COMMAND(0xffb, UNMAP_ICM_AUX, 0, RUNNING, unmap_icm_aux),
     COMMAND(0xffc, MAP_ICM_AUX, 0, RUNNING, map_icm_aux, .in_size = PAGE_LIST),
     COMMAND(0xffd, SET_ICM_SIZE, 0, RUNNING, set_icm_size),
@@ -73,8 +79,8 @@ static const CommandSpec specs[] = {
 
     OBJECT(0x00d, SW2HW_MPT, sw2hw_mpt, .in_size = 0x40),
     OBJECT(0x00e, QUERY_MPT, query_mpt, .out_size = 0x40),
-    OBJECT(0x00f, HW2SW_MPT, hw2sw_mpt, .op_mods = 0x03, .out_size = 0x40,
-           .output_optional = true),
+    OBJECT(IH_OP_HW2SW_MPT, HW2SW_MPT, hw2sw_mpt, .op_mods = 0x03,
+           .out_size = 0x40, .output_optional = true),
     OBJECT(0x011, WRITE_MTT, write_mtt, .in_size = MTT_LIST),
     OBJECT(0x02f, SYNC_TPT, sync_tpt),
 
@@ -100,7 +106,7 @@ static const CommandSpec specs[] = {
     TRANSITION(SQD2RTS),
     OBJECT(0x01e, 2ERR_QP, 2err_qp),
     OBJECT(0x01f, RTS2SQD_QP, rts2sqd_qp),
-    OBJECT(0x021, 2RST_QP, 2rst_qp, .op_mods = 0x0f, .out_size = 0x200,
+    OBJECT(IH_OP_2RST, 2RST_QP, 2rst_qp, .op_mods = 0x0f, .out_size = 0x200,
            .output_optional = true),
     OBJECT(0x022, QUERY_QP, query_qp, .out_size = 0x200),
     OBJECT(0x023, CONF_SPECIAL_QP, conf_special_qp, .op_mods = 0x03),
@@ -206,6 +212,7 @@ static IhStatus call(IhCard *card, IhCommand *cmd, const CommandSpec *spec)
     }
     cmd->in = in;
     cmd->out = out;
+    ih_fact_command(card, cmd, in_size);
     status = spec->handler(card, cmd);
     cmd->in = cmd->out = NULL;
     if (status || !has_output) {
@@ -229,6 +236,7 @@ IhStatus ih_cmd_execute(IhCard *card, IhCommand *cmd)
 
     if ((spec && !spec->handler) ||
         (cmd->opcode == IH_OP_DIAG_RPRT && !card->config.diag_counters)) {
+        ih_fact(card, spec->name, "not modelled");
         return IH_BAD_OP;
     }
     if (spec) {

@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /* Starting and stopping firmware and the card's own memory. */
-#include "card.h"
+#include "../base/base.h"
+#include "firmware.h"
 
 /* Above any RAM or I/O virtual address that a guest is likely to use. */
 #define HIDDEN_DDR_START UINT64_C(0x100000000000)

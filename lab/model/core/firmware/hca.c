@@ -1,6 +1,13 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /* INIT_HCA and CLOSE_HCA: the layout of the context tables. */
-#include "card.h"
+#include "../base/base.h"
+#include "../events/events.h"
+#include "../facts/facts.h"
+#include "../memory/memory.h"
+#include "../ports/ports.h"
+#include "../queues/queues.h"
+#include "../transport/transport.h"
+#include "firmware.h"
 
 #define MAX_LOG_KEYS_OPTIMISED 23
 #define MAX_LOG_UAR_PAGE 20
@@ -240,6 +247,7 @@ IhStatus ih_cmd_init_hca(IhCard *card, IhCommand *cmd)
                  table->entries, table->reserved);
     }
     card->phase = IH_PHASE_OPEN;
+    ih_fact_tables(card);
     if (ih_mem_free(card)) {
         ih_icm_check_zeroed(card);
     } else if (groups->entries) {
@@ -256,18 +264,29 @@ IhStatus ih_cmd_query_hca(IhCard *card, IhCommand *cmd)
     return IH_OK;
 }
 
+unsigned ih_drop_objects(IhCard *card)
+{
+    unsigned count = g_hash_table_size(card->qps) +
+                     g_hash_table_size(card->srqs) +
+                     g_hash_table_size(card->cqs) +
+                     g_hash_table_size(card->mrs) + ih_eq_count(card) +
+                     ih_multicast_count(card);
+
+    ih_qp_drop_all(card);
+    ih_srq_drop_all(card);
+    ih_cq_drop_all(card);
+    ih_eq_drop_all(card);
+    ih_mr_drop_all(card);
+    g_hash_table_remove_all(card->group_chains);
+    return count;
+}
+
 IhStatus ih_cmd_close_hca(IhCard *card, IhCommand *cmd G_GNUC_UNUSED)
 {
+    ih_mr_touch_kept(card);
     card->stats.leaked_objects += ih_drop_objects(card);
     ih_ports_reset(card);
     memset(&card->hca, 0, sizeof(card->hca));
     card->phase = IH_PHASE_RUNNING;
     return IH_OK;
-}
-
-bool ih_uar_is_valid(const IhCard *card, uint32_t uar)
-{
-    return uar >= IH_RESERVED_UARS &&
-           uar < card->hca.tables[IH_TABLE_UAR_SCRATCH].entries &&
-           uar < (uint32_t)IH_UAR_SIZE >> card->hca.log_uar_page;
 }

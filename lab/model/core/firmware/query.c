@@ -1,9 +1,13 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /* What firmware says about the card. */
-#include "card.h"
+#include "../base/base.h"
+#include "firmware.h"
 
 #define CAPABILITIES 0x00370347
 #define CAPABILITY_SRQ 0x40
+
+#define READ_ERRORS 2
+#define AND_RESET 1
 
 #define TOPSPIN_SIGNATURE 0x05ad
 
@@ -160,6 +164,23 @@ IhStatus ih_cmd_query_adapter(IhCard *card, IhCommand *cmd)
         for (size_t i = 0; board_id[i]; i++) {
             out[0xf0 + (i ^ 3)] = board_id[i];
         }
+    }
+    return IH_OK;
+}
+
+IhStatus ih_cmd_diag_rprt(IhCard *card, IhCommand *cmd)
+{
+    /* The other blocks count the work of caches that the model lacks. */
+    if ((cmd->op_mod & ~AND_RESET) != READ_ERRORS) {
+        return IH_BAD_OP;
+    }
+    if (cmd->in_mod) {
+        return ih_reject(card, IH_BAD_PARAM, "command-modifier",
+                         "no source gives in_mod a meaning");
+    }
+    memcpy(cmd->out, card->hca.diag, IH_DIAG_SIZE);
+    if (cmd->op_mod & AND_RESET) {
+        memset(card->hca.diag, 0, IH_DIAG_SIZE);
     }
     return IH_OK;
 }

@@ -1,84 +1,11 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* A card's life: creation, resets, and the one timer that drives its work. */
-#include "card.h"
-#include "qp.h"
-
-void ih_wake(IhCard *card, int64_t when)
-{
-    if (when >= card->wake_at) {
-        return;
-    }
-    card->wake_at = when;
-    if (!card->running) {
-        card->host->wake_at(card->opaque, when);
-    }
-}
-
-void ih_wake_soon(IhCard *card)
-{
-    ih_wake(card, ih_now(card) + IH_LATENCY);
-}
-
-bool ih_due(IhCard *card, int64_t deadline)
-{
-    if (deadline == IH_NEVER) {
-        return false;
-    }
-    if (deadline <= ih_now(card)) {
-        return true;
-    }
-    ih_wake(card, deadline);
-    return false;
-}
-
-unsigned ih_drop_objects(IhCard *card)
-{
-    unsigned count = g_hash_table_size(card->qps) +
-                     g_hash_table_size(card->srqs) +
-                     g_hash_table_size(card->cqs) +
-                     g_hash_table_size(card->mrs) + ih_eq_count(card) +
-                     ih_multicast_count(card);
-
-    ih_qp_drop_all(card);
-    ih_srq_drop_all(card);
-    ih_cq_drop_all(card);
-    ih_eq_drop_all(card);
-    ih_mr_drop_all(card);
-    g_hash_table_remove_all(card->group_chains);
-    return count;
-}
-
-static void forget_everything(IhCard *card)
-{
-    /* Dead meanwhile, so that dropping objects causes no DMA. */
-    card->dead = true;
-    ih_drop_objects(card);
-    ih_cmd_reset(card);
-    g_hash_table_remove_all(card->half_doorbells);
-    ih_icm_forget(card);
-    memset(&card->hca, 0, sizeof(card->hca));
-    memset(card->error_buffer, 0, sizeof(card->error_buffer));
-    card->phase = IH_PHASE_BOOT;
-    card->lam_enabled = false;
-    card->resetting = false;
-    card->reset_by_software = false;
-    card->has_lied = false;
-    card->dead = false;
-}
-
-static void reset(IhCard *card)
-{
-    forget_everything(card);
-    ih_ports_reset(card);
-    card->host->set_intx(card->opaque, false);
-    card->stats.last_reset_ns = ih_now(card);
-}
-
-void ih_power_off(IhCard *card)
-{
-    reset(card);
-    card->dead = true;
-}
+/* A card's life: its creation, its resets and each run of its work. */
+#include "../base/base.h"
+#include "../faults/faults.h"
+#include "../firmware/firmware.h"
+#include "../ports/ports.h"
+#include "../transport/transport.h"
+#include "host.h"
 
 void ih_software_reset(IhCard *card)
 {
@@ -94,7 +21,7 @@ void ih_software_reset(IhCard *card)
     if (ih_fault_active(card, IH_FAULT_RESET_FAILS)) {
         duration = failure->options.ms * IH_MILLISECOND;
     }
-    reset(card);
+    ih_reset(card);
     card->resetting = true;
     card->reset_by_software = true;
     card->reset_ends = ih_now(card) + duration;
@@ -112,7 +39,7 @@ void ih_card_bus_reset(IhCard *card)
 {
     ih_trace(card, "bus reset");
     card->stats.bus_resets++;
-    reset(card);
+    ih_reset(card);
     ih_fault_on_reset(card);
 }
 
@@ -129,7 +56,7 @@ void ih_card_run(IhCard *card)
     ih_cmd_run(card);
     ih_ports_run(card);
     /* Before the retry timers, so that a stalled host causes no timeout. */
-    ih_link_run(card);
+    ih_link_run(card, ih_transport_receive);
     ih_qps_run(card);
 
     card->running = false;
@@ -166,6 +93,10 @@ IhCard *ih_card_new(const IhConfig *config, const IhHost *host, void *opaque,
     card->qps = g_hash_table_new(NULL, NULL);
     card->rdb_entries = g_hash_table_new(NULL, NULL);
     card->group_chains = g_hash_table_new(NULL, NULL);
+    if (config->facts) {
+        card->facts.seen =
+            g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+    }
     ih_cmd_reset(card);
     ih_ports_reset(card);
     return card;
@@ -173,7 +104,7 @@ IhCard *ih_card_new(const IhConfig *config, const IhHost *host, void *opaque,
 
 void ih_card_free(IhCard *card)
 {
-    forget_everything(card);
+    ih_forget_everything(card);
     g_queue_clear_full(&card->inbox, g_free);
     g_hash_table_destroy(card->group_chains);
     g_hash_table_destroy(card->rdb_entries);
@@ -184,6 +115,7 @@ void ih_card_free(IhCard *card)
     g_hash_table_destroy(card->memory.icm);
     g_hash_table_destroy(card->half_doorbells);
     g_hash_table_destroy(card->reported);
+    g_clear_pointer(&card->facts.seen, g_hash_table_destroy);
     g_rand_free(card->lie_random);
     g_rand_free(card->random);
     g_free(card);

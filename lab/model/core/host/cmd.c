@@ -1,6 +1,10 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /* Command transport: posting through the HCR or the doorbell, and replying. */
-#include "card.h"
+#include "../base/base.h"
+#include "../events/events.h"
+#include "../faults/faults.h"
+#include "../firmware/firmware.h"
+#include "host.h"
 
 enum {
     HCR_IN_PARAM = 0,
@@ -12,16 +16,6 @@ enum {
 
 #define HCR_GO MASK(23, 23)
 #define HCR_EVENT MASK(22, 22)
-
-void ih_cmd_reset(IhCard *card)
-{
-    IhCommands *commands = &card->commands;
-
-    g_queue_clear_full(&commands->pending, g_free);
-    memset(commands->hcr, 0, sizeof(commands->hcr));
-    commands->hcr_taken_at = IH_NEVER;
-    commands->doorbell_words = 0;
-}
 
 static void reply(IhCard *card, const IhCommand *cmd, uint8_t status)
 {
@@ -57,7 +51,7 @@ static void complete(IhCard *card, IhCommand *cmd)
         cmd->result = get64(result);
     }
     ih_trace(card, "command %s in_mod=%#x op_mod=%u in=%#" PRIx64
-             " out=%#" PRIx64 " %s status=%#x", ih_cmd_name(cmd->opcode),
+             " out=%#" PRIx64 " %s status=%#x", cmd->name,
              cmd->in_mod, cmd->op_mod, cmd->in_param, cmd->out_param,
              cmd->by_event ? "event" : "polled", status);
     if (cmd->by_event && !card->events.map[IH_EVENT_COMMAND]) {
@@ -114,12 +108,12 @@ static bool may_queue(IhCard *card, const IhCommand *cmd)
         outstanding += other->by_event;
         if (other->by_event && other->token == cmd->token) {
             ih_violation(card, "command-token-in-use", "%s has token %#x",
-                         ih_cmd_name(cmd->opcode), cmd->token);
+                         cmd->name, cmd->token);
         }
     }
     if (outstanding >= BIT(card->chip->log_max_commands)) {
         ih_violation(card, "command-limit", "%s is beyond the %u allowed",
-                     ih_cmd_name(cmd->opcode), outstanding);
+                     cmd->name, outstanding);
         return false;
     }
     return true;
@@ -131,6 +125,7 @@ static bool post(IhCard *card, const uint32_t *words)
     int64_t now = ih_now(card);
     IhCommand cmd = {
         .opcode = bits(words[HCR_CONTROL], 11, 0),
+        .name = ih_cmd_name(bits(words[HCR_CONTROL], 11, 0)),
         .op_mod = bits(words[HCR_CONTROL], 15, 12),
         .by_event = words[HCR_CONTROL] & HCR_EVENT,
         .in_param = (uint64_t)words[HCR_IN_PARAM] << 32 |
@@ -149,7 +144,7 @@ static bool post(IhCard *card, const uint32_t *words)
     card->stats.dead_commands += card->dead;
     ih_fault_on_command(card, &cmd);
     if (card->dead || ih_fault_active(card, IH_FAULT_GO_STUCK)) {
-        ih_trace(card, "command %s unanswered", ih_cmd_name(cmd.opcode));
+        ih_trace(card, "command %s unanswered", cmd.name);
         return false;
     }
     if (!may_queue(card, &cmd)) {

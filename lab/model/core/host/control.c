@@ -1,6 +1,9 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /* The command language of hcactl. */
-#include "card.h"
+#include "../base/base.h"
+#include "../faults/faults.h"
+#include "../ports/ports.h"
+#include "host.h"
 
 static bool run_fault(IhCard *card, char **words, GError **error)
 {

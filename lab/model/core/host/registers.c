@@ -1,21 +1,11 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /* Judging and decoding the host's accesses to the card. */
-#include "card.h"
-#include "qp.h"
-
-enum {
-    REG_HCR = 0x80680,
-    REG_CAUSE = 0x80700,
-    REG_CLEAR_CAUSE = 0x80708,
-    REG_RESET = 0xf0010,
-};
-
-enum {
-    DOORBELL_SEND = 0x10,
-    DOORBELL_RECEIVE = 0x18,
-    DOORBELL_CQ = 0x20,
-    DOORBELL_EQ = 0x28,
-};
+#include "../base/base.h"
+#include "../events/events.h"
+#include "../facts/facts.h"
+#include "../queues/queues.h"
+#include "../state/registers.h"
+#include "host.h"
 
 #define RESET_VALUE 1
 #define CONFIG_WINDOW 0x58
@@ -101,6 +91,7 @@ static void ring(IhCard *card, uint32_t uar, uint32_t offset, uint32_t word0,
     ih_trace(card, "doorbell uar=%u offset=%#x %08x %08x", uar, offset, word0,
              word1);
     card->stats.doorbells++;
+    ih_fact_doorbell(card, uar, offset, word0, word1);
     if (card->dead) {
         card->stats.dead_doorbells++;
     } else if (card->phase != IH_PHASE_OPEN) {
@@ -157,6 +148,7 @@ static void write_uar(IhCard *card, uint64_t offset, uint64_t value,
     if (ih_fault_active(card, IH_FAULT_DROP_DOORBELLS)) {
         return;
     }
+    ih_fact_doorbell_size(card, uar_of(card, IH_BAR_UAR, offset), size);
     if (size == 4 &&
         hits(offset, IH_UAR_COMMAND, 4 * IH_COMMAND_DOORBELL_WORDS)) {
         ih_cmd_doorbell(card, (offset - IH_UAR_COMMAND) / 4, value);
@@ -199,6 +191,7 @@ uint64_t ih_card_read(IhCard *card, unsigned bar, uint64_t offset,
                   "offset %#" PRIx64, offset);
         return 0;
     }
+    ih_fact_register(card, false, offset, 0, size);
     value = read_register(card, offset);
     return size == 8 ? value << 32 | read_register(card, offset + 4) : value;
 }
@@ -235,7 +228,10 @@ void ih_card_write(IhCard *card, unsigned bar, uint64_t offset, uint64_t value,
     }
     if (bar == IH_BAR_UAR) {
         write_uar(card, offset, value, size);
-    } else if (size == 8) {
+        return;
+    }
+    ih_fact_register(card, true, offset, value, size);
+    if (size == 8) {
         write_register(card, offset, value >> 32);
         write_register(card, offset + 4, value);
     } else {
@@ -261,6 +257,7 @@ bool ih_card_config_write(IhCard *card, uint32_t offset, unsigned size)
     if (!ih_card_answers(card)) {
         return false;
     }
+    ih_fact_config_write(card, offset);
     if (offset < CONFIG_WINDOW + CONFIG_WINDOW_SIZE &&
         offset + size > CONFIG_WINDOW) {
         ih_violation(card, "config-window-write",

@@ -1,7 +1,11 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /* What "hcactl CARD stats" prints. */
-#include "card.h"
-#include "qp.h"
+#include "../base/base.h"
+#include "../events/events.h"
+#include "../firmware/firmware.h"
+#include "../memory/memory.h"
+#include "../transport/transport.h"
+#include "host.h"
 
 static const struct {
     const char *name;
@@ -41,7 +45,10 @@ static const char *state_name(const IhCard *card)
     if (card->resetting) {
         return "resetting";
     }
-    return card->dead ? "dead" : phases[card->phase];
+    if (card->dead) {
+        return "dead";
+    }
+    return card->mute ? "mute" : phases[card->phase];
 }
 
 static void print_objects(IhCard *card, GString *out)

@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /* The host pages that a mem-free card borrows. */
-#include "card.h"
+#include "../base/base.h"
+#include "memory.h"
 
 #define LIST_ENTRY_SIZE 16
 #define AUX_BYTES_PER_PAGE 8
@@ -13,6 +14,7 @@ typedef struct IhIcmPage {
     unsigned holders;
     bool dirty; /* when it was mapped */
     bool overhung; /* by a second mapping, which the next unmap takes away */
+    bool kept; /* firmware has refused to give it back */
 } IhIcmPage;
 
 typedef struct Block {
@@ -91,6 +93,19 @@ static bool page_in_table(const IhCard *card, uint64_t addr, IhTableId id)
            addr < table->base + ih_table_size(table);
 }
 
+unsigned ih_icm_count_pages(IhCard *card, IhTableId id)
+{
+    g_autoptr(GList) numbers = g_hash_table_get_keys(card->memory.icm);
+    unsigned count = 0;
+
+    for (GList *link = numbers; link; link = link->next) {
+        uint64_t number = GPOINTER_TO_UINT(link->data);
+
+        count += page_in_table(card, number << IH_PAGE_SHIFT, id);
+    }
+    return count;
+}
+
 static void report_dirty(IhCard *card, uint64_t addr)
 {
     ih_violation(card,
@@ -150,17 +165,6 @@ static IhStatus count_list(IhCard *card, const IhCommand *cmd, uint64_t *total)
     return IH_OK;
 }
 
-/*
- * A real card may use a page until the moment that it gives it back. Touching
- * it then lets an IOMMU catch a host that took it away earlier.
- */
-static void touch(IhCard *card, uint64_t bus_addr)
-{
-    uint8_t word[4];
-
-    ih_bus_access(card, bus_addr, word, sizeof(word), IH_READ);
-}
-
 static IhStatus extend_area(IhCard *card, const IhCommand *cmd, IhArea *area)
 {
     IhStatus status = count_list(card, cmd, &area->pages);
@@ -168,7 +172,7 @@ static IhStatus extend_area(IhCard *card, const IhCommand *cmd, IhArea *area)
     for (unsigned i = 0; i < cmd->in_mod && !status; i++) {
         uint64_t bus_addr = list_block(cmd, i).bus_addr;
 
-        touch(card, bus_addr);
+        ih_bus_touch(card, bus_addr);
         area->blocks = g_slist_prepend(area->blocks,
                                        g_memdup2(&bus_addr, sizeof(bus_addr)));
     }
@@ -178,7 +182,7 @@ static IhStatus extend_area(IhCard *card, const IhCommand *cmd, IhArea *area)
 static void drop_area(IhCard *card, IhArea *area)
 {
     for (GSList *link = area->blocks; link; link = link->next) {
-        touch(card, *(uint64_t *)link->data);
+        ih_bus_touch(card, *(uint64_t *)link->data);
     }
     g_slist_free_full(area->blocks, g_free);
     *area = (IhArea) { 0 };
@@ -197,8 +201,28 @@ IhStatus ih_cmd_map_fa(IhCard *card, IhCommand *cmd)
     return extend_area(card, cmd, &card->memory.firmware);
 }
 
+void ih_icm_keep(IhCard *card, uint64_t addr, uint32_t pages)
+{
+    for (uint64_t n = 0; n < MIN(pages, MAX_MAPPED_PAGES); n++) {
+        IhIcmPage *page = find_page(card, addr + (n << IH_PAGE_SHIFT));
+
+        if (page) {
+            page->kept = true;
+        }
+    }
+}
+
 static void drop_icm(IhCard *card)
 {
+    g_autoptr(GList) pages = g_hash_table_get_values(card->memory.icm);
+
+    for (GList *link = pages; link; link = link->next) {
+        const IhIcmPage *page = link->data;
+
+        if (page->kept) {
+            ih_bus_touch(card, page->bus_addr);
+        }
+    }
     card->stats.leaked_objects += g_hash_table_size(card->memory.icm);
     g_hash_table_remove_all(card->memory.icm);
     drop_area(card, &card->memory.aux);
@@ -370,7 +394,7 @@ IhStatus ih_cmd_unmap_icm(IhCard *card, IhCommand *cmd)
             page->overhung = false;
             continue;
         }
-        touch(card, page->bus_addr);
+        ih_bus_touch(card, page->bus_addr);
         in_use += page->holders || backs_firmware_entries(card, addr);
         g_hash_table_remove(card->memory.icm,
                             GUINT_TO_POINTER(addr >> IH_PAGE_SHIFT));

@@ -5,8 +5,8 @@
  * Software may write both tables directly. So translations always come from
  * table memory, and an IhMr is only the card's cache of its MPT entry.
  */
-#include "card.h"
-#include "mr.h"
+#include "../base/base.h"
+#include "memory.h"
 
 #define MPT_ENTRY_SIZE 64
 #define MPT_SOFTWARE_OWNED 0xf
@@ -127,6 +127,7 @@ static void drop(IhCard *card, IhMr *mr)
 {
     ih_icm_release(card, entry_address(card, mr->index), MPT_ENTRY_SIZE);
     ih_icm_release(card, mr->held_mtt, mr->held_entries * MTT_ENTRY_SIZE);
+    card->kept_mrs = g_slist_remove(card->kept_mrs, mr);
     g_hash_table_remove(card->mrs, GUINT_TO_POINTER(mr->index));
     g_free(mr);
 }
@@ -141,6 +142,28 @@ static IhMr *find_live(IhCard *card, uint32_t index, uint8_t *entry)
         return mr;
     }
     return NULL;
+}
+
+void ih_mr_keep(IhCard *card, uint32_t index)
+{
+    IhMr *mr = ih_lookup(card->mrs, index);
+
+    if (mr && !g_slist_find(card->kept_mrs, mr)) {
+        card->kept_mrs = g_slist_prepend(card->kept_mrs, mr);
+    }
+}
+
+static void check_mtt_is_free(IhCard *card, uint64_t addr, uint64_t entries)
+{
+    for (GSList *link = card->kept_mrs; link; link = link->next) {
+        const IhMr *kept = link->data;
+
+        if (entries && kept->held_entries &&
+            addr < kept->held_mtt + kept->held_entries * MTT_ENTRY_SIZE &&
+            kept->held_mtt < addr + entries * MTT_ENTRY_SIZE) {
+            ih_violation(card, "mtt-in-use", "by MPT entry %#x", kept->index);
+        }
+    }
 }
 
 static IhStatus hold_tables(IhCard *card, IhMr *mr)
@@ -186,6 +209,10 @@ IhStatus ih_cmd_sw2hw_mpt(IhCard *card, IhCommand *cmd)
     if (flaw) {
         return ih_reject(card, IH_BAD_PARAM, "mpt-entry", "%s", flaw);
     }
+    if (mr.log_page > IH_PAGE_SHIFT &&
+        card->config.large_pages == IH_LARGE_PAGES_REFUSED) {
+        return IH_BAD_PARAM;
+    }
     status = hold_tables(card, &mr);
     if (status) {
         return status;
@@ -193,6 +220,7 @@ IhStatus ih_cmd_sw2hw_mpt(IhCard *card, IhCommand *cmd)
     if (revoked) {
         drop(card, revoked);
     }
+    check_mtt_is_free(card, mr.held_mtt, mr.held_entries);
     g_hash_table_insert(card->mrs, GUINT_TO_POINTER(mr.index),
                         g_memdup2(&mr, sizeof(mr)));
     ih_table_access(card, entry_address(card, mr.index), entry, sizeof(entry),
@@ -238,6 +266,7 @@ IhStatus ih_cmd_write_mtt(IhCard *card, IhCommand *cmd)
         return ih_reject(card, IH_BAD_PARAM, "mtt-out-of-range",
                          "at %#" PRIx64, addr);
     }
+    check_mtt_is_free(card, addr, cmd->in_mod);
     if (!ih_table_access(card, addr, (uint8_t *)cmd->in + 16,
                          cmd->in_mod * MTT_ENTRY_SIZE, IH_WRITE)) {
         return IH_BAD_PARAM;
@@ -286,6 +315,13 @@ static IhMr *find_cached(IhCard *card, uint32_t key)
     IhMr *mr = ih_lookup(card->mrs, key_index(card, stored_key));
 
     return mr && mr->valid && mr->stored_key == stored_key ? mr : NULL;
+}
+
+const char *ih_mr_kind(IhCard *card, uint32_t key)
+{
+    const IhMr *mr = find_cached(card, key);
+
+    return !mr ? "invalid" : mr->physical ? "physical" : "translated";
 }
 
 static IhMr *find_by_key(IhCard *card, uint32_t key)
@@ -367,10 +403,43 @@ static bool translate(IhCard *card, const IhMr *mr, uint64_t addr,
     return true;
 }
 
+/*
+ * Takes the region's pages for 4 KiB, and so strays into the entries that
+ * follow its own. What it finds there is no fault of software's.
+ */
+static bool mistranslate(IhCard *card, const IhMr *mr, uint64_t addr,
+                         uint64_t *bus_addr)
+{
+    uint64_t page = (addr >> IH_PAGE_SHIFT) - (mr->start >> IH_PAGE_SHIFT);
+    uint64_t mtt = mr->mtt + page * MTT_ENTRY_SIZE;
+    uint8_t raw[MTT_ENTRY_SIZE];
+
+    if (!mtt_range_is_valid(card, mtt, 1) ||
+        !ih_icm_is_mapped(card, mtt, sizeof(raw)) ||
+        !ih_table_access(card, mtt, raw, sizeof(raw), IH_READ)) {
+        return false;
+    }
+    *bus_addr = get64(raw) - get64(raw) % IH_PAGE_SIZE + addr % IH_PAGE_SIZE;
+    return get64(raw) & MTT_PRESENT;
+}
+
+void ih_mr_touch_kept(IhCard *card)
+{
+    for (GSList *link = card->kept_mrs; link; link = link->next) {
+        const IhMr *mr = link->data;
+        uint64_t bus_addr;
+
+        if (pages_of(mr) && translate(card, mr, mr->start, &bus_addr)) {
+            ih_bus_touch(card, bus_addr & ~UINT64_C(3));
+        }
+    }
+}
+
 static bool transfer(IhCard *card, const IhAccess *access, uint8_t *buf,
                      size_t len, IhDirection direction)
 {
     const IhMr *mr = authorise(card, access, len);
+    bool misread;
 
     if (!mr) {
         return false;
@@ -378,13 +447,15 @@ static bool transfer(IhCard *card, const IhAccess *access, uint8_t *buf,
     if (mr->physical) {
         return ih_bus_access(card, access->addr, buf, len, direction);
     }
+    misread = mr->log_page > IH_PAGE_SHIFT &&
+              card->config.large_pages == IH_LARGE_PAGES_IGNORED;
     for (size_t done = 0, piece; done < len; done += piece) {
         uint64_t addr = access->addr + done;
-        uint64_t page_size = BIT(mr->log_page);
+        uint64_t page_size = misread ? IH_PAGE_SIZE : BIT(mr->log_page);
         uint64_t bus_addr;
 
         piece = MIN(len - done, page_size - addr % page_size);
-        if (!translate(card, mr, addr, &bus_addr) ||
+        if (!(misread ? mistranslate : translate)(card, mr, addr, &bus_addr) ||
             !ih_bus_access(card, bus_addr, buf + done, piece, direction)) {
             return false;
         }

@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* Access to the bus, the context tables and doorbell records. */
-#include "card.h"
+/* Access to the context tables and doorbell records. */
+#include "../base/base.h"
+#include "memory.h"
 
 #define RECORD_SIZE 8
 
@@ -9,47 +10,6 @@
  * that it notices when the host frees, reuses or overwrites the memory.
  */
 #define CONTEXT_STAMP UINT64_C(0x4f574e4544000000)
-
-static void copy(uint8_t *memory, void *buf, size_t len, IhDirection direction)
-{
-    if (direction == IH_WRITE) {
-        memcpy(memory, buf, len);
-    } else {
-        memcpy(buf, memory, len);
-    }
-}
-
-bool ih_bus_access(IhCard *card, uint64_t addr, void *buf, size_t len,
-                   IhDirection direction)
-{
-    const IhMemory *memory = &card->memory;
-
-    if (card->dead || !len) {
-        return !card->dead;
-    }
-    if (range_within(addr, len, memory->ddr_start, memory->ddr_size)) {
-        copy(card->ddr + (addr - memory->ddr_start), buf, len, direction);
-        return true;
-    }
-    /* Cutting a card off the bus is a fair way to stop it. */
-    if (!card->host->is_bus_master(card->opaque)) {
-        ih_trace(card, "stalled: bus mastering is off");
-        card->stats.dma_blocked++;
-        card->dead = true;
-        return false;
-    }
-    if (direction == IH_WRITE) {
-        card->stats.dma_writes++;
-    } else {
-        card->stats.dma_reads++;
-    }
-    if (!card->host->dma(card->opaque, addr, buf, len, direction == IH_WRITE)) {
-        ih_violation(card, "dma-fault", "%s of %zu bytes at %#" PRIx64,
-                     direction == IH_WRITE ? "write" : "read", len, addr);
-        return false;
-    }
-    return true;
-}
 
 bool ih_table_access(IhCard *card, uint64_t addr, void *buf, size_t len,
                      IhDirection direction)

@@ -1,22 +1,12 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /* The link layer: which packets a port lets out, and which it lets in. */
-#include "card.h"
-#include "qp.h"
+#include "../base/base.h"
+#include "ports.h"
 
 #define GRH_VERSION 6
 #define GRH_NEXT_HEADER_BTH 0x1b
 #define PKEY_FULL_MEMBER 0x8000
 #define MULTICAST_GID_PREFIX 0xff
-/* Reached only while this machine is stopped and the far one is not. */
-#define MAX_INBOX 16384
-
-typedef struct IhFrame {
-    IhFrameKind kind;
-    unsigned port;
-    bool looped_back;
-    size_t len;
-    uint8_t data[];
-} IhFrame;
 
 bool ih_pkeys_match(uint16_t ours, uint16_t theirs)
 {
@@ -42,6 +32,22 @@ static bool owns_gid(const IhPort *port, const uint8_t *gid)
     return false;
 }
 
+void ih_path_decode(IhPath *path, const uint8_t *raw)
+{
+    *path = (IhPath) {
+        .port = get_bits(raw, 25, 24),
+        .pkey_index = get_bits(raw, 6, 0),
+        .has_grh = get_bit(raw + 0x04, 23),
+        .path_bits = get_bits(raw + 0x04, 22, 16),
+        .dlid = get_bits(raw + 0x04, 15, 0),
+        .gid_index = get_bits(raw + 0x08, 21, 16),
+        .hop_limit = get_bits(raw + 0x08, 7, 0),
+        .sl = get_bits(raw + 0x0c, 31, 28),
+        .class_and_flow = get_bits(raw + 0x0c, 27, 0),
+    };
+    memcpy(path->dgid, raw + 0x10, sizeof(path->dgid));
+}
+
 void ih_link_address(const IhPort *port, const IhPath *path, IhPacket *packet)
 {
     uint8_t *grh = packet->grh;
@@ -58,36 +64,6 @@ void ih_link_address(const IhPort *port, const IhPath *path, IhPacket *packet)
         put64(grh + IH_GRH_SGID + 8, port->guids[path->gid_index]);
         memcpy(grh + IH_GRH_DGID, path->dgid, IH_GID_SIZE);
     }
-}
-
-static void enqueue(IhCard *card, IhFrameKind kind, unsigned port,
-                    bool looped_back, const uint8_t *data, size_t len)
-{
-    IhFrame *frame = g_malloc(sizeof(*frame) + len);
-
-    *frame = (IhFrame) { kind, port, looped_back, len };
-    memcpy(frame->data, data, len);
-    g_queue_push_tail(&card->inbox, frame);
-    if (card->inbox.length == 1) {
-        ih_wake_soon(card);
-    }
-}
-
-void ih_card_receive(IhCard *card, IhFrameKind kind, unsigned port,
-                     const uint8_t *data, size_t len)
-{
-    if (ih_port(card, port) &&
-        (kind == IH_FRAME_SIGNAL || card->inbox.length < MAX_INBOX)) {
-        enqueue(card, kind, port, false, data, len);
-    }
-}
-
-void ih_link_loop_back(IhCard *card, IhPort *port, const IhPacket *packet)
-{
-    uint8_t frame[IH_MAX_FRAME];
-    size_t len = ih_packet_encode(packet, frame);
-
-    enqueue(card, IH_FRAME_PACKET, port->number, true, frame, len);
 }
 
 /* Chooses the packet's lane; false if the port cannot send it. */
@@ -117,7 +93,7 @@ void ih_link_send(IhCard *card, IhPort *port, IhPacket *packet)
     uint8_t frame[IH_MAX_FRAME];
     size_t len;
 
-    if (card->dead) {
+    if (card->dead || card->mute) {
         return;
     }
     if (port->open && (to_self || ih_lid_is_multicast(packet->dlid))) {
@@ -159,12 +135,13 @@ static bool admit_from_cable(IhCard *card, IhPort *port, const IhPacket *packet,
            (owns_lid(port, packet->dlid) || ih_lid_is_multicast(packet->dlid));
 }
 
-static void receive_packet(IhCard *card, IhPort *port, const IhFrame *frame)
+static void receive_packet(IhCard *card, IhPort *port, const IhFrame *frame,
+                           IhReceiver *deliver)
 {
     const uint8_t *dgid;
     IhPacket packet;
 
-    if (card->dead || !port->open ||
+    if (card->dead || card->mute || !port->open ||
         (!frame->looped_back && port->state == IH_PORT_DOWN)) {
         return;
     }
@@ -180,11 +157,11 @@ static void receive_packet(IhCard *card, IhPort *port, const IhFrame *frame)
     dgid = packet.grh + IH_GRH_DGID;
     if (!packet.has_grh || dgid[0] == MULTICAST_GID_PREFIX ||
         owns_gid(port, dgid)) {
-        ih_transport_receive(card, port, &packet);
+        deliver(card, port, &packet);
     }
 }
 
-void ih_link_run(IhCard *card)
+void ih_link_run(IhCard *card, IhReceiver *deliver)
 {
     /* What these loop back in their turn waits for the next run. */
     for (unsigned count = card->inbox.length; count; count--) {
@@ -192,7 +169,7 @@ void ih_link_run(IhCard *card)
         IhPort *port = ih_port(card, frame->port);
 
         if (frame->kind == IH_FRAME_PACKET) {
-            receive_packet(card, port, frame);
+            receive_packet(card, port, frame, deliver);
         } else if (frame->len == sizeof(IhSignal)) {
             ih_port_hear(card, port,
                          (IhSignal) { frame->data[0], frame->data[1] });

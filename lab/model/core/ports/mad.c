@@ -1,7 +1,8 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /* MAD_IFC: checking a request and handing it to its agent. */
-#include "card.h"
-#include "mad.h"
+#include "../base/base.h"
+#include "../state/mad.h"
+#include "ports.h"
 
 #define ATTRIBUTE_SM_INFO 0x0020
 #define ATTRIBUTE_VENDOR 0xff00

@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /* The performance management agent. */
-#include "card.h"
+#include "../base/base.h"
+#include "ports.h"
 
 #define CLASS_PORT_INFO 0x0001
 #define PORT_COUNTERS 0x0012

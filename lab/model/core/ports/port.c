@@ -5,7 +5,9 @@
  * Each end of a cable tells the other what it offers, and the link is up when
  * the two offers fit. Frames keep their order, so both ends agree.
  */
-#include "card.h"
+#include "../base/base.h"
+#include "../events/events.h"
+#include "ports.h"
 
 #define MELLANOX_GUID UINT64_C(0x0002c90200000000)
 #define GUIDS_PER_CARD 4
@@ -14,12 +16,6 @@
 
 #define EVENT_PORT_DOWN 1
 #define EVENT_PORT_ACTIVE 4
-
-IhPort *ih_port(IhCard *card, unsigned number)
-{
-    return number && number <= card->chip->ports ? &card->ports[number - 1]
-                                                 : NULL;
-}
 
 IhStatus ih_port_for_command(IhCard *card, unsigned number, IhPort **port)
 {

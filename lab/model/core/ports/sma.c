@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /* The subnet management agent. */
-#include "card.h"
+#include "../base/base.h"
+#include "ports.h"
 
 enum {
     NODE_DESCRIPTION = 0x0010,

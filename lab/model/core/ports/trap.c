@@ -1,7 +1,8 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /* The traps that firmware raises, and the counts of bad keys. */
-#include "card.h"
-#include "mad.h"
+#include "../base/base.h"
+#include "../state/mad.h"
+#include "ports.h"
 
 enum {
     TRAP_CAPABILITIES = 144,

@@ -6,8 +6,8 @@
  * between two doorbells are never followed: software leaves them broken after
  * a request that it refused.
  */
-#include "card.h"
-#include "wqe.h"
+#include "../base/base.h"
+#include "queues.h"
 
 /* No queue has more slots than this. */
 #define MAX_DOORBELLS 65536

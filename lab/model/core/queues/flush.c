@@ -5,8 +5,9 @@
  * A mem-free card writes one error entry for each WQE. On Tavor one entry
  * covers as many WQEs as software can reach through their links.
  */
-#include "card.h"
-#include "qp.h"
+#include "../base/base.h"
+#include "../events/events.h"
+#include "queues.h"
 
 /* A mem-free receive rings no doorbell, so the record has to be watched. */
 #define RECORD_POLL_INTERVAL IH_MILLISECOND

@@ -1,64 +1,15 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /* The QP state machine and its commands. A QP in RESET does not exist. */
-#include "card.h"
-#include "qp.h"
+#include "../base/base.h"
+#include "../memory/memory.h"
+#include "queues.h"
 
 #define RESET_SKIPS_FLUSH 2
-
-static uint32_t index_of(const IhCard *card, uint32_t number)
-{
-    return number & IH_24_BITS & (card->hca.tables[IH_TABLE_QPC].entries - 1);
-}
-
-IhQp *ih_qp_find(IhCard *card, uint32_t number)
-{
-    IhQp *qp = ih_lookup(card->qps, index_of(card, number));
-
-    return qp && qp->number == number ? qp : NULL;
-}
-
-int ih_qp_special_number(const IhCard *card, uint32_t number)
-{
-    for (int kind = 0; kind < 2; kind++) {
-        if (card->hca.special_qpn[kind] &&
-            card->hca.special_qpn[kind] == (number & ~1u)) {
-            return kind;
-        }
-    }
-    return -1;
-}
-
-void ih_qp_enter_error(IhCard *card, IhQp *qp)
-{
-    ih_trace(card, "error state qp=%#x", qp->number);
-    qp->state = IH_QP_ERROR;
-    /* The flush comes later, since callers may still hold WQEs. */
-    ih_qp_schedule(card, qp);
-}
-
-void ih_qp_fail(IhCard *card, IhQp *qp, IhEventType event)
-{
-    if (qp->state != IH_QP_ERROR) {
-        ih_qp_enter_error(card, qp);
-        ih_object_event(card, event, qp->number);
-    }
-}
-
-void ih_qp_check_drained(IhCard *card, IhQp *qp)
-{
-    if (qp->state != IH_QP_DRAINING || qp->sq.started.length) {
-        return;
-    }
-    qp->state = IH_QP_SQD;
-    if (qp->report_drained) {
-        ih_object_event(card, IH_EVENT_SQ_DRAINED, qp->number);
-    }
-}
 
 /* Sets @qp to NULL for a QP in RESET. */
 static IhStatus find_entry(IhCard *card, const IhCommand *cmd, IhQp **qp)
 {
-    uint32_t index = index_of(card, cmd->in_mod);
+    uint32_t index = ih_qp_index(card, cmd->in_mod);
     IhStatus status = ih_table_check_index(card, IH_TABLE_QPC, index);
 
     *qp = ih_lookup(card->qps, index);
@@ -88,6 +39,10 @@ static IhStatus find_in_state(IhCard *card, const IhCommand *cmd,
     state = *qp ? (*qp)->state : IH_QP_RESET;
     if (states & BIT(state)) {
         return IH_OK;
+    }
+    if (states == BIT(IH_QP_RESET) && (*qp)->kept) {
+        return ih_reject(card, IH_BAD_QP_STATE, "qp-state",
+                         "firmware has refused to reset the QP");
     }
     /*
      * The card enters these states unasked. And a process may claim that its
@@ -136,7 +91,7 @@ static IhStatus find_queues(IhCard *card, IhQp *qp)
 static bool claim_memory(IhCard *card, const IhQp *qp)
 {
     const IhQpAttributes *attr = &qp->attr;
-    uint32_t index = index_of(card, qp->number);
+    uint32_t index = ih_qp_index(card, qp->number);
 
     if (!ih_record_hold(card, attr->uar, attr->sq.record)) {
         return false;
@@ -173,18 +128,29 @@ IhStatus ih_cmd_rst2init_qp(IhCard *card, IhCommand *cmd)
     IhQp *existing;
     IhStatus status = find_in_state(card, cmd, BIT(IH_QP_RESET), &existing);
 
-    status = status ?: ih_qp_context_modify(card, cmd, qp.context, &qp.attr);
-    status = status ?: check_special(card, qp.number, &qp.attr);
-    status = status ?: find_queues(card, &qp);
+    if (status) {
+        return status;
+    }
+    status = ih_qp_context_modify(card, cmd, qp.context, &qp.attr);
+    if (status) {
+        return status;
+    }
+    status = check_special(card, qp.number, &qp.attr);
+    if (status) {
+        return status;
+    }
+    status = find_queues(card, &qp);
     if (status) {
         return status;
     }
     if (!claim_memory(card, &qp)) {
         return IH_BAD_PARAM;
     }
+    qp.commanded = IH_QP_INIT;
     ih_mr_hold(card, qp.attr.uar, qp.attr.buffer.key);
     count_in_queues(&qp, 1);
-    g_hash_table_insert(card->qps, GUINT_TO_POINTER(index_of(card, qp.number)),
+    g_hash_table_insert(card->qps,
+                        GUINT_TO_POINTER(ih_qp_index(card, qp.number)),
                         g_memdup2(&qp, sizeof(qp)));
     return IH_OK;
 }
@@ -281,7 +247,10 @@ IhStatus ih_cmd_modify_qp(IhCard *card, IhCommand *cmd)
     }
     memcpy(context, qp->context, sizeof(context));
     status = ih_qp_context_modify(card, cmd, context, &attr);
-    status = status ?: check_special(card, qp->number, &attr);
+    if (status) {
+        return status;
+    }
+    status = check_special(card, qp->number, &attr);
     if (!status && attr.service == IH_RC && to != IH_QP_INIT) {
         status = claim_rdb(card, qp, &attr);
     }
@@ -292,7 +261,7 @@ IhStatus ih_cmd_modify_qp(IhCard *card, IhCommand *cmd)
                attr.migration == IH_MIGRATION_MIGRATED;
     memcpy(qp->context, context, sizeof(context));
     qp->attr = attr;
-    qp->state = to;
+    qp->state = qp->commanded = to;
     ih_qp_context_start_psns(qp, cmd->opcode);
     if (migrates) {
         ih_qp_migrate(card, qp);
@@ -309,6 +278,7 @@ IhStatus ih_cmd_2err_qp(IhCard *card, IhCommand *cmd)
     IhStatus status = find_in_state(card, cmd, MASK(7, IH_QP_INIT), &qp);
 
     if (!status) {
+        qp->commanded = IH_QP_ERROR;
         ih_qp_enter_error(card, qp);
     }
     return status;
@@ -321,6 +291,7 @@ IhStatus ih_cmd_rts2sqd_qp(IhCard *card, IhCommand *cmd)
 
     if (!status) {
         qp->state = IH_QP_DRAINING;
+        qp->commanded = IH_QP_SQD;
         qp->report_drained = bits(cmd->in_mod, 31, 31);
         ih_qp_check_drained(card, qp);
     }
@@ -341,7 +312,7 @@ IhStatus ih_cmd_query_qp(IhCard *card, IhCommand *cmd)
 static void drop(IhCard *card, IhQp *qp)
 {
     const IhQpAttributes *attr = &qp->attr;
-    uint32_t index = index_of(card, qp->number);
+    uint32_t index = ih_qp_index(card, qp->number);
 
     ih_qp_unschedule(card, qp);
     ih_work_queues_clear(qp);

@@ -5,8 +5,10 @@
  * Software builds every mailbox from zero, so a field that a transition does
  * not take must be left as it was.
  */
-#include "card.h"
-#include "qp.h"
+#include "../base/base.h"
+#include "../events/events.h"
+#include "../ports/ports.h"
+#include "queues.h"
 
 #define MAILBOX_CONTEXT 8
 #define PRIMARY 0x20
@@ -138,22 +140,6 @@ static void copy_groups(uint8_t *to, const uint8_t *from, uint32_t groups)
                   (get32(to + at) & ~mask) | (get32(from + at) & mask));
         }
     }
-}
-
-void ih_path_decode(IhPath *path, const uint8_t *raw)
-{
-    *path = (IhPath) {
-        .port = get_bits(raw, 25, 24),
-        .pkey_index = get_bits(raw, 6, 0),
-        .has_grh = get_bit(raw + 0x04, 23),
-        .path_bits = get_bits(raw + 0x04, 22, 16),
-        .dlid = get_bits(raw + 0x04, 15, 0),
-        .gid_index = get_bits(raw + 0x08, 21, 16),
-        .hop_limit = get_bits(raw + 0x08, 7, 0),
-        .sl = get_bits(raw + 0x0c, 31, 28),
-        .class_and_flow = get_bits(raw + 0x0c, 27, 0),
-    };
-    memcpy(path->dgid, raw + 0x10, sizeof(path->dgid));
 }
 
 static IhQueueShape decode_shape(unsigned sizes, const uint8_t *base)

@@ -1,7 +1,10 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /* Shared receive queues. */
-#include "card.h"
-#include "qp.h"
+#include "../base/base.h"
+#include "../events/events.h"
+#include "../facts/facts.h"
+#include "../memory/memory.h"
+#include "queues.h"
 
 #define STATE_ERROR 1
 #define STATE_SOFTWARE 0xf
@@ -75,6 +78,7 @@ IhWqe *ih_srq_take(IhCard *card, IhSrq *srq)
         ih_object_event(card, IH_EVENT_SRQ_LIMIT, srq->number);
     }
     ih_wqe_parse_receive(card, srq->uar, wqe, true);
+    ih_fact_receive(card, srq->uar, "SRQ", wqe);
     return wqe;
 }
 

@@ -1,7 +1,10 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /* A QP's send and receive queues, from doorbell to completion. */
-#include "card.h"
-#include "qp.h"
+#include "../base/base.h"
+#include "../events/events.h"
+#include "../facts/facts.h"
+#include "../memory/memory.h"
+#include "queues.h"
 
 #define TAVOR_MAX_RECEIVE_COUNT 256
 
@@ -236,6 +239,7 @@ static IhWqe *take_mem_free(IhCard *card, IhQp *qp)
                   qp->number, ref.addr);
     }
     ih_wqe_parse_receive(card, qp->attr.uar, wqe, true);
+    ih_fact_receive(card, qp->attr.uar, "QP", wqe);
     return wqe;
 }
 
@@ -261,6 +265,7 @@ static IhWqe *take_tavor(IhCard *card, IhQp *qp)
         ih_chain_skip_doorbell(&qp->rq.chain);
     }
     ih_wqe_parse_receive(card, qp->attr.uar, wqe, false);
+    ih_fact_receive(card, qp->attr.uar, "QP", wqe);
     return wqe;
 }
 

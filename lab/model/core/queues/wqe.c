@@ -5,8 +5,11 @@
  * A request that makes no sense only fails. A WQE that is not well formed is
  * also a breach, since no request can excuse it.
  */
-#include "card.h"
-#include "qp.h"
+#include "../base/base.h"
+#include "../facts/facts.h"
+#include "../memory/memory.h"
+#include "../ports/ports.h"
+#include "queues.h"
 
 #define TERMINATOR_KEY 0x100
 #define TAVOR_TERMINATOR_KEY 1
@@ -14,17 +17,6 @@
 #define INLINE_HEADER 4
 #define ADDRESS_VECTOR_SIZE 32
 #define DATAGRAM_UNITS 3
-
-IhWqeRef ih_wqe_link(const uint8_t *raw)
-{
-    return (IhWqeRef) {
-        .addr = get32(raw) & IH_WQE_ADDRESS_MASK,
-        .opcode = get_bits(raw, 4, 0),
-        .own_doorbell = get_bit(raw + 4, 7),
-        .fence = get_bit(raw + 4, 6),
-        .units = get_bits(raw + 4, 5, 0),
-    };
-}
 
 static bool read_raw(IhCard *card, const IhWqeBuffer *buffer, uint32_t addr,
                      uint8_t *raw, size_t len)
@@ -150,6 +142,7 @@ static IhSyndrome parse_datagram(IhCard *card, IhQp *qp, IhWqe *wqe)
     } else if (!read_tavor_vector(card, wqe, segment, vector)) {
         return IH_LOCAL_PROTECTION_ERROR;
     }
+    ih_fact_vector(card, qp, wqe, vector);
     ih_path_decode(path, vector);
     wqe->dest_qp = get_bits(segment + 0x20, 23, 0);
     wqe->qkey = get_bit(segment + 0x24, 31) ? qp->attr.qkey
@@ -282,6 +275,7 @@ void ih_wqe_parse_send(IhCard *card, IhQp *qp, IhWqe *wqe)
     wqe->solicited = get_bit(wqe->raw + 8, 1);
     wqe->immediate = get32(wqe->raw + 0x0c);
     wqe->syndrome = parse_send(card, qp, wqe);
+    ih_fact_send(card, qp, wqe);
 }
 
 static bool is_terminator(const IhCard *card, const uint8_t *raw)

@@ -1,17 +1,18 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* The state of one card, and the services that every part of it uses. */
-#ifndef INFINIHOST_CARD_H
-#define INFINIHOST_CARD_H
+/* The state of one card. */
+#ifndef INFINIHOST_STATE_CARD_H
+#define INFINIHOST_STATE_CARD_H
 
 #include <inttypes.h>
 #include <string.h>
 
-#include "bytes.h"
+#include "../bytes.h"
 #include "cmd.h"
 #include "diag.h"
 #include "eq.h"
+#include "fact.h"
 #include "fault.h"
-#include "infinihost.h"
+#include "../infinihost.h"
 #include "memory.h"
 #include "port.h"
 
@@ -94,6 +95,7 @@ struct IhCard {
     /* These outlive a reset. */
     uint8_t *ddr;
     IhStats stats;
+    IhFacts facts;
     IhFault faults[IH_FAULT_COUNT];
     GHashTable *reported; /* breach name -> times seen */
     GRand *random, *lie_random;
@@ -106,6 +108,7 @@ struct IhCard {
     bool resetting;
     int64_t reset_ends;
     bool dead; /* no DMA, event or reply until the next reset */
+    bool mute; /* no packet leaves or arrives until the next reset */
     bool has_lied;
     bool reset_by_software; /* which must then restore the BARs */
     uint32_t error_buffer[IH_ERROR_WORDS];
@@ -122,6 +125,7 @@ struct IhCard {
 
     /* Objects that the card owns, by table index. */
     GHashTable *mrs, *cqs, *srqs, *qps;
+    GSList *kept_mrs; /* those that firmware has refused to give back */
     GHashTable *rdb_entries; /* those that a QP has claimed */
     GHashTable *group_chains; /* bucket -> number of groups */
 
@@ -154,65 +158,5 @@ static inline bool ih_uar_is_privileged(uint32_t uar)
 {
     return uar <= IH_RESERVED_UARS + 1;
 }
-
-/* card.c */
-void ih_wake(IhCard *card, int64_t when);
-void ih_wake_soon(IhCard *card);
-/* True if @deadline has come; otherwise arranges to run again when it does. */
-bool ih_due(IhCard *card, int64_t deadline);
-void ih_power_off(IhCard *card);
-void ih_software_reset(IhCard *card);
-/* Within a reset's normal length: nobody can know when a failed one ends. */
-bool ih_reset_is_young(const IhCard *card);
-/* Drops every object; returns how many there were. */
-unsigned ih_drop_objects(IhCard *card);
-
-/* report.c */
-void ih_violation(IhCard *card, const char *name, const char *format, ...)
-    G_GNUC_PRINTF(3, 4);
-/*
- * A breach by whoever owns UAR page @uar. A process can commit these whatever
- * its driver does, so on a process's page they are logged as misuse only.
- */
-void ih_breach(IhCard *card, uint32_t uar, const char *name,
-               const char *format, ...) G_GNUC_PRINTF(4, 5);
-/* A breach for which the card drops the doorbell. */
-void ih_drop_doorbell(IhCard *card, uint32_t uar, const char *name,
-                      const char *format, ...) G_GNUC_PRINTF(4, 5);
-/* A violation that fails the command in progress; returns @status. */
-IhStatus ih_reject(IhCard *card, IhStatus status, const char *name,
-                   const char *format, ...) G_GNUC_PRINTF(4, 5);
-void ih_trace_line(IhCard *card, const char *format, ...) G_GNUC_PRINTF(2, 3);
-
-#define ih_trace(card, ...)                     \
-    do {                                        \
-        if ((card)->config.trace) {             \
-            ih_trace_line(card, __VA_ARGS__);   \
-        }                                       \
-    } while (0)
-
-/* chip.c */
-const IhChip *ih_chip_find(const char *name);
-
-/* config.c: what card keys and hcactl share. ih_fail() returns false. */
-bool ih_fail(GError **error, const char *format, ...) G_GNUC_PRINTF(2, 3);
-bool ih_parse_number(const char *key, const char *text, uint32_t min,
-                     uint32_t max, uint32_t *value, GError **error);
-
-/* stats.c */
-void ih_stats_print(IhCard *card, GString *out);
-
-/* firmware.c */
-IhHandler ih_cmd_sys_en, ih_cmd_sys_dis, ih_cmd_run_fw, ih_cmd_enable_lam,
-    ih_cmd_disable_lam, ih_cmd_nop;
-
-/* query.c */
-IhHandler ih_cmd_query_fw, ih_cmd_query_ddr, ih_cmd_query_dev_lim,
-    ih_cmd_query_adapter;
-bool ih_has_srqs(const IhCard *card);
-
-/* hca.c */
-IhHandler ih_cmd_init_hca, ih_cmd_query_hca, ih_cmd_close_hca;
-bool ih_uar_is_valid(const IhCard *card, uint32_t uar);
 
 #endif

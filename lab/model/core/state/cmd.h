@@ -1,9 +1,9 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* Firmware commands: the command register, its doorbell and dispatch. */
-#ifndef INFINIHOST_CMD_H
-#define INFINIHOST_CMD_H
+/* Firmware commands, and the registers that they are posted in. */
+#ifndef INFINIHOST_STATE_CMD_H
+#define INFINIHOST_STATE_CMD_H
 
-#include "infinihost.h"
+#include "../infinihost.h"
 
 #define IH_MAILBOX_SIZE 4096
 #define IH_HCR_WORDS 7
@@ -31,20 +31,25 @@ typedef enum IhStatus {
 
 /* The opcodes that are told apart outside the command table. */
 enum {
+    IH_OP_HW2SW_MPT = 0x0f,
     IH_OP_RST2INIT = 0x19,
     IH_OP_INIT2RTR = 0x1a,
     IH_OP_RTR2RTS = 0x1b,
     IH_OP_RTS2RTS = 0x1c,
     IH_OP_SQERR2RTS = 0x1d,
     IH_OP_SQD2RTS = 0x20,
+    IH_OP_2RST = 0x21,
     IH_OP_INIT2INIT = 0x2d,
     IH_OP_DIAG_RPRT = 0x30,
     IH_OP_NOP = 0x31,
     IH_OP_SQD2SQD = 0x38,
+    IH_OP_UNMAP_ICM = 0xff9,
+    IH_OP_MAP_ICM = 0xffa,
 };
 
 typedef struct IhCommand {
     uint16_t opcode;
+    const char *name;
     uint8_t op_mod;
     uint32_t in_mod;
     uint64_t in_param, out_param;
@@ -71,17 +76,5 @@ typedef struct IhCommands {
     const IhCommand *current;
     uint32_t counts[IH_OPCODES]; /* outlives a reset */
 } IhCommands;
-
-/* cmd.c */
-void ih_cmd_reset(IhCard *card);
-void ih_cmd_run(IhCard *card);
-uint32_t ih_hcr_read(IhCard *card, unsigned word);
-void ih_hcr_write(IhCard *card, unsigned word, uint32_t value);
-void ih_cmd_doorbell(IhCard *card, unsigned word, uint32_t value);
-
-/* cmd_table.c */
-IhStatus ih_cmd_execute(IhCard *card, IhCommand *cmd);
-const char *ih_cmd_name(unsigned opcode);
-bool ih_cmd_opcode(const char *name, uint32_t *opcode);
 
 #endif

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* Completion queues. */
-#ifndef INFINIHOST_CQ_H
-#define INFINIHOST_CQ_H
+/* The state of a completion queue. */
+#ifndef INFINIHOST_STATE_CQ_H
+#define INFINIHOST_STATE_CQ_H
 
 #include "eq.h"
 
@@ -65,15 +65,5 @@ typedef struct IhCq {
     uint32_t wanted; /* the producer that IH_CQ_ARMED_SEVERAL waits for */
     uint8_t armed_sequence, fired_sequence;
 } IhCq;
-
-IhHandler ih_cmd_sw2hw_cq, ih_cmd_hw2sw_cq, ih_cmd_query_cq, ih_cmd_resize_cq;
-
-IhCq *ih_cq_find(IhCard *card, uint32_t number);
-void ih_cq_drop_all(IhCard *card);
-/* False if the CQ is, or has just become, unusable. */
-bool ih_cq_push(IhCard *card, IhCq *cq, const IhCompletion *completion);
-void ih_cq_fail(IhCard *card, IhCq *cq, IhRingStatus status);
-void ih_cq_doorbell(IhCard *card, uint32_t uar, uint32_t word0, uint32_t word1);
-void ih_cq_disarm(IhCard *card, uint32_t number);
 
 #endif

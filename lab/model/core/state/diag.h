@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /* The transport error counters that DIAG_RPRT reports. */
-#ifndef INFINIHOST_DIAG_H
-#define INFINIHOST_DIAG_H
+#ifndef INFINIHOST_STATE_DIAG_H
+#define INFINIHOST_STATE_DIAG_H
 
 #include "cq.h"
 
@@ -18,12 +18,5 @@ typedef enum IhDiagCounter {
     IH_DIAG_EQ_OVERFLOWS = 0x1a4,
     IH_DIAG_DROPPED_DOORBELLS = 0x1a8,
 } IhDiagCounter;
-
-IhHandler ih_cmd_diag_rprt;
-
-void ih_diag_count(IhCard *card, IhDiagCounter counter);
-/* These two ignore what is not an error. */
-void ih_diag_count_completion(IhCard *card, const IhCompletion *completion);
-void ih_diag_count_response(IhCard *card, uint8_t aeth_syndrome);
 
 #endif

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* Injected faults. */
-#ifndef INFINIHOST_FAULT_H
-#define INFINIHOST_FAULT_H
+/* The kinds of fault, and the state of each. */
+#ifndef INFINIHOST_STATE_FAULT_H
+#define INFINIHOST_STATE_FAULT_H
 
 #include "eq.h"
 
@@ -46,10 +46,10 @@ typedef struct IhFaultOptions {
     uint32_t at, after, delay; /* when it strikes */
     uint32_t resets; /* how many it survives */
     uint32_t type, subtype, data[IH_EVENT_WORDS];
-    uint32_t signal, fatal, overflow;
+    uint32_t signal, answers, fatal, overflow;
     uint32_t reads, count, ms, status, syndrome;
     uint32_t eq, object, vector;
-    uint32_t only, percent, seed, word, value;
+    uint32_t only, percent, seed, word, value, mask, attribute;
     bool has_value;
 } IhFaultOptions;
 
@@ -68,33 +68,5 @@ typedef struct IhFault {
     uint32_t uses_left;
     int64_t deadline;
 } IhFault;
-
-/* fault.c */
-bool ih_fault_active(const IhCard *card, IhFaultKind kind);
-/* Takes one use of a fault that has a count; false if it is not active. */
-bool ih_fault_use(IhCard *card, IhFaultKind kind);
-bool ih_fault_card_is_gone(const IhCard *card);
-/* True if this register read is to return all ones. */
-bool ih_fault_aborts_read(IhCard *card);
-void ih_fault_on_command(IhCard *card, IhCommand *cmd);
-void ih_fault_on_reset(IhCard *card);
-/* Charges a reset to one fault, which ends or returns. */
-void ih_fault_outlive_reset(IhCard *card, IhFaultKind kind);
-void ih_fault_run(IhCard *card);
-
-/* Fails if the fault is to strike now and has nothing to strike. */
-bool ih_fault_set(IhCard *card, IhFaultKind kind, const IhFaultOptions *options,
-                  GError **error);
-void ih_fault_clear(IhCard *card, IhFaultKind kind);
-
-/* lie.c: may damage @data, if the card has been told to. */
-void ih_lie(IhCard *card, IhLieTarget target, uint8_t *data, size_t len);
-
-/* fault_syntax.c */
-const char *ih_fault_name(IhFaultKind kind);
-bool ih_fault_parse_kind(const char *name, IhFaultKind *kind, GError **error);
-/* @words are the kind and its keys. */
-bool ih_fault_parse(char **words, IhFaultKind *kind, IhFaultOptions *options,
-                    GError **error);
 
 #endif

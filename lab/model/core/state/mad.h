@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /* The header of a management datagram. */
-#ifndef INFINIHOST_MAD_H
-#define INFINIHOST_MAD_H
+#ifndef INFINIHOST_STATE_MAD_H
+#define INFINIHOST_STATE_MAD_H
 
 enum {
     CLASS_SUBNET = 0x01,

@@ -1,10 +1,10 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* Ports: the link, and the firmware's management agents. */
-#ifndef INFINIHOST_PORT_H
-#define INFINIHOST_PORT_H
+/* The state of a port, and a request to one of its agents. */
+#ifndef INFINIHOST_STATE_PORT_H
+#define INFINIHOST_STATE_PORT_H
 
 #include "cmd.h"
-#include "packet.h"
+#include "../wire/packet.h"
 
 #define IH_LOG_PKEYS 6
 #define IH_LOG_GIDS 5
@@ -96,6 +96,14 @@ typedef struct IhPort {
     unsigned next_recent_smp;
 } IhPort;
 
+typedef struct IhFrame {
+    IhFrameKind kind;
+    unsigned port;
+    bool looped_back;
+    size_t len;
+    uint8_t data[];
+} IhFrame;
+
 /* A QP's address path, or a datagram's address vector. */
 typedef struct IhPath {
     uint8_t port, pkey_index;
@@ -124,45 +132,12 @@ typedef struct IhMad {
     uint8_t *data;
 } IhMad;
 
+typedef void IhReceiver(IhCard *card, IhPort *port, const IhPacket *packet);
+
 /* The bits of a LID that choose among the port's own. */
 static inline uint16_t ih_path_bits_mask(const IhPort *port)
 {
     return (1u << port->lmc) - 1;
 }
-
-/* port.c */
-IhHandler ih_cmd_init_ib, ih_cmd_close_ib, ih_cmd_set_ib;
-IhPort *ih_port(IhCard *card, unsigned number);
-IhStatus ih_port_for_command(IhCard *card, unsigned number, IhPort **port);
-void ih_ports_reset(IhCard *card);
-void ih_ports_run(IhCard *card);
-void ih_port_plug(IhCard *card, IhPort *port, bool plugged);
-void ih_port_hear(IhCard *card, IhPort *port, IhSignal signal);
-void ih_port_activate(IhCard *card, IhPort *port);
-void ih_port_request_down(IhCard *card, IhPort *port, IhPhysicalState physical);
-uint8_t ih_port_vl_code(const IhPort *port);
-
-/* link.c */
-void ih_link_run(IhCard *card);
-void ih_link_address(const IhPort *port, const IhPath *path, IhPacket *packet);
-void ih_link_send(IhCard *card, IhPort *port, IhPacket *packet);
-void ih_link_loop_back(IhCard *card, IhPort *port, const IhPacket *packet);
-bool ih_pkeys_match(uint16_t ours, uint16_t theirs);
-
-/* mad.c */
-IhHandler ih_cmd_mad_ifc;
-void ih_mad_note_arrival(IhPort *port, const uint8_t *mad);
-
-/* trap.c */
-void ih_trap_capabilities(IhCard *card, IhPort *port);
-void ih_trap_system_guid(IhCard *card, IhPort *port);
-void ih_bad_key(IhCard *card, IhPort *port, IhKeyKind kind,
-                const IhPacket *packet);
-void ih_bad_m_key(IhCard *card, IhPort *port, uint16_t slid,
-                  const uint8_t *request);
-
-/* sma.c and pma.c: each returns a MAD status. */
-uint16_t ih_sma_process(IhCard *card, const IhMad *mad);
-uint16_t ih_pma_process(IhCard *card, const IhMad *mad);
 
 #endif

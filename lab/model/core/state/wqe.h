@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /* Work queue entries, and the doorbells and links that lead to them. */
-#ifndef INFINIHOST_WQE_H
-#define INFINIHOST_WQE_H
+#ifndef INFINIHOST_STATE_WQE_H
+#define INFINIHOST_STATE_WQE_H
 
 #include "cq.h"
 #include "mr.h"
@@ -94,34 +94,16 @@ static inline bool ih_wqe_has_immediate(const IhWqeRef *ref)
            ref->opcode == IH_WQE_WRITE_IMMEDIATE;
 }
 
-/* wqe.c */
-IhWqeRef ih_wqe_link(const uint8_t *raw);
-/* An unreadable link is an empty one. */
-IhWqeRef ih_wqe_read_link(IhCard *card, const IhWqeBuffer *buffer,
-                          uint32_t addr);
-/* NULL if the WQE lies outside its region. */
-IhWqe *ih_wqe_fetch(IhCard *card, const IhWqeBuffer *buffer, IhWqeRef ref);
-void ih_wqe_free(void *wqe);
-
-/* These leave what is wrong with the WQE in its syndrome. */
-void ih_wqe_parse_send(IhCard *card, IhQp *qp, IhWqe *wqe);
-void ih_wqe_parse_receive(IhCard *card, uint32_t uar, IhWqe *wqe,
-                          bool terminated);
-
-bool ih_wqe_gather(IhCard *card, const IhWqe *wqe, uint64_t offset,
-                   uint8_t *buf, size_t len);
-IhSyndrome ih_wqe_scatter(IhCard *card, const IhWqe *wqe, uint64_t offset,
-                          const uint8_t *buf, size_t len);
-
-/* chain.c */
-void ih_chain_ring(IhCard *card, uint32_t uar, IhChain *chain, IhWqeRef first,
-                   uint32_t count);
-/* NULL if nothing is left. */
-const IhWqeRef *ih_chain_peek(IhChain *chain);
-/* Steps past the next WQE, which has @link; true if the link was followed. */
-bool ih_chain_advance(IhChain *chain, IhWqeRef link);
-void ih_chain_skip_doorbell(IhChain *chain);
-void ih_chain_clear(IhChain *chain);
+static inline IhWqeRef ih_wqe_link(const uint8_t *raw)
+{
+    return (IhWqeRef) {
+        .addr = get32(raw) & IH_WQE_ADDRESS_MASK,
+        .opcode = get_bits(raw, 4, 0),
+        .own_doorbell = get_bit(raw + 4, 7),
+        .fence = get_bit(raw + 4, 6),
+        .units = get_bits(raw + 4, 5, 0),
+    };
+}
 
 /* The count of a Tavor send doorbell, whose links say where it ends. */
 #define IH_CHAIN_UNCOUNTED UINT32_MAX

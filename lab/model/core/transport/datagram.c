@@ -1,7 +1,10 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /* UD, and the special QPs, whose packets software builds itself. */
-#include "card.h"
-#include "qp.h"
+#include "../base/base.h"
+#include "../facts/facts.h"
+#include "../ports/ports.h"
+#include "../queues/queues.h"
+#include "transport.h"
 
 #define GSI_QKEY 0x80010000
 
@@ -72,6 +75,7 @@ static IhSyndrome send_mlx(IhCard *card, IhQp *qp, const IhWqe *wqe)
                   flaw);
         return IH_LOCAL_OPERATION_ERROR;
     }
+    ih_fact_mlx_packet(card, qp, &packet);
     if (!get_bit(wqe->raw + 8, 16)) {
         packet.slid = port->lid | (packet.slid & ih_path_bits_mask(port));
     }

@@ -2,8 +2,9 @@
 /* The multicast table, which software lays out and the card only reads. */
 #include <zlib.h>
 
-#include "card.h"
-#include "qp.h"
+#include "../base/base.h"
+#include "../memory/memory.h"
+#include "transport.h"
 
 #define ENTRY_MGID 0x10
 #define ENTRY_MEMBERS 0x20

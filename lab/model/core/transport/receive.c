@@ -1,20 +1,10 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* Between the link and a QP: addressing packets, and finding their QP. */
-#include "card.h"
-#include "qp.h"
-
-void ih_qp_transmit(IhCard *card, IhQp *qp, IhPacket *packet)
-{
-    const IhPath *path = &qp->attr.path;
-    IhPort *port = ih_port(card, path->port);
-
-    ih_link_address(port, path, packet);
-    packet->service = qp->attr.service;
-    packet->migrated = qp->attr.migration == IH_MIGRATION_MIGRATED;
-    packet->pkey = port->pkeys[path->pkey_index];
-    packet->dest_qp = qp->attr.remote_qpn;
-    ih_link_send(card, port, packet);
-}
+/* Finding the QP that a packet is for. */
+#include "../base/base.h"
+#include "../events/events.h"
+#include "../ports/ports.h"
+#include "../queues/queues.h"
+#include "transport.h"
 
 /* False if the packet asks for a migration that cannot be made. */
 static bool follow_migration(IhCard *card, IhPort *port, IhQp *qp,
@@ -78,14 +68,4 @@ void ih_transport_receive(IhCard *card, IhPort *port, const IhPacket *packet)
     } else {
         ih_datagram_receive(card, port, qp, packet);
     }
-}
-
-uint64_t ih_atomic_load(const IhCard *card, const uint8_t *p)
-{
-    return card->hca.big_endian_host ? get64(p) : GUINT64_SWAP_LE_BE(get64(p));
-}
-
-void ih_atomic_store(const IhCard *card, uint8_t *p, uint64_t value)
-{
-    put64(p, card->hca.big_endian_host ? value : GUINT64_SWAP_LE_BE(value));
 }

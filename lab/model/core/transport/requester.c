@@ -6,8 +6,9 @@
  * order:  unacked_psn <= transmit_psn <= unsent_psn <= next_psn.  A retry moves
  * transmit_psn back to unacked_psn, which lies in the oldest WQE.
  */
-#include "card.h"
-#include "qp.h"
+#include "../base/base.h"
+#include "../queues/queues.h"
+#include "transport.h"
 
 /* Unacknowledged packets; it bounds what one lost packet costs. */
 #define WINDOW 256
@@ -25,17 +26,6 @@ static int64_t rnr_delay(unsigned code)
         return 10 * IH_MICROSECOND;
     }
     return (step % 2 ? 30 : 20) * IH_MICROSECOND << (step / 2 - 1);
-}
-
-void ih_requester_restart(IhQp *qp, uint32_t psn)
-{
-    qp->requester = (IhRequester) {
-        .next_psn = psn,
-        .unacked_psn = psn,
-        .transmit_psn = psn,
-        .unsent_psn = psn,
-        .messages = qp->requester.messages,
-    };
 }
 
 static uint32_t past_unacked(const IhQp *qp, uint32_t psn)

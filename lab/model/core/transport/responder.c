@@ -5,8 +5,10 @@
  * Responses leave in PSN order, so whatever follows a read waits in a queue
  * until the read's data has gone.
  */
-#include "card.h"
-#include "qp.h"
+#include "../base/base.h"
+#include "../memory/memory.h"
+#include "../queues/queues.h"
+#include "transport.h"
 
 #define HALF_PSN_SPACE 0x800000
 /* Twice the deepest responder, with an acknowledgement between any two. */
@@ -27,12 +29,6 @@ typedef struct Response {
     bool fatal;
     IhSyndrome wqe_syndrome;
 } Response;
-
-void ih_responder_clear(IhQp *qp)
-{
-    g_queue_clear_full(&qp->responder.responses, g_free);
-    g_queue_clear_full(&qp->responder.atomic_results, g_free);
-}
 
 static void transmit_ack(IhCard *card, IhQp *qp, const Response *response)
 {

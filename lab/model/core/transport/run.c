@@ -1,53 +1,12 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* Sharing the link among QPs, and their timers. */
-#include "card.h"
-#include "qp.h"
+/* Sharing the link among QPs, and running their timers. */
+#include "../base/base.h"
+#include "../queues/queues.h"
+#include "transport.h"
 
 /* Steps before the guest and the far end get a turn, and before another QP. */
 #define STEPS_PER_RUN 128
 #define STEPS_PER_TURN 16
-
-static void link_in(GQueue *queue, GList *link, IhQp *qp)
-{
-    if (!link->data) {
-        link->data = qp;
-        g_queue_push_tail_link(queue, link);
-    }
-}
-
-static void link_out(GQueue *queue, GList *link)
-{
-    if (link->data) {
-        g_queue_unlink(queue, link);
-        link->data = NULL;
-    }
-}
-
-void ih_qp_schedule(IhCard *card, IhQp *qp)
-{
-    if (!qp->ready_link.data) {
-        link_in(&card->ready_qps, &qp->ready_link, qp);
-        ih_wake_soon(card);
-    }
-}
-
-void ih_qp_set_timer(IhCard *card, IhQp *qp, int64_t deadline)
-{
-    qp->deadline = deadline;
-    if (deadline == IH_NEVER) {
-        link_out(&card->timed_qps, &qp->timer_link);
-        return;
-    }
-    link_in(&card->timed_qps, &qp->timer_link, qp);
-    card->next_qp_timer = MIN(card->next_qp_timer, deadline);
-    ih_wake(card, deadline);
-}
-
-void ih_qp_unschedule(IhCard *card, IhQp *qp)
-{
-    link_out(&card->ready_qps, &qp->ready_link);
-    link_out(&card->timed_qps, &qp->timer_link);
-}
 
 static void run_timers(IhCard *card)
 {
@@ -63,7 +22,7 @@ static void run_timers(IhCard *card)
             card->next_qp_timer = MIN(card->next_qp_timer, qp->deadline);
             continue;
         }
-        link_out(&card->timed_qps, link);
+        ih_qp_stop_timer(card, qp);
         if (ih_qp_sends(qp)) {
             ih_requester_timeout(card, qp);
         }
@@ -90,17 +49,17 @@ void ih_qps_run(IhCard *card)
     }
     while (card->ready_qps.head && !card->dead &&
            !card->host->cable_is_full(card->opaque)) {
-        IhQp *qp = card->ready_qps.head->data;
         int steps = 1;
+        IhQp *qp;
 
         if (budget <= 0) {
             ih_wake_soon(card);
             return;
         }
-        link_out(&card->ready_qps, &qp->ready_link);
+        qp = ih_qp_take_ready(card);
         while (step(card, qp)) {
             if (++steps > STEPS_PER_TURN) {
-                link_in(&card->ready_qps, &qp->ready_link, qp);
+                ih_qp_requeue(card, qp);
                 break;
             }
         }

@@ -5,7 +5,7 @@
  */
 #include <string.h>
 
-#include "bytes.h"
+#include "../bytes.h"
 #include "packet.h"
 
 #define PCAP_MAGIC_NANOSECONDS 0xa1b23c4d

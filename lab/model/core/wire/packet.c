@@ -3,7 +3,7 @@
 #include <string.h>
 #include <zlib.h>
 
-#include "bytes.h"
+#include "../bytes.h"
 #include "packet.h"
 
 #define BTH_SIZE 12

@@ -3,7 +3,7 @@
 #ifndef INFINIHOST_PACKET_H
 #define INFINIHOST_PACKET_H
 
-#include "infinihost.h"
+#include "../infinihost.h"
 
 #define IH_MAX_MTU 2048
 #define IH_LRH_SIZE 8
