@@ -4,7 +4,7 @@
 ifneq ($(KBUILD_EXTMOD),)
 CONFIG_INFINIBAND_MTHCA := m
 CONFIG_INFINIBAND_MTHCA_KUNIT_TEST :=
-ccflags-y += -include $(src)/mthca_compat.h -DCONFIG_INFINIBAND_MTHCA_DEBUG=1
+ccflags-y += -include $(src)/base/compat.h -DCONFIG_INFINIBAND_MTHCA_DEBUG=1
 
 # Lets "make CONFIG_NET_DEVLINK=n" build as for a kernel without it.
 ifneq ($(CONFIG_NET_DEVLINK),y)
@@ -22,7 +22,7 @@ ccflags-y += $(addprefix -DMTHCA_HAS_,$(sort \
 ccflags-y += $(shell grep -A1 -w create_cq $(srctree)/include/rdma/ib_verbs.h | \
 	grep -q uverbs_attr_bundle && echo -DMTHCA_HAS_create_cq_bundle)
 
-# Empty stand-ins for headers that the kernel may lack. mthca_compat.h brings their contents.
+# Empty stand-ins for headers that the kernel may lack. base/compat.h brings their contents.
 $(shell mkdir -p $(obj)/.stand-ins/linux $(obj)/.stand-ins/rdma && cd $(obj)/.stand-ins && \
 	: >>linux/unaligned.h >>rdma/iter.h)
 ccflags-y += -idirafter $(obj)/.stand-ins
@@ -31,21 +31,31 @@ endif # KBUILD_EXTMOD
 
 obj-$(CONFIG_INFINIBAND_MTHCA) += ib_mthca.o
 
-# For the tracepoints' header, and for the tests.
+# Headers are named from the top of the driver.
 ccflags-y += -I$(src)
 
-ib_mthca-y := mthca_main.o mthca_params.o mthca_hca.o mthca_provider.o \
-	      mthca_catas.o mthca_recover.o mthca_order.o mthca_counters.o mthca_restrack.o \
-	      mthca_irq.o mthca_vector.o mthca_eq.o mthca_event.o \
-	      mthca_context.o mthca_pd.o mthca_mr.o mthca_ah.o mthca_path.o \
-	      mthca_cq.o mthca_wc.o mthca_qp.o mthca_qpc.o mthca_srq.o \
-	      mthca_wq.o mthca_wr.o mthca_send.o mthca_recv.o mthca_mlx.o \
-	      mthca_mcast.o mthca_port.o mthca_mad.o mthca_link.o mthca_pma.o mthca_diag.o \
-	      mthca_profile.o mthca_icm.o mthca_table.o mthca_region.o mthca_buf.o mthca_db.o \
-	      mthca_fw.o mthca_query.o mthca_cmd.o mthca_status.o mthca_fault.o mthca_reset.o
-
-ib_mthca-$(CONFIG_NET_DEVLINK) += mthca_devlink.o
+# From the top layer to the bottom: a file may call only those after it. make lint checks that.
+ib_mthca-y := mthca_main.o
+ib_mthca-$(CONFIG_NET_DEVLINK) += device/devlink.o
+ib_mthca-y += device/recovery.o
+ib_mthca-$(CONFIG_NET_DEVLINK) += device/health.o
+ib_mthca-y += $(addprefix device/, \
+	start_stop.o probe_order.o page_test.o vectors.o loopback.o interrupts.o)
+ib_mthca-y += mthca_provider.o mthca_catas.o
+ib_mthca-y += $(addprefix stats/, hw_counters.o diag_counters.o restrack.o)
+ib_mthca-y += $(addprefix verbs/, qp_modify.o srq.o ah.o mcast.o pd.o ucontext.o)
+ib_mthca-y += mthca_qp.o mthca_cq.o
+ib_mthca-y += $(addprefix datapath/, \
+	post_send.o post_recv.o special_qp.o poll_cq.o error_cqe.o flush.o cq_ring.o \
+	work_queue.o)
+ib_mthca-y += $(addprefix port/, mad.o perf_counters.o link.o port.o path.o)
+ib_mthca-y += mthca_eq.o events/async.o events/overrun.o
+ib_mthca-y += $(addprefix memory/, \
+	mr.o ring.o mpt.o doorbell.o object_table.o icm.o profile.o quarantine.o)
+ib_mthca-y += $(addprefix firmware/, query.o commands.o)
+ib_mthca-y += mthca_cmd.o
+ib_mthca-y += $(addprefix base/, fatal.o reset.o trace.o names.o params.o cpus.o)
 
 ib_mthca-$(CONFIG_INFINIBAND_MTHCA_KUNIT_TEST) += $(addprefix tests/kunit/, \
-	fake.o profile_test.o fault_test.o event_test.o shape_test.o post_test.o \
-	completion_test.o mcast_test.o)
+	fake.o profile_test.o fault_test.o event_test.o layout_test.o post_test.o \
+	completion_test.o mcast_test.o quarantine_test.o destroy_test.o)

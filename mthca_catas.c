@@ -4,16 +4,23 @@
  *
  * Firmware that cannot go on leaves a report in the error buffer, and may say
  * nothing else. A timer therefore reads the buffer, and an occasional NOP
- * finds firmware that has fallen silent without a report.
+ * finds firmware that has stopped working without a report.
  *
  * However the card died, the report here comes next: the dump in the log,
  * IB_EVENT_DEVICE_FATAL, and then a completion for all outstanding kernel
- * work. mthca_recover.c takes over from there.
+ * work. device/recovery.c takes over from there.
  */
 
-#include "mthca_dev.h"
+#include "base/base.h"
+#include "datapath/datapath.h"
+#include "device/device.h"
+#include "events/events.h"
+#include "firmware/firmware.h"
+#include "verbs/verbs.h"
 
 #define MTHCA_HEARTBEAT		(5 * HZ)
+#define MTHCA_NOP_RETRY		HZ
+#define MTHCA_NOP_TRIES		3
 
 /* The core drops an event if it has no memory for it. */
 #define MTHCA_DELIVERY_TIMEOUT	HZ
@@ -23,41 +30,51 @@ static void mthca_catas_rearm(struct mthca_dev *dev)
 	/* The timer wheel fires up to an eighth late, and then a tick. */
 	unsigned long interval = msecs_to_jiffies(READ_ONCE(mthca_params.catas_poll_ms));
 
-	mod_timer(&dev->catas_timer, jiffies + max(interval - interval / 8, 2UL) - 1);
+	mthca_start_timer(&dev->catas.timer, max(interval - interval / 8, 2UL) - 1);
 }
 
 static void mthca_catas_poll(struct timer_list *timer)
 {
-	struct mthca_dev *dev = timer_container_of(dev, timer, catas_timer);
+	struct mthca_dev *dev = timer_container_of(dev, timer, catas.timer);
 
-	mthca_check_error_buffer(dev);
+	mthca_reset_on_catas(dev);
 	if (!mthca_is_dead(dev))
 		mthca_catas_rearm(dev);
 }
 
-/* A NOP that gets no answer times out, and that is fatal. */
+/* A NOP that gets no answer is fatal by its timeout, and so is one that keeps being refused. */
 static void mthca_heartbeat(struct work_struct *work)
 {
-	struct mthca_dev *dev = container_of(work, struct mthca_dev, heartbeat.work);
+	struct mthca_dev *dev = container_of(work, struct mthca_dev, catas.heartbeat.work);
+	long delay = READ_ONCE(dev->cmd.last_success) + MTHCA_HEARTBEAT - jiffies;
 
-	if (time_after_eq(jiffies, READ_ONCE(dev->cmd.last_answer) + MTHCA_HEARTBEAT))
-		mthca_fw_nop(dev, false);
+	if (delay > 0) {
+		dev->catas.refused_nops = 0;
+	} else if (!mthca_fw_nop(dev, false)) {
+		dev->catas.refused_nops = 0;
+		delay = MTHCA_HEARTBEAT;
+	} else if (++dev->catas.refused_nops < MTHCA_NOP_TRIES) {
+		delay = MTHCA_NOP_RETRY;
+	} else {
+		mthca_fatal_reset(dev, MTHCA_CAUSE_NOP_REFUSED);
+	}
+
 	if (!mthca_is_dead(dev))
-		queue_delayed_work(dev->card->wq, &dev->heartbeat, MTHCA_HEARTBEAT);
+		mthca_queue_delayed(dev->card, &dev->catas.heartbeat, delay);
 }
 
-static void mthca_log_fault(struct mthca_dev *dev, const struct mthca_fault_record *record)
+static void mthca_log_fault(struct mthca_dev *dev, const struct mthca_fault_dump *dump)
 {
-	const char *text = mthca_causes[record->cause].text;
+	const char *text = mthca_causes[dump->cause].text;
 
-	if (record->cause == MTHCA_CAUSE_LOST) {
+	if (dump->cause == MTHCA_CAUSE_LOST) {
 		mthca_err(dev, "Device lost: %s\n", text);
-	} else if (record->cause > MTHCA_CAUSE_UNKNOWN) {
+	} else if (!mthca_causes[dump->cause].from_error_buffer) {
 		mthca_err(dev, "Fatal error: %s\n", text);
 	} else {
 		mthca_err(dev, "Catastrophic error detected: %s\n", text);
-		for (u32 i = 0; i < record->words; i++)
-			mthca_err(dev, "  buf[%02x]: %08x\n", i, record->buffer[i]);
+		for (u32 i = 0; i < dump->words; i++)
+			mthca_err(dev, "  buf[%02x]: %08x\n", i, dump->buffer[i]);
 	}
 }
 
@@ -89,61 +106,77 @@ static void mthca_raise_fatal(struct mthca_dev *dev)
 
 static void mthca_report(struct work_struct *work)
 {
-	struct mthca_dev *dev = container_of(work, struct mthca_dev, report_work);
+	struct mthca_dev *dev = container_of(work, struct mthca_dev, catas.report_work);
 	struct mthca_card *card = dev->card;
 
-	/* Once the lock is free, the card is cut off and the record complete. */
-	spin_lock_irq(&card->fault_lock);
-	spin_unlock_irq(&card->fault_lock);
+	/* Once the lock is free, the card is cut off and the dump complete. */
+	spin_lock_irq(&card->fatal.lock);
+	spin_unlock_irq(&card->fatal.lock);
 
 	/* The event first: a slow console would hold it up. */
 	if (ib_device_try_get(&dev->ibdev)) {
 		mthca_raise_fatal(dev);
 		ib_device_put(&dev->ibdev);
 	}
-	mthca_log_fault(dev, &card->last_fault);
+	mthca_log_fault(dev, &card->fatal.dump);
 
 	/* Pairs with mthca_poll_cq(). */
-	smp_store_release(&dev->flushing, true);
+	smp_store_release(&dev->catas.flushing, true);
 	mthca_request_flush(dev);
-	queue_work(card->wq, &card->fault_work);
+	queue_work(card->wq, &card->recovery.fault_work);
 }
 
+static void mthca_flush_cq(struct mthca_eq *eq, void *notifier)
+{
+	mthca_cq_flush(container_of(notifier, struct mthca_cq, notifier));
+}
+
+static void mthca_flush_qp(struct mthca_eq *eq, void *qp)
+{
+	mthca_qp_flush(qp);
+}
+
+/* Raises the events that a dead card owes its kernel consumers. */
 static void mthca_flush(struct work_struct *work)
 {
-	struct mthca_dev *dev = container_of(work, struct mthca_dev, flush_work);
+	struct mthca_dev *dev = container_of(work, struct mthca_dev, catas.flush_work);
 
 	/* Consumers exist only while the core holds the device. */
-	if (READ_ONCE(dev->flushing) && ib_device_try_get(&dev->ibdev)) {
-		mthca_event_flush(dev);
-		ib_device_put(&dev->ibdev);
-	}
+	if (!READ_ONCE(dev->catas.flushing) || !ib_device_try_get(&dev->ibdev))
+		return;
+
+	for (int i = 0; i < dev->events.num_eqs; i++)
+		mthca_eq_sync(&dev->events.eq[i]);
+	mthca_visit_objects(mthca_async_eq(dev), &dev->cqs, mthca_flush_cq);
+	mthca_visit_objects(mthca_async_eq(dev), &dev->qps, mthca_flush_qp);
+	ib_device_put(&dev->ibdev);
 }
 
 int mthca_catas_start(struct mthca_dev *dev)
 {
 	mthca_catas_rearm(dev);
-	queue_delayed_work(dev->card->wq, &dev->heartbeat, MTHCA_HEARTBEAT);
+	if (mthca_params.idle_nop)
+		mthca_queue_delayed(dev->card, &dev->catas.heartbeat, MTHCA_HEARTBEAT);
 	return 0;
 }
 
 /* From here on only a slow command looks at the buffer. */
 void mthca_catas_stop(struct mthca_dev *dev)
 {
-	cancel_delayed_work_sync(&dev->heartbeat);
-	timer_shutdown_sync(&dev->catas_timer);
+	cancel_delayed_work_sync(&dev->catas.heartbeat);
+	timer_shutdown_sync(&dev->catas.timer);
 }
 
 void mthca_catas_init(struct mthca_dev *dev)
 {
-	timer_setup(&dev->catas_timer, mthca_catas_poll, 0);
-	INIT_DELAYED_WORK(&dev->heartbeat, mthca_heartbeat);
-	INIT_WORK(&dev->report_work, mthca_report);
-	INIT_WORK(&dev->flush_work, mthca_flush);
+	timer_setup(&dev->catas.timer, mthca_catas_poll, 0);
+	INIT_DELAYED_WORK(&dev->catas.heartbeat, mthca_heartbeat);
+	INIT_WORK(&dev->catas.report_work, mthca_report);
+	INIT_WORK(&dev->catas.flush_work, mthca_flush);
 }
 
 void mthca_catas_cleanup(struct mthca_dev *dev)
 {
-	flush_work(&dev->report_work);
-	cancel_work_sync(&dev->flush_work);
+	flush_work(&dev->catas.report_work);
+	cancel_work_sync(&dev->catas.flush_work);
 }

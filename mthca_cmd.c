@@ -10,19 +10,24 @@
  * A command cannot be cancelled, so one that times out kills the card. That
  * cuts its DMA, and a late answer can touch nothing. One timer watches all the
  * commands that wait for events, and is left to run out, so that a burst of
- * commands sets it only once.
+ * commands sets it only once. The operator is told long before the timeout.
  */
 
 #include <linux/delay.h>
 #include <linux/dmapool.h>
 
-#include "mthca_dev.h"
-#include "mthca_trace.h"
+#include "base/base.h"
+#include "base/mmio.h"
+#include "base/trace.h"
+#include "firmware/cmd.h"
 
 /* Doorbell traffic can starve the firmware, so every command gets this long. */
 #define MTHCA_CMD_TIMEOUT	(60 * HZ)
-#define MTHCA_HCR_TIMEOUT	(10 * HZ)
+#define MTHCA_CMD_OVERDUE	(5 * HZ)
+#define MTHCA_OVERDUE_POLL_USECS	(100 * USEC_PER_MSEC)
 #define MTHCA_IRQ_TEST_TIMEOUT	HZ
+
+#define MTHCA_POLLED_TOKEN	0xffff
 
 /* A command this slow is a reason to look at the error buffer. */
 #define MTHCA_SLOW_USECS	8192
@@ -44,57 +49,84 @@ static void mthca_put_slot(struct mthca_cmd_queue *queue, struct mthca_cmd_slot 
 		wake_up(&queue->slot_freed);
 }
 
-/* Returns -ETIMEDOUT if the go bit stays set, and -EIO if the card dies. */
-static int mthca_wait_for_hcr(struct mthca_dev *dev, unsigned long timeout, u32 *control)
+/* Of several commands that wait together, only the first is reported. */
+static void mthca_begin_overdue(struct mthca_dev *dev, struct mthca_cmd *cmd)
 {
-	unsigned long deadline = jiffies + timeout;
+	if (cmd->slow)
+		return;
+	cmd->slow = true;
+	if (atomic_inc_return(&dev->card->health.slow_commands) > 1)
+		return;
+
+	mthca_count(dev, MTHCA_CAUSE_CMD_SLOW);
+	mthca_warn(dev, "%s has had no answer for %d s; waiting up to %d s.\n",
+		   mthca_opcode_name(cmd->opcode), MTHCA_CMD_OVERDUE / HZ, MTHCA_CMD_TIMEOUT / HZ);
+	queue_work(dev->card->wq, &dev->card->health.work);
+}
+
+static void mthca_end_overdue(struct mthca_dev *dev, struct mthca_cmd *cmd)
+{
+	cmd->slow = false;
+	if (!atomic_dec_and_test(&dev->card->health.slow_commands) || mthca_is_dead(dev))
+		return;
+
+	mthca_info(dev, "The firmware answers again.\n");
+	queue_work(dev->card->wq, &dev->card->health.work);
+}
+
+/* Returns -ETIMEDOUT if the go bit stays set, and -EIO if the card dies. */
+static int mthca_wait_for_hcr(struct mthca_dev *dev, struct mthca_cmd *cmd, u32 *control)
+{
+	unsigned long start = jiffies;
 	unsigned long pause = 2;
 
 	while (!mthca_is_dead(dev)) {
-		bool expired = time_after(jiffies, deadline);
+		unsigned long waited = jiffies - start;
 
-		*control = mthca_read_reg(dev, MTHCA_REG_HCR_CONTROL);
+		*control = mthca_read_reg_or_reset(dev, MTHCA_REG_HCR_CONTROL);
 		if (!(*control & MTHCA_HCR_GO))
 			return 0;
-		if (expired)
+		if (waited > MTHCA_CMD_TIMEOUT)
 			return -ETIMEDOUT;
+		if (waited >= MTHCA_CMD_OVERDUE)
+			mthca_begin_overdue(dev, cmd);
 
-		fsleep(pause);
+		fsleep(cmd->slow ? MTHCA_OVERDUE_POLL_USECS : pause);
 		if (pause < MTHCA_SLOW_USECS)
 			pause *= 2;
 		else
-			mthca_check_error_buffer(dev);
+			mthca_reset_on_catas(dev);
 	}
 	return -EIO;
 }
 
-static int mthca_claim_hcr(struct mthca_dev *dev, const struct mthca_cmd *cmd)
+static int mthca_claim_hcr_or_reset(struct mthca_dev *dev, struct mthca_cmd *cmd)
 {
 	u32 control;
 	int err;
 
-	err = mthca_wait_for_hcr(dev, MTHCA_HCR_TIMEOUT, &control);
+	err = mthca_wait_for_hcr(dev, cmd, &control);
 	if (err != -ETIMEDOUT)
 		return err;
 
 	mthca_err(dev, "%s not sent: the command register is still busy after %d s\n",
-		  mthca_opcode_name(cmd->opcode), MTHCA_HCR_TIMEOUT / HZ);
-	mthca_fault(dev, MTHCA_CAUSE_HCR_STUCK);
+		  mthca_opcode_name(cmd->opcode), MTHCA_CMD_TIMEOUT / HZ);
+	mthca_fatal_reset(dev, MTHCA_CAUSE_HCR_STUCK);
 	return -EAGAIN;
 }
 
-static int mthca_time_out(struct mthca_dev *dev, const struct mthca_cmd *cmd)
+static int mthca_reset_on_timeout(struct mthca_dev *dev, const struct mthca_cmd *cmd)
 {
 	mthca_err(dev, "%s timed out after %d s\n", mthca_opcode_name(cmd->opcode),
 		  MTHCA_CMD_TIMEOUT / HZ);
-	mthca_fault(dev, MTHCA_CAUSE_CMD_TIMEOUT);
+	mthca_fatal_reset(dev, MTHCA_CAUSE_CMD_TIMEOUT);
 	return -EBUSY;
 }
 
 static int mthca_post(struct mthca_dev *dev, struct mthca_cmd_slot *slot,
 		      struct mthca_cmd *cmd, bool by_doorbell)
 {
-	struct mthca_history *history = &dev->card->history;
+	struct mthca_history *history = &dev->card->fatal.history;
 	u64 in = cmd->in ? slot->in.dma : cmd->in_imm;
 	u64 out = cmd->out || cmd->wants_out_box ? slot->out.dma : 0;
 	/* The slot's number stays in the low bits, below a generation. */
@@ -102,14 +134,14 @@ static int mthca_post(struct mthca_dev *dev, struct mthca_cmd_slot *slot,
 	const u32 words[MTHCA_CMD_DOORBELL_WORDS] = {
 		upper_32_bits(in), lower_32_bits(in), cmd->in_mod,
 		upper_32_bits(out), lower_32_bits(out),
-		FIELD_PREP(MTHCA_HCR_TOKEN, token),
+		FIELD_PREP(MTHCA_HCR_TOKEN, dev->cmd.by_event ? token : MTHCA_POLLED_TOKEN),
 		MTHCA_HCR_GO | (dev->cmd.by_event ? MTHCA_HCR_EVENT : 0) |
 			FIELD_PREP(MTHCA_HCR_OP_MOD, cmd->op_mod) | cmd->opcode,
 	};
 
-	spin_lock_irq(&dev->card->fault_lock);
+	spin_lock_irq(&dev->card->fatal.lock);
 	if (dev->dead) {
-		spin_unlock_irq(&dev->card->fault_lock);
+		spin_unlock_irq(&dev->card->fatal.lock);
 		return -EIO;
 	}
 
@@ -126,7 +158,7 @@ static int mthca_post(struct mthca_dev *dev, struct mthca_cmd_slot *slot,
 	};
 
 	if (dev->cmd.by_event && !timer_pending(&dev->cmd.watchdog))
-		mod_timer(&dev->cmd.watchdog, slot->posted + MTHCA_SLOW);
+		mthca_start_timer(&dev->cmd.watchdog, MTHCA_SLOW);
 
 	if (by_doorbell) {
 		for (int i = 0; i < MTHCA_CMD_DOORBELL_WORDS; i++)
@@ -136,13 +168,13 @@ static int mthca_post(struct mthca_dev *dev, struct mthca_cmd_slot *slot,
 		for (int i = 0; i < MTHCA_HCR_WORDS; i++)
 			mthca_write_reg(dev, MTHCA_REG_HCR + i * sizeof(u32), words[i]);
 	}
-	spin_unlock_irq(&dev->card->fault_lock);
+	spin_unlock_irq(&dev->card->fatal.lock);
 	return 0;
 }
 
 static void mthca_deliver(struct mthca_dev *dev, struct mthca_cmd_slot *slot, u8 status, u64 result)
 {
-	struct mthca_history *history = &dev->card->history;
+	struct mthca_history *history = &dev->card->fatal.history;
 
 	if (history->commands - slot->history_index <= MTHCA_HISTORY) {
 		history->command[slot->history_index % MTHCA_HISTORY].answered = true;
@@ -152,29 +184,39 @@ static void mthca_deliver(struct mthca_dev *dev, struct mthca_cmd_slot *slot, u8
 	slot->waiting->out_imm = result;
 	slot->waiting = NULL;
 	slot->answered = true;
-	WRITE_ONCE(dev->cmd.last_answer, jiffies);
+	if (status == MTHCA_STATUS_OK)
+		WRITE_ONCE(dev->cmd.last_success, jiffies);
 	complete(&slot->done);
 }
 
+/**
+ * mthca_cmd_answered() - hand an answer to the command that waits for it
+ * @dev: the device
+ * @token: names the command
+ * @status: the firmware's
+ * @result: the immediate output
+ *
+ * An answer that nobody waits for is counted as a stale event.
+ */
 void mthca_cmd_answered(struct mthca_dev *dev, u16 token, u8 status, u64 result)
 {
 	struct mthca_cmd_slot *slot = &dev->cmd.slot[token % MTHCA_CMD_SLOTS];
 	unsigned long flags;
 
-	spin_lock_irqsave(&dev->card->fault_lock, flags);
+	spin_lock_irqsave(&dev->card->fatal.lock, flags);
 	if (!slot->waiting || slot->token != token)
 		mthca_count(dev, MTHCA_CAUSE_STALE_EVENT);
 	else if (!dev->dead)
 		mthca_deliver(dev, slot, status, result);
-	spin_unlock_irqrestore(&dev->card->fault_lock, flags);
+	spin_unlock_irqrestore(&dev->card->fatal.lock, flags);
 }
 
 /* Stops waiting, and tells whether the answer came. */
-static bool mthca_withdraw(struct mthca_dev *dev, struct mthca_cmd_slot *slot)
+static bool mthca_stop_waiting(struct mthca_dev *dev, struct mthca_cmd_slot *slot)
 {
-	spin_lock_irq(&dev->card->fault_lock);
+	spin_lock_irq(&dev->card->fatal.lock);
 	slot->waiting = NULL;
-	spin_unlock_irq(&dev->card->fault_lock);
+	spin_unlock_irq(&dev->card->fatal.lock);
 	return slot->answered;
 }
 
@@ -185,13 +227,18 @@ static int mthca_run_polled(struct mthca_dev *dev, struct mthca_cmd_slot *slot,
 	int err;
 
 	guard(mutex)(&dev->cmd.hcr_mutex);
-	err = mthca_claim_hcr(dev, cmd) ?: mthca_post(dev, slot, cmd, false);
+	err = mthca_claim_hcr_or_reset(dev, cmd);
+	if (err)
+		return err;
+	err = mthca_post(dev, slot, cmd, false);
 	if (err)
 		return err;
 
-	err = mthca_wait_for_hcr(dev, MTHCA_CMD_TIMEOUT, &control);
+	err = mthca_wait_for_hcr(dev, cmd, &control);
+	if (err == -ETIMEDOUT)
+		return mthca_reset_on_timeout(dev, cmd);
 	if (err)
-		return err == -ETIMEDOUT ? mthca_time_out(dev, cmd) : err;
+		return err;
 
 	high = swab32(readl(dev->regs + MTHCA_REG_HCR_OUT));
 	low = swab32(readl(dev->regs + MTHCA_REG_HCR_OUT + sizeof(u32)));
@@ -203,25 +250,32 @@ static int mthca_run_polled(struct mthca_dev *dev, struct mthca_cmd_slot *slot,
 static int mthca_post_by_event(struct mthca_dev *dev, struct mthca_cmd_slot *slot,
 			       struct mthca_cmd *cmd)
 {
+	int err;
+
 	if (dev->cmd.doorbell_page && READ_ONCE(mthca_params.fw_cmd_doorbell))
 		return mthca_post(dev, slot, cmd, true);
 
 	guard(mutex)(&dev->cmd.hcr_mutex);
-	return mthca_claim_hcr(dev, cmd) ?: mthca_post(dev, slot, cmd, false);
+	err = mthca_claim_hcr_or_reset(dev, cmd);
+	if (err)
+		return err;
+	return mthca_post(dev, slot, cmd, false);
 }
 
 /* Wakes those who have waited too long. Returns the longest wait, or -1 if nobody waits. */
-static long mthca_review_waiters(struct mthca_cmd_queue *queue)
+static long mthca_review_waiters(struct mthca_dev *dev)
 {
 	long longest = -1;
 
 	for (int i = 0; i < MTHCA_CMD_SLOTS; i++) {
-		struct mthca_cmd_slot *slot = &queue->slot[i];
+		struct mthca_cmd_slot *slot = &dev->cmd.slot[i];
 		long waited = jiffies - slot->posted;
 
 		if (!slot->waiting)
 			continue;
 		longest = max(longest, waited);
+		if (waited >= MTHCA_CMD_OVERDUE)
+			mthca_begin_overdue(dev, slot->waiting);
 		if (waited > (slot->waiting->tests_interrupt ? MTHCA_IRQ_TEST_TIMEOUT :
 							       MTHCA_CMD_TIMEOUT)) {
 			slot->expired = true;
@@ -236,14 +290,14 @@ static void mthca_watch_commands(struct timer_list *timer)
 	struct mthca_dev *dev = timer_container_of(dev, timer, cmd.watchdog);
 	long longest;
 
-	scoped_guard(spinlock_irqsave, &dev->card->fault_lock) {
-		longest = mthca_review_waiters(&dev->cmd);
-		if (longest >= 0)
-			mod_timer(timer, jiffies + clamp_t(unsigned long, longest, MTHCA_SLOW,
-							   MTHCA_LONGEST_WATCH));
+	scoped_guard(spinlock_irqsave, &dev->card->fatal.lock) {
+		longest = mthca_review_waiters(dev);
+		if (longest >= 0 && !timer_pending(timer))
+			mthca_start_timer(timer, clamp_t(unsigned long, longest, MTHCA_SLOW,
+							 MTHCA_LONGEST_WATCH));
 	}
 	if (longest >= (long)MTHCA_SLOW)
-		mthca_check_error_buffer(dev);
+		mthca_reset_on_catas(dev);
 }
 
 static int mthca_run_by_event(struct mthca_dev *dev, struct mthca_cmd_slot *slot,
@@ -258,7 +312,9 @@ static int mthca_run_by_event(struct mthca_dev *dev, struct mthca_cmd_slot *slot
 	wait_for_completion(&slot->done);
 	if (likely(!slot->expired))
 		return 0;
-	return cmd->tests_interrupt ? -ETIMEDOUT : mthca_time_out(dev, cmd);
+	if (cmd->tests_interrupt)
+		return -ETIMEDOUT;
+	return mthca_reset_on_timeout(dev, cmd);
 }
 
 static int mthca_execute(struct mthca_dev *dev, struct mthca_cmd *cmd)
@@ -277,8 +333,10 @@ static int mthca_execute(struct mthca_dev *dev, struct mthca_cmd *cmd)
 		err = mthca_run_polled(dev, slot, cmd);
 
 	/* This also waits until a dying card has lost its DMA. */
-	if (!mthca_withdraw(dev, slot) && !err)
+	if (!mthca_stop_waiting(dev, slot) && !err)
 		err = -EIO;
+	if (unlikely(cmd->slow))
+		mthca_end_overdue(dev, cmd);
 
 	if (!err && !cmd->status && cmd->out)
 		memcpy(cmd->out, slot->out.cpu, cmd->out_len);
@@ -313,14 +371,20 @@ int mthca_cmd_run(struct mthca_dev *dev, struct mthca_cmd *cmd)
 
 	if (cmd->status != cmd->usual_status) {
 		mthca_count(dev, MTHCA_CAUSE_CMD_ERROR);
-		mthca_warn_limited(dev, "%s (modifier 0x%x) failed: %s (status 0x%02x)\n",
-				   mthca_opcode_name(cmd->opcode), cmd->in_mod,
-				   mthca_status_name(cmd->status), cmd->status);
+		mthca_warn_ratelimited(dev, "%s (modifier 0x%x) failed: %s (status 0x%02x)\n",
+				       mthca_opcode_name(cmd->opcode), cmd->in_mod,
+				       mthca_status_name(cmd->status), cmd->status);
 	}
 	return mthca_status_errno(cmd->status);
 }
 
-/* No command may be running. */
+/**
+ * mthca_cmd_set_by_event() - switch between polled commands and command events
+ * @dev: the device
+ * @by_event: the command EQ is ready
+ *
+ * No command may be running.
+ */
 void mthca_cmd_set_by_event(struct mthca_dev *dev, bool by_event)
 {
 	struct mthca_cmd_queue *queue = &dev->cmd;
@@ -353,7 +417,7 @@ int mthca_cmd_start(struct mthca_dev *dev)
 	struct mthca_cmd_queue *queue = &dev->cmd;
 
 	queue->execute = mthca_execute;
-	queue->last_answer = jiffies;
+	queue->last_success = jiffies;
 	mutex_init(&queue->hcr_mutex);
 	init_waitqueue_head(&queue->slot_freed);
 	timer_setup(&queue->watchdog, mthca_watch_commands, 0);

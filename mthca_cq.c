@@ -1,8 +1,14 @@
 // SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
-/* The life of a completion queue. Its entries are mthca_wc.c's job. */
+/* The life of a completion queue. Its entries are datapath/poll_cq.c's job. */
 
-#include "mthca_trace.h"
-#include "mthca_verbs.h"
+#include "base/base.h"
+#include "base/trace.h"
+#include "datapath/datapath.h"
+#include "events/events.h"
+#include "firmware/cmd.h"
+#include "firmware/firmware.h"
+#include "memory/memory.h"
+#include "verbs/verbs.h"
 
 /* A ring holds one entry less than its size. */
 static int mthca_cq_ring_mask(const struct mthca_dev *dev, unsigned int entries)
@@ -14,10 +20,17 @@ static int mthca_cq_ring_mask(const struct mthca_dev *dev, unsigned int entries)
 
 static void mthca_cq_free_memory(struct mthca_dev *dev, struct mthca_cq *cq)
 {
-	mthca_db_destroy(dev, &cq->arm_db);
-	mthca_db_destroy(dev, &cq->consumer_db);
+	if (!cq->quarantined) {
+		mthca_db_destroy(dev, &cq->arm_db);
+		mthca_db_destroy(dev, &cq->consumer_db);
+	} else if (cq->user_ring) {
+		mthca_mr_quarantine_ring(cq->user_ring);
+	} else {
+		cq->ring.buf.mpt.quarantined = true;
+	}
+
 	if (cq->user_ring)
-		mthca_mr_release(dev, cq->user_ring);
+		mthca_mr_put_ring(dev, cq->user_ring);
 	else
 		mthca_ring_destroy(dev, &cq->ring.buf);
 }
@@ -32,14 +45,15 @@ static int mthca_cq_user_memory(struct mthca_dev *dev, struct mthca_cq *cq, stru
 	if (err)
 		return err;
 
-	cq->user_ring = mthca_mr_hold(dev, context, request.lkey, request.pdn);
+	cq->user_ring = mthca_mr_get_ring(dev, context, request.lkey, request.pdn);
 	if (!cq->user_ring)
 		return -EINVAL;
 
-	err = mthca_db_adopt(dev, &cq->consumer_db, &context->uar, request.set_db_index,
-			     request.set_db_page) ?:
-	      mthca_db_adopt(dev, &cq->arm_db, &context->uar, request.arm_db_index,
-			     request.arm_db_page);
+	err = mthca_db_map_user(dev, &cq->consumer_db, &context->uar, request.set_db_index,
+				request.set_db_page);
+	if (!err)
+		err = mthca_db_map_user(dev, &cq->arm_db, &context->uar, request.arm_db_index,
+					request.arm_db_page);
 	if (err)
 		mthca_cq_free_memory(dev, cq);
 	return err;
@@ -53,31 +67,32 @@ static int mthca_cq_kernel_memory(struct mthca_dev *dev, struct mthca_cq *cq)
 	if (err)
 		return err;
 
-	err = mthca_db_create(dev, &cq->consumer_db, MTHCA_RECORD_CQ_CONSUMER, cq->cqn) ?:
-	      mthca_db_create(dev, &cq->arm_db, MTHCA_RECORD_CQ_ARM, cq->cqn);
+	err = mthca_db_create(dev, &cq->consumer_db, MTHCA_DB_REC_CQ_CONSUMER, cq->cqn);
+	if (!err)
+		err = mthca_db_create(dev, &cq->arm_db, MTHCA_DB_REC_CQ_ARM, cq->cqn);
 	if (err)
 		mthca_cq_free_memory(dev, cq);
 	return err;
 }
 
-static int mthca_cq_install(struct mthca_dev *dev, struct mthca_cq *cq, const struct mthca_uar *uar)
+static int mthca_cq_sw2hw(struct mthca_dev *dev, struct mthca_cq *cq, const struct mthca_uar *uar)
 {
-	const struct mthca_region *ring = cq->user_ring ? &cq->user_ring->region :
-							  &cq->ring.buf.region;
+	const struct mthca_mpt *ring = cq->user_ring ? &cq->user_ring->mpt :
+							  &cq->ring.buf.mpt;
 	struct mthca_cqc cqc = {
 		.flags = cpu_to_be32(MTHCA_CTX_TRANSLATE),
 		.size_and_uar = cpu_to_be32(FIELD_PREP(MTHCA_CTX_LOG_SIZE, fls(cq->ring.mask)) |
 					    uar->index),
-		.error_eqn = cpu_to_be32(dev->eq[MTHCA_EQ_ASYNC].eqn),
-		.completion_eqn = cpu_to_be32(cq->eq->eqn),
+		.error_eqn = cpu_to_be32(mthca_async_eq(dev)->eqn),
+		.completion_eqn = cpu_to_be32(cq->notifier.eq->eqn),
 		.pdn = cpu_to_be32(ring->pdn),
 		.lkey = cpu_to_be32(ring->lkey),
 		.cqn = cpu_to_be32(cq->cqn),
-		.consumer_record = cpu_to_be32(cq->consumer_db.index),
-		.arm_record = cpu_to_be32(cq->arm_db.index),
+		.consumer_db_rec = cpu_to_be32(cq->consumer_db.index),
+		.arm_db_rec = cpu_to_be32(cq->arm_db.index),
 	};
 
-	return mthca_fw_give(dev, MTHCA_OP_SW2HW_CQ, cq->cqn, &cqc, sizeof(cqc));
+	return mthca_fw_cmd_in(dev, MTHCA_OP_SW2HW_CQ, cq->cqn, &cqc, sizeof(cqc));
 }
 
 static void mthca_cq_init(struct mthca_cq *cq, u32 mask, bool user)
@@ -85,12 +100,13 @@ static void mthca_cq_init(struct mthca_cq *cq, u32 mask, bool user)
 	spin_lock_init(&cq->lock);
 	mutex_init(&cq->resize_mutex);
 	xa_init_flags(&cq->qps, XA_FLAGS_LOCK_IRQ);
-	cq->recent = cq->few;
-	cq->recent_mask = MTHCA_FEW_QPS - 1;
+	cq->qp_cache = cq->small_qp_cache;
+	cq->qp_cache_mask = MTHCA_SMALL_QP_CACHE - 1;
 	cq->ring.mask = mask;
 	cq->ibcq.cqe = mask;
 	/* The card takes an arming with sequence number 0 for a repeat. */
-	cq->arm_sequence = 1;
+	cq->notifier.arm_sequence = 1;
+	cq->notifier.ibcq = &cq->ibcq;
 	if (user) {
 		cq->owner_pid = task_tgid_nr(current);
 		get_task_comm(cq->owner_comm, current);
@@ -117,29 +133,34 @@ int mthca_create_cq(struct ib_cq *ibcq, const struct ib_cq_init_attr *attr,
 	if (err)
 		return err;
 	cq->cqn &= MTHCA_24_BITS;
+	cq->notifier.cqn = cq->cqn;
 
-	err = udata ? mthca_cq_user_memory(dev, cq, udata) : mthca_cq_kernel_memory(dev, cq);
+	if (udata)
+		err = mthca_cq_user_memory(dev, cq, udata);
+	else
+		err = mthca_cq_kernel_memory(dev, cq);
 	if (err)
 		goto free_number;
 
 	resp.cqn = cq->cqn;
-	err = udata ? ib_respond_udata(udata, resp) : 0;
+	if (udata)
+		err = ib_respond_udata(udata, resp);
 	if (err)
 		goto free_memory;
 
-	err = mthca_vector_attach(dev, cq, attr->comp_vector);
+	err = mthca_eq_attach_cq(dev, &cq->notifier, attr->comp_vector);
 	if (err)
 		goto free_memory;
 
-	err = mthca_cq_install(dev, cq, udata ? &mthca_caller(udata)->uar : &dev->uar);
+	err = mthca_cq_sw2hw(dev, cq, udata ? &mthca_caller(udata)->uar : &dev->uars.kernel);
 	if (err)
 		goto detach;
 
-	mthca_table_set(&dev->cqs, cq->cqn, cq);
+	mthca_table_set(&dev->cqs, cq->cqn, &cq->notifier);
 	return 0;
 
 detach:
-	mthca_vector_detach(dev, cq);
+	mthca_eq_detach_cq(dev, &cq->notifier);
 free_memory:
 	mthca_cq_free_memory(dev, cq);
 free_number:
@@ -153,25 +174,27 @@ int mthca_destroy_cq(struct ib_cq *ibcq, struct ib_udata *udata)
 	struct mthca_cq *cq = to_mthca_cq(ibcq);
 
 	mthca_table_set(&dev->cqs, cq->cqn, NULL);
-	mthca_fw_take_back(dev, MTHCA_OP_HW2SW_CQ, cq->cqn);
-	mthca_vector_detach(dev, cq);
+	if (!cq->quarantined)
+		cq->quarantined = !mthca_fw_hw2sw(dev, MTHCA_OP_HW2SW_CQ, cq->cqn);
+	mthca_eq_detach_cq(dev, &cq->notifier);
 
 	mthca_cq_free_memory(dev, cq);
-	mthca_table_free(dev, &dev->cqs, cq->cqn);
-	if (cq->recent != cq->few)
-		kvfree(cq->recent);
+	if (!cq->quarantined)
+		mthca_table_free(dev, &dev->cqs, cq->cqn);
+	if (cq->qp_cache != cq->small_qp_cache)
+		kvfree(cq->qp_cache);
 	return 0;
 }
 
 /* It is only a cache, so without the memory polling is merely slower. */
-static void mthca_cq_grow_recent(struct mthca_cq *cq)
+static void mthca_cq_grow_qp_cache(struct mthca_cq *cq)
 {
 	struct mthca_qp **spare;
 	u32 size;
 
 	guard(mutex)(&cq->resize_mutex);
 	size = roundup_pow_of_two(4 * READ_ONCE(cq->num_qps));
-	if (size <= cq->recent_mask + 1)
+	if (size <= cq->qp_cache_mask + 1)
 		return;
 
 	spare = kvcalloc(size, sizeof(*spare), GFP_KERNEL | __GFP_NOWARN);
@@ -179,10 +202,10 @@ static void mthca_cq_grow_recent(struct mthca_cq *cq)
 		return;
 
 	scoped_guard(spinlock_irq, &cq->lock) {
-		swap(cq->recent, spare);
-		cq->recent_mask = size - 1;
+		swap(cq->qp_cache, spare);
+		cq->qp_cache_mask = size - 1;
 	}
-	if (spare != cq->few)
+	if (spare != cq->small_qp_cache)
 		kvfree(spare);
 }
 
@@ -191,7 +214,13 @@ static u32 mthca_cq_key(const struct mthca_cq *cq, const struct mthca_qp *qp)
 	return mthca_table_index(&to_mthca(cq->ibcq.device)->qps, qp->qpn);
 }
 
-/* Lets polling find a kernel QP. */
+/**
+ * mthca_cq_attach() - let polling of a kernel CQ find a QP
+ * @cq: the CQ
+ * @qp: the QP
+ *
+ * Return: 0 or -ENOMEM.
+ */
 int mthca_cq_attach(struct mthca_cq *cq, struct mthca_qp *qp)
 {
 	bool crowded;
@@ -202,9 +231,9 @@ int mthca_cq_attach(struct mthca_cq *cq, struct mthca_qp *qp)
 		return err;
 
 	scoped_guard(spinlock_irq, &cq->lock)
-		crowded = 2 * ++cq->num_qps > cq->recent_mask + 1;
+		crowded = 2 * ++cq->num_qps > cq->qp_cache_mask + 1;
 	if (crowded)
-		mthca_cq_grow_recent(cq);
+		mthca_cq_grow_qp_cache(cq);
 	return 0;
 }
 
@@ -214,7 +243,7 @@ void mthca_cq_detach(struct mthca_cq *cq, struct mthca_qp *qp)
 	spin_lock_irq(&cq->lock);
 	if (xa_erase(&cq->qps, mthca_cq_key(cq, qp)))
 		cq->num_qps--;
-	cq->recent[qp->qpn & cq->recent_mask] = NULL;
+	cq->qp_cache[qp->qpn & cq->qp_cache_mask] = NULL;
 	spin_unlock_irq(&cq->lock);
 }
 
@@ -248,7 +277,7 @@ static int mthca_resize_user_ring(struct mthca_dev *dev, struct mthca_cq *cq, u3
 	if (err)
 		return err;
 
-	spare = mthca_mr_hold(dev, mthca_caller(udata), request.lkey, cq->user_ring->region.pdn);
+	spare = mthca_mr_get_ring(dev, mthca_caller(udata), request.lkey, cq->user_ring->mpt.pdn);
 	if (!spare)
 		return -EINVAL;
 
@@ -257,7 +286,7 @@ static int mthca_resize_user_ring(struct mthca_dev *dev, struct mthca_cq *cq, u3
 		swap(cq->user_ring, spare);
 		cq->ring.mask = mask;
 	}
-	mthca_mr_release(dev, spare);
+	mthca_mr_put_ring(dev, spare);
 	return err;
 }
 
@@ -270,7 +299,7 @@ static int mthca_resize_kernel_ring(struct mthca_dev *dev, struct mthca_cq *cq, 
 	err = mthca_ring_create_entries(dev, &spare.buf, mask + 1);
 	if (err)
 		return err;
-	lkey = spare.buf.region.lkey;
+	lkey = spare.buf.mpt.lkey;
 
 	/* Polling goes on, and may be first to notice the switch and swap the rings. */
 	scoped_guard(spinlock_irq, &cq->lock)
@@ -301,16 +330,25 @@ int mthca_resize_cq(struct ib_cq *ibcq, unsigned int entries, struct ib_udata *u
 	if (mask == cq->ring.mask)
 		return 0;
 
-	err = udata ? mthca_resize_user_ring(dev, cq, mask, udata) :
-		      mthca_resize_kernel_ring(dev, cq, mask);
+	if (udata)
+		err = mthca_resize_user_ring(dev, cq, mask, udata);
+	else
+		err = mthca_resize_kernel_ring(dev, cq, mask);
 	ibcq->cqe = cq->ring.mask;
 	return err;
 }
 
-void mthca_cq_error(struct mthca_cq *cq, bool overrun)
+static const char *mthca_cq_owner(const struct mthca_cq *cq)
+{
+	if (cq->user_ring)
+		return cq->owner_comm;
+	return cq->ibcq.res.kern_name ?: "kernel";
+}
+
+static void mthca_report_cq_error(struct mthca_cq *cq, bool overrun)
 {
 	enum mthca_cause cause = overrun ? MTHCA_CAUSE_CQ_OVERRUN : MTHCA_CAUSE_CQ_ACCESS;
-	const char *owner = cq->user_ring ? cq->owner_comm : cq->ibcq.res.kern_name ?: "kernel";
+	const char *owner = mthca_cq_owner(cq);
 	struct mthca_dev *dev = to_mthca(cq->ibcq.device);
 	struct ib_event event = {
 		.device = cq->ibcq.device,
@@ -322,12 +360,50 @@ void mthca_cq_error(struct mthca_cq *cq, bool overrun)
 	mthca_count(dev, cause);
 	trace_mthca_cq_error(dev->card, cq->cqn, cause, owner, cq->owner_pid);
 	if (cq->user_ring)
-		mthca_warn_limited(dev, "%s on CQN %06x of process %s (pid %d)\n",
-				   mthca_causes[cause].text, cq->cqn, owner, cq->owner_pid);
+		mthca_warn_ratelimited(dev, "%s on CQN %06x of process %s (pid %d)\n",
+				       mthca_causes[cause].text, cq->cqn, owner, cq->owner_pid);
 	else
-		mthca_warn_limited(dev, "%s on CQN %06x of module %s\n",
-				   mthca_causes[cause].text, cq->cqn, owner);
+		mthca_warn_ratelimited(dev, "%s on CQN %06x of module %s\n",
+				       mthca_causes[cause].text, cq->cqn, owner);
 
 	if (cq->ibcq.event_handler)
 		cq->ibcq.event_handler(&event, cq->ibcq.cq_context);
+}
+
+bool mthca_cq_error(struct mthca_dev *dev, u32 cqn, bool overrun)
+{
+	struct mthca_cq_notifier *notifier = mthca_table_find(&dev->cqs, cqn);
+
+	if (!notifier || notifier->cqn != cqn)
+		return false;
+
+	mthca_report_cq_error(to_mthca_cq(notifier->ibcq), overrun);
+	return true;
+}
+
+/* The driver does not read a process's ring, so the process may be woken for nothing. */
+static bool mthca_user_cq_is_armed(const struct mthca_cq *cq)
+{
+	u32 tag = mthca_db_read_user_tag(&cq->arm_db);
+
+	return tag & MTHCA_DB_REC_COMMAND &&
+	       FIELD_GET(MTHCA_DB_REC_SEQUENCE, tag) ==
+	       (cq->notifier.arm_sequence & FIELD_MAX(MTHCA_DB_REC_SEQUENCE));
+}
+
+static void mthca_raise_due_event(struct mthca_eq *eq, void *notifier)
+{
+	struct mthca_cq *cq = container_of(notifier, struct mthca_cq, notifier);
+
+	if (cq->notifier.eq != eq)
+		return;
+	if (!cq->user_ring)
+		mthca_cq_flush(cq);
+	else if (mthca_user_cq_is_armed(cq))
+		mthca_cq_notify(notifier);
+}
+
+void mthca_cqs_raise_missed(struct mthca_eq *eq)
+{
+	mthca_visit_objects(eq, &eq->dev->cqs, mthca_raise_due_event);
 }

@@ -3,38 +3,56 @@
  * DOC: Event queues
  *
  * The card writes events to a ring, interrupts once, and stays quiet until the
- * ring is armed again. An interrupt handles one batch of at most
- * MTHCA_EQ_BUDGET entries. If there is more, the ring stays unarmed and passes
- * to irq_poll, which shares the CPU with everything else however fast the
- * events come.
+ * ring is armed again. An interrupt handles one batch of at most MTHCA_EQ_BUDGET
+ * entries, and arms the ring unless &enum mthca_eq_mode changes::
  *
- * Completions that come often, but too slowly to fill a batch, would cost an
- * interrupt each. Their ring also stays unarmed, and is polled after short
- * pauses. That ends as soon as the rate drops, as it does when consumers are
- * waiting for each event before they cause the next.
+ *             more than one batch                  empty
+ *   ARMED --------------------------> DRAINING ---------------> ARMED
+ *     |       many events per interval             fewer events
+ *     +-----------------------------> POLLED -----------------> ARMED
+ *     |       only spurious interrupts             after 1 ms
+ *     +-----------------------------> THROTTLED --------------> ARMED
+ *
+ * Outside ARMED the events are handled by irq_poll, which shares the CPU with
+ * everything else however fast they come. Polling ends as soon as the rate drops,
+ * as it does when consumers wait for each event before they cause the next.
  *
  * The card judges how full a ring is by the consumer index that it was last
  * told. It is told before each arming, and otherwise only when room gets short.
  * A sick card that misses it answers each arming with an interrupt, which would
- * lock the CPU up. A ring that keeps being empty is therefore armed after a pause.
+ * lock the CPU up but for the throttling.
+ *
+ * Completion vector 0 has room for an event from every CQ. The EQs of the other
+ * vectors are small, and take only as many CQs as they have room for.
  */
 
-#include "mthca_trace.h"
-#include "mthca_verbs.h"
+#include "base/base.h"
+#include "base/mmio.h"
+#include "base/trace.h"
+#include "events/events.h"
+#include "firmware/cmd.h"
+#include "firmware/firmware.h"
+#include "memory/memory.h"
 
 /* Enough for every QP of a large job to fail while interrupts are held up. */
 #define MTHCA_ASYNC_EQ_SIZE	SZ_16K
-#define MTHCA_COMMAND_EQ_SIZE	(2 * MTHCA_EQ_BUDGET)
-/* Further vectors share half the room of the first, within these bounds. */
+#define MTHCA_COMMAND_EQ_SIZE	(4 * MTHCA_EQ_BUDGET)
+/* Together, the further vectors get half the entries of the first, within these bounds. */
 #define MTHCA_VECTOR_EQ_MIN	(4 * MTHCA_EQ_BUDGET)
 #define MTHCA_VECTOR_EQ_MAX	SZ_4K
 
-/* Interrupts between looks at the load, and the least that makes a pause worth it. */
-#define MTHCA_LOAD_WINDOW	256
-#define MTHCA_EVENTS_PER_PAUSE	4
-#define MTHCA_MAX_PAUSE_US	1000U
+#define MTHCA_SAMPLE_INTERRUPTS	256
+/* Polling pays if an interval brings this many events. */
+#define MTHCA_EVENTS_PER_POLL	4
+#define MTHCA_MAX_INTERVAL_US	1000U
 
 static_assert(MTHCA_CMD_SLOTS + MTHCA_EQ_BUDGET < MTHCA_COMMAND_EQ_SIZE);
+
+static void mthca_tavor_eq_doorbell(struct mthca_dev *dev, enum mthca_eq_doorbell command, u8 eqn,
+				    u32 value)
+{
+	mthca_ring_doorbell(dev, MTHCA_DB_EQ, FIELD_PREP(MTHCA_DB_COMMAND, command) | eqn, value);
+}
 
 static void mthca_eq_report_consumer(struct mthca_eq *eq)
 {
@@ -47,10 +65,17 @@ static void mthca_eq_report_consumer(struct mthca_eq *eq)
 	if (dev->memfree)
 		mthca_write_reg(dev, dev->fw.eq_consumer + eq->eqn * sizeof(u64), eq->consumer);
 	else
-		mthca_eq_doorbell(eq, MTHCA_EQ_DB_SET_CONSUMER, eq->consumer & eq->mask);
+		mthca_tavor_eq_doorbell(dev, MTHCA_EQ_DB_SET_CONSUMER, eq->eqn,
+					eq->consumer & eq->mask);
 }
 
-/* @eqs has a bit for each EQ number. One that is not empty interrupts at once. */
+/**
+ * mthca_eq_arm() - let EQs interrupt again
+ * @dev: the device
+ * @eqs: a bit for each EQ number
+ *
+ * One that is not empty interrupts at once.
+ */
 void mthca_eq_arm(struct mthca_dev *dev, u32 eqs)
 {
 	if (!eqs)
@@ -61,122 +86,172 @@ void mthca_eq_arm(struct mthca_dev *dev, u32 eqs)
 		return;
 	}
 	for (; eqs; eqs &= eqs - 1)
-		mthca_ring_doorbell(dev, MTHCA_DB_EQ,
-				    FIELD_PREP(MTHCA_DB_COMMAND, MTHCA_EQ_DB_ARM) | __ffs(eqs), 0);
+		mthca_tavor_eq_doorbell(dev, MTHCA_EQ_DB_ARM, __ffs(eqs), 0);
 }
 
-/* Keeps room for the backlog and one more batch, with half of the ring as a margin. */
+/* Keeps room for all pending events and one more batch, with half of the ring as a margin. */
 static void mthca_eq_keep_room(struct mthca_eq *eq)
 {
-	if (eq->consumer - eq->reported + eq->backlog + MTHCA_EQ_BUDGET > eq->mask / 2)
+	if (eq->consumer - eq->reported + eq->max_pending + MTHCA_EQ_BUDGET > eq->mask / 2)
 		mthca_eq_report_consumer(eq);
 }
 
-/* The short way, for a completion event of a CQ that had one not long ago. */
-static __always_inline bool mthca_eq_notify_recent(struct mthca_eq *eq, const struct mthca_eqe *eqe)
+/* Returns false if the event belongs in another EQ. */
+static bool mthca_dispatch_completion(struct mthca_eq *eq, u32 cqn)
 {
-	u32 cqn = be32_get_bits(READ_ONCE(eqe->object), MTHCA_24_BITS);
-	struct mthca_cq *cq = eq->recent[cqn % MTHCA_RECENT_CQS];
+	struct mthca_cq_notifier *cq = eq->cq_cache[cqn % MTHCA_CQ_CACHE_SIZE];
+	struct mthca_dev *dev = eq->dev;
 
-	if (unlikely(eqe->type != MTHCA_EV_COMPLETION || !cq || cq->cqn != cqn))
+	/* Destroying a CQ does not wait for the command EQ's handler. */
+	if (unlikely(!eq->completions))
 		return false;
 
-	trace_mthca_event(eq, eqe, MTHCA_EV_COMPLETION);
-	mthca_eq_disarm_cq(eq, cqn);
+	/* A Tavor raises no other event for a CQ until it is told that this one has arrived. */
+	if (!dev->memfree)
+		mthca_tavor_eq_doorbell(dev, MTHCA_EQ_DB_DISARM_CQ, eq->eqn, cqn);
+
+	if (unlikely(!cq || cq->cqn != cqn)) {
+		cq = mthca_table_find(&dev->cqs, cqn);
+		if (!cq || cq->cqn != cqn) {
+			mthca_count(dev, MTHCA_CAUSE_STALE_EVENT);
+			mthca_warn_ratelimited(dev, "Completion event for bogus CQ %08x\n", cqn);
+			return true;
+		}
+		if (cq->eq != eq)
+			return false;
+		eq->cq_cache[cqn % MTHCA_CQ_CACHE_SIZE] = cq;
+	}
+
 	mthca_cq_notify(cq);
 	return true;
 }
 
+static void mthca_dispatch(struct mthca_eq *eq, const struct mthca_eqe *eqe)
+{
+	u8 type = READ_ONCE(eqe->type);
+	bool understood = true;
+
+	trace_mthca_event(eq, eqe, type);
+
+	if (likely(type == MTHCA_EV_COMPLETION))
+		understood = mthca_dispatch_completion(eq, mthca_eqe_object(eqe));
+	else if (type == MTHCA_EV_COMMAND)
+		mthca_cmd_answered(eq->dev, be32_get_bits(eqe->object, MTHCA_EQE_TOKEN),
+				   be32_get_bits(eqe->detail, MTHCA_EQE_CODE),
+				   (u64)be32_to_cpu(eqe->result_hi) << 32 |
+				   be32_to_cpu(eqe->result_lo));
+	else
+		understood = mthca_async_dispatch(eq, eqe, type);
+
+	if (unlikely(!understood)) {
+		mthca_count(eq->dev, MTHCA_CAUSE_UNKNOWN_EVENT);
+		mthca_warn_ratelimited(eq->dev, "Unhandled event %02x(%02x) on EQ %d\n",
+				       type, eqe->subtype, eq->eqn);
+	}
+}
+
+/* The entry @ahead places past the consumer index, or NULL if the card still owns it. */
+static struct mthca_eqe *mthca_eq_peek(const struct mthca_eq *eq, u32 ahead)
+{
+	struct mthca_eqe *eqe = mthca_ring_at(&eq->ring,
+					      ((eq->consumer + ahead) & eq->mask) * sizeof(*eqe));
+
+	return READ_ONCE(eqe->owner) & MTHCA_OWNER_CARD ? NULL : eqe;
+}
+
 /* Dispatches one batch, and returns its size. */
-static __always_inline unsigned int mthca_eq_consume(struct mthca_eq *eq)
+static unsigned int mthca_eq_consume(struct mthca_eq *eq)
 {
 	unsigned int done;
 
 	lockdep_assert_held(&eq->lock);
 
 	for (done = 0; done < MTHCA_EQ_BUDGET && !mthca_is_dead(eq->dev); done++) {
-		struct mthca_eqe *eqe = mthca_ring_at(&eq->ring,
-						      (eq->consumer & eq->mask) * sizeof(*eqe));
+		struct mthca_eqe *eqe = mthca_eq_peek(eq, 0);
 
-		if (READ_ONCE(eqe->owner) & MTHCA_OWNER_CARD)
+		if (!eqe)
 			break;
 		dma_rmb();
 
-		if (!mthca_eq_notify_recent(eq, eqe))
-			mthca_event_dispatch(eq, eqe);
+		mthca_dispatch(eq, eqe);
 		WRITE_ONCE(eqe->owner, MTHCA_OWNER_CARD);
 		eq->consumer++;
 	}
 	return done;
 }
 
+/* mthca_eq_consume() for a caller that will not arm the EQ next. */
 static unsigned int mthca_eq_consume_unarmed(struct mthca_eq *eq)
 {
-	unsigned int done = mthca_eq_consume(eq);
+	unsigned int done;
 
+	if (mthca_eq_peek(eq, eq->mask / 4))
+		eq->flooded = true;
+
+	done = mthca_eq_consume(eq);
 	mthca_eq_keep_room(eq);
 	return done;
 }
 
-static void mthca_eq_pause(struct mthca_eq *eq)
+static void mthca_eq_start_sample(struct mthca_eq *eq, u32 interrupts)
 {
-	eq->marked_consumer = eq->consumer;
-	hrtimer_start(&eq->pause, ns_to_ktime(eq->pause_ns), HRTIMER_MODE_REL_PINNED);
+	eq->interrupts_left = interrupts;
+	eq->sample_consumer = eq->consumer;
+	eq->sample_ns = ktime_get_ns();
 }
 
-static enum hrtimer_restart mthca_eq_pause_ended(struct hrtimer *timer)
+static void mthca_eq_start_timer(struct mthca_eq *eq)
 {
-	irq_poll_sched(&container_of(timer, struct mthca_eq, pause)->poller);
+	eq->sample_consumer = eq->consumer;
+	hrtimer_start(&eq->timer, ns_to_ktime(eq->interval_ns), HRTIMER_MODE_REL_PINNED);
+}
+
+static enum hrtimer_restart mthca_eq_timer_expired(struct hrtimer *timer)
+{
+	irq_poll_sched(&container_of(timer, struct mthca_eq, timer)->poller);
 	return HRTIMER_NORESTART;
 }
 
-static void mthca_eq_mark_load(struct mthca_eq *eq)
+/* At the end of a sample of interrupts: chooses the mode that suits their rate of events. */
+static noinline void mthca_eq_choose_mode(struct mthca_eq *eq)
 {
-	eq->interrupts = eq->barren ? MTHCA_LOAD_WINDOW - 1 : 0;
-	eq->marked_consumer = eq->consumer;
-	eq->marked_ns = ktime_get_ns();
-}
-
-/* Starts to pause if the rate since the mark calls for it. */
-static noinline bool mthca_eq_judge_load(struct mthca_eq *eq)
-{
-	u32 pause_ns = min(READ_ONCE(mthca_params.event_pause_us), MTHCA_MAX_PAUSE_US) *
-		       NSEC_PER_USEC;
-	u32 events = eq->consumer - eq->marked_consumer;
-	u64 expected = div64_u64((u64)events * pause_ns, ktime_get_ns() - eq->marked_ns + 1);
+	u32 interval_ns = min(READ_ONCE(mthca_params.event_pause_us), MTHCA_MAX_INTERVAL_US) *
+			  NSEC_PER_USEC;
+	u32 events = eq->consumer - eq->sample_consumer;
+	u64 per_interval = div64_u64((u64)events * interval_ns, ktime_get_ns() - eq->sample_ns + 1);
 
 	/* A mem-free card's line does not tell which EQ it is raised for, if any. */
-	eq->barren = !events && (eq->dev->msix || !eq->dev->memfree);
-	mthca_eq_mark_load(eq);
-	if (eq->barren)
-		pause_ns = MTHCA_MAX_PAUSE_US * NSEC_PER_USEC;
-	else if (!eq->completions || expected < MTHCA_EVENTS_PER_PAUSE)
-		return false;
-
-	eq->quota = expected - expected / 4;
-	eq->pause_ns = pause_ns;
-	eq->deferred = true;
-	mthca_eq_pause(eq);
-	return true;
+	if (!events && (eq->dev->events.msix || !eq->dev->memfree)) {
+		eq->mode = MTHCA_EQ_THROTTLED;
+		eq->interval_ns = MTHCA_MAX_INTERVAL_US * NSEC_PER_USEC;
+		mthca_eq_start_timer(eq);
+	} else if (eq->completions && per_interval >= MTHCA_EVENTS_PER_POLL) {
+		eq->mode = MTHCA_EQ_POLLED;
+		eq->interval_ns = interval_ns;
+		eq->min_events = per_interval - per_interval / 4;
+		mthca_eq_start_timer(eq);
+	} else {
+		mthca_eq_start_sample(eq, MTHCA_SAMPLE_INTERRUPTS);
+	}
 }
 
 /* An interrupt's share of the work, under the lock. Tells whether to arm the EQ. */
-static __always_inline bool mthca_eq_take_batch(struct mthca_eq *eq)
+static bool mthca_eq_take_batch(struct mthca_eq *eq)
 {
-	if (unlikely(eq->deferred))
+	if (unlikely(eq->mode != MTHCA_EQ_ARMED))
 		return false;
 
 	if (unlikely(mthca_eq_consume(eq) == MTHCA_EQ_BUDGET)) {
 		mthca_eq_keep_room(eq);
-		eq->deferred = true;
+		eq->mode = MTHCA_EQ_DRAINING;
 		irq_poll_sched(&eq->poller);
 		return false;
 	}
 
 	mthca_eq_report_consumer(eq);
-	if (unlikely(++eq->interrupts == MTHCA_LOAD_WINDOW) && mthca_eq_judge_load(eq))
-		return false;
-	return !mthca_is_dead(eq->dev);
+	if (unlikely(!--eq->interrupts_left))
+		mthca_eq_choose_mode(eq);
+	return eq->mode == MTHCA_EQ_ARMED && !mthca_is_dead(eq->dev);
 }
 
 /* The handler of an EQ that has an MSI-X vector to itself. */
@@ -191,7 +266,13 @@ irqreturn_t mthca_eq_interrupt(int irq, void *data)
 	return IRQ_HANDLED;
 }
 
-/* For a shared line. Adds the EQ to @to_arm if that is due, and tells whether it had events. */
+/**
+ * mthca_eq_service() - handle an EQ's share of an interrupt that the caller arms
+ * @eq: the EQ
+ * @to_arm: gets the EQ's bit if mthca_eq_arm() is due
+ *
+ * Return: whether the EQ had events.
+ */
 bool mthca_eq_service(struct mthca_eq *eq, u32 *to_arm)
 {
 	bool had_events;
@@ -201,16 +282,18 @@ bool mthca_eq_service(struct mthca_eq *eq, u32 *to_arm)
 	before = eq->consumer;
 	if (mthca_eq_take_batch(eq))
 		*to_arm |= BIT(eq->eqn);
-	had_events = eq->deferred || eq->consumer != before;
+	had_events = eq->mode != MTHCA_EQ_ARMED || eq->consumer != before;
 	spin_unlock(&eq->lock);
 	return had_events;
 }
 
-static void mthca_eq_end_polling(struct mthca_eq *eq)
+static void mthca_eq_return_to_interrupts(struct mthca_eq *eq)
 {
-	eq->quota = 0;
-	eq->deferred = false;
-	mthca_eq_mark_load(eq);
+	/* A throttled EQ is throttled again by its very next spurious interrupt. */
+	mthca_eq_start_sample(eq, eq->mode == MTHCA_EQ_THROTTLED ? 1 : MTHCA_SAMPLE_INTERRUPTS);
+	eq->mode = MTHCA_EQ_ARMED;
+	eq->flooded = false;
+
 	mthca_eq_report_consumer(eq);
 	if (!mthca_is_dead(eq->dev))
 		mthca_eq_arm(eq->dev, BIT(eq->eqn));
@@ -225,19 +308,22 @@ static int mthca_eq_poll(struct irq_poll *poller, int budget)
 	done = mthca_eq_consume_unarmed(eq);
 	if (done < budget) {
 		irq_poll_complete(poller);
-		if (eq->quota && eq->consumer - eq->marked_consumer >= eq->quota)
-			mthca_eq_pause(eq);
+		if (eq->mode == MTHCA_EQ_POLLED &&
+		    eq->consumer - eq->sample_consumer >= eq->min_events)
+			mthca_eq_start_timer(eq);
 		else
-			mthca_eq_end_polling(eq);
+			mthca_eq_return_to_interrupts(eq);
 	}
 	spin_unlock_irq(&eq->lock);
 	return done;
 }
 
-/*
- * Waits for running handlers and dispatches what is queued. An object that has
- * left both its table and the card can then be freed, and no event of it will
- * meet the next owner of its number.
+/**
+ * mthca_eq_sync() - wait for an EQ's running handlers, and dispatch what is queued
+ * @eq: the EQ
+ *
+ * An object that has left both its table and the card can then be freed, and no
+ * event of it will meet the next owner of its number.
  */
 void mthca_eq_sync(struct mthca_eq *eq)
 {
@@ -252,25 +338,93 @@ void mthca_eq_sync(struct mthca_eq *eq)
 	}
 }
 
-/* Promises a CQ room for its event, unless the ring is spoken for. */
-bool mthca_eq_reserve(struct mthca_eq *eq)
+static void mthca_eq_wait_for_handler(struct mthca_eq *eq)
+{
+	spin_lock_irq(&eq->lock);
+	spin_unlock_irq(&eq->lock);
+}
+
+/**
+ * mthca_visit_objects() - visit each object of a table, in process context
+ * @eq: one whose lock keeps those objects alive
+ * @table: the numbers of one kind of object
+ * @visit: called under that lock
+ */
+void mthca_visit_objects(struct mthca_eq *eq, struct mthca_table *table,
+			 void (*visit)(struct mthca_eq *eq, void *object))
+{
+	unsigned long index = 0;
+	void *object;
+
+	do {
+		local_bh_disable();
+		scoped_guard(spinlock_irq, &eq->lock) {
+			object = xa_find(&table->objects, &index, ULONG_MAX, XA_PRESENT);
+			if (object)
+				visit(eq, object);
+		}
+		local_bh_enable();
+		cond_resched();
+		index++;
+	} while (object);
+}
+
+/* Sets an entry aside for one more CQ's event, if the ring has one to spare. */
+static bool mthca_eq_reserve(struct mthca_eq *eq)
 {
 	bool has_room;
 
 	spin_lock_irq(&eq->lock);
-	has_room = eq->backlog + MTHCA_EQ_BUDGET < eq->mask;
-	eq->backlog += has_room;
+	has_room = eq->max_pending + MTHCA_EQ_BUDGET < eq->mask;
+	eq->max_pending += has_room;
 	mthca_eq_keep_room(eq);
 	spin_unlock_irq(&eq->lock);
 	return has_room;
 }
 
-void mthca_eq_release(struct mthca_eq *eq, u32 cqn)
+/**
+ * mthca_eq_attach_cq() - choose the EQ for a CQ's completion events
+ * @dev: the device
+ * @cq: its EQ is set
+ * @vector: the consumer's wish
+ *
+ * If the vector's EQ has no room for another CQ, vector 0 takes it.
+ *
+ * Return: 0, -EINVAL for a vector that does not exist, or -ENOMEM.
+ */
+int mthca_eq_attach_cq(struct mthca_dev *dev, struct mthca_cq_notifier *cq, unsigned int vector)
 {
-	spin_lock_irq(&eq->lock);
-	eq->backlog--;
-	eq->recent[cqn % MTHCA_RECENT_CQS] = NULL;
-	spin_unlock_irq(&eq->lock);
+	if (vector >= mthca_comp_vectors(dev))
+		return -EINVAL;
+
+	cq->eq = mthca_vector_eq(dev, vector);
+	if (mthca_eq_reserve(cq->eq))
+		return 0;
+
+	cq->eq = mthca_vector_eq(dev, 0);
+	return mthca_eq_reserve(cq->eq) ? 0 : -ENOMEM;
+}
+
+/**
+ * mthca_eq_detach_cq() - make sure that no event handler sees a CQ again
+ * @dev: the device
+ * @cq: has left both its table and the card
+ */
+void mthca_eq_detach_cq(struct mthca_dev *dev, struct mthca_cq_notifier *cq)
+{
+	struct mthca_eq *eq = cq->eq;
+
+	mthca_eq_sync(eq);
+	scoped_guard(spinlock_irq, &eq->lock) {
+		eq->max_pending--;
+		eq->cq_cache[cq->cqn % MTHCA_CQ_CACHE_SIZE] = NULL;
+	}
+	mthca_eq_sync(mthca_async_eq(dev));
+
+	/* A stray event on another vector looks at the CQ before it is refused. */
+	for (unsigned int i = 0; i < mthca_comp_vectors(dev); i++)
+		if (mthca_vector_eq(dev, i) != eq)
+			mthca_eq_wait_for_handler(mthca_vector_eq(dev, i));
 }
 
 static u32 mthca_eq_size(const struct mthca_dev *dev, unsigned int index)
@@ -286,28 +440,19 @@ static u32 mthca_eq_size(const struct mthca_dev *dev, unsigned int index)
 	case MTHCA_EQ_COMMAND:
 		return MTHCA_COMMAND_EQ_SIZE;
 	default:
-		return clamp_t(u32, all / 2 >> order_base_2(mthca_vectors_wanted(dev) -
-							    MTHCA_BASE_EQS),
+		return clamp_t(u32, all / 2 >> order_base_2(dev->events.num_irqs - MTHCA_BASE_EQS),
 			       MTHCA_VECTOR_EQ_MIN, MTHCA_VECTOR_EQ_MAX);
 	}
 }
 
-/* Bring-up goes on without a further vector, but not without one of the first three. */
-static int mthca_eq_cmd(struct mthca_eq *eq, struct mthca_cmd *cmd)
-{
-	if (eq < eq->dev->eq + MTHCA_BASE_EQS)
-		return mthca_fw_boot_cmd(eq->dev, cmd);
-	return mthca_cmd_run(eq->dev, cmd);
-}
-
-static int mthca_eq_install(struct mthca_eq *eq, u32 interrupt)
+static int mthca_eq_sw2hw(struct mthca_eq *eq, u32 interrupt)
 {
 	struct mthca_dev *dev = eq->dev;
 	u32 size = FIELD_PREP(MTHCA_CTX_LOG_SIZE, ilog2(eq->mask + 1));
 	u32 flags = MTHCA_EQC_HARDWARE | MTHCA_CTX_TRANSLATE;
 	struct mthca_eqc eqc = {
 		.interrupt = cpu_to_be32(interrupt),
-		.lkey = cpu_to_be32(eq->ring.region.lkey),
+		.lkey = cpu_to_be32(eq->ring.mpt.lkey),
 	};
 	struct mthca_cmd cmd = {
 		.opcode = MTHCA_OP_SW2HW_EQ,
@@ -322,17 +467,32 @@ static int mthca_eq_install(struct mthca_eq *eq, u32 interrupt)
 		eqc.memfree_pdn = cpu_to_be32(dev->pdn);
 	} else {
 		eqc.flags = cpu_to_be32(flags | MTHCA_EQC_TAVOR_ARMED);
-		eqc.size_and_uar = cpu_to_be32(size | dev->uar.index);
+		eqc.size_and_uar = cpu_to_be32(size | dev->uars.kernel.index);
 		eqc.tavor_pdn = cpu_to_be32(dev->pdn);
 	}
-	return mthca_eq_cmd(eq, &cmd);
+
+	/* Bring-up goes on without a further vector, but not without one of the first three. */
+	if (eq < dev->events.eq + MTHCA_BASE_EQS)
+		return mthca_fw_boot_cmd(dev, &cmd);
+	return mthca_cmd_run(dev, &cmd);
 }
 
+/**
+ * mthca_eq_map() - route types of events to an EQ
+ * @eq: the EQ
+ * @events: a bit for each type
+ *
+ * A refusal is tried once more.
+ *
+ * Return: as mthca_cmd_run().
+ */
 int mthca_eq_map(struct mthca_eq *eq, u64 events)
 {
 	struct mthca_cmd cmd = { .opcode = MTHCA_OP_MAP_EQ, .in_imm = events, .in_mod = eq->eqn };
-	int err = mthca_eq_cmd(eq, &cmd);
+	int err = mthca_cmd_run(eq->dev, &cmd);
 
+	if (cmd.status)
+		err = mthca_cmd_run(eq->dev, &cmd);
 	if (!err)
 		eq->events = events;
 	return err;
@@ -346,14 +506,20 @@ void mthca_eq_unmap(struct mthca_eq *eq)
 		.in_mod = MTHCA_MAP_EQ_UNMAP | eq->eqn,
 	};
 
-	if (eq->events)
-		mthca_fw_release(eq->dev, &cmd);
-	eq->events = 0;
+	if (eq->events && mthca_fw_teardown(eq->dev, &cmd))
+		eq->events = 0;
 }
 
+/**
+ * mthca_eq_create() - create an EQ, armed, and hand it to the card
+ * @dev: the device
+ * @index: an &enum mthca_eq_role, or above those for a further vector
+ *
+ * Return: 0 or a negative errno.
+ */
 int mthca_eq_create(struct mthca_dev *dev, unsigned int index)
 {
-	struct mthca_eq *eq = &dev->eq[index];
+	struct mthca_eq *eq = &dev->events.eq[index];
 	int err;
 
 	memset(eq, 0, sizeof(*eq));
@@ -361,16 +527,18 @@ int mthca_eq_create(struct mthca_dev *dev, unsigned int index)
 	eq->eqn = dev->limits.eq.reserved + index;
 	eq->mask = mthca_eq_size(dev, index) - 1;
 	eq->completions = index != MTHCA_EQ_ASYNC && index != MTHCA_EQ_COMMAND;
-	eq->backlog = eq->completions ? 0 : eq->mask;
+	eq->max_pending = eq->completions ? 0 : eq->mask;
+	eq->interrupts_left = MTHCA_SAMPLE_INTERRUPTS;
 	spin_lock_init(&eq->lock);
 	irq_poll_init(&eq->poller, MTHCA_EQ_BUDGET, mthca_eq_poll);
-	hrtimer_setup(&eq->pause, mthca_eq_pause_ended, CLOCK_MONOTONIC, HRTIMER_MODE_REL_PINNED);
+	hrtimer_setup(&eq->timer, mthca_eq_timer_expired, CLOCK_MONOTONIC, HRTIMER_MODE_REL_PINNED);
+	INIT_DELAYED_WORK(&eq->overrun_work, mthca_overrun_work);
 
 	err = mthca_ring_create_entries(dev, &eq->ring, eq->mask + 1);
 	if (err)
 		return err;
 
-	err = mthca_eq_install(eq, dev->msix ? MTHCA_EQC_MESSAGE + index : dev->fw.intx_pin);
+	err = mthca_eq_sw2hw(eq, dev->events.msix ? MTHCA_EQC_MESSAGE + index : dev->fw.intx_pin);
 	if (err)
 		mthca_ring_destroy(dev, &eq->ring);
 	return err;
@@ -380,10 +548,14 @@ int mthca_eq_create(struct mthca_dev *dev, unsigned int index)
 void mthca_eq_destroy(struct mthca_eq *eq)
 {
 	irq_poll_disable(&eq->poller);
-	/* The poller lets go of the EQ, and may start a pause, just before it unlocks. */
+	/* The poller lets go of the EQ, and may start the timer, just before it unlocks. */
 	mthca_eq_wait_for_handler(eq);
-	hrtimer_cancel(&eq->pause);
+	hrtimer_cancel(&eq->timer);
+	cancel_delayed_work_sync(&eq->overrun_work);
 
-	mthca_fw_take_back(eq->dev, MTHCA_OP_HW2SW_EQ, eq->eqn);
+	/* Events that are still mapped, or a CQ that the card has kept, may need the EQ. */
+	if (READ_ONCE(eq->dev->teardown_refused) ||
+	    !mthca_fw_hw2sw(eq->dev, MTHCA_OP_HW2SW_EQ, eq->eqn))
+		eq->ring.mpt.quarantined = true;
 	mthca_ring_destroy(eq->dev, &eq->ring);
 }

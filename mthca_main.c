@@ -3,10 +3,10 @@
 
 #include <linux/module.h>
 
-#include "mthca_dev.h"
-
-#define CREATE_TRACE_POINTS
-#include "mthca_trace.h"
+#include "base/base.h"
+#include "device/device.h"
+#include "firmware/firmware.h"
+#include "port/port.h"
 
 enum mthca_chip_id {
 	MTHCA_TAVOR,
@@ -20,23 +20,27 @@ static const struct mthca_chip mthca_chips[] = {
 		.name = "MT23108",
 		.current_fw = MTHCA_FW_VERSION(3, 5, 0),
 		.default_rates = 0x3,
+		.qpc_ext_size = 32,
 		.has_bridge = true,
 	},
 	[MTHCA_ARBEL_COMPAT] = {
 		.name = "MT25208 (MT23108 compat mode)",
 		.current_fw = MTHCA_FW_VERSION(4, 8, 200),
 		.default_rates = 0x3,
+		.qpc_ext_size = 32,
 	},
 	[MTHCA_ARBEL] = {
 		.name = "MT25208",
 		.current_fw = MTHCA_FW_VERSION(5, 3, 0),
 		.default_rates = 0x3,
+		.qpc_ext_size = 32,
 		.memfree = true,
 	},
 	[MTHCA_SINAI] = {
 		.name = "MT25204",
 		.current_fw = MTHCA_FW_VERSION(1, 2, 0),
 		.default_rates = 0xf,
+		.qpc_ext_size = 64,
 		.memfree = true,
 		.sinai_keys = true,
 	},
@@ -80,7 +84,7 @@ static int mthca_check_bars(struct pci_dev *pdev)
 	return 0;
 }
 
-static int mthca_claim(struct mthca_card *card)
+static int mthca_pci_init(struct mthca_card *card)
 {
 	struct pci_dev *pdev = card->pdev;
 	int err;
@@ -119,7 +123,7 @@ disable:
 	return err;
 }
 
-static void mthca_unclaim(struct mthca_card *card)
+static void mthca_pci_cleanup(struct mthca_card *card)
 {
 	mthca_reset_cleanup(card);
 	pci_iounmap(card->pdev, card->regs);
@@ -134,6 +138,7 @@ static int mthca_probe(struct pci_dev *pdev, const struct pci_device_id *id)
 
 	/* Word for word what monitoring scripts know this driver by. */
 	pr_info_once(MTHCA_NAME ": Mellanox InfiniBand HCA driver v1.0 (April 4, 2008)\n");
+	pr_info_once(MTHCA_NAME ": This is the rewritten driver, version " MTHCA_VERSION "\n");
 	pr_info(MTHCA_NAME ": Initializing %s\n", pci_name(pdev));
 
 	err = mthca_check_bars(pdev);
@@ -146,7 +151,7 @@ static int mthca_probe(struct pci_dev *pdev, const struct pci_device_id *id)
 	card->pdev = pdev;
 	/* The PCI core lets new_id give only the data of an entry above. */
 	card->chip = &mthca_chips[id->driver_data];
-	mthca_recover_init(card);
+	mthca_recovery_init(card);
 	pci_set_drvdata(pdev, card);
 
 	card->wq = alloc_workqueue("mthca_catas", WQ_UNBOUND | WQ_HIGHPRI, 0);
@@ -155,26 +160,26 @@ static int mthca_probe(struct pci_dev *pdev, const struct pci_device_id *id)
 		goto free_card;
 	}
 
-	err = mthca_claim(card);
+	err = mthca_pci_init(card);
 	if (err)
 		goto destroy_wq;
 
 	err = mthca_devlink_register(card);
 	if (err)
-		goto unclaim;
+		goto pci_cleanup;
 
 	mthca_order_join(card);
 	err = mthca_card_up(card);
 	mthca_order_leave(card);
 	if (err)
-		goto retire;
+		goto remove_card;
 	return 0;
 
-retire:
-	mthca_card_retire(card);
+remove_card:
+	mthca_card_remove(card);
 	mthca_devlink_unregister(card);
-unclaim:
-	mthca_unclaim(card);
+pci_cleanup:
+	mthca_pci_cleanup(card);
 destroy_wq:
 	destroy_workqueue(card->wq);
 free_card:
@@ -186,16 +191,16 @@ static void mthca_remove(struct pci_dev *pdev)
 {
 	struct mthca_card *card = pci_get_drvdata(pdev);
 
-	mthca_card_retire(card);
+	mthca_card_remove(card);
 	mthca_devlink_unregister(card);
-	mthca_unclaim(card);
+	mthca_pci_cleanup(card);
 	destroy_workqueue(card->wq);
 	mthca_card_free(card);
 }
 
 static void mthca_shutdown(struct pci_dev *pdev)
 {
-	mthca_card_retire(pci_get_drvdata(pdev));
+	mthca_card_remove(pci_get_drvdata(pdev));
 }
 
 static int mthca_suspend(struct device *device)
@@ -211,19 +216,20 @@ static int mthca_resume(struct device *device)
 
 static DEFINE_SIMPLE_DEV_PM_OPS(mthca_pm_ops, mthca_suspend, mthca_resume);
 
-/* Even a non-fatal error may have swallowed a doorbell or an event. */
 static pci_ers_result_t mthca_error_detected(struct pci_dev *pdev, pci_channel_state_t state)
 {
-	mthca_card_down(pci_get_drvdata(pdev), MTHCA_CAUSE_PCI_ERROR);
+	struct mthca_card *card = pci_get_drvdata(pdev);
 
-	switch (state) {
-	case pci_channel_io_normal:
+	/* The link still works, and the error may have been a neighbour's. */
+	if (state == pci_channel_io_normal) {
+		dev_warn(&pdev->dev, "Non-fatal PCI error; going on.\n");
+		mthca_card_reset_if_dead(card, MTHCA_CAUSE_PCI_ERROR);
 		return PCI_ERS_RESULT_CAN_RECOVER;
-	case pci_channel_io_frozen:
-		return PCI_ERS_RESULT_NEED_RESET;
-	default:
-		return PCI_ERS_RESULT_DISCONNECT;
 	}
+
+	mthca_card_down(card, MTHCA_CAUSE_PCI_ERROR);
+	return state == pci_channel_io_frozen ? PCI_ERS_RESULT_NEED_RESET :
+						PCI_ERS_RESULT_DISCONNECT;
 }
 
 /* Starting restores the configuration, and resets the chip once more. */
@@ -256,16 +262,27 @@ static struct pci_driver mthca_pci_driver = {
 
 static int __init mthca_module_init(void)
 {
+	int err;
+
 	mthca_params_init();
-	return pci_register_driver(&mthca_pci_driver);
+	err = mthca_traps_register();
+	if (err)
+		return err;
+
+	err = pci_register_driver(&mthca_pci_driver);
+	if (err)
+		mthca_traps_unregister();
+	return err;
 }
 module_init(mthca_module_init);
 
 static void __exit mthca_module_exit(void)
 {
 	pci_unregister_driver(&mthca_pci_driver);
+	mthca_traps_unregister();
 }
 module_exit(mthca_module_exit);
 
 MODULE_DESCRIPTION("Mellanox InfiniBand HCA low-level driver");
 MODULE_LICENSE("Dual BSD/GPL");
+MODULE_VERSION(MTHCA_VERSION);

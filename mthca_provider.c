@@ -3,7 +3,14 @@
 
 #include <linux/module.h>
 
-#include "mthca_verbs.h"
+#include "datapath/datapath.h"
+#include "device/device.h"
+#include "events/events.h"
+#include "firmware/firmware.h"
+#include "memory/memory.h"
+#include "port/port.h"
+#include "stats/stats.h"
+#include "verbs/verbs.h"
 
 static u64 mthca_device_flags(u32 caps)
 {
@@ -30,10 +37,10 @@ static int mthca_query_device(struct ib_device *ibdev, struct ib_device_attr *at
 
 	*attr = (struct ib_device_attr){
 		.fw_ver = dev->fw.version,
-		.sys_image_guid = dev->sys_image_guid,
-		.vendor_id = dev->vendor_id,
-		.vendor_part_id = dev->part_id,
-		.hw_ver = dev->node_revision,
+		.sys_image_guid = dev->node.sys_image_guid,
+		.vendor_id = dev->node.vendor_id,
+		.vendor_part_id = dev->node.part_id,
+		.hw_ver = dev->node.revision,
 		.device_cap_flags = mthca_device_flags(limits->caps),
 		.atomic_cap = limits->caps & MTHCA_CAP_ATOMIC ? IB_ATOMIC_HCA : IB_ATOMIC_NONE,
 		.max_mr_size = U64_MAX,
@@ -47,9 +54,9 @@ static int mthca_query_device(struct ib_device *ibdev, struct ib_device_attr *at
 		.max_cqe = limits->cq_depth,
 		.max_mr = dev->keys.size - limits->mpt.reserved,
 		.max_pd = MTHCA_NUM_PDS - limits->reserved_pds,
-		.max_qp_rd_atom = BIT(dev->profile.log_reads_in),
-		.max_qp_init_rd_atom = limits->reads_out,
-		.max_res_rd_atom = qps << dev->profile.log_reads_in,
+		.max_qp_rd_atom = BIT(dev->profile.log_rdb_per_qp),
+		.max_qp_init_rd_atom = limits->max_rd_atomic,
+		.max_res_rd_atom = qps << dev->profile.log_rdb_per_qp,
 		.max_srq = dev->srqs.size - limits->srq.reserved,
 		.max_srq_wr = limits->srq_depth,
 		.max_srq_sge = limits->srq_sges,
@@ -67,7 +74,7 @@ static int mthca_modify_device(struct ib_device *ibdev, int mask, struct ib_devi
 	if (mask & ~IB_DEVICE_MODIFY_NODE_DESC)
 		return -EOPNOTSUPP;
 
-	guard(mutex)(&to_mthca(ibdev)->node_desc_mutex);
+	guard(mutex)(&to_mthca(ibdev)->node.desc_mutex);
 	if (mask & IB_DEVICE_MODIFY_NODE_DESC)
 		memcpy(ibdev->node_desc, props->node_desc, sizeof(ibdev->node_desc));
 	return 0;
@@ -99,7 +106,7 @@ static ssize_t hw_rev_show(struct device *device, struct device_attribute *attr,
 {
 	struct mthca_dev *dev = mthca_from_sysfs(device);
 
-	return sysfs_emit(buf, "%x\n", dev->memfree ? dev->node_revision : dev->fw.revision);
+	return sysfs_emit(buf, "%x\n", dev->memfree ? dev->node.revision : dev->fw.revision);
 }
 static DEVICE_ATTR_RO(hw_rev);
 
@@ -175,6 +182,7 @@ static const struct ib_device_ops mthca_common_ops = {
 	.create_cq = mthca_create_cq,
 	.resize_user_cq = mthca_resize_cq,
 	.destroy_cq = mthca_destroy_cq,
+	.req_notify_cq = mthca_arm_cq,
 
 	INIT_RDMA_OBJ_SIZE(ib_qp, mthca_qp, ibqp),
 	.create_qp = mthca_create_qp,
@@ -198,7 +206,6 @@ static const struct ib_device_ops mthca_tavor_ops = {
 	.post_recv = mthca_post_recv_tavor,
 	.post_srq_recv = mthca_post_srq_tavor,
 	.poll_cq = mthca_poll_cq_tavor,
-	.req_notify_cq = mthca_arm_cq_tavor,
 };
 
 static const struct ib_device_ops mthca_memfree_ops = {
@@ -206,7 +213,6 @@ static const struct ib_device_ops mthca_memfree_ops = {
 	.post_recv = mthca_post_recv_memfree,
 	.post_srq_recv = mthca_post_srq_memfree,
 	.poll_cq = mthca_poll_cq_memfree,
-	.req_notify_cq = mthca_arm_cq_memfree,
 };
 
 /* After a reset, under the name that udev or an operator gave it, if that is still free. */
@@ -222,34 +228,41 @@ static int mthca_register(struct mthca_dev *dev)
 	return err;
 }
 
-int mthca_provider_start(struct mthca_dev *dev)
+/* From here on the driver can use its own verbs. */
+int mthca_provider_init(struct mthca_dev *dev)
 {
 	struct ib_device *ibdev = &dev->ibdev;
 	struct mthca_card *card = dev->card;
-	int err;
 
 	mthca_name_counters(dev);
-	mutex_init(&dev->node_desc_mutex);
+	mutex_init(&dev->node.desc_mutex);
 	if (card->name[0])
 		memcpy(ibdev->node_desc, card->node_desc, sizeof(ibdev->node_desc));
 
 	ibdev->node_type = RDMA_NODE_IB_CA;
 	ibdev->phys_port_cnt = dev->limits.ports;
-	ibdev->num_comp_vectors = mthca_comp_vectors(dev);
 	ibdev->dev.parent = &dev->pdev->dev;
 
 	ib_set_device_ops(ibdev, &mthca_common_ops);
 	ib_set_device_ops(ibdev, dev->memfree ? &mthca_memfree_ops : &mthca_tavor_ops);
 	if (dev->limits.srq.max)
 		ib_set_device_ops(ibdev, &mthca_srq_ops);
+	return 0;
+}
 
+int mthca_provider_start(struct mthca_dev *dev)
+{
+	int err;
+
+	dev->ibdev.num_comp_vectors = mthca_comp_vectors(dev);
 	err = mthca_register(dev);
 	if (err)
 		return err;
 
-	err = mthca_traps_start(dev);
+	/* The core lets it pass if the MAD layer cannot open a port, which is then useless. */
+	err = dev->traps_error;
 	if (err)
-		ib_unregister_device(ibdev);
+		ib_unregister_device(&dev->ibdev);
 	return err;
 }
 
@@ -258,9 +271,8 @@ void mthca_provider_stop(struct mthca_dev *dev)
 	struct mthca_card *card = dev->card;
 
 	/* Consumers hear that the card has died before they lose it. */
-	flush_work(&dev->report_work);
+	flush_work(&dev->catas.report_work);
 
-	mthca_traps_stop(dev);
 	ib_unregister_device(&dev->ibdev);
 
 	strscpy(card->name, dev->ibdev.name, sizeof(card->name));

@@ -1,7 +1,13 @@
 // SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
-/* The life of a queue pair. Its transitions are mthca_qpc.c's job. */
+/* The life of a queue pair. Its transitions are verbs/qp_modify.c's job. */
 
-#include "mthca_verbs.h"
+#include "base/base.h"
+#include "datapath/datapath.h"
+#include "events/events.h"
+#include "firmware/cmd.h"
+#include "firmware/firmware.h"
+#include "memory/memory.h"
+#include "verbs/verbs.h"
 
 /* CONF_SPECIAL_QP's modifiers, and the order of the pairs of special QPs. */
 enum mthca_special_kind {
@@ -15,12 +21,12 @@ static u32 mthca_special_qpn(const struct mthca_dev *dev, enum mthca_special_kin
 	return mthca_first_special_qpn(&dev->limits) + kind * MTHCA_MAX_PORTS + port - 1;
 }
 
-static void mthca_withdraw_special(struct mthca_dev *dev, int kinds)
+static void mthca_unconf_special_qps(struct mthca_dev *dev, int kinds)
 {
-	while (kinds--)
-		mthca_fw_release(dev, &(struct mthca_cmd){
+	for (int kind = 0; kind < kinds; kind++)
+		mthca_fw_teardown(dev, &(struct mthca_cmd){
 			.opcode = MTHCA_OP_CONF_SPECIAL_QP,
-			.op_mod = kinds,
+			.op_mod = kind,
 		});
 }
 
@@ -35,7 +41,7 @@ int mthca_qps_start(struct mthca_dev *dev)
 		int err = mthca_fw_boot_cmd(dev, &cmd);
 
 		if (err) {
-			mthca_withdraw_special(dev, kind);
+			mthca_unconf_special_qps(dev, kind);
 			return err;
 		}
 	}
@@ -44,7 +50,7 @@ int mthca_qps_start(struct mthca_dev *dev)
 
 void mthca_qps_stop(struct mthca_dev *dev)
 {
-	mthca_withdraw_special(dev, MTHCA_SPECIAL_KINDS);
+	mthca_unconf_special_qps(dev, MTHCA_SPECIAL_KINDS);
 }
 
 static int mthca_qp_service(const struct ib_qp *ibqp, const struct ib_qp_init_attr *init, bool user)
@@ -58,8 +64,9 @@ static int mthca_qp_service(const struct ib_qp *ibqp, const struct ib_qp_init_at
 		return MTHCA_SERVICE_UD;
 	case IB_QPT_SMI:
 	case IB_QPT_GSI:
-		return user || init->srq || !rdma_is_port_valid(ibqp->device, init->port_num) ?
-		       -EINVAL : MTHCA_SERVICE_MLX;
+		if (user || init->srq || !rdma_is_port_valid(ibqp->device, init->port_num))
+			return -EINVAL;
+		return MTHCA_SERVICE_MLX;
 	default:
 		return -EOPNOTSUPP;
 	}
@@ -77,7 +84,7 @@ static int mthca_qp_number(struct mthca_dev *dev, struct mthca_qp *qp,
 		qp->port = init->port_num;
 		qp->qpn = mthca_special_qpn(dev, kind, qp->port);
 		qp->ibqp.qp_num = kind;
-		return mthca_table_claim(dev, &dev->qps, qp->qpn);
+		return mthca_table_alloc_index(dev, &dev->qps, qp->qpn);
 	}
 
 	err = mthca_table_alloc(dev, &dev->qps, &qp->qpn);
@@ -93,10 +100,12 @@ static int mthca_qp_number(struct mthca_dev *dev, struct mthca_qp *qp,
 
 static void mthca_qp_free_memory(struct mthca_dev *dev, struct mthca_qp *qp)
 {
-	mthca_db_destroy(dev, &qp->sq.db);
-	mthca_db_destroy(dev, &qp->rq.db);
+	if (!qp->quarantined) {
+		mthca_db_destroy(dev, &qp->sq.db);
+		mthca_db_destroy(dev, &qp->rq.db);
+	}
 	if (qp->user_ring) {
-		mthca_mr_release(dev, qp->user_ring);
+		mthca_mr_put_ring(dev, qp->user_ring);
 		return;
 	}
 
@@ -104,6 +113,8 @@ static void mthca_qp_free_memory(struct mthca_dev *dev, struct mthca_qp *qp)
 	if (qp->ibqp.recv_cq != qp->ibqp.send_cq)
 		mthca_cq_detach(to_mthca_cq(qp->ibqp.recv_cq), qp);
 	mthca_ring_destroy(dev, &qp->ring);
+	if (qp->ring.mpt.quarantined)
+		to_mthca_pd(qp->ibqp.pd)->quarantined = true;
 	kvfree(qp->sq.wr_id);
 }
 
@@ -118,14 +129,16 @@ static int mthca_qp_user_memory(struct mthca_dev *dev, struct mthca_qp *qp, stru
 		return err;
 
 	qp->uar = context->uar.index;
-	qp->user_ring = mthca_mr_hold(dev, context, request.lkey, to_mthca_pd(qp->ibqp.pd)->pdn);
+	qp->user_ring = mthca_mr_get_ring(dev, context, request.lkey,
+					  to_mthca_pd(qp->ibqp.pd)->pdn);
 	if (!qp->user_ring)
 		return -EINVAL;
 
-	err = mthca_db_adopt(dev, &qp->sq.db, &context->uar, request.sq_db_index,
-			     request.sq_db_page) ?:
-	      mthca_db_adopt(dev, &qp->rq.db, &context->uar, request.rq_db_index,
-			     request.rq_db_page);
+	err = mthca_db_map_user(dev, &qp->sq.db, &context->uar, request.sq_db_index,
+				request.sq_db_page);
+	if (!err)
+		err = mthca_db_map_user(dev, &qp->rq.db, &context->uar, request.rq_db_index,
+					request.rq_db_page);
 	if (err)
 		mthca_qp_free_memory(dev, qp);
 	return err;
@@ -133,32 +146,34 @@ static int mthca_qp_user_memory(struct mthca_dev *dev, struct mthca_qp *qp, stru
 
 static int mthca_qp_kernel_memory(struct mthca_dev *dev, struct mthca_qp *qp, u32 size)
 {
-	u32 sq_depth = qp->sq.shape.depth, rq_depth = qp->rq.shape.depth;
+	u32 sq_depth = qp->sq.layout.depth, rq_depth = qp->rq.layout.depth;
 	int err;
 
 	if (qp->service == MTHCA_SERVICE_MLX) {
-		qp->headers = ALIGN(size, MTHCA_MLX_HEADER_ROOM);
-		size = qp->headers + sq_depth * MTHCA_MLX_HEADER_ROOM;
+		qp->headers = ALIGN(size, MTHCA_MLX_HEADER_SIZE);
+		size = qp->headers + sq_depth * MTHCA_MLX_HEADER_SIZE;
 	}
-	qp->uar = dev->uar.index;
+	qp->uar = dev->uars.kernel.index;
 
 	qp->sq.wr_id = kvmalloc((sq_depth + rq_depth) * sizeof(u64) + rq_depth * sizeof(u32),
 				GFP_KERNEL);
 	if (!qp->sq.wr_id)
 		return -ENOMEM;
 	qp->rq.wr_id = qp->sq.wr_id + sq_depth;
-	qp->rq.room = (u32 *)(qp->rq.wr_id + rq_depth);
+	qp->rq.max_len = (u32 *)(qp->rq.wr_id + rq_depth);
 
 	err = mthca_ring_create(dev, &qp->ring, size, to_mthca_pd(qp->ibqp.pd)->pdn, 0);
 	if (err) {
 		kvfree(qp->sq.wr_id);
 		return err;
 	}
-	mthca_qp_rewind(qp);
+	mthca_qp_init_queues(qp);
 
-	err = mthca_db_create(dev, &qp->sq.db, MTHCA_RECORD_SEND, qp->qpn) ?:
-	      mthca_db_create(dev, &qp->rq.db, MTHCA_RECORD_RECV, qp->qpn) ?:
-	      mthca_cq_attach(to_mthca_cq(qp->ibqp.send_cq), qp);
+	err = mthca_db_create(dev, &qp->sq.db, MTHCA_DB_REC_SEND, qp->qpn);
+	if (!err)
+		err = mthca_db_create(dev, &qp->rq.db, MTHCA_DB_REC_RECV, qp->qpn);
+	if (!err)
+		err = mthca_cq_attach(to_mthca_cq(qp->ibqp.send_cq), qp);
 	if (!err && qp->ibqp.recv_cq != qp->ibqp.send_cq)
 		err = mthca_cq_attach(to_mthca_cq(qp->ibqp.recv_cq), qp);
 	if (err)
@@ -168,10 +183,10 @@ static int mthca_qp_kernel_memory(struct mthca_dev *dev, struct mthca_qp *qp, u3
 
 void mthca_qp_caps(const struct mthca_qp *qp, struct ib_qp_cap *cap)
 {
-	cap->max_send_wr = qp->sq.shape.depth;
-	cap->max_recv_wr = qp->rq.shape.depth;
-	cap->max_send_sge = qp->sq.shape.max_sge;
-	cap->max_recv_sge = qp->rq.shape.max_sge;
+	cap->max_send_wr = qp->sq.layout.depth;
+	cap->max_recv_wr = qp->rq.layout.depth;
+	cap->max_send_sge = qp->sq.layout.max_sge;
+	cap->max_recv_sge = qp->rq.layout.max_sge;
 	cap->max_inline_data = qp->max_inline;
 }
 
@@ -181,7 +196,7 @@ int mthca_create_qp(struct ib_qp *ibqp, struct ib_qp_init_attr *init, struct ib_
 	struct mthca_dev *dev = to_mthca(ibqp->device);
 	struct mthca_qp *qp = to_mthca_qp(ibqp);
 	int service = mthca_qp_service(ibqp, init, udata);
-	struct mthca_qp_shape shape;
+	struct mthca_qp_layout layout;
 	int err;
 
 	if (init->create_flags)
@@ -193,15 +208,15 @@ int mthca_create_qp(struct ib_qp *ibqp, struct ib_qp_init_attr *init, struct ib_
 	if (mthca_is_dead(dev))
 		return -EIO;
 
-	err = mthca_qp_shape(dev, service, &init->cap, udata, &shape);
+	err = mthca_qp_layout(dev, service, &init->cap, udata, &layout);
 	if (err)
 		return err;
 
 	qp->service = service;
 	qp->signal_all = init->sq_sig_type == IB_SIGNAL_ALL_WR;
-	qp->sq.shape = shape.sq;
-	qp->rq.shape = shape.rq;
-	qp->max_inline = shape.max_inline;
+	qp->sq.layout = layout.sq;
+	qp->rq.layout = layout.rq;
+	qp->max_inline = layout.max_inline;
 	mutex_init(&qp->mutex);
 	spin_lock_init(&qp->sq.lock);
 	spin_lock_init(&qp->rq.lock);
@@ -210,8 +225,10 @@ int mthca_create_qp(struct ib_qp *ibqp, struct ib_qp_init_attr *init, struct ib_
 	if (err)
 		return err;
 
-	err = udata ? mthca_qp_user_memory(dev, qp, udata) :
-		      mthca_qp_kernel_memory(dev, qp, shape.size);
+	if (udata)
+		err = mthca_qp_user_memory(dev, qp, udata);
+	else
+		err = mthca_qp_kernel_memory(dev, qp, layout.size);
 	if (err) {
 		mthca_table_free(dev, &dev->qps, qp->qpn);
 		return err;
@@ -230,29 +247,68 @@ void mthca_qp_purge(struct mthca_qp *qp)
 		mthca_cq_purge(to_mthca_cq(qp->ibqp.send_cq), qp);
 }
 
+/* The card keeps the QP, and so needs all that the QP uses. */
+static void mthca_qp_quarantine(struct mthca_qp *qp)
+{
+	qp->quarantined = true;
+	to_mthca_cq(qp->ibqp.send_cq)->quarantined = true;
+	to_mthca_cq(qp->ibqp.recv_cq)->quarantined = true;
+	if (qp->ibqp.srq)
+		to_mthca_srq(qp->ibqp.srq)->quarantined = true;
+	if (qp->user_ring)
+		mthca_mr_quarantine_ring(qp->user_ring);
+	else
+		qp->ring.mpt.quarantined = true;
+}
+
+/*
+ * A process's buffers are safe from a QP that runs on, since their keys are
+ * revoked before they are freed. A kernel consumer's are reached by a key to all
+ * of memory: if the firmware will not stop its QP in any way, only a reset does.
+ */
+static void mthca_qp_stop_or_reset(struct mthca_dev *dev, struct mthca_qp *qp)
+{
+	struct mthca_qpc unused = {};
+	struct mthca_cmd to_error = {
+		.opcode = MTHCA_OP_2ERR_QP,
+		.in_mod = qp->qpn,
+		.in = &unused,
+		.in_len = sizeof(unused),
+	};
+
+	if (mthca_cmd_run(dev, &to_error) && !qp->user_ring && qp->state != IB_QPS_ERR)
+		mthca_fatal_reset(dev, MTHCA_CAUSE_DESTROY_FAILED);
+}
+
 int mthca_destroy_qp(struct ib_qp *ibqp, struct ib_udata *udata)
 {
 	struct mthca_dev *dev = to_mthca(ibqp->device);
 	struct mthca_qp *qp = to_mthca_qp(ibqp);
+	struct mthca_cmd to_reset = {
+		.opcode = MTHCA_OP_2RST_QP,
+		.op_mod = MTHCA_2RST_DIRECT,
+		.in_mod = qp->qpn,
+		.wants_out_box = true,
+	};
 
 	mthca_table_set(&dev->qps, qp->qpn, NULL);
 	if (qp->state != IB_QPS_RESET) {
-		mthca_fw_release(dev, &(struct mthca_cmd){
-			.opcode = MTHCA_OP_2RST_QP,
-			.op_mod = MTHCA_2RST_DIRECT,
-			.in_mod = qp->qpn,
-		});
+		if (!mthca_fw_teardown(dev, &to_reset)) {
+			mthca_qp_stop_or_reset(dev, qp);
+			mthca_qp_quarantine(qp);
+		}
 		if (!qp->user_ring)
 			mthca_qp_purge(qp);
 	}
-	mthca_eq_sync(&dev->eq[MTHCA_EQ_ASYNC]);
+	mthca_eq_sync(mthca_async_eq(dev));
 
 	mthca_qp_free_memory(dev, qp);
-	mthca_table_free(dev, &dev->qps, qp->qpn);
+	if (!qp->quarantined)
+		mthca_table_free(dev, &dev->qps, qp->qpn);
 	return 0;
 }
 
-void mthca_qp_event(struct mthca_qp *qp, enum ib_event_type type)
+static void mthca_raise_qp_event(struct mthca_qp *qp, enum ib_event_type type)
 {
 	struct ib_event event = {
 		.device = qp->ibqp.device,
@@ -269,10 +325,21 @@ void mthca_qp_event(struct mthca_qp *qp, enum ib_event_type type)
 		qp->ibqp.event_handler(&event, qp->ibqp.qp_context);
 }
 
+bool mthca_qp_event(struct mthca_dev *dev, u32 qpn, enum ib_event_type type)
+{
+	struct mthca_qp *qp = mthca_table_find(&dev->qps, qpn);
+
+	if (!qp || qp->qpn != qpn)
+		return false;
+
+	mthca_raise_qp_event(qp, type);
+	return true;
+}
+
 /* Users of an SRQ wait for this event before they destroy a QP. */
 void mthca_qp_flush(struct mthca_qp *qp)
 {
 	if (!qp->user_ring && qp->ibqp.srq && READ_ONCE(qp->state) != IB_QPS_RESET &&
 	    !READ_ONCE(qp->last_wqe_reported))
-		mthca_qp_event(qp, IB_EVENT_QP_LAST_WQE_REACHED);
+		mthca_raise_qp_event(qp, IB_EVENT_QP_LAST_WQE_REACHED);
 }

@@ -76,6 +76,10 @@ static inline void hrtimer_setup(struct hrtimer *timer,
 }
 #endif
 
+#ifndef __flatten
+#define __flatten __attribute__((__flatten__))
+#endif
+
 #ifndef timer_container_of
 #define timer_container_of from_timer
 #endif
@@ -131,7 +135,9 @@ static inline int mthca_compat_version_put(struct devlink_info_req *req, const c
 
 	if (!strcmp(name, DEVLINK_INFO_VERSION_GENERIC_ASIC_ID))
 		err = devlink_info_driver_name_put(req, KBUILD_MODNAME);
-	return err ?: devlink_info_version_fixed_put(req, name, value);
+	if (err)
+		return err;
+	return devlink_info_version_fixed_put(req, name, value);
 }
 
 #define devlink_info_version_fixed_put mthca_compat_version_put

@@ -4,7 +4,7 @@
 #include <linux/log2.h>
 #include <linux/module.h>
 
-#include "mthca_profile.h"
+#include "base/base.h"
 
 #define MTHCA_MIN_POLL_MS	10
 #define MTHCA_MAX_POLL_MS	60000
@@ -25,6 +25,7 @@
 	.event_pause_us = 32,			\
 	.large_pages = true,			\
 	.diag_counters = true,			\
+	.idle_nop = true,			\
 }
 
 const struct mthca_params mthca_default_params = MTHCA_DEFAULTS;
@@ -44,7 +45,9 @@ MODULE_PARM_DESC(num_mcg, "Size of each card's multicast table (default 8192)");
 module_param_named(num_mpt, mthca_params.num_mpt, int, 0444);
 MODULE_PARM_DESC(num_mpt, "Size of each card's table of memory regions (default 131072)");
 module_param_named(num_mtt, mthca_shown_num_mtt, int, 0444);
-MODULE_PARM_DESC(num_mtt, "Segments in each card's page translation table (default 1048576, or enough for twice the RAM)");
+MODULE_PARM_DESC(num_mtt, "Segments in each card's page translation table (default 1048576)");
+module_param_named(num_mtt_auto, mthca_params.num_mtt_auto, bool, 0444);
+MODULE_PARM_DESC(num_mtt_auto, "Unless num_mtt is given, make it enough for twice the RAM (default N)");
 module_param_named(log_mtts_per_seg, mthca_params.log_mtts_per_seg, int, 0444);
 MODULE_PARM_DESC(log_mtts_per_seg, "Log2 of the pages in a segment, 1 to 5 (default 3)");
 module_param_named(num_udav, mthca_params.num_udav, int, 0444);
@@ -62,11 +65,15 @@ MODULE_PARM_DESC(num_comp_vectors, "Most completion vectors per card; 0 is one p
 module_param_named(event_pause_us, mthca_params.event_pause_us, uint, 0644);
 MODULE_PARM_DESC(event_pause_us, "Microseconds between polls of a busy vector, at most 1000; 0 is off (default 32)");
 module_param_named(large_pages, mthca_params.large_pages, bool, 0644);
-MODULE_PARM_DESC(large_pages, "Map contiguous memory with large pages (default Y)");
+MODULE_PARM_DESC(large_pages, "Map contiguous memory with large pages, if they pass a test (default Y)");
 module_param_named(diag_counters, mthca_params.diag_counters, bool, 0444);
-MODULE_PARM_DESC(diag_counters, "Ask the firmware for its transport error counters (default Y)");
+MODULE_PARM_DESC(diag_counters, "Offer the firmware's transport error counters (default Y)");
 module_param_named(wide_port_counters, mthca_params.wide_port_counters, bool, 0444);
 MODULE_PARM_DESC(wide_port_counters, "Keep the ports' traffic counters in 64 bits (default N)");
+module_param_named(idle_nop, mthca_params.idle_nop, bool, 0444);
+MODULE_PARM_DESC(idle_nop, "Send an idle card a NOP, to find out that it has hung (default Y)");
+module_param_named(like_stock, mthca_params.like_stock, bool, 0444);
+MODULE_PARM_DESC(like_stock, "Turn off all that the kernel's original driver does not ask of a card (default N)");
 
 #ifdef CONFIG_PCI_MSI
 module_param_named(msi_x, mthca_params.msi_x, int, 0444);
@@ -115,9 +122,23 @@ static void mthca_correct_size(const char *name, int *value, int fallback)
 	*value = right;
 }
 
+static void mthca_turn_off_extras(struct mthca_params *params)
+{
+	params->num_comp_vectors = 1;
+	params->event_pause_us = 0;
+	params->large_pages = false;
+	params->num_mtt_auto = false;
+	params->diag_counters = false;
+	params->wide_port_counters = false;
+	params->idle_nop = false;
+}
+
 void mthca_params_correct(struct mthca_params *params)
 {
 	const struct mthca_params *defaults = &mthca_default_params;
+
+	if (params->like_stock)
+		mthca_turn_off_extras(params);
 
 	mthca_correct_size("num_qp", &params->num_qp, defaults->num_qp);
 	mthca_correct_size("rdb_per_qp", &params->rdb_per_qp, defaults->rdb_per_qp);
@@ -144,9 +165,10 @@ void mthca_params_correct(struct mthca_params *params)
 
 void __init mthca_params_init(void)
 {
-	mthca_params.choose_num_mtt = mthca_shown_num_mtt == MTHCA_NOT_GIVEN;
-	if (!mthca_params.choose_num_mtt)
+	if (mthca_shown_num_mtt != MTHCA_NOT_GIVEN) {
 		mthca_params.num_mtt = mthca_shown_num_mtt;
+		mthca_params.num_mtt_auto = false;
+	}
 	mthca_params_correct(&mthca_params);
 	mthca_shown_num_mtt = mthca_params.num_mtt;
 }

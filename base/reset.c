@@ -7,7 +7,7 @@
 #include <linux/delay.h>
 #include <linux/iopoll.h>
 
-#include "mthca_dev.h"
+#include "base/base.h"
 
 /* An access any sooner ends in a master abort, which some hosts do not survive. */
 #define MTHCA_RESET_QUIET_MSECS	1000
@@ -84,7 +84,11 @@ static void mthca_restore(struct mthca_saved_config *config)
 
 static int mthca_save_all(struct mthca_card *card)
 {
-	return mthca_save(&card->bridge_config) ?: mthca_save(&card->config);
+	int err = mthca_save(&card->bridge_config);
+
+	if (err)
+		return err;
+	return mthca_save(&card->config);
 }
 
 static bool mthca_restore_all(struct mthca_card *card)
@@ -101,7 +105,7 @@ static bool mthca_wait_over(struct mthca_card *card)
 }
 
 /* Returns what went wrong, if anything. */
-static const char *mthca_pulse(struct mthca_card *card)
+static const char *mthca_write_reset(struct mthca_card *card)
 {
 	bool over;
 
@@ -119,7 +123,14 @@ static const char *mthca_pulse(struct mthca_card *card)
 	return mthca_restore_all(card) ? NULL : "PCI device did not come back after reset";
 }
 
-/* Bus mastering must be off, and stays off. */
+/**
+ * mthca_reset() - reset the chip and restore its configuration space
+ * @card: the card
+ *
+ * Takes over a second. Bus mastering must be off, and stays off.
+ *
+ * Return: 0, or -ENODEV if the card does not come back.
+ */
 int mthca_reset(struct mthca_card *card)
 {
 	struct pci_dev *pdev = card->pdev;
@@ -138,7 +149,7 @@ int mthca_reset(struct mthca_card *card)
 	}
 
 	pci_cfg_access_lock(pdev);
-	failure = mthca_pulse(card);
+	failure = mthca_write_reset(card);
 	pci_cfg_access_unlock(pdev);
 	if (failure) {
 		dev_err(&pdev->dev, "%s, aborting.\n", failure);

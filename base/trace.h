@@ -8,7 +8,8 @@
 
 #include <linux/tracepoint.h>
 
-#include "mthca_dev.h"
+#include "base/base.h"
+#include "formats/eqe.h"
 
 /* Names are stored as text, so that tools can print a recording without the driver. */
 #define mthca_assign_text(field, text) sprintf(__get_str(field), "%s", text)
@@ -110,7 +111,7 @@ TRACE_EVENT(mthca_state,
 #endif
 
 #undef TRACE_INCLUDE_PATH
-#define TRACE_INCLUDE_PATH .
+#define TRACE_INCLUDE_PATH base
 #undef TRACE_INCLUDE_FILE
-#define TRACE_INCLUDE_FILE mthca_trace
+#define TRACE_INCLUDE_FILE trace
 #include <trace/define_trace.h>

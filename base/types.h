@@ -1,14 +1,41 @@
 /* SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB */
-/* Faults: their causes, the record kept of one, and declaring the card dead. */
+/* Module parameters, the causes of faults, and the dump that is kept of one. */
 
-#ifndef MTHCA_FAULT_H
-#define MTHCA_FAULT_H
+#ifndef MTHCA_BASE_TYPES_H
+#define MTHCA_BASE_TYPES_H
 
 #include <linux/ktime.h>
-#include <linux/types.h>
+#include <linux/pci.h>
+#include <linux/spinlock.h>
 
-struct mthca_card;
-struct mthca_dev;
+struct mthca_params {
+	int num_qp;
+	int rdb_per_qp;
+	int num_cq;
+	int num_mcg;
+	int num_mpt;
+	int num_mtt;
+	int log_mtts_per_seg;
+	int num_udav;
+	int fmr_reserved_mtts;
+	int msi_x;
+	int tune_pci;
+	int fw_cmd_doorbell;
+	int catas_reset_disable;
+	int debug_level;
+	int catas_poll_ms;
+	unsigned int num_comp_vectors;
+	unsigned int event_pause_us;
+	bool large_pages;
+	bool diag_counters;
+	bool wide_port_counters;
+	bool num_mtt_auto;
+	bool idle_nop;
+	bool like_stock;
+};
+
+extern const struct mthca_params mthca_default_params;
+extern struct mthca_params mthca_params;
 
 enum mthca_fault_class {
 	MTHCA_CLASS_TRANSIENT,
@@ -31,9 +58,7 @@ enum mthca_cause {
 	MTHCA_CAUSE_HCR_STUCK,
 	MTHCA_CAUSE_DESTROY_FAILED,
 	MTHCA_CAUSE_EQ_OVERFLOW,
-	MTHCA_CAUSE_ECC_OVERFLOW,
-	MTHCA_CAUSE_FATAL_EVENT,
-	MTHCA_CAUSE_COMPLETION_LOST,
+	MTHCA_CAUSE_NOP_REFUSED,
 	MTHCA_CAUSE_PCI_ERROR,
 	MTHCA_CAUSE_TEST,
 
@@ -47,13 +72,19 @@ enum mthca_cause {
 
 	MTHCA_CAUSE_READ_RETRIED,
 	MTHCA_CAUSE_CMD_ERROR,
+	MTHCA_CAUSE_CMD_SLOW,
+	MTHCA_CAUSE_TEARDOWN_REFUSED,
 	MTHCA_CAUSE_ECC_CORRECTED,
+	MTHCA_CAUSE_ECC_OVERFLOW,
+	MTHCA_CAUSE_FATAL_EVENT,
+	MTHCA_CAUSE_EQ_FLOODED,
 	MTHCA_CAUSE_CQ_OVERRUN,
 	MTHCA_CAUSE_CQ_ACCESS,
 	MTHCA_CAUSE_SRQ_ERROR,
 	MTHCA_CAUSE_STALE_EVENT,
 	MTHCA_CAUSE_UNKNOWN_EVENT,
 	MTHCA_CAUSE_BAD_CQE,
+	MTHCA_CAUSE_COMPLETION_LOST,
 
 	MTHCA_NUM_CAUSES
 };
@@ -62,9 +93,8 @@ struct mthca_cause_info {
 	enum mthca_fault_class class;
 	const char *name;	/* for programs */
 	const char *text;	/* for the log */
+	bool from_error_buffer;
 };
-
-extern const struct mthca_cause_info mthca_causes[MTHCA_NUM_CAUSES];
 
 #define MTHCA_HISTORY		16
 #define MTHCA_MAX_ERROR_WORDS	64
@@ -90,7 +120,7 @@ struct mthca_history {
 	u32 events;
 };
 
-struct mthca_fault_record {
+struct mthca_fault_dump {
 	enum mthca_cause cause;
 	time64_t time;
 	u64 fw_version;
@@ -99,12 +129,17 @@ struct mthca_fault_record {
 	struct mthca_history history;
 };
 
-const char *mthca_class_name(enum mthca_fault_class class);
-enum mthca_cause mthca_decode_error_buffer(const u32 *buffer, u32 words);
-u32 mthca_read_reg(struct mthca_dev *dev, u32 offset);
-void mthca_check_error_buffer(struct mthca_dev *dev);
-void mthca_fault(struct mthca_dev *dev, enum mthca_cause cause);
-void mthca_note_start_failure(struct mthca_dev *dev);
-void mthca_note_event(struct mthca_dev *dev, u8 type, u8 subtype, u32 object);
+struct mthca_fatal {
+	spinlock_t lock;	/* orders commands against the card's death; the fields below */
+	struct mthca_history history;
+	struct mthca_fault_dump dump;	/* of the latest fault */
+};
+
+/* What a chip reset clears in a PCI function. */
+struct mthca_saved_config {
+	struct pci_dev *pdev;
+	struct pci_saved_state *state;
+	u32 split_control[2];	/* of a PCI-X bridge */
+};
 
 #endif

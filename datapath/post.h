@@ -4,16 +4,18 @@
  *
  * A request is built in a free slot, and only then linked from the slot before
  * it, so one that is refused leaves no trace. The first WQE of a batch is also
- * described in the doorbell. Each operation is compiled for each family, and
- * there once for chains and once for a lone request, which needs no bookkeeping.
+ * described in the doorbell.
+ *
+ * The entry points are flattened: all that they call is inlined unless it is marked
+ * noinline, so each family of cards gets a copy with no test of the family in it.
  *
  * A dead card gets no doorbell: the request is accepted, and flushed by its CQ.
  */
 
-#ifndef MTHCA_WR_H
-#define MTHCA_WR_H
+#ifndef MTHCA_DATAPATH_POST_H
+#define MTHCA_DATAPATH_POST_H
 
-#include "mthca_verbs.h"
+#include "datapath/queues.h"
 
 /* The WQEs that the next doorbell will announce, and the first of them. */
 struct mthca_batch {
@@ -22,31 +24,35 @@ struct mthca_batch {
 	u32 units;
 };
 
-__cold void mthca_log_full(struct mthca_qp *qp, struct mthca_wq *wq, u32 batched);
-struct mthca_wqe_data *mthca_put_sges(struct mthca_wqe_data *entry, const struct ib_sge *sge,
-				      u32 count);
+/* special_qp.c */
+int mthca_mlx_headers(struct mthca_qp *qp, const struct ib_ud_wr *wr, u32 payload,
+		      struct mthca_wqe *wqe);
 
-static __always_inline bool mthca_wq_full(const struct mthca_wq *wq)
+/* work_queue.c */
+__cold void mthca_log_full(struct mthca_qp *qp, struct mthca_wq *wq, u32 batched);
+
+static inline bool mthca_wq_full(const struct mthca_wq *wq)
 {
-	/* Pairs with mthca_wq_retire(): polling is done with the slots before the tail. */
-	return unlikely(wq->head - smp_load_acquire(&wq->tail) >= wq->shape.depth);
+	/* Pairs with mthca_wq_complete(): polling is done with the slots before the tail. */
+	return unlikely(wq->head - smp_load_acquire(&wq->tail) >= wq->layout.depth);
 }
 
-/* Moves the head past @slot, where it stands. */
-static __always_inline void mthca_wq_push(struct mthca_qp *qp, struct mthca_wq *wq, u32 slot,
-					  u64 wr_id)
+/* Moves the head past the WQE that has been built there. */
+static inline void mthca_wq_push(struct mthca_qp *qp, struct mthca_wq *wq, u64 wr_id)
 {
+	u32 slot = wq->head_slot;
+
 	wq->wr_id[slot++] = wr_id;
 	if (likely(slot != wq->run_end)) {
 		wq->head_slot = slot;
 		wq->head_wqe = (void *)wq->head_wqe + wq->stride;
 	} else {
-		mthca_wq_start_run(wq, &qp->ring, slot == wq->shape.depth ? 0 : slot);
+		mthca_wq_start_run(wq, &qp->ring, slot == wq->layout.depth ? 0 : slot);
 	}
 	WRITE_ONCE(wq->head, wq->head + 1);
 }
 
-static __always_inline void mthca_put_sge(struct mthca_wqe_data *entry, const struct ib_sge *sge)
+static inline void mthca_put_sge(struct mthca_wqe_data *entry, const struct ib_sge *sge)
 {
 	u32 length = sge->length, lkey = sge->lkey;
 
@@ -55,13 +61,26 @@ static __always_inline void mthca_put_sge(struct mthca_wqe_data *entry, const st
 	entry->lkey = cpu_to_be32(lkey);
 }
 
+/* Returns the end of the list, or NULL if an entry is too long to express. */
+static inline struct mthca_wqe_data *mthca_put_sges(struct mthca_wqe_data *entry,
+						    const struct ib_sge *sge, u32 count)
+{
+	for (; count; count--, sge++) {
+		if (likely((s32)sge->length > 0))
+			mthca_put_sge(entry++, sge);
+		else if (sge->length)
+			return NULL;
+	}
+	return entry;
+}
+
 /* Most requests have one entry, of a length that needs no special care. */
-static __always_inline bool mthca_is_plain(const struct ib_sge *sge, int count)
+static inline bool mthca_is_single_sge(const struct ib_sge *sge, int count)
 {
 	return likely(count == 1 && (s32)sge->length > 0);
 }
 
-static __always_inline u32 mthca_units(const struct mthca_wqe *wqe, const void *end)
+static inline u32 mthca_units(const struct mthca_wqe *wqe, const void *end)
 {
 	return (end - (const void *)wqe) >> MTHCA_UNIT_SHIFT;
 }

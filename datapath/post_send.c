@@ -1,7 +1,10 @@
 // SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
 /* Posting to a send queue. */
 
-#include "mthca_wr.h"
+#include "base/base.h"
+#include "base/mmio.h"
+#include "datapath/datapath.h"
+#include "datapath/post.h"
 
 static const u8 mthca_opcodes[] = {
 	[IB_WR_RDMA_WRITE] = MTHCA_WQE_WRITE,
@@ -55,7 +58,7 @@ static noinline void *mthca_put_inline(const struct mthca_qp *qp, struct mthca_w
 	return length ? mthca_end_inline(segment, length) : segment;
 }
 
-static __always_inline bool mthca_is_send(const struct ib_send_wr *wr)
+static bool mthca_is_send(const struct ib_send_wr *wr)
 {
 	return wr->opcode == IB_WR_SEND || wr->opcode == IB_WR_SEND_WITH_IMM;
 }
@@ -90,8 +93,8 @@ static noinline void *mthca_put_mlx(struct mthca_qp *qp, struct mthca_wqe *wqe,
 	return mthca_end_inline(trailer, ALIGN(payload, 4) - payload + sizeof(u32));
 }
 
-static __always_inline void *mthca_put_datagram(struct mthca_wqe_datagram *segment,
-						const struct ib_ud_wr *wr, bool memfree)
+static void *mthca_put_datagram(struct mthca_wqe_datagram *segment, const struct ib_ud_wr *wr,
+				bool memfree)
 {
 	const struct mthca_ah *ah = to_mthca_ah(wr->ah);
 
@@ -106,8 +109,7 @@ static __always_inline void *mthca_put_datagram(struct mthca_wqe_datagram *segme
 	return segment + 1;
 }
 
-static __always_inline void *mthca_put_remote(struct mthca_wqe_remote *segment, u64 address,
-					      u32 rkey)
+static void *mthca_put_remote(struct mthca_wqe_remote *segment, u64 address, u32 rkey)
 {
 	segment->address = cpu_to_be64(address);
 	segment->rkey = cpu_to_be32(rkey);
@@ -126,13 +128,13 @@ static void *mthca_put_atomic(void *segment, const struct ib_atomic_wr *wr)
 }
 
 /* Returns the end of the WQE, or NULL if the request is not valid for this QP. */
-static __always_inline void *mthca_build_send(struct mthca_qp *qp, struct mthca_wqe *wqe,
-					      const struct ib_send_wr *wr, bool memfree)
+static void *mthca_build_send(struct mthca_qp *qp, struct mthca_wqe *wqe,
+			      const struct ib_send_wr *wr, bool memfree)
 {
 	u32 flags = wr->send_flags;
 	void *end = wqe + 1;
 
-	if (unlikely((u32)wr->num_sge > qp->sq.shape.max_sge))
+	if (unlikely((u32)wr->num_sge > qp->sq.layout.max_sge))
 		return NULL;
 
 	wqe->flags = mthca_header_flags[flags & (IB_SEND_SIGNALED | IB_SEND_SOLICITED |
@@ -160,15 +162,14 @@ static __always_inline void *mthca_build_send(struct mthca_qp *qp, struct mthca_
 
 	if (unlikely(flags & IB_SEND_INLINE && qp->max_inline))
 		return mthca_put_inline(qp, end, wr);
-	if (!mthca_is_plain(wr->sg_list, wr->num_sge))
+	if (!mthca_is_single_sge(wr->sg_list, wr->num_sge))
 		return mthca_put_sges(end, wr->sg_list, wr->num_sge);
 
 	mthca_put_sge(end, wr->sg_list);
 	return end + MTHCA_UNIT;
 }
 
-static __always_inline void mthca_ring_send(struct mthca_qp *qp, struct mthca_batch *batch,
-					    bool memfree)
+static void mthca_ring_send(struct mthca_qp *qp, struct mthca_batch *batch, bool memfree)
 {
 	struct mthca_dev *dev = to_mthca(qp->ibqp.device);
 	u32 first = batch->first;
@@ -189,19 +190,19 @@ static __always_inline void mthca_ring_send(struct mthca_qp *qp, struct mthca_ba
 	batch->count = 0;
 }
 
-static __always_inline void mthca_link_send(struct mthca_wqe *previous, u32 next, u32 next_size)
+static void mthca_link_send(struct mthca_wqe *previous, u32 next, u32 next_size)
 {
 	WRITE_ONCE(previous->next, cpu_to_be32(next));
 	dma_wmb();
 	WRITE_ONCE(previous->next_size, cpu_to_be32(next_size));
 }
 
-static __always_inline int mthca_add_send(struct mthca_qp *qp, const struct ib_send_wr *wr,
-					  struct mthca_batch *batch, bool memfree)
+static int mthca_add_send(struct mthca_qp *qp, const struct ib_send_wr *wr,
+			  struct mthca_batch *batch, bool memfree)
 {
 	struct mthca_wq *sq = &qp->sq;
 	struct mthca_wqe *wqe = sq->head_wqe;
-	u32 slot, address, opcode, units, link;
+	u32 address, opcode, units, link;
 	bool fence;
 	void *end;
 
@@ -213,8 +214,7 @@ static __always_inline int mthca_add_send(struct mthca_qp *qp, const struct ib_s
 	end = mthca_build_send(qp, wqe, wr, memfree);
 	if (unlikely(!end))
 		return -EINVAL;
-	slot = sq->head_slot;
-	address = mthca_slot_offset(&sq->shape, slot);
+	address = mthca_slot_offset(&sq->layout, sq->head_slot);
 	opcode = mthca_opcodes[wr->opcode];
 	units = mthca_units(wqe, end);
 
@@ -231,27 +231,28 @@ static __always_inline int mthca_add_send(struct mthca_qp *qp, const struct ib_s
 		wqe->next = 0;
 		wqe->next_size = 0;
 	}
-	mthca_link_send(sq->newest, address | opcode, link);
-	sq->newest = wqe;
-	mthca_wq_push(qp, sq, slot, wr->wr_id);
+	mthca_link_send(sq->last_wqe, address | opcode, link);
+	sq->last_wqe = wqe;
+	mthca_wq_push(qp, sq, wr->wr_id);
 	return 0;
 }
 
-static __always_inline int mthca_post_send(struct mthca_qp *qp, const struct ib_send_wr *wr,
-					   const struct ib_send_wr **bad_wr, bool memfree,
-					   bool lone)
+static int mthca_post_send(struct mthca_qp *qp, const struct ib_send_wr *wr,
+			   const struct ib_send_wr **bad_wr, bool memfree)
 {
 	struct mthca_batch batch = {};
 	unsigned long irq_flags;
-	int err = 0;
+	int err;
 
 	if (unlikely(READ_ONCE(qp->state) < IB_QPS_RTS)) {
 		*bad_wr = wr;
 		return -EINVAL;
 	}
+	if (unlikely(!wr))
+		return 0;
 
 	spin_lock_irqsave(&qp->sq.lock, irq_flags);
-	for (; wr; wr = lone ? NULL : wr->next) {
+	do {
 		err = mthca_add_send(qp, wr, &batch, memfree);
 		if (unlikely(err)) {
 			*bad_wr = wr;
@@ -259,37 +260,22 @@ static __always_inline int mthca_post_send(struct mthca_qp *qp, const struct ib_
 		}
 		if (memfree && unlikely(batch.count == MTHCA_MEMFREE_SEND_BATCH))
 			mthca_ring_send(qp, &batch, memfree);
-	}
+		wr = wr->next;
+	} while (unlikely(wr));
 	if (likely(batch.count))
 		mthca_ring_send(qp, &batch, memfree);
 	spin_unlock_irqrestore(&qp->sq.lock, irq_flags);
 	return err;
 }
 
-static noinline int mthca_chain_send_tavor(struct ib_qp *ibqp, const struct ib_send_wr *wr,
-					   const struct ib_send_wr **bad_wr)
+__flatten int mthca_post_send_tavor(struct ib_qp *ibqp, const struct ib_send_wr *wr,
+				    const struct ib_send_wr **bad_wr)
 {
-	return mthca_post_send(to_mthca_qp(ibqp), wr, bad_wr, false, false);
+	return mthca_post_send(to_mthca_qp(ibqp), wr, bad_wr, false);
 }
 
-int mthca_post_send_tavor(struct ib_qp *ibqp, const struct ib_send_wr *wr,
-			  const struct ib_send_wr **bad_wr)
+__flatten int mthca_post_send_memfree(struct ib_qp *ibqp, const struct ib_send_wr *wr,
+				      const struct ib_send_wr **bad_wr)
 {
-	if (!wr || wr->next)
-		return mthca_chain_send_tavor(ibqp, wr, bad_wr);
-	return mthca_post_send(to_mthca_qp(ibqp), wr, bad_wr, false, true);
-}
-
-static noinline int mthca_chain_send_memfree(struct ib_qp *ibqp, const struct ib_send_wr *wr,
-					     const struct ib_send_wr **bad_wr)
-{
-	return mthca_post_send(to_mthca_qp(ibqp), wr, bad_wr, true, false);
-}
-
-int mthca_post_send_memfree(struct ib_qp *ibqp, const struct ib_send_wr *wr,
-			    const struct ib_send_wr **bad_wr)
-{
-	if (!wr || wr->next)
-		return mthca_chain_send_memfree(ibqp, wr, bad_wr);
-	return mthca_post_send(to_mthca_qp(ibqp), wr, bad_wr, true, true);
+	return mthca_post_send(to_mthca_qp(ibqp), wr, bad_wr, true);
 }

@@ -4,7 +4,9 @@
 #include <rdma/ib_cache.h>
 #include <rdma/ib_pack.h>
 
-#include "mthca_verbs.h"
+#include "datapath/post.h"
+#include "memory/memory.h"
+#include "port/port.h"
 
 /* A request with this bit in its Q_Key asks for the QP's own. */
 #define MTHCA_QKEY_OF_QP	BIT(31)
@@ -33,7 +35,7 @@ static void mthca_mlx_route(struct ib_ud_header *header, const struct ib_ah *iba
 int mthca_mlx_headers(struct mthca_qp *qp, const struct ib_ud_wr *wr, u32 payload,
 		      struct mthca_wqe *wqe)
 {
-	u32 offset = qp->headers + qp->sq.head_slot * MTHCA_MLX_HEADER_ROOM;
+	u32 offset = qp->headers + qp->sq.head_slot * MTHCA_MLX_HEADER_SIZE;
 	struct mthca_wqe_data *pointer = (struct mthca_wqe_data *)(wqe + 1);
 	bool immediate = wr->wr.opcode == IB_WR_SEND_WITH_IMM;
 	bool smi = qp->ibqp.qp_type == IB_QPT_SMI;
@@ -48,7 +50,7 @@ int mthca_mlx_headers(struct mthca_qp *qp, const struct ib_ud_wr *wr, u32 payloa
 	if (err)
 		return err;
 
-	mthca_query_ah(wr->ah, &address);
+	mthca_path_decode(to_mthca(qp->ibqp.device), &to_mthca_ah(wr->ah)->vector, &address);
 	/* The helper's lengths leave the immediate data out. */
 	err = ib_ud_header_init(payload + (immediate ? sizeof(u32) : 0), true, false, false,
 				!smi && wr->ah->sgid_attr, 0, false, immediate, &header);
@@ -67,8 +69,8 @@ int mthca_mlx_headers(struct mthca_qp *qp, const struct ib_ud_wr *wr, u32 payloa
 	header.immediate_data = wr->wr.ex.imm_data;
 
 	pointer->length = cpu_to_be32(ib_ud_header_pack(&header, mthca_ring_at(&qp->ring, offset)));
-	pointer->lkey = cpu_to_be32(qp->ring.region.lkey);
-	pointer->address = cpu_to_be64(offset);
+	pointer->lkey = cpu_to_be32(qp->ibqp.pd->local_dma_lkey);
+	pointer->address = cpu_to_be64(mthca_ring_dma_at(&qp->ring, offset));
 
 	flags = FIELD_PREP(MTHCA_MLX_SL, header.lrh.service_level);
 	if (smi)

@@ -1,12 +1,14 @@
 // SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
 /*
- * The shape of work queues, and what their slots hold when not in use.
+ * The layout of work queues, and what their slots hold when not in use.
  *
  * A process lays out its queues before it calls us and passes no sizes, so the
  * arithmetic here is part of the ABI.
  */
 
-#include "mthca_verbs.h"
+#include "datapath/datapath.h"
+#include "datapath/post.h"
+#include "memory/memory.h"
 
 /* Before the data: the first unit, and a datagram, two MLX segments or a remote address. */
 static u32 mthca_send_header_units(enum mthca_service service)
@@ -37,13 +39,23 @@ static u32 mthca_usable_units(const struct mthca_dev *dev, u32 shift)
 	return min_t(u32, dev->limits.wqe_size, BIT(shift)) / MTHCA_UNIT;
 }
 
-int mthca_qp_shape(const struct mthca_dev *dev, enum mthca_service service,
-		   const struct ib_qp_cap *cap, bool user, struct mthca_qp_shape *shape)
+/**
+ * mthca_qp_layout() - size the slots of a QP's queues, and place them in its ring
+ * @dev: the device
+ * @service: the transport
+ * @cap: what the consumer asks for
+ * @user: it is a process
+ * @layout: filled in
+ *
+ * Return: 0, or -EINVAL if @cap is beyond the card's limits.
+ */
+int mthca_qp_layout(const struct mthca_dev *dev, enum mthca_service service,
+		    const struct ib_qp_cap *cap, bool user, struct mthca_qp_layout *layout)
 {
 	const struct mthca_limits *limits = &dev->limits;
 	u32 header = mthca_send_header_units(service);
 	bool mlx = service == MTHCA_SERVICE_MLX;
-	u32 data, room;
+	u32 data, data_units;
 
 	if (cap->max_send_wr > limits->qp_depth || cap->max_recv_wr > limits->qp_depth ||
 	    cap->max_send_sge > limits->sges - (mlx ? 2 : 0) || cap->max_recv_sge > limits->sges ||
@@ -59,32 +71,32 @@ int mthca_qp_shape(const struct mthca_dev *dev, enum mthca_service service,
 	if ((header + data) * MTHCA_UNIT > limits->wqe_size)
 		return -EINVAL;
 
-	shape->rq.depth = mthca_depth(dev, cap->max_recv_wr);
-	shape->rq.shift = mthca_stride_shift(1 + cap->max_recv_sge);
-	shape->rq.max_sge = min(limits->sges, mthca_usable_units(dev, shape->rq.shift) - 1);
-	shape->rq.offset = 0;
+	layout->rq.depth = mthca_depth(dev, cap->max_recv_wr);
+	layout->rq.shift = mthca_stride_shift(1 + cap->max_recv_sge);
+	layout->rq.max_sge = min(limits->sges, mthca_usable_units(dev, layout->rq.shift) - 1);
+	layout->rq.offset = 0;
 
-	shape->sq.depth = mthca_depth(dev, cap->max_send_wr);
-	shape->sq.shift = mthca_stride_shift(header + data);
-	room = mthca_usable_units(dev, shape->sq.shift) - header;
-	shape->sq.max_sge = min(limits->sges, room);
-	shape->sq.offset = ALIGN(shape->rq.depth << shape->rq.shift, BIT(shape->sq.shift));
+	layout->sq.depth = mthca_depth(dev, cap->max_send_wr);
+	layout->sq.shift = mthca_stride_shift(header + data);
+	data_units = mthca_usable_units(dev, layout->sq.shift) - header;
+	layout->sq.max_sge = min(limits->sges, data_units);
+	layout->sq.offset = ALIGN(layout->rq.depth << layout->rq.shift, BIT(layout->sq.shift));
 
 	/* A kernel consumer's addresses are for DMA, unless it has asked for inline data. */
-	shape->max_inline = user || cap->max_inline_data ?
-			    room * MTHCA_UNIT - sizeof(struct mthca_wqe_inline) : 0;
-	shape->size = mthca_slot_offset(&shape->sq, shape->sq.depth);
+	layout->max_inline = user || cap->max_inline_data ?
+			    data_units * MTHCA_UNIT - sizeof(struct mthca_wqe_inline) : 0;
+	layout->size = mthca_slot_offset(&layout->sq, layout->sq.depth);
 	return 0;
 }
 
-int mthca_srq_shape(const struct mthca_dev *dev, const struct ib_srq_attr *attr,
-		    struct mthca_wq_shape *shape)
+int mthca_srq_layout(const struct mthca_dev *dev, const struct ib_srq_attr *attr,
+		     struct mthca_wq_layout *layout)
 {
 	if (attr->max_wr > dev->limits.srq_depth || attr->max_sge > dev->limits.srq_sges)
 		return -EINVAL;
 
 	/* The spare slot gives every posted WQE a successor to link to. */
-	*shape = (struct mthca_wq_shape){
+	*layout = (struct mthca_wq_layout){
 		.depth = mthca_depth(dev, attr->max_wr + 1),
 		.shift = mthca_stride_shift(1 + attr->max_sge),
 		.max_sge = attr->max_sge,
@@ -93,14 +105,14 @@ int mthca_srq_shape(const struct mthca_dev *dev, const struct ib_srq_attr *attr,
 }
 
 /* The card reads ahead, so even an unused slot links into the queue and ends its list. */
-static void mthca_chain_slots(struct mthca_ring *ring, const struct mthca_wq_shape *shape,
+static void mthca_chain_slots(struct mthca_ring *ring, const struct mthca_wq_layout *layout,
 			      u32 link_flags, u32 next_size, bool end_lists)
 {
-	u32 end = mthca_slot_offset(shape, shape->depth);
-	u32 stride = BIT(shape->shift);
+	u32 end = mthca_slot_offset(layout, layout->depth);
+	u32 stride = BIT(layout->shift);
 	struct mthca_wqe *wqe = NULL;
 
-	for (u32 offset = shape->offset; offset < end; offset += stride) {
+	for (u32 offset = layout->offset; offset < end; offset += stride) {
 		wqe = mthca_ring_at(ring, offset);
 		wqe->next = cpu_to_be32((offset + stride) | link_flags);
 		wqe->next_size = cpu_to_be32(next_size);
@@ -108,21 +120,22 @@ static void mthca_chain_slots(struct mthca_ring *ring, const struct mthca_wq_sha
 			mthca_end_list((void *)wqe + at);
 	}
 	if (wqe)
-		wqe->next = cpu_to_be32(shape->offset | link_flags);
+		wqe->next = cpu_to_be32(layout->offset | link_flags);
 }
 
-static void mthca_wq_rewind(struct mthca_qp *qp, struct mthca_wq *wq, struct ib_cq *ibcq)
+static void mthca_wq_init(struct mthca_qp *qp, struct mthca_wq *wq, struct ib_cq *ibcq)
 {
 	/* A dead card's CQ may be flushing this queue. */
 	spin_lock_irq(&to_mthca_cq(ibcq)->lock);
 	spin_lock(&wq->lock);
 	wq->head = 0;
+	wq->head_slot = 0;
 	wq->tail = 0;
 	wq->tail_slot = 0;
-	if (wq->shape.depth) {
-		wq->stride = BIT(wq->shape.shift);
-		wq->newest = mthca_wqe_at(&qp->ring, &wq->shape, wq->shape.depth - 1);
+	if (wq->layout.depth) {
+		wq->stride = BIT(wq->layout.shift);
 		mthca_wq_start_run(wq, &qp->ring, 0);
+		wq->last_wqe = mthca_wqe_at(&qp->ring, &wq->layout, wq->layout.depth - 1);
 	}
 	if (wq->db.cpu)
 		WRITE_ONCE(wq->db.cpu->counter, 0);
@@ -131,56 +144,72 @@ static void mthca_wq_rewind(struct mthca_qp *qp, struct mthca_wq *wq, struct ib_
 }
 
 /* Makes both queues of a kernel QP in RESET empty. */
-void mthca_qp_rewind(struct mthca_qp *qp)
+void mthca_qp_init_queues(struct mthca_qp *qp)
 {
-	mthca_wq_rewind(qp, &qp->sq, qp->ibqp.send_cq);
-	mthca_wq_rewind(qp, &qp->rq, qp->ibqp.recv_cq);
+	mthca_wq_init(qp, &qp->sq, qp->ibqp.send_cq);
+	mthca_wq_init(qp, &qp->rq, qp->ibqp.recv_cq);
 
 	if (to_mthca(qp->ibqp.device)->memfree) {
-		mthca_chain_slots(&qp->ring, &qp->sq.shape, 0, 0, false);
-		mthca_chain_slots(&qp->ring, &qp->rq.shape, 0, 1 + qp->rq.shape.max_sge, true);
+		mthca_chain_slots(&qp->ring, &qp->sq.layout, 0, 0, false);
+		mthca_chain_slots(&qp->ring, &qp->rq.layout, 0, 1 + qp->rq.layout.max_sge, true);
 	} else {
-		mthca_chain_slots(&qp->ring, &qp->rq.shape, MTHCA_LINK_RECV, 0, false);
+		mthca_chain_slots(&qp->ring, &qp->rq.layout, MTHCA_LINK_RECV, 0, false);
 	}
 }
 
-void mthca_srq_rewind(struct mthca_srq *srq)
+void mthca_srq_init_wqes(struct mthca_srq *srq)
 {
-	mthca_chain_slots(&srq->ring, &srq->shape, MTHCA_LINK_RECV, 0, true);
-	for (u32 i = 0; i < srq->shape.depth; i++)
+	mthca_chain_slots(&srq->ring, &srq->layout, MTHCA_LINK_RECV, 0, true);
+	for (u32 i = 0; i < srq->layout.depth; i++)
 		srq->slot[i] = (struct mthca_srq_slot){
-			.wqe = mthca_wqe_at(&srq->ring, &srq->shape, i),
+			.wqe = mthca_wqe_at(&srq->ring, &srq->layout, i),
 			.next_free = &srq->slot[i + 1],
-			.address = mthca_slot_offset(&srq->shape, i),
-			.room = MTHCA_NOT_POSTED,
+			.address = mthca_slot_offset(&srq->layout, i),
+			.max_len = MTHCA_NOT_POSTED,
 		};
 
 	srq->first_free = srq->slot;
-	srq->last_free = &srq->slot[srq->shape.depth - 1];
-	srq->newest = srq->last_free->wqe;
-	srq->newest->next = 0;
+	srq->last_free = &srq->slot[srq->layout.depth - 1];
+	srq->last_wqe = srq->last_free->wqe;
+	srq->last_wqe->next = 0;
 }
 
-/* Puts the WQE at @address at the end of the list. Returns its room, or MTHCA_NOT_POSTED. */
-u32 mthca_srq_retire(struct mthca_srq *srq, u32 address, u64 *wr_id)
+/**
+ * mthca_srq_complete() - put a WQE back at the end of an SRQ's free list
+ * @srq: the SRQ
+ * @address: from the card, unchecked
+ * @wr_id: set to the receive's
+ *
+ * Return: the bytes that its buffers hold, or MTHCA_NOT_POSTED if no receive is
+ * there.
+ */
+u32 mthca_srq_complete(struct mthca_srq *srq, u32 address, u64 *wr_id)
 {
-	u32 index = address >> srq->shape.shift;
+	u32 index = address >> srq->layout.shift;
 	struct mthca_srq_slot *slot;
-	u32 room;
+	u32 max_len;
 
-	if (unlikely(index >= srq->shape.depth))
+	if (unlikely(index >= srq->layout.depth))
 		return MTHCA_NOT_POSTED;
 	slot = &srq->slot[index];
 
 	spin_lock(&srq->lock);
-	room = slot->room;
-	if (likely(room != MTHCA_NOT_POSTED)) {
+	max_len = slot->max_len;
+	if (likely(max_len != MTHCA_NOT_POSTED)) {
 		*wr_id = slot->wr_id;
-		slot->room = MTHCA_NOT_POSTED;
+		slot->max_len = MTHCA_NOT_POSTED;
 		srq->last_free->next_free = slot;
 		WRITE_ONCE(srq->last_free->wqe->next, cpu_to_be32(slot->address | MTHCA_LINK_RECV));
 		srq->last_free = slot;
 	}
 	spin_unlock(&srq->lock);
-	return room;
+	return max_len;
+}
+
+void mthca_log_full(struct mthca_qp *qp, struct mthca_wq *wq, u32 batched)
+{
+	mthca_err_ratelimited(to_mthca(qp->ibqp.device),
+			      "%s %06x full (%u head, %u tail, %d max, %d nreq)\n",
+			      wq == &qp->sq ? "SQ" : "RQ", qp->qpn, wq->head - batched, wq->tail,
+			      wq->layout.depth, batched);
 }

@@ -3,7 +3,9 @@
 
 #include <net/devlink.h>
 
-#include "mthca_dev.h"
+#include "base/base.h"
+#include "device/device.h"
+#include "firmware/firmware.h"
 
 static struct mthca_card *mthca_from_devlink(struct devlink *devlink)
 {
@@ -26,13 +28,13 @@ static void mthca_put_cause(struct devlink_fmsg *fmsg, enum mthca_cause cause)
 					     mthca_class_name(mthca_causes[cause].class));
 }
 
-static void mthca_put_buffer(struct devlink_fmsg *fmsg, const struct mthca_fault_record *record)
+static void mthca_put_buffer(struct devlink_fmsg *fmsg, const struct mthca_fault_dump *dump)
 {
 	char text[sizeof("ffffffff")];
 
 	devlink_fmsg_arr_pair_nest_start(fmsg, "buffer");
-	for (u32 i = 0; i < record->words; i++) {
-		snprintf(text, sizeof(text), "%08x", record->buffer[i]);
+	for (u32 i = 0; i < dump->words; i++) {
+		snprintf(text, sizeof(text), "%08x", dump->buffer[i]);
 		devlink_fmsg_string_put(fmsg, text);
 	}
 	devlink_fmsg_arr_pair_nest_end(fmsg);
@@ -72,24 +74,33 @@ static void mthca_put_history(struct devlink_fmsg *fmsg, const struct mthca_hist
 static int mthca_health_dump(struct devlink_health_reporter *reporter, struct devlink_fmsg *fmsg,
 			     void *context, struct netlink_ext_ack *extack)
 {
-	struct mthca_fault_record record;
+	struct mthca_fault_dump dump;
 	struct mthca_card *card = devlink_health_reporter_priv(reporter);
 
-	scoped_guard(spinlock_irq, &card->fault_lock)
-		record = card->last_fault;
+	scoped_guard(spinlock_irq, &card->fatal.lock)
+		dump = card->fatal.dump;
 
 	/* devlink keeps a dump until it is cleared, so an empty one would hide the first fault. */
-	if (!record.cause) {
+	if (!dump.cause) {
 		NL_SET_ERR_MSG_MOD(extack, "The card has had no fault");
 		return -ENOENT;
 	}
 
-	mthca_put_cause(fmsg, record.cause);
-	devlink_fmsg_u64_pair_put(fmsg, "time", record.time);
-	mthca_put_version(fmsg, record.fw_version);
-	mthca_put_buffer(fmsg, &record);
-	mthca_put_history(fmsg, &record.history);
+	mthca_put_cause(fmsg, dump.cause);
+	devlink_fmsg_u64_pair_put(fmsg, "time", dump.time);
+	mthca_put_version(fmsg, dump.fw_version);
+	mthca_put_buffer(fmsg, &dump);
+	mthca_put_history(fmsg, &dump.history);
 	return 0;
+}
+
+static const char *mthca_health_state_name(struct mthca_card *card)
+{
+	enum mthca_state state = READ_ONCE(card->recovery.state);
+
+	if (state == MTHCA_RUNNING && atomic_read(&card->health.slow_commands))
+		return "unresponsive";
+	return mthca_state_name(state);
 }
 
 /* Takes no lock that a recovery holds, so it answers during one. */
@@ -98,9 +109,9 @@ static int mthca_health_diagnose(struct devlink_health_reporter *reporter,
 {
 	struct mthca_card *card = devlink_health_reporter_priv(reporter);
 
-	devlink_fmsg_string_pair_put(fmsg, "state", mthca_state_name(READ_ONCE(card->state)));
-	mthca_put_cause(fmsg, READ_ONCE(card->last_fault.cause));
-	devlink_fmsg_u32_pair_put(fmsg, "strikes", READ_ONCE(card->strikes));
+	devlink_fmsg_string_pair_put(fmsg, "state", mthca_health_state_name(card));
+	mthca_put_cause(fmsg, READ_ONCE(card->fatal.dump.cause));
+	devlink_fmsg_u32_pair_put(fmsg, "strikes", READ_ONCE(card->recovery.reset_count));
 	devlink_fmsg_u64_pair_put(fmsg, "recoveries", atomic64_read(&card->totals.recoveries));
 
 	devlink_fmsg_pair_nest_start(fmsg, "faults");
@@ -125,7 +136,7 @@ static int mthca_health_recover(struct devlink_health_reporter *reporter, void *
 		return -EINPROGRESS;
 	}
 
-	err = mthca_card_revive(devlink_health_reporter_priv(reporter));
+	err = mthca_card_reset_now(devlink_health_reporter_priv(reporter));
 	if (err)
 		NL_SET_ERR_MSG_MOD(extack, "The card did not start; the kernel log says why");
 	return err;
@@ -134,7 +145,7 @@ static int mthca_health_recover(struct devlink_health_reporter *reporter, void *
 static int mthca_health_test(struct devlink_health_reporter *reporter,
 			     struct netlink_ext_ack *extack)
 {
-	int err = mthca_card_test_fault(devlink_health_reporter_priv(reporter));
+	int err = mthca_card_test_reset(devlink_health_reporter_priv(reporter));
 
 	if (err)
 		NL_SET_ERR_MSG_MOD(extack, "The card is not running");
@@ -148,28 +159,6 @@ static const struct devlink_health_reporter_ops mthca_health_ops = {
 	.recover = mthca_health_recover,
 	.test = mthca_health_test,
 };
-
-/* Tells whether auto_recover and grace_period allow a recovery now. */
-bool mthca_devlink_report(struct mthca_card *card)
-{
-	bool allowed = false;
-
-	devlink_health_report(card->reporter, mthca_causes[READ_ONCE(card->last_fault.cause)].text,
-			      &allowed);
-	return allowed;
-}
-
-void mthca_devlink_set_healthy(struct mthca_card *card, bool healthy)
-{
-	devlink_health_reporter_state_update(card->reporter,
-					     healthy ? DEVLINK_HEALTH_REPORTER_STATE_HEALTHY :
-						       DEVLINK_HEALTH_REPORTER_STATE_ERROR);
-}
-
-void mthca_devlink_count_recovery(struct mthca_card *card)
-{
-	devlink_health_reporter_recovery_done(card->reporter);
-}
 
 static int mthca_reload_down(struct devlink *devlink, bool netns_change,
 			     enum devlink_reload_action action, enum devlink_reload_limit limit,
@@ -204,7 +193,7 @@ static int mthca_devlink_info(struct devlink *devlink, struct devlink_info_req *
 	struct mthca_identity identity;
 	int err;
 
-	scoped_guard(spinlock_irq, &card->fault_lock)
+	scoped_guard(spinlock_irq, &card->fatal.lock)
 		identity = card->identity;
 
 	err = devlink_info_version_fixed_put(req, DEVLINK_INFO_VERSION_GENERIC_ASIC_ID,
@@ -213,9 +202,11 @@ static int mthca_devlink_info(struct devlink *devlink, struct devlink_info_req *
 		return err;
 
 	mthca_fw_version_text(identity.fw_version, firmware);
-	return devlink_info_version_fixed_put(req, DEVLINK_INFO_VERSION_GENERIC_BOARD_ID,
-					      identity.board_id) ?:
-	       devlink_info_version_running_put(req, DEVLINK_INFO_VERSION_GENERIC_FW, firmware);
+	err = devlink_info_version_fixed_put(req, DEVLINK_INFO_VERSION_GENERIC_BOARD_ID,
+					     identity.board_id);
+	if (err)
+		return err;
+	return devlink_info_version_running_put(req, DEVLINK_INFO_VERSION_GENERIC_FW, firmware);
 }
 
 static const struct devlink_ops mthca_devlink_ops = {
@@ -242,9 +233,9 @@ int mthca_devlink_register(struct mthca_card *card)
 {
 	struct devlink *devlink = priv_to_devlink(card);
 
-	card->reporter = devlink_health_reporter_create(devlink, &mthca_health_ops, card);
-	if (IS_ERR(card->reporter))
-		return PTR_ERR(card->reporter);
+	card->health.reporter = devlink_health_reporter_create(devlink, &mthca_health_ops, card);
+	if (IS_ERR(card->health.reporter))
+		return PTR_ERR(card->health.reporter);
 
 	devlink_register(devlink);
 	return 0;
@@ -253,5 +244,5 @@ int mthca_devlink_register(struct mthca_card *card)
 void mthca_devlink_unregister(struct mthca_card *card)
 {
 	devlink_unregister(priv_to_devlink(card));
-	devlink_health_reporter_destroy(card->reporter);
+	devlink_health_reporter_destroy(card->health.reporter);
 }

@@ -1,14 +1,29 @@
 // SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
-/* Interrupts: MSI-X if a test proves that it works, and otherwise INTx. */
+/* Interrupts and their handlers, and the way from an event up to its object. */
 
-#include "mthca_dev.h"
+#include "base/base.h"
+#include "base/mmio.h"
+#include "device/device.h"
+#include "events/events.h"
+#include "firmware/cmd.h"
+#include "firmware/firmware.h"
+#include "port/port.h"
+#include "verbs/verbs.h"
+
+const struct mthca_event_ops mthca_event_ops = {
+	.cq_error = mthca_cq_error,
+	.qp_event = mthca_qp_event,
+	.srq_event = mthca_srq_event,
+	.port_change = mthca_link_changed,
+	.raise_missed = mthca_cqs_raise_missed,
+};
 
 /* A catastrophic error interrupts for the asynchronous EQ, but writes no entry. */
 static void mthca_service(struct mthca_eq *eq, u32 *to_arm)
 {
 	mthca_eq_service(eq, to_arm);
-	if (unlikely(eq == &eq->dev->eq[MTHCA_EQ_ASYNC]))
-		mthca_check_error_buffer(eq->dev);
+	if (unlikely(eq == mthca_async_eq(eq->dev)))
+		mthca_reset_on_catas(eq->dev);
 }
 
 static irqreturn_t mthca_async_handler(int irq, void *data)
@@ -37,14 +52,14 @@ static irqreturn_t mthca_tavor_intx_handler(int irq, void *data)
 	if (mthca_is_dead(dev))
 		return IRQ_NONE;
 
-	cause = mthca_read_reg(dev, MTHCA_REG_CAUSE);
+	cause = mthca_read_reg_or_reset(dev, MTHCA_REG_CAUSE);
 	if (!cause)
 		return IRQ_NONE;
 
 	mthca_write_reg(dev, MTHCA_REG_CAUSE_CLEAR, cause);
 	for (int i = 0; i < MTHCA_BASE_EQS; i++)
-		if (cause & BIT(dev->eq[i].eqn))
-			mthca_service(&dev->eq[i], &to_arm);
+		if (cause & BIT(dev->events.eq[i].eqn))
+			mthca_service(&dev->events.eq[i], &to_arm);
 	mthca_eq_arm(dev, to_arm);
 	return IRQ_HANDLED;
 }
@@ -57,16 +72,16 @@ static irqreturn_t mthca_memfree_intx_handler(int irq, void *data)
 
 	mthca_release_line(dev);
 	for (int i = 0; i < MTHCA_BASE_EQS; i++)
-		had_events |= mthca_eq_service(&dev->eq[i], &to_arm);
+		had_events |= mthca_eq_service(&dev->events.eq[i], &to_arm);
 	mthca_eq_arm(dev, to_arm);
 
 	/*
 	 * Empty rings mean a catastrophic error, or another device on the line.
 	 * A busy neighbour must not cost us slow reads: look once a tick.
 	 */
-	if (!had_events && time_after_eq(jiffies, dev->next_error_check)) {
-		dev->next_error_check = jiffies + 1;
-		mthca_check_error_buffer(dev);
+	if (!had_events && time_after_eq(jiffies, dev->events.next_error_check)) {
+		dev->events.next_error_check = jiffies + 1;
+		mthca_reset_on_catas(dev);
 	}
 	return IRQ_RETVAL(had_events);
 }
@@ -74,15 +89,15 @@ static irqreturn_t mthca_memfree_intx_handler(int irq, void *data)
 /* The lock keeps this from undoing the cut-off of a dying card. */
 static void mthca_set_intx(struct mthca_dev *dev, bool on)
 {
-	spin_lock_irq(&dev->card->fault_lock);
+	spin_lock_irq(&dev->card->fatal.lock);
 	if (!dev->dead)
 		pci_intx(dev->pdev, on);
-	spin_unlock_irq(&dev->card->fault_lock);
+	spin_unlock_irq(&dev->card->fatal.lock);
 }
 
 static irq_handler_t mthca_handler(const struct mthca_dev *dev, unsigned int index)
 {
-	if (dev->msix)
+	if (dev->events.msix)
 		return index == MTHCA_EQ_ASYNC ? mthca_async_handler : mthca_eq_interrupt;
 	return dev->memfree ? mthca_memfree_intx_handler : mthca_tavor_intx_handler;
 }
@@ -91,23 +106,32 @@ int mthca_irq_request(struct mthca_dev *dev, unsigned int index)
 {
 	static const char * const names[] = { "-comp", "-async", "-cmd" };
 	int irq = pci_irq_vector(dev->pdev, index);
-	struct mthca_eq *eq = &dev->eq[index];
+	struct mthca_eq *eq = &dev->events.eq[index];
 	int err;
 
 	if (index < MTHCA_BASE_EQS)
 		snprintf(eq->irq_name, sizeof(eq->irq_name), MTHCA_NAME "%s@pci:%s",
-			 dev->msix ? names[index] : "", pci_name(dev->pdev));
+			 dev->events.msix ? names[index] : "", pci_name(dev->pdev));
 	else
 		snprintf(eq->irq_name, sizeof(eq->irq_name), MTHCA_NAME "-comp%u@pci:%s",
 			 index - MTHCA_BASE_EQS + 1, pci_name(dev->pdev));
 
-	err = request_irq(irq, mthca_handler(dev, index), dev->msix ? 0 : IRQF_SHARED,
+	/*
+	 * A live interrupt moves only when it next fires, so place it first.
+	 * A shared line is not ours alone to move.
+	 */
+	if (dev->events.msix)
+		mthca_place_irq(irq, -1);
+
+	err = request_irq(irq, mthca_handler(dev, index), dev->events.msix ? 0 : IRQF_SHARED,
 			  eq->irq_name, eq);
-	if (err)
+	if (err) {
 		mthca_err(dev, "Cannot get IRQ %d (%d).\n", irq, err);
-	else
-		eq->irq = irq;
-	return err;
+		return err;
+	}
+
+	eq->irq = irq;
+	return 0;
 }
 
 void mthca_irq_free(struct mthca_eq *eq)
@@ -121,64 +145,65 @@ void mthca_irq_free(struct mthca_eq *eq)
 
 static void mthca_destroy_eqs(struct mthca_dev *dev)
 {
-	while (dev->num_eqs)
-		mthca_eq_destroy(&dev->eq[--dev->num_eqs]);
+	while (dev->events.num_eqs)
+		mthca_eq_destroy(&dev->events.eq[--dev->events.num_eqs]);
 	pci_free_irq_vectors(dev->pdev);
 }
 
 void mthca_irq_stop(struct mthca_dev *dev)
 {
 	mthca_cmd_set_by_event(dev, false);
-	for (int i = 0; i < dev->num_eqs; i++)
-		mthca_eq_unmap(&dev->eq[i]);
+	for (int i = 0; i < dev->events.num_eqs; i++)
+		mthca_eq_unmap(&dev->events.eq[i]);
 
-	if (!dev->msix)
+	if (!dev->events.msix)
 		mthca_set_intx(dev, false);
-	for (int i = 0; i < dev->num_eqs; i++)
-		mthca_irq_free(&dev->eq[i]);
+	for (int i = 0; i < dev->events.num_eqs; i++)
+		mthca_irq_free(&dev->events.eq[i]);
 	mthca_destroy_eqs(dev);
 }
 
-static int mthca_use_command_eq(struct mthca_dev *dev)
+/* Returns -ETIMEDOUT if no command's event arrives. */
+static int mthca_use_events(struct mthca_dev *dev)
 {
-	int err = mthca_eq_map(&dev->eq[MTHCA_EQ_COMMAND], BIT(MTHCA_EV_COMMAND));
+	int err;
 
-	if (!err)
-		mthca_cmd_set_by_event(dev, true);
-	return err;
-}
+	err = mthca_eq_map(mthca_async_eq(dev), mthca_async_events(dev));
+	if (err && !mthca_is_dead(dev))
+		mthca_warn(dev, "MAP_EQ failed (%d); going on without port and QP events.\n", err);
 
-/* Their tests borrow the command events. */
-static int mthca_add_vectors(struct mthca_dev *dev, unsigned int eqs)
-{
-	mthca_cmd_set_by_event(dev, false);
-	mthca_eq_unmap(&dev->eq[MTHCA_EQ_COMMAND]);
-	mthca_vectors_start(dev, eqs);
-	return mthca_use_command_eq(dev) ?: mthca_fw_nop(dev, true);
+	err = mthca_eq_map(&dev->events.eq[MTHCA_EQ_COMMAND], BIT(MTHCA_EV_COMMAND));
+	if (err)
+		return mthca_is_dead(dev) ? err : -ETIMEDOUT;
+
+	/* They were created armed, but no driver has relied on that alone. */
+	for (int i = 0; i < MTHCA_BASE_EQS; i++)
+		mthca_eq_arm(dev, BIT(dev->events.eq[i].eqn));
+
+	mthca_cmd_set_by_event(dev, true);
+	return mthca_fw_nop(dev, true);
 }
 
 /* With the vectors allocated. Returns -ETIMEDOUT if no interrupt arrives. */
-static int mthca_irq_try(struct mthca_dev *dev, unsigned int eqs)
+static int mthca_irq_try(struct mthca_dev *dev)
 {
 	int err = 0;
 
-	for (; dev->num_eqs < MTHCA_BASE_EQS; dev->num_eqs++) {
-		err = mthca_eq_create(dev, dev->num_eqs);
+	for (; dev->events.num_eqs < MTHCA_BASE_EQS; dev->events.num_eqs++) {
+		err = mthca_eq_create(dev, dev->events.num_eqs);
 		if (err) {
 			mthca_destroy_eqs(dev);
 			return err;
 		}
 	}
 
-	for (int i = 0; !err && i < (dev->msix ? MTHCA_BASE_EQS : 1); i++)
+	for (int i = 0; !err && i < (dev->events.msix ? MTHCA_BASE_EQS : 1); i++)
 		err = mthca_irq_request(dev, i);
-	if (!err && !dev->msix)
+	if (!err && !dev->events.msix)
 		mthca_set_intx(dev, true);
 
-	err = err ?: mthca_eq_map(&dev->eq[MTHCA_EQ_ASYNC], mthca_async_events(dev));
-	err = err ?: mthca_use_command_eq(dev) ?: mthca_fw_nop(dev, true);
-	if (!err && eqs > MTHCA_BASE_EQS)
-		err = mthca_add_vectors(dev, eqs);
+	if (!err)
+		err = mthca_use_events(dev);
 	if (err)
 		mthca_irq_stop(dev);
 	return err;
@@ -188,9 +213,10 @@ static int mthca_start_intx(struct mthca_dev *dev)
 {
 	int irq, err;
 
-	dev->msix = false;
-	dev->next_error_check = jiffies;
-	if (dev->fw.intx_pin >= MTHCA_INTX_PINS ||
+	dev->events.msix = false;
+	dev->events.num_irqs = 1;
+	dev->events.next_error_check = jiffies;
+	if (!dev->fw.has_intx || dev->fw.intx_pin >= MTHCA_INTX_PINS ||
 	    pci_alloc_irq_vectors(dev->pdev, 1, 1, PCI_IRQ_INTX) < 0) {
 		mthca_err(dev, "The card has no interrupt line, aborting.\n");
 		dev->start_failure = MTHCA_CAUSE_NO_INTERRUPT;
@@ -198,7 +224,7 @@ static int mthca_start_intx(struct mthca_dev *dev)
 	}
 
 	irq = pci_irq_vector(dev->pdev, 0);
-	err = mthca_irq_try(dev, MTHCA_BASE_EQS);
+	err = mthca_irq_try(dev);
 	if (err != -ETIMEDOUT)
 		return err;
 
@@ -208,20 +234,42 @@ static int mthca_start_intx(struct mthca_dev *dev)
 	return -EBUSY;
 }
 
+/* MSI-X vectors to ask for. */
+static unsigned int mthca_vectors_wanted(const struct mthca_dev *dev)
+{
+	unsigned int vectors = min_not_zero(mthca_params.num_comp_vectors, num_online_cpus());
+	unsigned int eqs = dev->limits.eq.max - dev->limits.eq.reserved;
+
+	if (test_bit(MTHCA_EXTRA_VECTORS, &dev->card->fatal_extras))
+		return MTHCA_BASE_EQS;
+	return min(MTHCA_BASE_EQS + vectors - 1, eqs);
+}
+
+/**
+ * mthca_irq_start() - create the first three EQs, and make commands use events
+ * @dev: the device
+ *
+ * MSI-X is used if a test proves that it works, and otherwise INTx.
+ *
+ * Return: 0 or a negative errno.
+ */
 int mthca_irq_start(struct mthca_dev *dev)
 {
 	int vectors = 0, irq, err;
 
+	dev->events.ops = &mthca_event_ops;
 	if (mthca_params.msi_x)
 		vectors = pci_alloc_irq_vectors(dev->pdev, MTHCA_BASE_EQS,
 						mthca_vectors_wanted(dev), PCI_IRQ_MSIX);
-	dev->msix = vectors > 0;
-	if (!dev->msix)
+	dev->events.msix = vectors > 0;
+	if (!dev->events.msix)
 		return mthca_start_intx(dev);
 
 	irq = pci_irq_vector(dev->pdev, MTHCA_EQ_COMMAND);
-	err = mthca_irq_try(dev, vectors);
-	if (err != -ETIMEDOUT)
+	dev->events.num_irqs = vectors;
+	err = mthca_irq_try(dev);
+	/* The EQs cannot be made again while the card has kept the first ones. */
+	if (err != -ETIMEDOUT || dev->teardown_refused)
 		return err;
 
 	mthca_warn(dev, "NOP command failed to generate interrupt (IRQ %d).\n", irq);

@@ -8,7 +8,7 @@
  * Only probing uses the list: a recovery waits for no other card.
  */
 
-#include "mthca_dev.h"
+#include "device/device.h"
 
 static DEFINE_SPINLOCK(mthca_probing_lock);
 static DECLARE_WAIT_QUEUE_HEAD(mthca_probe_ended);

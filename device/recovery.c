@@ -2,17 +2,18 @@
 /**
  * DOC: Recovery
  *
- * A dead card is stopped, reset and started again. Each attempt is a strike,
- * and a stretch of good service takes one away. The first few attempts come at
- * once, later ones after a growing pause, and then the card rests as failed
- * until an operator revives it.
+ * A dead card is stopped, reset and started again. Each such reset raises a count,
+ * and each stretch of good service lowers it. While the count is low the reset
+ * comes at once, then after a growing back-off, and at last the card stays failed
+ * until an operator recovers it.
  */
 
-#include "mthca_dev.h"
-#include "mthca_trace.h"
+#include "base/base.h"
+#include "base/trace.h"
+#include "device/device.h"
 
-#define MTHCA_FREE_STRIKES	3
-#define MTHCA_MAX_STRIKES	6
+#define MTHCA_IMMEDIATE_RESETS	3
+#define MTHCA_MAX_RESETS	6
 #define MTHCA_GOOD_SERVICE	(10 * HZ)
 
 const char *mthca_state_name(enum mthca_state state)
@@ -29,29 +30,29 @@ const char *mthca_state_name(enum mthca_state state)
 }
 
 /* Seconds before the next attempt, or -1 to give up. */
-int mthca_restart_delay(unsigned int strikes)
+int mthca_backoff_seconds(unsigned int reset_count)
 {
-	if (strikes >= MTHCA_MAX_STRIKES)
+	if (reset_count >= MTHCA_MAX_RESETS)
 		return -1;
-	return strikes < MTHCA_FREE_STRIKES ? 0 : BIT(strikes - MTHCA_FREE_STRIKES);
+	return reset_count < MTHCA_IMMEDIATE_RESETS ? 0 : BIT(reset_count - MTHCA_IMMEDIATE_RESETS);
 }
 
 static void mthca_set_state(struct mthca_card *card, enum mthca_state state)
 {
 	lockdep_assert_held(&card->mutex);
 
-	trace_mthca_state(card, mthca_state_name(card->state), mthca_state_name(state));
-	WRITE_ONCE(card->state, state);
+	trace_mthca_state(card, mthca_state_name(card->recovery.state), mthca_state_name(state));
+	WRITE_ONCE(card->recovery.state, state);
 	if (state == MTHCA_RUNNING || state == MTHCA_FAILED)
-		mthca_devlink_set_healthy(card, state == MTHCA_RUNNING);
+		mthca_health_set(card, state == MTHCA_RUNNING);
 }
 
 static int mthca_start(struct mthca_card *card)
 {
-	int err = READ_ONCE(card->removing) ? -ENODEV : mthca_hca_start(card);
+	int err = READ_ONCE(card->removing) ? -ENODEV : mthca_hca_reset_and_start(card);
 
 	if (!err) {
-		card->started = jiffies;
+		card->recovery.started = jiffies;
 		mthca_set_state(card, MTHCA_RUNNING);
 	}
 	return err;
@@ -65,10 +66,11 @@ static void mthca_note_recovery(struct mthca_card *card)
 
 static void mthca_schedule_restart(struct mthca_card *card)
 {
-	int delay = mthca_restart_delay(card->strikes);
+	int delay = mthca_backoff_seconds(card->recovery.reset_count);
 
 	if (delay < 0) {
-		dev_err(&card->pdev->dev, "Giving up after %u resets in a row.\n", card->strikes);
+		dev_err(&card->pdev->dev, "Giving up after %u resets in a row.\n",
+			card->recovery.reset_count);
 		mthca_set_state(card, MTHCA_FAILED);
 		return;
 	}
@@ -76,18 +78,18 @@ static void mthca_schedule_restart(struct mthca_card *card)
 	if (delay)
 		dev_warn(&card->pdev->dev, "The fault keeps returning; next reset in %d s.\n",
 			 delay);
-	card->strikes++;
+	card->recovery.reset_count++;
 	mthca_set_state(card, MTHCA_RECOVERING);
-	mod_delayed_work(card->wq, &card->restart_work, delay * HZ);
+	mthca_queue_delayed(card, &card->recovery.restart_work, delay * HZ);
 }
 
 static void mthca_restart(struct work_struct *work)
 {
-	struct mthca_card *card = container_of(work, struct mthca_card, restart_work.work);
+	struct mthca_card *card = container_of(work, struct mthca_card, recovery.restart_work.work);
 	int err;
 
 	guard(mutex)(&card->mutex);
-	if (card->state != MTHCA_RECOVERING || READ_ONCE(card->removing))
+	if (card->recovery.state != MTHCA_RECOVERING || READ_ONCE(card->removing))
 		return;
 
 	err = mthca_start(card);
@@ -96,77 +98,93 @@ static void mthca_restart(struct work_struct *work)
 		mthca_schedule_restart(card);
 		return;
 	}
-	mthca_devlink_count_recovery(card);
+	mthca_health_count_recovery(card);
 	mthca_note_recovery(card);
 }
 
-/* Counted up to the firmware's last answer, since a hang takes long to notice. */
-static void mthca_stop_with_credit(struct mthca_card *card)
+/* Good service ends at the firmware's last success, since a hang takes long to notice. */
+static void mthca_stop_and_age_resets(struct mthca_card *card)
 {
-	long served = card->dev ? READ_ONCE(card->dev->cmd.last_answer) - card->started : 0;
+	struct mthca_recovery *recovery = &card->recovery;
+	long served = 0;
 
-	card->strikes -= clamp_t(long, served / MTHCA_GOOD_SERVICE, 0, card->strikes);
+	if (card->dev)
+		served = READ_ONCE(card->dev->cmd.last_success) - recovery->started;
+	recovery->reset_count -= clamp_t(long, served / MTHCA_GOOD_SERVICE, 0,
+					 recovery->reset_count);
 	mthca_hca_stop(card);
 }
 
 static void mthca_handle_fault(struct work_struct *work)
 {
-	struct mthca_card *card = container_of(work, struct mthca_card, fault_work);
+	struct mthca_card *card = container_of(work, struct mthca_card, recovery.fault_work);
 	bool allowed;
 
 	/* A card that died while it was being started or stopped is gone already. */
 	scoped_guard(mutex, &card->mutex) {
-		if (card->state != MTHCA_RUNNING || !mthca_is_dead(card->dev))
+		if (card->recovery.state != MTHCA_RUNNING || !mthca_is_dead(card->dev))
 			return;
 		mthca_set_state(card, MTHCA_DEAD);
 	}
 
 	/* This takes the devlink lock, which comes before ours. */
-	allowed = mthca_devlink_report(card) && !READ_ONCE(mthca_params.catas_reset_disable);
+	allowed = mthca_health_report(card) && !READ_ONCE(mthca_params.catas_reset_disable);
 
 	guard(mutex)(&card->mutex);
-	if (card->state == MTHCA_RUNNING) {
+	if (card->recovery.state == MTHCA_RUNNING) {
 		/* An operator was quicker. */
-		mthca_devlink_set_healthy(card, true);
-	} else if (card->state == MTHCA_DEAD && allowed) {
-		mthca_stop_with_credit(card);
+		mthca_health_set(card, true);
+	} else if (card->recovery.state == MTHCA_DEAD && allowed) {
+		mthca_stop_and_age_resets(card);
 		mthca_schedule_restart(card);
-	} else if (card->state == MTHCA_DEAD) {
+	} else if (card->recovery.state == MTHCA_DEAD) {
 		dev_warn(&card->pdev->dev, "Automatic recovery is off; the card stays down.\n");
 	}
 }
 
-/* Starts a stopped card and waits for the outcome. It is not tried again. */
+/**
+ * mthca_card_up() - start a stopped card, for a probe, a resume or a reload
+ * @card: the card
+ *
+ * A start that fails is not tried again.
+ *
+ * Return: 0 or a negative errno.
+ */
 int mthca_card_up(struct mthca_card *card)
 {
 	int err;
 
 	guard(mutex)(&card->mutex);
-	if (card->state != MTHCA_STOPPED)
+	if (card->recovery.state != MTHCA_STOPPED)
 		return -EBUSY;
 
-	card->strikes = 0;
+	card->recovery.reset_count = 0;
+	card->fatal_extras = 0;
 	err = mthca_start(card);
 	if (err)
 		mthca_set_state(card, MTHCA_FAILED);
 	return err;
 }
 
-/* Stops the card in any state. With a @cause, it is not asked to take part. */
+/**
+ * mthca_card_down() - stop the card, in whatever state it is
+ * @card: the card
+ * @cause: if given, the card is declared dead first and gets no commands
+ */
 void mthca_card_down(struct mthca_card *card, enum mthca_cause cause)
 {
 	bool killed = false;
 
 	scoped_guard(mutex, &card->mutex) {
 		if (cause && card->dev) {
-			mthca_fault(card->dev, cause);
+			mthca_fatal_reset(card->dev, cause);
 			killed = true;
 		}
-		mthca_stop_with_credit(card);
+		mthca_stop_and_age_resets(card);
 		mthca_set_state(card, MTHCA_STOPPED);
 	}
 	if (killed)
-		mthca_devlink_report(card);
+		mthca_health_report(card);
 }
 
 /*
@@ -177,25 +195,33 @@ void mthca_card_down(struct mthca_card *card, enum mthca_cause cause)
 void mthca_card_recover(struct mthca_card *card)
 {
 	scoped_guard(mutex, &card->mutex)
-		if (card->state == MTHCA_STOPPED)
+		if (card->recovery.state == MTHCA_STOPPED)
 			mthca_schedule_restart(card);
 
-	while (flush_work(&card->restart_work.work))
+	while (flush_work(&card->recovery.restart_work.work))
 		;
 }
 
-/* An operator's recovery, which waits for the outcome and forgives all strikes. */
-int mthca_card_revive(struct mthca_card *card)
+/**
+ * mthca_card_reset_now() - an operator's recovery, which also ends the back-off
+ * @card: the card
+ *
+ * Return: 0 once the card runs again, or a negative errno.
+ */
+int mthca_card_reset_now(struct mthca_card *card)
 {
 	int err;
 
 	guard(mutex)(&card->mutex);
-	if (card->state == MTHCA_STOPPED)
+	if (card->recovery.state == MTHCA_STOPPED)
 		return -EBUSY;
 
+	/* The operator has chosen not to wait for the timeout. */
+	if (card->dev && atomic_read(&card->health.slow_commands))
+		mthca_fatal_reset(card->dev, MTHCA_CAUSE_CMD_TIMEOUT);
 	mthca_hca_stop(card);
 	mthca_set_state(card, MTHCA_RECOVERING);
-	card->strikes = 0;
+	card->recovery.reset_count = 0;
 	err = mthca_start(card);
 	if (err)
 		mthca_set_state(card, MTHCA_FAILED);
@@ -204,23 +230,34 @@ int mthca_card_revive(struct mthca_card *card)
 	return err;
 }
 
-int mthca_card_test_fault(struct mthca_card *card)
+int mthca_card_test_reset(struct mthca_card *card)
 {
 	guard(mutex)(&card->mutex);
-	if (card->state != MTHCA_RUNNING)
+	if (card->recovery.state != MTHCA_RUNNING)
 		return -EBUSY;
 
-	mthca_fault(card->dev, MTHCA_CAUSE_TEST);
+	mthca_fatal_reset(card->dev, MTHCA_CAUSE_TEST);
 	return 0;
 }
 
+/* Counts a fault that the card may well have survived, and looks whether it has. */
+void mthca_card_reset_if_dead(struct mthca_card *card, enum mthca_cause cause)
+{
+	atomic64_inc(&card->totals.faults[cause]);
+
+	guard(mutex)(&card->mutex);
+	if (card->dev)
+		mthca_reset_on_catas(card->dev);
+}
+
 /* Stops the card for good. */
-void mthca_card_retire(struct mthca_card *card)
+void mthca_card_remove(struct mthca_card *card)
 {
 	WRITE_ONCE(card->removing, true);
 	mthca_card_down(card, MTHCA_CAUSE_NONE);
-	cancel_work_sync(&card->fault_work);
-	cancel_delayed_work_sync(&card->restart_work);
+	cancel_work_sync(&card->recovery.fault_work);
+	cancel_delayed_work_sync(&card->recovery.restart_work);
+	cancel_work_sync(&card->health.work);
 
 	/* It still knows memory that is freed, and the next driver may turn DMA on first. */
 	if (card->needs_reset && pci_device_is_present(card->pdev))
@@ -228,10 +265,17 @@ void mthca_card_retire(struct mthca_card *card)
 	card->needs_reset = false;
 }
 
-void mthca_recover_init(struct mthca_card *card)
+static void mthca_update_health(struct work_struct *work)
+{
+	mthca_health_update(container_of(work, struct mthca_card, health.work));
+}
+
+void mthca_recovery_init(struct mthca_card *card)
 {
 	mutex_init(&card->mutex);
-	spin_lock_init(&card->fault_lock);
-	INIT_WORK(&card->fault_work, mthca_handle_fault);
-	INIT_DELAYED_WORK(&card->restart_work, mthca_restart);
+	mutex_init(&card->health.mutex);
+	INIT_WORK(&card->health.work, mthca_update_health);
+	spin_lock_init(&card->fatal.lock);
+	INIT_WORK(&card->recovery.fault_work, mthca_handle_fault);
+	INIT_DELAYED_WORK(&card->recovery.restart_work, mthca_restart);
 }

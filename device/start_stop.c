@@ -4,7 +4,14 @@
  * device, and back. Probe, removal, recovery, suspend and reload all come here.
  */
 
-#include "mthca_verbs.h"
+#include "base/base.h"
+#include "device/device.h"
+#include "firmware/cmd.h"
+#include "firmware/firmware.h"
+#include "memory/memory.h"
+#include "port/port.h"
+#include "stats/stats.h"
+#include "verbs/verbs.h"
 
 static int mthca_tavor_firmware_start(struct mthca_dev *dev)
 {
@@ -13,9 +20,11 @@ static int mthca_tavor_firmware_start(struct mthca_dev *dev)
 	if (err)
 		return err;
 
-	err = mthca_fw_query(dev) ?: mthca_fw_query_ddr(dev);
+	err = mthca_fw_query(dev);
+	if (!err)
+		err = mthca_fw_query_ddr(dev);
 	if (err)
-		mthca_fw_undo(dev, MTHCA_OP_SYS_DIS);
+		mthca_fw_stop_or_reset(dev, MTHCA_OP_SYS_DIS);
 	return err;
 }
 
@@ -23,68 +32,79 @@ static int mthca_firmware_start(struct mthca_dev *dev)
 {
 	int err;
 
-	if (dev->memfree)
-		err = mthca_fw_query(dev) ?: mthca_icm_run_firmware(dev);
-	else
-		err = mthca_tavor_firmware_start(dev);
+	if (!dev->memfree)
+		return mthca_tavor_firmware_start(dev);
 
-	/* Only running firmware is known to keep the buffer clean. */
-	WRITE_ONCE(dev->error_buffer_valid, !err);
-	return err;
+	err = mthca_fw_query(dev);
+	if (err)
+		return err;
+	return mthca_icm_run_firmware(dev);
 }
 
 static void mthca_firmware_stop(struct mthca_dev *dev)
 {
-	WRITE_ONCE(dev->error_buffer_valid, false);
 	if (dev->memfree)
 		mthca_icm_stop_firmware(dev);
 	else
-		mthca_fw_undo(dev, MTHCA_OP_SYS_DIS);
+		mthca_fw_stop_or_reset(dev, MTHCA_OP_SYS_DIS);
 }
 
-static int mthca_plan(struct mthca_dev *dev)
+static int mthca_lay_out_tables(struct mthca_dev *dev)
 {
 	struct mthca_profile *profile = &dev->profile;
 	struct mthca_params params = mthca_params;
-	struct mthca_misfit misfit;
-	u64 room;
+	struct mthca_bad_param bad_param;
+	u64 available;
 	int err;
 
 	err = mthca_fw_query_limits(dev);
 	if (err)
 		return err;
 
-	if (!mthca_profile_fits(&mthca_params, &dev->limits, &misfit)) {
+	if (mthca_profile_shrink(&params, &dev->limits))
+		mthca_info(dev, "The card's limits allow num_qp=%d num_cq=%d num_mcg=%d num_mpt=%d.\n",
+			   params.num_qp, params.num_cq, params.num_mcg, params.num_mpt);
+	if (!mthca_profile_fits(&params, &dev->limits, &bad_param)) {
 		mthca_err(dev, "Module parameter %s is %d, but this card takes %u to %u.\n",
-			  misfit.name, misfit.value, misfit.min, misfit.max);
+			  bad_param.name, bad_param.value, bad_param.min, bad_param.max);
 		return -EINVAL;
 	}
 
-	if (dev->memfree && params.choose_num_mtt)
+	if (dev->memfree && params.num_mtt_auto)
 		params.num_mtt = mthca_profile_num_mtt(&params, &dev->limits, totalram_pages());
 
 	mthca_profile_lay_out(&params, &dev->limits, dev->memfree, dev->fw.ddr_start, profile);
-	room = dev->memfree ? dev->limits.icm_size : dev->fw.ddr_limit - dev->fw.ddr_start;
-	if (profile->size > room) {
+	available = dev->memfree ? dev->limits.icm_size : dev->fw.ddr_limit - dev->fw.ddr_start;
+	if (profile->size > available) {
 		mthca_err(dev, "Profile requires 0x%llx bytes; won't fit in 0x%llx bytes of context memory.\n",
-			  profile->size, room);
+			  profile->size, available);
 		mthca_err(dev, "Module parameter %s asks for the most.\n",
 			  mthca_profile_largest(profile));
 		return -ENOMEM;
 	}
 
 	/* The optimisation takes bit 23 of a key, which must not be part of the index. */
-	profile->sinai_keys = dev->card->chip->sinai_keys && mthca_params.num_mpt <= SZ_8M;
+	profile->sinai_keys = dev->card->chip->sinai_keys && params.num_mpt <= SZ_8M;
 	mthca_tables_init(dev);
 	mthca_params_show_num_mtt(params.num_mtt);
 	mthca_dbg(dev, "the context tables take %llu of %llu KiB\n", profile->size >> 10,
-		  room >> 10);
+		  available >> 10);
 	return 0;
+}
+
+/* The error buffer is known to be clean on a healthy card only while the HCA is open. */
+static int mthca_open_hca(struct mthca_dev *dev)
+{
+	int err = mthca_fw_init_hca(dev);
+
+	WRITE_ONCE(dev->catas.buffer_valid, !err);
+	return err;
 }
 
 static void mthca_close_hca(struct mthca_dev *dev)
 {
-	mthca_fw_undo(dev, MTHCA_OP_CLOSE_HCA);
+	WRITE_ONCE(dev->catas.buffer_valid, false);
+	mthca_fw_stop_or_reset(dev, MTHCA_OP_CLOSE_HCA);
 }
 
 /* A stage that fails leaves nothing of its own behind. */
@@ -95,19 +115,22 @@ static const struct mthca_stage {
 } mthca_stages[] = {
 	{ "the command interface", mthca_cmd_start, mthca_cmd_stop },
 	{ "the firmware", mthca_firmware_start, mthca_firmware_stop },
-	{ "the table layout", mthca_plan },
+	{ "the table layout", mthca_lay_out_tables, mthca_tables_destroy },
 	{ "context memory", mthca_icm_start, mthca_icm_stop },
-	{ "the adapter", mthca_fw_init_hca, mthca_close_hca },
+	{ "the adapter", mthca_open_hca, mthca_close_hca },
 	{ "the adapter's identity", mthca_fw_query_adapter },
 	{ "doorbells", mthca_uars_start, mthca_uars_stop },
 	{ "protection domains", mthca_pds_start, mthca_pds_stop },
-	{ "memory regions", mthca_regions_start, mthca_regions_stop },
+	{ "memory regions", mthca_mpts_start, mthca_mpts_stop },
 	{ "event queues", mthca_irq_start, mthca_irq_stop },
 	{ "error polling", mthca_catas_start, mthca_catas_stop },
 	{ "the special QPs", mthca_qps_start, mthca_qps_stop },
 	{ "address vectors", mthca_avs_start, mthca_avs_stop },
 	{ "multicast", mthca_mcast_start, mthca_mcast_stop },
 	{ "the ports", mthca_ports_start, mthca_ports_stop },
+	{ "the verbs", mthca_provider_init },
+	{ "completion vectors", mthca_vectors_start },
+	{ "the test of large pages", mthca_page_test_start, mthca_page_test_stop },
 	{ "the link log", mthca_link_start, mthca_link_stop },
 	{ "port counters", mthca_pma_start, mthca_pma_stop },
 	{ "diagnostic counters", mthca_diag_start, mthca_diag_stop },
@@ -144,6 +167,12 @@ static int mthca_reset_and_enable(struct mthca_dev *dev)
 	return 0;
 }
 
+/**
+ * mthca_hca_stop() - undo mthca_hca_reset_and_start(), whether the card is alive or dead
+ * @card: the card
+ *
+ * The caller holds the card's mutex.
+ */
 void mthca_hca_stop(struct mthca_card *card)
 {
 	struct mthca_dev *dev = card->dev;
@@ -152,9 +181,11 @@ void mthca_hca_stop(struct mthca_card *card)
 	if (!dev)
 		return;
 
-	while (dev->stages_done--)
+	while (dev->stages_done--) {
 		if (mthca_stages[dev->stages_done].stop)
 			mthca_stages[dev->stages_done].stop(dev);
+		mthca_quarantine_end_by_reset(dev);
+	}
 
 	mthca_catas_cleanup(dev);
 	pci_clear_master(card->pdev);
@@ -163,7 +194,7 @@ void mthca_hca_stop(struct mthca_card *card)
 	ib_dealloc_device(&dev->ibdev);
 }
 
-int mthca_hca_start(struct mthca_card *card)
+static int mthca_hca_try(struct mthca_card *card)
 {
 	struct mthca_dev *dev = ib_alloc_device(mthca_dev, ibdev);
 	int err;
@@ -191,9 +222,29 @@ int mthca_hca_start(struct mthca_card *card)
 	}
 
 	if (err) {
-		flush_work(&dev->report_work);
+		flush_work(&dev->catas.report_work);
 		mthca_note_start_failure(dev);
+		mthca_quarantine_end_by_reset(dev);
 		mthca_hca_stop(card);
 	}
+	return err;
+}
+
+/**
+ * mthca_hca_reset_and_start() - take the card from a chip reset to a registered device
+ * @card: the card
+ *
+ * The caller holds the card's mutex.
+ *
+ * Return: 0, or a negative errno with nothing left behind.
+ */
+int mthca_hca_reset_and_start(struct mthca_card *card)
+{
+	unsigned long fatal_extras = card->fatal_extras;
+	int err = mthca_hca_try(card);
+
+	/* A test that kills the card costs its extra, and not the start. */
+	if (err && card->fatal_extras != fatal_extras)
+		err = mthca_hca_try(card);
 	return err;
 }

@@ -1,7 +1,11 @@
 // SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
 /* Typed commands. */
 
-#include "mthca_dev.h"
+#include "base/base.h"
+#include "firmware/cmd.h"
+#include "firmware/firmware.h"
+#include "formats/contexts.h"
+#include "formats/cqe.h"
 
 /* Reports a command that bring-up cannot do without. */
 int mthca_fw_abort(struct mthca_dev *dev, enum mthca_opcode opcode, int err)
@@ -10,6 +14,13 @@ int mthca_fw_abort(struct mthca_dev *dev, enum mthca_opcode opcode, int err)
 	return err;
 }
 
+/**
+ * mthca_fw_boot_cmd() - run a command that a start cannot do without, and log its failure
+ * @dev: the device
+ * @cmd: the command
+ *
+ * Return: as mthca_cmd_run().
+ */
 int mthca_fw_boot_cmd(struct mthca_dev *dev, struct mthca_cmd *cmd)
 {
 	int err = mthca_cmd_run(dev, cmd);
@@ -17,7 +28,7 @@ int mthca_fw_boot_cmd(struct mthca_dev *dev, struct mthca_cmd *cmd)
 	return err ? mthca_fw_abort(dev, cmd->opcode, err) : 0;
 }
 
-int mthca_fw_absurd(struct mthca_dev *dev, enum mthca_opcode opcode, const char *what)
+int mthca_fw_bad_reply(struct mthca_dev *dev, enum mthca_opcode opcode, const char *what)
 {
 	mthca_err(dev, "%s reports an unusable %s, aborting.\n", mthca_opcode_name(opcode), what);
 	return -ENODEV;
@@ -105,9 +116,18 @@ int mthca_fw_init_hca(struct mthca_dev *dev)
 	return mthca_fw_boot_cmd(dev, &cmd);
 }
 
-/* Hands the card the context of object @number. */
-int mthca_fw_give(struct mthca_dev *dev, enum mthca_opcode opcode, u32 number,
-		  const void *context, size_t size)
+/**
+ * mthca_fw_cmd_in() - run a command that takes a mailbox, such as SW2HW_CQ
+ * @dev: the device
+ * @opcode: the command
+ * @number: the input modifier, which is usually the object's number
+ * @context: copied to the mailbox
+ * @size: in bytes
+ *
+ * Return: as mthca_cmd_run().
+ */
+int mthca_fw_cmd_in(struct mthca_dev *dev, enum mthca_opcode opcode, u32 number,
+		    const void *context, size_t size)
 {
 	struct mthca_cmd cmd = {
 		.opcode = opcode,
@@ -119,27 +139,56 @@ int mthca_fw_give(struct mthca_dev *dev, enum mthca_opcode opcode, u32 number,
 	return mthca_cmd_run(dev, &cmd);
 }
 
-/*
- * Runs a command after which memory is freed. If it fails, the card might go
- * on using that memory, so it is cut off instead.
+/**
+ * mthca_fw_teardown() - run a command that takes something back from the card
+ * @dev: the device
+ * @cmd: the command. If it is refused, it is tried once more.
+ *
+ * Return: true if the card has let go, or is dead. Otherwise the caller must
+ * quarantine whatever the card can still reach.
  */
-void mthca_fw_release(struct mthca_dev *dev, struct mthca_cmd *cmd)
+bool mthca_fw_teardown(struct mthca_dev *dev, struct mthca_cmd *cmd)
 {
-	if (mthca_cmd_run(dev, cmd))
-		mthca_fault(dev, MTHCA_CAUSE_DESTROY_FAILED);
+	for (int tries = 0; tries < 2; tries++)
+		if (!mthca_cmd_run(dev, cmd) || !cmd->status)
+			return true;
+
+	WRITE_ONCE(dev->teardown_refused, true);
+	mthca_count(dev, MTHCA_CAUSE_TEARDOWN_REFUSED);
+	mthca_warn_ratelimited(dev, "The firmware refuses %s; what it keeps is unusable until the next reset.\n",
+			       mthca_opcode_name(cmd->opcode));
+	return false;
 }
 
-void mthca_fw_undo(struct mthca_dev *dev, enum mthca_opcode opcode)
-{
-	mthca_fw_release(dev, &(struct mthca_cmd){ .opcode = opcode });
-}
-
-/* The HW2SW commands of queues, which return a last context that nobody needs. */
-void mthca_fw_take_back(struct mthca_dev *dev, enum mthca_opcode opcode, u32 number)
+/**
+ * mthca_fw_hw2sw() - take an EQ, CQ or SRQ back from the card
+ * @dev: the device
+ * @opcode: the command
+ * @number: the queue's
+ *
+ * Return: as mthca_fw_teardown().
+ */
+bool mthca_fw_hw2sw(struct mthca_dev *dev, enum mthca_opcode opcode, u32 number)
 {
 	struct mthca_cmd cmd = { .opcode = opcode, .in_mod = number, .wants_out_box = true };
 
-	mthca_fw_release(dev, &cmd);
+	return mthca_fw_teardown(dev, &cmd);
+}
+
+/**
+ * mthca_fw_stop_or_reset() - run one of the last commands of a stop
+ * @dev: the device
+ * @opcode: the command
+ *
+ * If the firmware refuses, the card is cut off and later reset. Nobody uses it by
+ * then, so that costs nothing, and the caller may free the memory either way.
+ */
+void mthca_fw_stop_or_reset(struct mthca_dev *dev, enum mthca_opcode opcode)
+{
+	struct mthca_cmd cmd = { .opcode = opcode };
+
+	if (!mthca_fw_teardown(dev, &cmd))
+		mthca_fatal_reset(dev, MTHCA_CAUSE_DESTROY_FAILED);
 }
 
 int mthca_fw_nop(struct mthca_dev *dev, bool tests_interrupt)
@@ -153,7 +202,17 @@ int mthca_fw_nop(struct mthca_dev *dev, bool tests_interrupt)
 	return mthca_cmd_run(dev, &cmd);
 }
 
-/* Has the firmware's agents answer a MAD. @origin is NULL for the driver's own. */
+/**
+ * mthca_fw_mad() - have the firmware's management agents answer a MAD
+ * @dev: the device
+ * @port: the port, from 1
+ * @origin: where the MAD came from, or NULL for the driver's own
+ * @in: the request
+ * @out: the reply, which may be the same buffer
+ *
+ * Return: as mthca_cmd_run(), which gives -EBADMSG for a MAD that the firmware
+ * drops.
+ */
 int mthca_fw_mad(struct mthca_dev *dev, u32 port, const struct mthca_mad_origin *origin,
 		 const struct ib_mad *in, struct ib_mad *out)
 {

@@ -1,8 +1,12 @@
 // SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
-/* What the card says about itself. It is checked here, before anyone uses it. */
+/*
+ * What the card says about itself. It is checked here, before anyone uses it.
+ * Only what the driver cannot do without is a reason to refuse the card: firmware
+ * may leave nonsense in a field that no driver has ever read.
+ */
 
-#include "mthca_dev.h"
-#include "mthca_wqe.h"
+#include "firmware/firmware.h"
+#include "formats/wqe.h"
 
 /* In the vendor data of QUERY_ADAPTER. */
 #define MTHCA_VSD		0x20
@@ -13,6 +17,9 @@
 
 /* Far above what any card asks for. */
 #define MTHCA_MAX_ENTRY_SIZE	1024
+/* A limit is believed down to this fraction of what every known card can do. */
+#define MTHCA_LEAST_SHARE	32
+#define MTHCA_USUAL_EQ_SIZE	SZ_128K
 
 static u32 mthca_bits(const struct mthca_query_reply *reply, u32 offset, u32 high, u32 low)
 {
@@ -28,6 +35,16 @@ static u64 mthca_quad(const struct mthca_query_reply *reply, u32 offset)
 static u32 mthca_power(const struct mthca_query_reply *reply, u32 offset, u32 high, u32 low)
 {
 	return BIT(min(mthca_bits(reply, offset, high, low), 24U));
+}
+
+static u32 mthca_limit_or(u32 reported, u32 usual)
+{
+	return reported < usual / MTHCA_LEAST_SHARE ? usual : reported;
+}
+
+static u32 mthca_entry_size_or(u32 reported, u32 usual)
+{
+	return is_power_of_2(reported) && reported <= MTHCA_MAX_ENTRY_SIZE ? reported : usual;
 }
 
 static int mthca_query(struct mthca_dev *dev, enum mthca_opcode opcode,
@@ -119,17 +136,18 @@ int mthca_fw_query(struct mthca_dev *dev)
 	if (!dev->memfree) {
 		fw->ddr_limit = mthca_quad(&reply, 0x20);
 		fw->intx_clear = MTHCA_REG_INTX_CLEAR;
+		fw->has_intx = true;
 		return 0;
 	}
 
 	fw->pages = mthca_bits(&reply, 0x00, 31, 16);
 	if (!fw->pages)
-		return mthca_fw_absurd(dev, MTHCA_OP_QUERY_FW, "firmware size");
-	if (!mthca_locate_reg(mthca_quad(&reply, 0x20), sizeof(u64), &fw->intx_clear) ||
-	    !mthca_locate_reg(mthca_quad(&reply, 0x40), sizeof(u64), &fw->eq_arm) ||
+		return mthca_fw_bad_reply(dev, MTHCA_OP_QUERY_FW, "firmware size");
+	fw->has_intx = mthca_locate_reg(mthca_quad(&reply, 0x20), sizeof(u64), &fw->intx_clear);
+	if (!mthca_locate_reg(mthca_quad(&reply, 0x40), sizeof(u64), &fw->eq_arm) ||
 	    !mthca_locate_reg(mthca_quad(&reply, 0x48), MTHCA_NUM_EQS * sizeof(u64),
 			      &fw->eq_consumer))
-		return mthca_fw_absurd(dev, MTHCA_OP_QUERY_FW, "event register");
+		return mthca_fw_bad_reply(dev, MTHCA_OP_QUERY_FW, "event register");
 	return 0;
 }
 
@@ -145,9 +163,11 @@ int mthca_fw_query_ddr(struct mthca_dev *dev)
 		return err;
 
 	fw->ddr_start = mthca_quad(&reply, 0x00);
-	if (fw->ddr_start >= fw->ddr_limit || fw->ddr_limit - 1 > mthca_quad(&reply, 0x08) ||
-	    !IS_ALIGNED(fw->ddr_start, SZ_1M))
-		return mthca_fw_absurd(dev, MTHCA_OP_QUERY_DDR, "memory range");
+	/* If QUERY_FW put the firmware's area below the DDR, go by the DDR's own end. */
+	if (fw->ddr_limit <= fw->ddr_start)
+		fw->ddr_limit = mthca_quad(&reply, 0x08) + 1;
+	if (fw->ddr_start >= fw->ddr_limit || !IS_ALIGNED(fw->ddr_start, SZ_1M))
+		return mthca_fw_bad_reply(dev, MTHCA_OP_QUERY_DDR, "memory range");
 
 	fw->ddr_hidden = bar_size < fw->ddr_limit - fw->ddr_start;
 	if (fw->ddr_hidden != mthca_bits(&reply, 0x10, 4, 4))
@@ -157,45 +177,52 @@ int mthca_fw_query_ddr(struct mthca_dev *dev)
 
 static void mthca_parse_tables(struct mthca_dev *dev, const struct mthca_query_reply *reply)
 {
+	const struct mthca_params *usual = &mthca_default_params;
 	struct mthca_limits *limits = &dev->limits;
 
 	limits->qp = (struct mthca_resource_limit){
-		.max = mthca_power(reply, 0x10, 4, 0),
+		.max = mthca_limit_or(mthca_power(reply, 0x10, 4, 0), usual->num_qp),
 		.reserved = mthca_power(reply, 0x10, 11, 8),
-		.entry_size = mthca_bits(reply, 0x80, 15, 0),
+		.entry_size = mthca_entry_size_or(mthca_bits(reply, 0x80, 15, 0), 256),
 	};
 	if (limits->caps & MTHCA_CAP_SRQ)
 		limits->srq = (struct mthca_resource_limit){
 			.max = mthca_power(reply, 0x14, 20, 16),
 			.reserved = mthca_power(reply, 0x14, 31, 28),
-			.entry_size = mthca_bits(reply, 0x8c, 31, 16),
+			.entry_size = mthca_entry_size_or(mthca_bits(reply, 0x8c, 31, 16), 32),
 		};
+	if (limits->srq.reserved >= limits->srq.max)
+		limits->srq = (struct mthca_resource_limit){};
 	limits->cq = (struct mthca_resource_limit){
-		.max = mthca_power(reply, 0x18, 4, 0),
+		.max = mthca_limit_or(mthca_power(reply, 0x18, 4, 0), usual->num_cq),
 		.reserved = mthca_power(reply, 0x18, 11, 8),
-		.entry_size = mthca_bits(reply, 0x88, 15, 0),
+		.entry_size = mthca_entry_size_or(mthca_bits(reply, 0x88, 15, 0), 64),
 	};
 	/* Sources read this reserve as a count or a logarithm; the latter is safe for both. */
 	limits->eq = (struct mthca_resource_limit){
 		.max = min_t(u32, mthca_power(reply, 0x1c, 2, 0), MTHCA_NUM_EQS),
 		.reserved = mthca_power(reply, 0x1c, 11, 8),
-		.entry_size = mthca_bits(reply, 0x88, 31, 16),
+		.entry_size = mthca_entry_size_or(mthca_bits(reply, 0x88, 31, 16), 64),
 	};
+	if (limits->eq.reserved + MTHCA_BASE_EQS > limits->eq.max)
+		limits->eq.max = MTHCA_NUM_EQS;
 	limits->mpt = (struct mthca_resource_limit){
-		.max = mthca_power(reply, 0x1c, 21, 16),
+		.max = mthca_limit_or(mthca_power(reply, 0x1c, 21, 16), usual->num_mpt),
 		.reserved = mthca_power(reply, 0x20, 11, 8),
-		.entry_size = sizeof(struct mthca_mpt),
+		.entry_size = sizeof(struct mthca_mpt_entry),
 	};
 	limits->mgm = (struct mthca_resource_limit){
-		.max = mthca_power(reply, 0x60, 7, 0),
+		.max = mthca_limit_or(mthca_power(reply, 0x60, 7, 0), usual->num_mcg),
 		.entry_size = sizeof(struct mthca_mgm),
 	};
 	limits->uar = (struct mthca_resource_limit){
-		.max = mthca_power(reply, 0x48, 21, 16) * (u64)SZ_1M >> PAGE_SHIFT,
+		.max = min_t(u64, mthca_power(reply, 0x48, 21, 16) * (u64)SZ_1M,
+			     pci_resource_len(dev->pdev, MTHCA_BAR_UAR)) >> PAGE_SHIFT,
 		.reserved = mthca_bits(reply, 0x48, 31, 28),
-		.entry_size = mthca_bits(reply, 0x8c, 15, 0),
+		.entry_size = mthca_entry_size_or(mthca_bits(reply, 0x8c, 15, 0), 32),
 	};
-	limits->qpc_ext_size = mthca_bits(reply, 0x84, 15, 0);
+	limits->qpc_ext_size = mthca_entry_size_or(mthca_bits(reply, 0x84, 15, 0),
+						   dev->card->chip->qpc_ext_size);
 	limits->reserved_pds = mthca_bits(reply, 0x64, 31, 28);
 	limits->max_mtts = BIT_ULL(mthca_bits(reply, 0x20, 5, 0));
 	limits->reserved_mtts = mthca_power(reply, 0x20, 31, 28);
@@ -214,7 +241,7 @@ static void mthca_parse_queues(struct mthca_dev *dev, const struct mthca_query_r
 	limits->qp_depth = mthca_power(reply, 0x10, 23, 16);
 	limits->srq_depth = mthca_power(reply, 0x10, 31, 24);
 	limits->cq_depth = mthca_power(reply, 0x18, 23, 16) - 1;
-	limits->reads_out = min_t(u32, mthca_power(reply, 0x28, 21, 16), MTHCA_MAX_READS);
+	limits->max_rd_atomic = min_t(u32, mthca_power(reply, 0x28, 21, 16), MTHCA_MAX_RD_ATOMIC);
 	limits->eq_size = SZ_16M;
 
 	if (dev->memfree) {
@@ -223,8 +250,8 @@ static void mthca_parse_queues(struct mthca_dev *dev, const struct mthca_query_r
 		/* The contexts have four bits for a depth, and an SRQ has a spare slot. */
 		limits->qp_depth = min_t(u32, limits->qp_depth, SZ_32K);
 		limits->srq_depth = min_t(u32, limits->srq_depth, SZ_16K);
-		if (mthca_bits(reply, 0x1c, 31, 24))
-			limits->eq_size = mthca_power(reply, 0x1c, 31, 24);
+		limits->eq_size = mthca_limit_or(mthca_power(reply, 0x1c, 31, 24),
+						 MTHCA_USUAL_EQ_SIZE);
 	} else {
 		limits->qp_depth = min_t(u32, limits->qp_depth, SZ_64K) - 1;
 		limits->srq_depth = min_t(u32, limits->srq_depth, SZ_64K) - 1;
@@ -251,53 +278,37 @@ static void mthca_parse_ports(struct mthca_dev *dev, const struct mthca_query_re
 	limits->widths = mthca_bits(reply, 0x34, 11, 8);
 	limits->vls = mthca_bits(reply, 0x34, 7, 4);
 	limits->ports = mthca_bits(reply, 0x34, 3, 0);
-	limits->gids = mthca_power(reply, 0x38, 3, 0);
-	limits->pkeys = mthca_power(reply, 0x3c, 3, 0);
+	/* A path has no room for the index of any further ones. */
+	limits->gids = min_t(u32, mthca_power(reply, 0x38, 3, 0),
+			     (FIELD_MAX(MTHCA_PATH_GID_INDEX) + 1) >> (limits->ports > 1));
+	limits->pkeys = min_t(u32, mthca_power(reply, 0x3c, 3, 0),
+			      FIELD_MAX(MTHCA_PATH_PKEY_INDEX) + 1);
 	limits->rates = mthca_bits(reply, 0x3c, 31, 16) ?: dev->card->chip->default_rates;
 }
 
-static bool mthca_entry_size_ok(u32 size)
-{
-	return is_power_of_2(size) && size <= MTHCA_MAX_ENTRY_SIZE;
-}
-
-static const char *mthca_find_absurd_limit(struct mthca_dev *dev)
+static const char *mthca_find_unusable_limit(struct mthca_dev *dev)
 {
 	const struct mthca_limits *limits = &dev->limits;
 
 	if (limits->ports < 1 || limits->ports > MTHCA_MAX_PORTS)
 		return "port count";
-	if (limits->gids * limits->ports > FIELD_MAX(MTHCA_PATH_GID_INDEX) + 1 ||
-	    limits->pkeys > FIELD_MAX(MTHCA_PATH_PKEY_INDEX) + 1)
-		return "GID or P_Key table size";
 	if (limits->min_page_shift > PAGE_SHIFT)
 		return "smallest page size";
 	if (limits->uar.max < limits->uar.reserved + 2 ||
-	    ilog2(limits->uar.max) > FIELD_MAX(MTHCA_INIT_LOG_UARS) ||
-	    (u64)limits->uar.max * PAGE_SIZE > pci_resource_len(dev->pdev, MTHCA_BAR_UAR))
+	    ilog2(limits->uar.max) > FIELD_MAX(MTHCA_INIT_LOG_UARS))
 		return "UAR area";
-	if (limits->eq.reserved + MTHCA_BASE_EQS > limits->eq.max ||
-	    limits->eq_size < 4 * MTHCA_EQ_BUDGET)
+	if (limits->eq.reserved + MTHCA_BASE_EQS > limits->eq.max)
 		return "EQ limit";
 	/* A MAD takes two entries, and its headers and CRC two more. */
 	if (limits->sges < 4)
 		return "WQE size";
-	if (!mthca_entry_size_ok(limits->qp.entry_size) ||
-	    !mthca_entry_size_ok(limits->qpc_ext_size) ||
-	    !mthca_entry_size_ok(limits->cq.entry_size) ||
-	    !mthca_entry_size_ok(limits->eq.entry_size) ||
-	    !mthca_entry_size_ok(limits->uar.entry_size))
-		return "context size";
-	if (limits->srq.max && (limits->srq.reserved >= limits->srq.max ||
-				!mthca_entry_size_ok(limits->srq.entry_size)))
-		return "SRQ table";
 	return NULL;
 }
 
 int mthca_fw_query_limits(struct mthca_dev *dev)
 {
 	struct mthca_query_reply reply;
-	const char *absurd;
+	const char *unusable;
 	int err;
 
 	err = mthca_query(dev, MTHCA_OP_QUERY_DEV_LIM, &reply);
@@ -312,8 +323,8 @@ int mthca_fw_query_limits(struct mthca_dev *dev)
 	mthca_parse_queues(dev, &reply);
 	mthca_parse_ports(dev, &reply);
 
-	absurd = mthca_find_absurd_limit(dev);
-	return absurd ? mthca_fw_absurd(dev, MTHCA_OP_QUERY_DEV_LIM, absurd) : 0;
+	unusable = mthca_find_unusable_limit(dev);
+	return unusable ? mthca_fw_bad_reply(dev, MTHCA_OP_QUERY_DEV_LIM, unusable) : 0;
 }
 
 static void mthca_parse_board_id(const struct mthca_query_reply *reply, char *id)
@@ -345,7 +356,7 @@ int mthca_fw_query_adapter(struct mthca_dev *dev)
 	dev->fw.intx_pin = mthca_bits(&reply, 0x10, 31, 24);
 	mthca_parse_board_id(&reply, dev->fw.board_id);
 
-	scoped_guard(spinlock_irq, &dev->card->fault_lock) {
+	scoped_guard(spinlock_irq, &dev->card->fatal.lock) {
 		dev->card->identity.fw_version = dev->fw.version;
 		strscpy(dev->card->identity.board_id, dev->fw.board_id, MTHCA_BOARD_ID_SIZE);
 	}

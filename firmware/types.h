@@ -1,17 +1,19 @@
 /* SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB */
-/* The transport of firmware commands. */
+/* The command queue, and what the firmware's queries tell. */
 
-#ifndef MTHCA_CMD_H
-#define MTHCA_CMD_H
+#ifndef MTHCA_FIRMWARE_TYPES_H
+#define MTHCA_FIRMWARE_TYPES_H
 
 #include <linux/completion.h>
 #include <linux/mutex.h>
 #include <linux/timer.h>
 #include <linux/wait.h>
 
-#include "mthca_hw.h"
+#include "formats/commands.h"
+#include "formats/registers.h"
 
-#define MTHCA_CMD_SLOTS	16
+#define MTHCA_CMD_SLOTS		16
+#define MTHCA_BOARD_ID_SIZE	64
 
 struct mthca_dev;
 
@@ -28,6 +30,7 @@ struct mthca_dev;
  * @wants_out_box: the card writes an output mailbox even though @out is NULL
  * @tests_interrupt: give up early, and without condemning the card
  * @usual_status: a refusal that is no news: returned, but not logged
+ * @slow: the operator has been told that the answer is overdue
  * @status: the card's answer
  * @out_imm: the immediate result
  */
@@ -43,6 +46,7 @@ struct mthca_cmd {
 	bool wants_out_box;
 	bool tests_interrupt;
 	u8 usual_status;
+	bool slow;
 	u8 status;
 	u64 out_imm;
 };
@@ -57,7 +61,7 @@ struct mthca_cmd_slot {
 	struct mthca_mailbox in;
 	struct mthca_mailbox out;
 	struct completion done;
-	struct mthca_cmd *waiting;	/* under the card's fault_lock */
+	struct mthca_cmd *waiting;	/* under the card's fatal.lock */
 	unsigned long posted;		/* jiffies */
 	u32 history_index;
 	u16 token;
@@ -72,21 +76,72 @@ struct mthca_cmd_queue {
 	unsigned long busy;
 	unsigned int slots;
 	bool by_event;
-	unsigned long last_answer;	/* jiffies */
+	unsigned long last_success;	/* jiffies */
 	struct timer_list watchdog;	/* pending while an event is awaited */
 	void __iomem *doorbell_page;
 	struct dma_pool *mailboxes;
 	struct mthca_cmd_slot slot[MTHCA_CMD_SLOTS];
 };
 
-int mthca_cmd_start(struct mthca_dev *dev);
-void mthca_cmd_stop(struct mthca_dev *dev);
-void mthca_cmd_set_by_event(struct mthca_dev *dev, bool by_event);
-int mthca_cmd_run(struct mthca_dev *dev, struct mthca_cmd *cmd);
-void mthca_cmd_answered(struct mthca_dev *dev, u16 token, u8 status, u64 result);
+/* Registers are offsets in their BAR, checked against its size. */
+struct mthca_fw_info {
+	u64 version;
+	u32 pages;
+	u32 max_commands;
+	u32 error_buffer;
+	u32 error_words;
+	bool has_intx;
+	u32 intx_clear;
+	u32 eq_arm;
+	u32 eq_consumer;
+	bool has_cmd_doorbell;
+	u32 cmd_doorbell[MTHCA_CMD_DOORBELL_WORDS];
+	u64 ddr_start;
+	u64 ddr_limit;		/* where the firmware's own area begins */
+	bool ddr_hidden;
+	u8 intx_pin;
+	u32 revision;
+	char board_id[MTHCA_BOARD_ID_SIZE];
+};
 
-const char *mthca_opcode_name(enum mthca_opcode opcode);
-const char *mthca_status_name(u8 status);
-int mthca_status_errno(u8 status);
+/* The first @reserved objects of each kind belong to the firmware. */
+struct mthca_resource_limit {
+	u32 max;
+	u32 reserved;
+	u32 entry_size;
+};
+
+struct mthca_limits {
+	struct mthca_resource_limit qp, srq, cq, eq, mpt, mgm, uar;
+	u32 qpc_ext_size;
+	u64 max_mtts;		/* entries; mem-free only */
+	u32 reserved_mtts;	/* entries */
+	u32 reserved_pds;
+	u32 qp_depth;
+	u32 srq_depth;
+	u32 cq_depth;
+	u32 eq_size;
+	u32 wqe_size;
+	u32 sges;
+	u32 srq_sges;
+	u32 max_rd_atomic;
+	u32 caps;
+	u64 icm_size;
+	u16 rates;
+	u16 gids;
+	u16 pkeys;
+	u8 ports;
+	u8 mtu;
+	u8 widths;
+	u8 vls;
+	u8 ack_delay;
+	u8 min_page_shift;
+};
+
+/* As of the last start that got this far. */
+struct mthca_identity {
+	u64 fw_version;
+	char board_id[MTHCA_BOARD_ID_SIZE];
+};
 
 #endif

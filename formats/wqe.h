@@ -11,7 +11,7 @@
 #ifndef MTHCA_WQE_H
 #define MTHCA_WQE_H
 
-#include "mthca_hw.h"
+#include "formats/contexts.h"
 
 #define MTHCA_UNIT_SHIFT	4
 #define MTHCA_UNIT		16
@@ -51,7 +51,7 @@ struct mthca_wqe {
 #define MTHCA_MLX_DLID		GENMASK(31, 16)
 
 /* Room for the longest run of headers that software builds: 72 bytes. */
-#define MTHCA_MLX_HEADER_ROOM	128
+#define MTHCA_MLX_HEADER_SIZE	128
 
 struct mthca_wqe_remote {
 	__be64 address;

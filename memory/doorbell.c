@@ -13,37 +13,40 @@
 #include <linux/nospec.h>
 #include <rdma/ib_umem.h>
 
-#include "mthca_dev.h"
+#include "memory/memory.h"
 
-static u64 mthca_record_page_icm(const struct mthca_dev *dev, const struct mthca_uar *uar,
-				 const struct mthca_record_page *page)
+static u64 mthca_db_page_icm(const struct mthca_dev *dev, const struct mthca_uar *uar,
+			     const struct mthca_db_page *page)
 {
 	return dev->profile.table[MTHCA_TABLE_UARC].start + (u64)uar->index * MTHCA_UARC_SIZE +
 	       (page - uar->page) * MTHCA_PAGE_SIZE;
 }
 
-static void mthca_record_page_free(struct mthca_dev *dev, struct mthca_record_page *page)
+/* A page that is still mapped goes into quarantine. */
+static void mthca_db_page_free(struct mthca_dev *dev, struct mthca_db_page *page)
 {
 	if (page->block.cpu)
-		dma_free_coherent(&dev->pdev->dev, MTHCA_PAGE_SIZE, page->block.cpu,
-				  page->block.dma);
-	ib_umem_release(page->umem);
-	*page = (struct mthca_record_page){};
+		mthca_block_free(dev, page->block, MTHCA_PAGE_SIZE, page->mapped);
+	else if (page->mapped)
+		mthca_quarantine_umem(dev, page->umem);
+	else
+		ib_umem_release(page->umem);
+	*page = (struct mthca_db_page){};
 }
 
-static int mthca_record_page_map(struct mthca_dev *dev, struct mthca_uar *uar,
-				 struct mthca_record_page *page)
+static int mthca_db_page_map(struct mthca_dev *dev, struct mthca_uar *uar,
+			     struct mthca_db_page *page)
 {
-	int err = mthca_icm_map_page(dev, mthca_record_page_icm(dev, uar, page), page->block.dma);
+	int err = mthca_icm_map_page(dev, mthca_db_page_icm(dev, uar, page), page->block.dma);
 
 	if (err)
-		mthca_record_page_free(dev, page);
+		mthca_db_page_free(dev, page);
 	else
 		page->mapped = true;
 	return err;
 }
 
-static int mthca_kernel_page_get(struct mthca_dev *dev, struct mthca_record_page *page, bool upper)
+static int mthca_kernel_page_get(struct mthca_dev *dev, struct mthca_db_page *page, bool upper)
 {
 	if (page->mapped)
 		return page->upper == upper ? 0 : -ENOMEM;
@@ -53,48 +56,58 @@ static int mthca_kernel_page_get(struct mthca_dev *dev, struct mthca_record_page
 	if (!page->block.cpu)
 		return -ENOMEM;
 	page->upper = upper;
-	return mthca_record_page_map(dev, &dev->uar, page);
+	return mthca_db_page_map(dev, &dev->uars.kernel, page);
 }
 
 /* Turns a position in the upper group into an index, and back. */
-static u32 mthca_record_mirror(u32 position, bool upper)
+static u32 mthca_db_rec_mirror(u32 position, bool upper)
 {
-	return upper ? MTHCA_UARC_RECORDS - 1 - position : position;
+	return upper ? MTHCA_UARC_DB_RECS - 1 - position : position;
 }
 
-/* A record for the kernel's queue @number. */
+/**
+ * mthca_db_create() - allocate a doorbell record for a kernel queue
+ * @dev: the device
+ * @db: the doorbell record
+ * @type: what the record counts
+ * @number: the queue's
+ *
+ * Does nothing on a Tavor.
+ *
+ * Return: 0 or a negative errno.
+ */
 int mthca_db_create(struct mthca_dev *dev, struct mthca_db *db,
-		    enum mthca_record_type type, u32 number)
+		    enum mthca_db_rec_type type, u32 number)
 {
-	bool upper = type != MTHCA_RECORD_CQ_ARM && type != MTHCA_RECORD_SEND;
-	struct mthca_record_page *page;
+	bool upper = type != MTHCA_DB_REC_CQ_ARM && type != MTHCA_DB_REC_SEND;
+	struct mthca_db_page *page;
 	int position, err;
 
 	if (!dev->memfree)
 		return 0;
 
-	position = ida_alloc_max(&dev->records[upper], MTHCA_UARC_RECORDS - 1, GFP_KERNEL);
+	position = ida_alloc_max(&dev->uars.db_recs[upper], MTHCA_UARC_DB_RECS - 1, GFP_KERNEL);
 	if (position < 0)
 		return -ENOMEM;
-	db->index = mthca_record_mirror(position, upper);
-	page = &dev->uar.page[db->index / MTHCA_PAGE_RECORDS];
+	db->index = mthca_db_rec_mirror(position, upper);
+	page = &dev->uars.kernel.page[db->index / MTHCA_PAGE_DB_RECS];
 
-	scoped_guard(mutex, &dev->uar.mutex)
+	scoped_guard(mutex, &dev->uars.kernel.mutex)
 		err = mthca_kernel_page_get(dev, page, upper);
 	if (err) {
-		ida_free(&dev->records[upper], position);
+		ida_free(&dev->uars.db_recs[upper], position);
 		return err;
 	}
 
-	db->uar = &dev->uar;
-	db->cpu = (struct mthca_record *)page->block.cpu + db->index % MTHCA_PAGE_RECORDS;
-	db->cpu->tag = cpu_to_be32(FIELD_PREP(MTHCA_RECORD_NUMBER, number) |
-				   FIELD_PREP(MTHCA_RECORD_TYPE, type));
+	db->uar = &dev->uars.kernel;
+	db->cpu = (struct mthca_db_rec *)page->block.cpu + db->index % MTHCA_PAGE_DB_RECS;
+	db->cpu->tag = cpu_to_be32(FIELD_PREP(MTHCA_DB_REC_NUMBER, number) |
+				   FIELD_PREP(MTHCA_DB_REC_TYPE, type));
 	return 0;
 }
 
 static int mthca_user_page_pin(struct mthca_dev *dev, struct mthca_uar *uar,
-			       struct mthca_record_page *page, u64 address)
+			       struct mthca_db_page *page, u64 address)
 {
 	/* Writable, or the process's first store would move it to another page. */
 	struct ib_umem *umem = ib_umem_get_va(&dev->ibdev, address, MTHCA_PAGE_SIZE,
@@ -106,21 +119,32 @@ static int mthca_user_page_pin(struct mthca_dev *dev, struct mthca_uar *uar,
 	page->umem = umem;
 	page->user_address = address;
 	page->block.dma = sg_dma_address(umem->sgt_append.sgt.sgl) + ib_umem_offset(umem);
-	return mthca_record_page_map(dev, uar, page);
+	return mthca_db_page_map(dev, uar, page);
 }
 
-/* A record that a process keeps at @index, in its page at @page_address. */
-int mthca_db_adopt(struct mthca_dev *dev, struct mthca_db *db, struct mthca_uar *uar,
-		   u32 index, u64 page_address)
+/**
+ * mthca_db_map_user() - map a doorbell record that a process keeps
+ * @dev: the device
+ * @db: the doorbell record
+ * @uar: the process's
+ * @index: from the process, unchecked
+ * @page_address: likewise
+ *
+ * Its page is pinned until the UAR is destroyed. Does nothing on a Tavor.
+ *
+ * Return: 0, -EINVAL for a bad index or page, or another negative errno.
+ */
+int mthca_db_map_user(struct mthca_dev *dev, struct mthca_db *db, struct mthca_uar *uar,
+		      u32 index, u64 page_address)
 {
-	struct mthca_record_page *page;
+	struct mthca_db_page *page;
 
 	if (!dev->memfree)
 		return 0;
-	if (index >= MTHCA_UARC_RECORDS || !IS_ALIGNED(page_address, MTHCA_PAGE_SIZE) ||
+	if (index >= MTHCA_UARC_DB_RECS || !IS_ALIGNED(page_address, MTHCA_PAGE_SIZE) ||
 	    page_address != (unsigned long)page_address)
 		return -EINVAL;
-	page = &uar->page[array_index_nospec(index, MTHCA_UARC_RECORDS) / MTHCA_PAGE_RECORDS];
+	page = &uar->page[array_index_nospec(index, MTHCA_UARC_DB_RECS) / MTHCA_PAGE_DB_RECS];
 
 	guard(mutex)(&uar->mutex);
 	if (!page->mapped) {
@@ -128,7 +152,7 @@ int mthca_db_adopt(struct mthca_dev *dev, struct mthca_db *db, struct mthca_uar 
 
 		if (err)
 			return err;
-	} else if (page->user_address != page_address || page->users == MTHCA_PAGE_RECORDS) {
+	} else if (page->user_address != page_address || page->users == MTHCA_PAGE_DB_RECS) {
 		return -EINVAL;
 	}
 
@@ -138,18 +162,30 @@ int mthca_db_adopt(struct mthca_dev *dev, struct mthca_db *db, struct mthca_uar 
 	return 0;
 }
 
+/* The second word of a process's record, as it is now. */
+u32 mthca_db_read_user_tag(const struct mthca_db *db)
+{
+	struct ib_umem *umem = db->uar->page[db->index / MTHCA_PAGE_DB_RECS].umem;
+	struct mthca_db_rec db_rec = {};
+
+	ib_umem_copy_from(&db_rec, umem, db->index % MTHCA_PAGE_DB_RECS * sizeof(db_rec),
+			  sizeof(db_rec));
+	return be32_to_cpu(db_rec.tag);
+}
+
 /* Does nothing for a record that was never set up. */
 void mthca_db_destroy(struct mthca_dev *dev, struct mthca_db *db)
 {
-	struct mthca_record_page *page;
+	struct mthca_db_page *page;
 
 	if (!db->uar)
 		return;
 
-	page = &db->uar->page[db->index / MTHCA_PAGE_RECORDS];
+	page = &db->uar->page[db->index / MTHCA_PAGE_DB_RECS];
 	if (db->cpu) {
-		*db->cpu = (struct mthca_record){};
-		ida_free(&dev->records[page->upper], mthca_record_mirror(db->index, page->upper));
+		*db->cpu = (struct mthca_db_rec){};
+		ida_free(&dev->uars.db_recs[page->upper],
+			 mthca_db_rec_mirror(db->index, page->upper));
 	} else {
 		guard(mutex)(&db->uar->mutex);
 		page->users--;
@@ -164,7 +200,7 @@ phys_addr_t mthca_uar_address(const struct mthca_dev *dev, const struct mthca_ua
 /* The page after the firmware's is skipped: the card may not isolate it. */
 int mthca_uar_create(struct mthca_dev *dev, struct mthca_uar *uar)
 {
-	int index = ida_alloc_range(&dev->uars, dev->limits.uar.reserved + 1,
+	int index = ida_alloc_range(&dev->uars.indexes, dev->limits.uar.reserved + 1,
 				    dev->limits.uar.max - 1, GFP_KERNEL);
 
 	if (index < 0)
@@ -178,32 +214,37 @@ int mthca_uar_create(struct mthca_dev *dev, struct mthca_uar *uar)
 void mthca_uar_destroy(struct mthca_dev *dev, struct mthca_uar *uar)
 {
 	for (int i = 0; i < MTHCA_UARC_PAGES; i++) {
-		struct mthca_record_page *page = &uar->page[i];
+		struct mthca_db_page *page = &uar->page[i];
 
-		if (page->mapped) {
-			mthca_icm_unmap(dev, mthca_record_page_icm(dev, uar, page), 1);
-			mthca_record_page_free(dev, page);
-		}
+		if (!page->mapped)
+			continue;
+		if (!uar->quarantined &&
+		    mthca_icm_unmap(dev, mthca_db_page_icm(dev, uar, page), 1))
+			page->mapped = false;
+		else
+			uar->quarantined = true;
+		mthca_db_page_free(dev, page);
 	}
-	ida_free(&dev->uars, uar->index);
+	if (!uar->quarantined)
+		ida_free(&dev->uars.indexes, uar->index);
 }
 
 int mthca_uars_start(struct mthca_dev *dev)
 {
 	int err;
 
-	ida_init(&dev->uars);
-	ida_init(&dev->records[false]);
-	ida_init(&dev->records[true]);
+	ida_init(&dev->uars.indexes);
+	ida_init(&dev->uars.db_recs[false]);
+	ida_init(&dev->uars.db_recs[true]);
 	spin_lock_init(&dev->doorbell_lock);
 
-	err = mthca_uar_create(dev, &dev->uar);
+	err = mthca_uar_create(dev, &dev->uars.kernel);
 	if (err)
 		return err;
 
-	dev->doorbells = ioremap(mthca_uar_address(dev, &dev->uar), PAGE_SIZE);
+	dev->doorbells = ioremap(mthca_uar_address(dev, &dev->uars.kernel), PAGE_SIZE);
 	if (!dev->doorbells) {
-		mthca_uar_destroy(dev, &dev->uar);
+		mthca_uar_destroy(dev, &dev->uars.kernel);
 		return -ENOMEM;
 	}
 	return 0;
@@ -212,5 +253,8 @@ int mthca_uars_start(struct mthca_dev *dev)
 void mthca_uars_stop(struct mthca_dev *dev)
 {
 	iounmap(dev->doorbells);
-	mthca_uar_destroy(dev, &dev->uar);
+	mthca_uar_destroy(dev, &dev->uars.kernel);
+	ida_destroy(&dev->uars.indexes);
+	ida_destroy(&dev->uars.db_recs[false]);
+	ida_destroy(&dev->uars.db_recs[true]);
 }

@@ -2,7 +2,7 @@
 /**
  * DOC: Context memory
  *
- * A mem-free card has no memory of its own. The host lends it an area for the
+ * A mem-free card has no memory of its own. The host gives it an area for the
  * firmware, an auxiliary area, and the pages behind ICM: a sparse address
  * space that holds the context tables. A table is backed in chunks, each
  * mapped while an object needs it. The chunk that fell idle last stays mapped,
@@ -11,14 +11,14 @@
 
 #include <linux/dma-mapping.h>
 
-#include "mthca_dev.h"
+#include "base/base.h"
+#include "firmware/cmd.h"
+#include "firmware/firmware.h"
+#include "memory/memory.h"
 
 #define MTHCA_CHUNK_SHIFT	18
 #define MTHCA_CHUNK_SIZE	BIT(MTHCA_CHUNK_SHIFT)
 #define MTHCA_MAP_BATCH		32
-/* The auxiliary area holds the page table of ICM. Real cards ask for about 4 MiB. */
-#define MTHCA_AUX_BASE_PAGES	SZ_4K
-#define MTHCA_AUX_SHARE_SHIFT	6
 
 /* Zeroed memory, in blocks of one size but for the last. */
 struct mthca_area {
@@ -82,7 +82,7 @@ static struct mthca_area *mthca_area_alloc(struct mthca_dev *dev, size_t size)
 static int mthca_map_entries(struct mthca_dev *dev, enum mthca_opcode opcode,
 			     const struct mthca_map_entry *entries, unsigned int count)
 {
-	return mthca_fw_give(dev, opcode, count, entries, count * sizeof(*entries));
+	return mthca_fw_cmd_in(dev, opcode, count, entries, count * sizeof(*entries));
 }
 
 /* On failure, area->mapped tells how much the card has taken. */
@@ -123,23 +123,31 @@ int mthca_icm_map_page(struct mthca_dev *dev, u64 icm, dma_addr_t dma)
 	return mthca_map_entries(dev, MTHCA_OP_MAP_ICM, &entry, 1);
 }
 
-void mthca_icm_unmap(struct mthca_dev *dev, u64 icm, u32 pages)
+/**
+ * mthca_icm_unmap() - take pages of ICM back from the card
+ * @dev: the device
+ * @icm: their ICM address
+ * @pages: how many, of 4 KiB
+ *
+ * Return: false if they stay mapped, and must be quarantined.
+ */
+bool mthca_icm_unmap(struct mthca_dev *dev, u64 icm, u32 pages)
 {
 	struct mthca_cmd cmd = { .opcode = MTHCA_OP_UNMAP_ICM, .in_imm = icm, .in_mod = pages };
 
-	mthca_fw_release(dev, &cmd);
+	return mthca_fw_teardown(dev, &cmd);
 }
 
-static void mthca_area_recall(struct mthca_dev *dev, struct mthca_area *area,
-			      enum mthca_opcode unmap)
+static void mthca_area_unmap_and_free(struct mthca_dev *dev, struct mthca_area *area,
+				      enum mthca_opcode unmap)
 {
 	if (area->mapped)
-		mthca_fw_undo(dev, unmap);
+		mthca_fw_stop_or_reset(dev, unmap);
 	mthca_area_free(dev, area);
 }
 
-static struct mthca_area *mthca_area_lend(struct mthca_dev *dev, u32 pages,
-					  enum mthca_opcode map, enum mthca_opcode unmap)
+static struct mthca_area *mthca_area_alloc_and_map(struct mthca_dev *dev, u32 pages,
+						   enum mthca_opcode map, enum mthca_opcode unmap)
 {
 	struct mthca_area *area = mthca_area_alloc(dev, (size_t)pages * MTHCA_PAGE_SIZE);
 	int err;
@@ -150,17 +158,10 @@ static struct mthca_area *mthca_area_lend(struct mthca_dev *dev, u32 pages,
 	err = mthca_area_map(dev, area, map, 0);
 	if (err) {
 		mthca_fw_abort(dev, map, err);
-		mthca_area_recall(dev, area, unmap);
+		mthca_area_unmap_and_free(dev, area, unmap);
 		return ERR_PTR(err);
 	}
 	return area;
-}
-
-static void mthca_disable_local_memory(struct mthca_dev *dev)
-{
-	/* No memory of ours depends on it, and the next start resets the chip. */
-	if (dev->icm.local_memory)
-		mthca_cmd_run(dev, &(struct mthca_cmd){ .opcode = MTHCA_OP_DISABLE_LAM });
 }
 
 int mthca_icm_run_firmware(struct mthca_dev *dev)
@@ -175,13 +176,11 @@ int mthca_icm_run_firmware(struct mthca_dev *dev)
 	err = mthca_cmd_run(dev, &enable_memory);
 	if (err && enable_memory.status != MTHCA_STATUS_LAM_NOT_PRESENT)
 		return mthca_fw_abort(dev, MTHCA_OP_ENABLE_LAM, err);
-	dev->icm.local_memory = !err;
 
-	dev->icm.firmware = mthca_area_lend(dev, dev->fw.pages, MTHCA_OP_MAP_FA, MTHCA_OP_UNMAP_FA);
-	if (IS_ERR(dev->icm.firmware)) {
-		mthca_disable_local_memory(dev);
+	dev->icm.firmware = mthca_area_alloc_and_map(dev, dev->fw.pages, MTHCA_OP_MAP_FA,
+						     MTHCA_OP_UNMAP_FA);
+	if (IS_ERR(dev->icm.firmware))
 		return PTR_ERR(dev->icm.firmware);
-	}
 
 	err = mthca_fw_boot_cmd(dev, &(struct mthca_cmd){ .opcode = MTHCA_OP_RUN_FW });
 	if (err)
@@ -189,10 +188,10 @@ int mthca_icm_run_firmware(struct mthca_dev *dev)
 	return err;
 }
 
+/* Local memory stays on until the next reset: no driver has ever sent DISABLE_LAM. */
 void mthca_icm_stop_firmware(struct mthca_dev *dev)
 {
-	mthca_area_recall(dev, dev->icm.firmware, MTHCA_OP_UNMAP_FA);
-	mthca_disable_local_memory(dev);
+	mthca_area_unmap_and_free(dev, dev->icm.firmware, MTHCA_OP_UNMAP_FA);
 }
 
 static unsigned long mthca_chunk_of(const struct mthca_extent *extent, u64 entry)
@@ -205,13 +204,23 @@ static u64 mthca_chunk_address(const struct mthca_extent *extent, unsigned long 
 	return extent->start + ((u64)chunk << MTHCA_CHUNK_SHIFT);
 }
 
+static bool mthca_chunk_unmap(struct mthca_dev *dev, enum mthca_table_id id,
+			      const struct mthca_area *area)
+{
+	return !area->mapped ||
+	       mthca_icm_unmap(dev, mthca_chunk_address(&dev->profile.table[id], area->chunk),
+			       area->mapped / MTHCA_PAGE_SIZE);
+}
+
+/* A chunk that the card will not unmap stays in its table, with a user that never leaves. */
 static void mthca_chunk_destroy(struct mthca_dev *dev, enum mthca_table_id id,
 				struct mthca_area *area)
 {
+	if (!mthca_chunk_unmap(dev, id, area)) {
+		area->users = 1;
+		return;
+	}
 	xa_erase(&dev->icm.table[id].chunks, area->chunk);
-	if (area->mapped)
-		mthca_icm_unmap(dev, mthca_chunk_address(&dev->profile.table[id], area->chunk),
-				area->mapped / MTHCA_PAGE_SIZE);
 	mthca_area_free(dev, area);
 }
 
@@ -223,6 +232,9 @@ static int mthca_chunk_get(struct mthca_dev *dev, enum mthca_table_id id, unsign
 	int err;
 
 	if (area) {
+		/* A mapping failed half way, and could not be undone. */
+		if (area->mapped < area->size)
+			return -EIO;
 		if (area == table->idle)
 			table->idle = NULL;
 		area->users++;
@@ -235,8 +247,10 @@ static int mthca_chunk_get(struct mthca_dev *dev, enum mthca_table_id id, unsign
 	area->chunk = chunk;
 	area->users = 1;
 
-	err = xa_insert(&table->chunks, chunk, area, GFP_KERNEL) ?:
-	      mthca_area_map(dev, area, MTHCA_OP_MAP_ICM, mthca_chunk_address(extent, chunk));
+	err = xa_insert(&table->chunks, chunk, area, GFP_KERNEL);
+	if (!err)
+		err = mthca_area_map(dev, area, MTHCA_OP_MAP_ICM,
+				     mthca_chunk_address(extent, chunk));
 	if (err)
 		mthca_chunk_destroy(dev, id, area);
 	return err;
@@ -259,7 +273,17 @@ static void mthca_chunks_put(struct mthca_dev *dev, enum mthca_table_id id,
 	}
 }
 
-/* Backs @count entries of a table with memory. */
+/**
+ * mthca_icm_get() - back entries of a context table with host memory
+ * @dev: the device
+ * @id: which table
+ * @first: the first entry
+ * @count: how many
+ *
+ * Does nothing on a Tavor. Calls nest, and each needs its mthca_icm_put().
+ *
+ * Return: 0 or a negative errno.
+ */
 int mthca_icm_get(struct mthca_dev *dev, enum mthca_table_id id, u64 first, u64 count)
 {
 	const struct mthca_extent *extent = &dev->profile.table[id];
@@ -293,7 +317,17 @@ void mthca_icm_put(struct mthca_dev *dev, enum mthca_table_id id, u64 first, u64
 			 mthca_chunk_of(extent, first + count - 1) + 1);
 }
 
-/* Finds an entry that the caller holds, and how many bytes follow in one piece. */
+/**
+ * mthca_icm_entry() - find an entry of a context table in host memory
+ * @dev: the device
+ * @id: which table
+ * @index: the entry
+ * @contiguous: set to the bytes that follow it in one piece
+ *
+ * The caller holds the entry through mthca_icm_get().
+ *
+ * Return: its address.
+ */
 void *mthca_icm_entry(struct mthca_dev *dev, enum mthca_table_id id, u64 index,
 		      size_t *contiguous)
 {
@@ -308,27 +342,29 @@ void *mthca_icm_entry(struct mthca_dev *dev, enum mthca_table_id id, u64 index,
 	return area->block[i].cpu + offset;
 }
 
-static int mthca_lend_auxiliary(struct mthca_dev *dev)
+static int mthca_map_aux_area(struct mthca_dev *dev)
 {
 	struct mthca_cmd cmd = { .opcode = MTHCA_OP_SET_ICM_SIZE, .in_imm = dev->profile.size };
+	u32 pages;
 	int err;
 
 	err = mthca_fw_boot_cmd(dev, &cmd);
 	if (err)
 		return err;
-	if (cmd.out_imm > MTHCA_AUX_BASE_PAGES +
-			  (dev->profile.size >> MTHCA_PAGE_SHIFT >> MTHCA_AUX_SHARE_SHIFT))
-		return mthca_fw_absurd(dev, MTHCA_OP_SET_ICM_SIZE, "auxiliary size");
+	/* It holds the page table of ICM, for which real cards ask for a few MiB. */
+	pages = lower_32_bits(cmd.out_imm);
+	if (pages > (totalram_pages() / 4) << (PAGE_SHIFT - MTHCA_PAGE_SHIFT))
+		return mthca_fw_bad_reply(dev, MTHCA_OP_SET_ICM_SIZE, "auxiliary size");
 
-	dev->icm.auxiliary = mthca_area_lend(dev, cmd.out_imm, MTHCA_OP_MAP_ICM_AUX,
-					     MTHCA_OP_UNMAP_ICM_AUX);
+	dev->icm.auxiliary = mthca_area_alloc_and_map(dev, pages, MTHCA_OP_MAP_ICM_AUX,
+						      MTHCA_OP_UNMAP_ICM_AUX);
 	return PTR_ERR_OR_ZERO(dev->icm.auxiliary);
 }
 
 int mthca_icm_start(struct mthca_dev *dev)
 {
 	const struct mthca_limits *limits = &dev->limits;
-	/* What the firmware uses unasked. Any multicast packet can reach any bucket. */
+	/* What the firmware uses unasked. It may look anywhere in the multicast table. */
 	const u32 always[MTHCA_NUM_TABLES] = {
 		[MTHCA_TABLE_QPC] = limits->qp.reserved,
 		[MTHCA_TABLE_QPC_EXT] = limits->qp.reserved,
@@ -337,7 +373,7 @@ int mthca_icm_start(struct mthca_dev *dev)
 		[MTHCA_TABLE_EQC] = limits->eq.max,
 		[MTHCA_TABLE_MPT] = limits->mpt.reserved,
 		[MTHCA_TABLE_MTT] = limits->reserved_mtts,
-		[MTHCA_TABLE_MGM] = dev->profile.table[MTHCA_TABLE_MGM].entries / 2,
+		[MTHCA_TABLE_MGM] = dev->profile.table[MTHCA_TABLE_MGM].entries,
 	};
 	int err;
 
@@ -349,7 +385,7 @@ int mthca_icm_start(struct mthca_dev *dev)
 		xa_init(&dev->icm.table[id].chunks);
 	}
 
-	err = mthca_lend_auxiliary(dev);
+	err = mthca_map_aux_area(dev);
 	if (err)
 		return err;
 
@@ -371,8 +407,13 @@ void mthca_icm_stop(struct mthca_dev *dev)
 	if (!dev->memfree)
 		return;
 
-	for (int id = 0; id < MTHCA_NUM_TABLES; id++)
-		xa_for_each(&dev->icm.table[id].chunks, chunk, area)
-			mthca_chunk_destroy(dev, id, area);
-	mthca_area_recall(dev, dev->icm.auxiliary, MTHCA_OP_UNMAP_ICM_AUX);
+	for (int id = 0; id < MTHCA_NUM_TABLES; id++) {
+		xa_for_each(&dev->icm.table[id].chunks, chunk, area) {
+			if (!mthca_chunk_unmap(dev, id, area))
+				mthca_fatal_reset(dev, MTHCA_CAUSE_DESTROY_FAILED);
+			mthca_area_free(dev, area);
+		}
+		xa_destroy(&dev->icm.table[id].chunks);
+	}
+	mthca_area_unmap_and_free(dev, dev->icm.auxiliary, MTHCA_OP_UNMAP_ICM_AUX);
 }

@@ -1,67 +1,148 @@
 /* SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB */
-/* Memory that the card uses: contexts, translations, rings and records. */
+/* Memory that the card uses: MRs, rings, MPTs, doorbell records and context memory. */
 
-#ifndef MTHCA_MEM_H
-#define MTHCA_MEM_H
+#ifndef MTHCA_MEMORY_H
+#define MTHCA_MEMORY_H
 
-#include <linux/idr.h>
 #include <linux/mm.h>
-#include <linux/xarray.h>
+#include <rdma/uverbs_ioctl.h>
 
-#include "mthca_profile.h"
+#include "formats/contexts.h"
+#include "mthca_dev.h"
 
-struct gen_pool;
-struct ib_umem;
+#define MTHCA_NUM_PDS		SZ_32K
 
-struct mthca_block {
-	void *cpu;
-	dma_addr_t dma;
+struct mthca_ucontext {
+	struct ib_ucontext ibucontext;
+	struct mthca_uar uar;
+	bool warned_of_old_library;
 };
 
-/* mthca_icm.c: host memory lent to a mem-free card. No-ops on Tavor. */
-
-struct mthca_area;
-
-struct mthca_icm_table {
-	struct mutex mutex;	/* the chunks and their use counts */
-	struct xarray chunks;
-	struct mthca_area *idle;
+struct mthca_pd {
+	struct ib_pd ibpd;
+	u32 pdn;
+	bool quarantined;
 };
 
-struct mthca_icm {
-	struct mthca_area *firmware;
-	struct mthca_area *auxiliary;
-	bool local_memory;
-	struct mthca_icm_table table[MTHCA_NUM_TABLES];
+struct mthca_mr {
+	struct ib_mr ibmr;
+	struct mthca_mpt mpt;
+	struct ib_umem *umem;
+	struct mthca_ucontext *context;
+	/* These are under the lock of the table of keys. */
+	unsigned int rings;		/* queues that live in it */
+	struct task_struct *creator;	/* until its registration is known to have returned */
 };
 
-int mthca_icm_run_firmware(struct mthca_dev *dev);
-void mthca_icm_stop_firmware(struct mthca_dev *dev);
-int mthca_icm_start(struct mthca_dev *dev);
-void mthca_icm_stop(struct mthca_dev *dev);
-int mthca_icm_get(struct mthca_dev *dev, enum mthca_table_id id, u64 first, u64 count);
-void mthca_icm_put(struct mthca_dev *dev, enum mthca_table_id id, u64 first, u64 count);
-void *mthca_icm_entry(struct mthca_dev *dev, enum mthca_table_id id, u64 index,
-		      size_t *contiguous);
-int mthca_icm_map_page(struct mthca_dev *dev, u64 icm, dma_addr_t dma);
-void mthca_icm_unmap(struct mthca_dev *dev, u64 icm, u32 pages);
-
-/* mthca_table.c: numbers for objects, and the way back from one to the other. */
-
-struct mthca_table {
-	struct xarray objects;
-	unsigned long contexts;	/* the tables that hold an entry per object */
-	u32 first;
-	u32 size;
-	/* These three are under the xarray's lock. */
-	u32 used;
-	u32 next;
-	u32 lap;
+/* A queue's doorbell record; unused on Tavor. Only the kernel's have @cpu. */
+struct mthca_db {
+	struct mthca_db_rec *cpu;
+	struct mthca_uar *uar;
+	u32 index;
 };
 
+/* A parameter outside what the card can do. */
+struct mthca_bad_param {
+	const char *name;
+	int value;
+	u32 min;
+	u32 max;
+};
+
+#define to_mthca_pd(pd)	container_of(pd, struct mthca_pd, ibpd)
+
+/* NULL for a kernel consumer. */
+static inline struct mthca_ucontext *mthca_caller(struct ib_udata *udata)
+{
+	return rdma_udata_to_drv_context(udata, struct mthca_ucontext, ibucontext);
+}
+
+/* mr.c */
+struct ib_mr *mthca_get_dma_mr(struct ib_pd *ibpd, int access);
+struct ib_mr *mthca_reg_user_mr(struct ib_pd *ibpd, u64 start, u64 length, u64 iova,
+				int access, struct ib_dmah *dmah, struct ib_udata *udata);
+int mthca_dereg_mr(struct ib_mr *ibmr, struct ib_udata *udata);
+struct mthca_mr *mthca_mr_get_ring(struct mthca_dev *dev, struct mthca_ucontext *context,
+				   u32 lkey, u32 pdn);
+void mthca_mr_quarantine_ring(struct mthca_mr *mr);
+void mthca_mr_put_ring(struct mthca_dev *dev, struct mthca_mr *mr);
+
+/* Runs the test of large pages, if that is due. */
+static inline void mthca_request_page_test(struct mthca_dev *dev)
+{
+	struct mthca_page_test *test = &dev->page_test;
+
+	if (!READ_ONCE(test->wanted) || READ_ONCE(test->done) ||
+	    !READ_ONCE(mthca_params.large_pages))
+		return;
+
+	WRITE_ONCE(test->wanted, false);
+	queue_work(dev->card->wq, &test->work);
+}
+
+/* ring.c */
+int mthca_ring_create(struct mthca_dev *dev, struct mthca_ring *ring, size_t size,
+		      u32 pdn, u32 access);
+void mthca_ring_destroy(struct mthca_dev *dev, struct mthca_ring *ring);
+int mthca_ring_create_entries(struct mthca_dev *dev, struct mthca_ring *ring, u32 entries);
+
+static inline dma_addr_t mthca_ring_dma_at(const struct mthca_ring *ring, size_t offset)
+{
+	return ring->page[offset >> PAGE_SHIFT].dma + offset_in_page(offset);
+}
+
+/* Entries are aligned to their size, so none crosses a page. */
+static inline void *mthca_ring_at(const struct mthca_ring *ring, size_t offset)
+{
+	return ring->page[offset >> PAGE_SHIFT].cpu + offset_in_page(offset);
+}
+
+/* mpt.c */
+
+/* Stores the bus addresses of the next @count pages as MTT entries. */
+typedef void mthca_page_source(void *cursor, __be64 *entries, size_t count);
+
+static inline __be64 mthca_mtt_entry(dma_addr_t page)
+{
+	return cpu_to_be64(page | MTHCA_MTT_PRESENT);
+}
+
+int mthca_mpts_start(struct mthca_dev *dev);
+void mthca_mpts_stop(struct mthca_dev *dev);
+int mthca_mpt_create(struct mthca_dev *dev, struct mthca_mpt *mpt,
+		     mthca_page_source *source, void *cursor);
+void mthca_mpt_destroy(struct mthca_dev *dev, struct mthca_mpt *mpt);
+u32 mthca_stored_key(u32 number, u32 table_size, bool sinai);
+u32 mthca_lkey_index(const struct mthca_dev *dev, u32 lkey);
+
+static inline bool mthca_has_ddr_bar(const struct mthca_dev *dev)
+{
+	return !dev->memfree && !dev->fw.ddr_hidden;
+}
+
+static inline phys_addr_t mthca_ddr_address(const struct mthca_dev *dev, u64 address)
+{
+	return pci_resource_start(dev->pdev, MTHCA_BAR_DDR) + (address - dev->fw.ddr_start);
+}
+
+/* doorbell.c */
+int mthca_uars_start(struct mthca_dev *dev);
+void mthca_uars_stop(struct mthca_dev *dev);
+int mthca_uar_create(struct mthca_dev *dev, struct mthca_uar *uar);
+void mthca_uar_destroy(struct mthca_dev *dev, struct mthca_uar *uar);
+phys_addr_t mthca_uar_address(const struct mthca_dev *dev, const struct mthca_uar *uar);
+int mthca_db_create(struct mthca_dev *dev, struct mthca_db *db,
+		    enum mthca_db_rec_type type, u32 number);
+int mthca_db_map_user(struct mthca_dev *dev, struct mthca_db *db, struct mthca_uar *uar,
+		      u32 index, u64 page_address);
+u32 mthca_db_read_user_tag(const struct mthca_db *db);
+void mthca_db_destroy(struct mthca_dev *dev, struct mthca_db *db);
+
+/* object_table.c */
 void mthca_tables_init(struct mthca_dev *dev);
+void mthca_tables_destroy(struct mthca_dev *dev);
 int mthca_table_alloc(struct mthca_dev *dev, struct mthca_table *table, u32 *number);
-int mthca_table_claim(struct mthca_dev *dev, struct mthca_table *table, u32 index);
+int mthca_table_alloc_index(struct mthca_dev *dev, struct mthca_table *table, u32 index);
 void mthca_table_free(struct mthca_dev *dev, struct mthca_table *table, u32 number);
 
 static inline u32 mthca_table_index(const struct mthca_table *table, u32 number)
@@ -81,93 +162,43 @@ static inline void *mthca_table_find(struct mthca_table *table, u32 number)
 	return xa_load(&table->objects, mthca_table_index(table, number));
 }
 
-/* mthca_region.c: keys and their translation entries. */
+/* icm.c */
+int mthca_icm_run_firmware(struct mthca_dev *dev);
+void mthca_icm_stop_firmware(struct mthca_dev *dev);
+int mthca_icm_start(struct mthca_dev *dev);
+void mthca_icm_stop(struct mthca_dev *dev);
+int mthca_icm_get(struct mthca_dev *dev, enum mthca_table_id id, u64 first, u64 count);
+void mthca_icm_put(struct mthca_dev *dev, enum mthca_table_id id, u64 first, u64 count);
+void *mthca_icm_entry(struct mthca_dev *dev, enum mthca_table_id id, u64 index,
+		      size_t *contiguous);
+int mthca_icm_map_page(struct mthca_dev *dev, u64 icm, dma_addr_t dma);
+bool mthca_icm_unmap(struct mthca_dev *dev, u64 icm, u32 pages);
 
-struct mthca_mtt_pool {
-	struct gen_pool *entries;
-	void __iomem *ddr;
-};
+/* profile.c */
 
-/* The caller sets the fields above @lkey. No pages makes a physical region. */
-struct mthca_region {
-	u64 start;
-	u64 length;
-	unsigned long pages;
-	u32 pdn;
-	u32 access;
-	u8 page_shift;
-	u32 lkey;
-	u32 number;
-	unsigned long first_mtt;
-};
+/* QP0 and QP1 of both ports follow the firmware's QPs. */
+#define MTHCA_SPECIAL_QPS	4
 
-/* Stores the bus addresses of the next @count pages as MTT entries. */
-typedef void mthca_page_source(void *cursor, __be64 *entries, size_t count);
-
-static inline __be64 mthca_mtt_entry(dma_addr_t page)
+static inline u32 mthca_first_special_qpn(const struct mthca_limits *limits)
 {
-	return cpu_to_be64(page | MTHCA_MTT_PRESENT);
+	return ALIGN(limits->qp.reserved, 2);
 }
 
-int mthca_regions_start(struct mthca_dev *dev);
-void mthca_regions_stop(struct mthca_dev *dev);
-int mthca_region_create(struct mthca_dev *dev, struct mthca_region *region,
-			mthca_page_source *source, void *cursor);
-void mthca_region_destroy(struct mthca_dev *dev, struct mthca_region *region);
-u32 mthca_stored_key(u32 number, u32 table_size, bool sinai);
-u32 mthca_lkey_index(const struct mthca_dev *dev, u32 lkey);
+bool mthca_profile_shrink(struct mthca_params *params, const struct mthca_limits *limits);
+bool mthca_profile_fits(const struct mthca_params *params,
+			const struct mthca_limits *limits, struct mthca_bad_param *bad_param);
+int mthca_profile_num_mtt(const struct mthca_params *params, const struct mthca_limits *limits,
+			  u64 ram_pages);
+void mthca_profile_lay_out(const struct mthca_params *params,
+			   const struct mthca_limits *limits, bool memfree,
+			   u64 base, struct mthca_profile *profile);
+const char *mthca_profile_largest(const struct mthca_profile *profile);
 
-/* mthca_buf.c: the kernel's queues, registered at address 0. */
-
-struct mthca_ring {
-	struct mthca_block *page;
-	struct mthca_region region;
-};
-
-int mthca_ring_create(struct mthca_dev *dev, struct mthca_ring *ring, size_t size,
-		      u32 pdn, u32 access);
-void mthca_ring_destroy(struct mthca_dev *dev, struct mthca_ring *ring);
-int mthca_ring_create_entries(struct mthca_dev *dev, struct mthca_ring *ring, u32 entries);
-
-/* Entries are aligned to their size, so none crosses a page. */
-static inline void *mthca_ring_at(const struct mthca_ring *ring, size_t offset)
-{
-	return ring->page[offset >> PAGE_SHIFT].cpu + offset_in_page(offset);
-}
-
-/* mthca_db.c: UAR pages and their doorbell records. */
-
-struct mthca_record_page {
-	struct mthca_block block;	/* the kernel's */
-	struct ib_umem *umem;		/* or a process's */
-	u64 user_address;
-	u16 users;
-	bool mapped;
-	bool upper;
-};
-
-struct mthca_uar {
-	u32 index;
-	struct mutex mutex;		/* the pages */
-	struct mthca_record_page page[MTHCA_UARC_PAGES];
-};
-
-/* Unused on Tavor. @cpu is set for the kernel's records only. */
-struct mthca_db {
-	struct mthca_record *cpu;
-	struct mthca_uar *uar;
-	u32 index;
-};
-
-int mthca_uars_start(struct mthca_dev *dev);
-void mthca_uars_stop(struct mthca_dev *dev);
-int mthca_uar_create(struct mthca_dev *dev, struct mthca_uar *uar);
-void mthca_uar_destroy(struct mthca_dev *dev, struct mthca_uar *uar);
-phys_addr_t mthca_uar_address(const struct mthca_dev *dev, const struct mthca_uar *uar);
-int mthca_db_create(struct mthca_dev *dev, struct mthca_db *db,
-		    enum mthca_record_type type, u32 number);
-int mthca_db_adopt(struct mthca_dev *dev, struct mthca_db *db, struct mthca_uar *uar,
-		   u32 index, u64 page_address);
-void mthca_db_destroy(struct mthca_dev *dev, struct mthca_db *db);
+/* quarantine.c */
+void mthca_quarantine_umem(struct mthca_dev *dev, struct ib_umem *umem);
+void mthca_quarantine_mtt(struct mthca_dev *dev, unsigned long first, size_t count);
+void mthca_block_free(struct mthca_dev *dev, struct mthca_block block, size_t size,
+		      bool quarantined);
+void mthca_quarantine_end_by_reset(struct mthca_dev *dev);
 
 #endif

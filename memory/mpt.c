@@ -1,16 +1,19 @@
 // SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
 /**
- * DOC: Regions
+ * DOC: MPTs and MTTs
  *
- * A region is one entry of the protection table (MPT), named by a key, and a
- * run of entries of the translation table (MTT), one for each page.
+ * An entry of the memory protection table (MPT) is named by a key. It points to a
+ * run of entries of the memory translation table (MTT), one for each page. A run
+ * is aligned to its size, as real cards have always had it.
  */
 
 #include <linux/bitrev.h>
 #include <linux/genalloc.h>
 
-#include "mthca_dev.h"
-#include "mthca_wqe.h"
+#include "base/base.h"
+#include "firmware/firmware.h"
+#include "formats/wqe.h"
+#include "memory/memory.h"
 
 /* With the Sinai optimisation, these two bits of a stored key must be equal. */
 #define MTHCA_SINAI_KEY_SOURCE	BIT(3)
@@ -19,7 +22,7 @@
 /* Mem-free cards show a key rotated by this much. */
 #define MTHCA_KEY_ROTATION	8
 
-/* The lap fills the tag from the top, where the Sinai rule cannot swallow it. */
+/* The generation fills a key from the top, away from the bit that a Sinai needs to copy. */
 u32 mthca_stored_key(u32 number, u32 table_size, bool sinai)
 {
 	u32 key = (number & (table_size - 1)) | bitrev32(number >> ilog2(table_size));
@@ -48,9 +51,9 @@ static void mthca_mtt_write_icm(struct mthca_dev *dev, unsigned long index, unsi
 				mthca_page_source *source, void *cursor)
 {
 	while (left) {
-		size_t room;
-		__be64 *entries = mthca_icm_entry(dev, MTHCA_TABLE_MTT, index, &room);
-		size_t count = min_t(size_t, left, room / sizeof(*entries));
+		size_t contiguous;
+		__be64 *entries = mthca_icm_entry(dev, MTHCA_TABLE_MTT, index, &contiguous);
+		size_t count = min_t(size_t, left, contiguous / sizeof(*entries));
 
 		source(cursor, entries, count);
 		index += count;
@@ -81,8 +84,8 @@ static int mthca_mtt_write_ddr(struct mthca_dev *dev, unsigned long index, unsig
 				box->entry[count] = 0;
 			box->address = cpu_to_be64(mthca_mtt_address(dev, index));
 			box->rsvd = 0;
-			err = mthca_fw_give(dev, MTHCA_OP_WRITE_MTT, padded, box,
-					    offsetof(struct mthca_mtt_box, entry[padded]));
+			err = mthca_fw_cmd_in(dev, MTHCA_OP_WRITE_MTT, padded, box,
+					      offsetof(struct mthca_mtt_box, entry[padded]));
 			if (err)
 				return err;
 		}
@@ -92,115 +95,143 @@ static int mthca_mtt_write_ddr(struct mthca_dev *dev, unsigned long index, unsig
 	return 0;
 }
 
-static void mthca_mtt_destroy(struct mthca_dev *dev, const struct mthca_region *region)
+static void mthca_mtt_destroy(struct mthca_dev *dev, const struct mthca_mpt *mpt)
 {
-	if (!region->pages)
+	if (!mpt->pages)
 		return;
 
-	mthca_icm_put(dev, MTHCA_TABLE_MTT, region->first_mtt, region->pages);
-	gen_pool_free(dev->mtt.entries, region->first_mtt, region->pages);
+	mthca_icm_put(dev, MTHCA_TABLE_MTT, mpt->first_mtt, mpt->pages);
+	gen_pool_free(dev->mtt.entries, mpt->first_mtt, mpt->pages);
 }
 
-static int mthca_mtt_create(struct mthca_dev *dev, struct mthca_region *region,
+static int mthca_mtt_create(struct mthca_dev *dev, struct mthca_mpt *mpt,
 			    mthca_page_source *source, void *cursor)
 {
+	struct genpool_data_align alignment;
 	int err;
 
-	if (!region->pages)
+	if (!mpt->pages)
 		return 0;
 
 	/* Entry 0 is the firmware's, so 0 can mean failure. */
-	region->first_mtt = gen_pool_alloc(dev->mtt.entries, region->pages);
-	if (!region->first_mtt)
+	alignment.align = roundup_pow_of_two(min_t(unsigned long, mpt->pages, SZ_1G));
+	mpt->first_mtt = gen_pool_alloc_algo(dev->mtt.entries, mpt->pages,
+					     gen_pool_first_fit_align, &alignment);
+	if (!mpt->first_mtt)
 		return -ENOMEM;
 
-	err = mthca_icm_get(dev, MTHCA_TABLE_MTT, region->first_mtt, region->pages);
+	err = mthca_icm_get(dev, MTHCA_TABLE_MTT, mpt->first_mtt, mpt->pages);
 	if (err) {
-		gen_pool_free(dev->mtt.entries, region->first_mtt, region->pages);
+		gen_pool_free(dev->mtt.entries, mpt->first_mtt, mpt->pages);
 		return err;
 	}
 
 	if (dev->memfree)
-		mthca_mtt_write_icm(dev, region->first_mtt, region->pages, source, cursor);
+		mthca_mtt_write_icm(dev, mpt->first_mtt, mpt->pages, source, cursor);
 	else
-		err = mthca_mtt_write_ddr(dev, region->first_mtt, region->pages, source, cursor);
+		err = mthca_mtt_write_ddr(dev, mpt->first_mtt, mpt->pages, source, cursor);
 	if (err)
-		mthca_mtt_destroy(dev, region);
+		mthca_mtt_destroy(dev, mpt);
 	return err;
 }
 
-static int mthca_mpt_install(struct mthca_dev *dev, struct mthca_region *region)
+static int mthca_mpt_sw2hw(struct mthca_dev *dev, struct mthca_mpt *mpt)
 {
-	u32 key = mthca_stored_key(region->number, dev->keys.size, dev->profile.sinai_keys);
+	u32 key = mthca_stored_key(mpt->number, dev->keys.size, dev->profile.sinai_keys);
 	u32 flags = MTHCA_MPT_SOFTWARE | MTHCA_MPT_MEM_CYCLES | MTHCA_MPT_REGION |
-		    MTHCA_MPT_LOCAL_READ | region->access;
-	struct mthca_mpt mpt = {
-		.flags = cpu_to_be32(flags | (region->pages ? 0 : MTHCA_MPT_PHYSICAL)),
+		    MTHCA_MPT_LOCAL_READ | mpt->access;
+	struct mthca_mpt_entry entry = {
+		.flags = cpu_to_be32(flags | (mpt->pages ? 0 : MTHCA_MPT_PHYSICAL)),
 		.key = cpu_to_be32(key),
-		.pdn = cpu_to_be32(region->pdn),
-		.start = cpu_to_be64(region->start),
-		.length = cpu_to_be64(region->length),
+		.pdn = cpu_to_be32(mpt->pdn),
+		.start = cpu_to_be64(mpt->start),
+		.length = cpu_to_be64(mpt->length),
 	};
 	int err;
 
-	if (region->pages) {
-		u64 mtt = mthca_mtt_address(dev, region->first_mtt);
+	if (mpt->pages) {
+		u64 mtt = mthca_mtt_address(dev, mpt->first_mtt);
 
-		mpt.page_order = cpu_to_be32(region->page_shift - MTHCA_PAGE_SHIFT);
-		mpt.mtt_hi = cpu_to_be32(upper_32_bits(mtt));
-		mpt.mtt_lo = cpu_to_be32(lower_32_bits(mtt));
+		entry.page_order = cpu_to_be32(mpt->page_shift - MTHCA_PAGE_SHIFT);
+		entry.mtt_hi = cpu_to_be32(upper_32_bits(mtt));
+		entry.mtt_lo = cpu_to_be32(lower_32_bits(mtt));
 	}
-	region->lkey = dev->memfree ? rol32(key, MTHCA_KEY_ROTATION) : key;
+	mpt->lkey = dev->memfree ? rol32(key, MTHCA_KEY_ROTATION) : key;
 
-	err = mthca_fw_give(dev, MTHCA_OP_SW2HW_MPT, mthca_table_index(&dev->keys, region->number),
-			    &mpt, sizeof(mpt));
+	err = mthca_fw_cmd_in(dev, MTHCA_OP_SW2HW_MPT, mthca_table_index(&dev->keys, mpt->number),
+			      &entry, sizeof(entry));
 	if (err && !mthca_is_dead(dev))
-		mthca_warn_limited(dev, "SW2HW_MPT failed (%d)\n", err);
+		mthca_warn_ratelimited(dev, "SW2HW_MPT failed (%d)\n", err);
 	return err;
 }
 
-int mthca_region_create(struct mthca_dev *dev, struct mthca_region *region,
-			mthca_page_source *source, void *cursor)
+/**
+ * mthca_mpt_create() - write an MPT and its MTTs, and hand them to the card
+ * @dev: the device
+ * @mpt: filled in above its lkey, which is then set
+ * @source: gives the pages' bus addresses, in order
+ * @cursor: for @source
+ *
+ * Return: 0 or a negative errno.
+ */
+int mthca_mpt_create(struct mthca_dev *dev, struct mthca_mpt *mpt,
+		     mthca_page_source *source, void *cursor)
 {
 	int err;
 
-	err = mthca_table_alloc(dev, &dev->keys, &region->number);
+	err = mthca_table_alloc(dev, &dev->keys, &mpt->number);
 	if (err)
 		return err;
 
-	err = mthca_mtt_create(dev, region, source, cursor);
+	err = mthca_mtt_create(dev, mpt, source, cursor);
 	if (err)
 		goto free_key;
 
-	err = mthca_mpt_install(dev, region);
+	err = mthca_mpt_sw2hw(dev, mpt);
 	if (err)
 		goto destroy_mtt;
 	return 0;
 
 destroy_mtt:
-	mthca_mtt_destroy(dev, region);
+	mthca_mtt_destroy(dev, mpt);
 free_key:
-	mthca_table_free(dev, &dev->keys, region->number);
+	mthca_table_free(dev, &dev->keys, mpt->number);
 	return err;
 }
 
-void mthca_region_destroy(struct mthca_dev *dev, struct mthca_region *region)
+/**
+ * mthca_mpt_destroy() - take an MPT back from the card, which revokes its key
+ * @dev: the device
+ * @mpt: the MPT
+ *
+ * Sets @mpt->quarantined if the card keeps it. The caller must then keep its pages
+ * too.
+ */
+void mthca_mpt_destroy(struct mthca_dev *dev, struct mthca_mpt *mpt)
 {
 	struct mthca_cmd cmd = {
 		.opcode = MTHCA_OP_HW2SW_MPT,
 		.op_mod = MTHCA_HW2SW_NO_OUTPUT,
-		.in_mod = mthca_table_index(&dev->keys, region->number),
+		.in_mod = mthca_table_index(&dev->keys, mpt->number),
 	};
 
-	mthca_fw_release(dev, &cmd);
-	if (cmd.status)
-		mthca_warn(dev, "HW2SW_MPT failed (%d)\n", mthca_status_errno(cmd.status));
+	if (!mpt->quarantined && !mthca_fw_teardown(dev, &cmd)) {
+		mthca_warn_ratelimited(dev, "HW2SW_MPT failed (%d)\n",
+				       mthca_status_errno(cmd.status));
+		mpt->quarantined = true;
+	}
+	if (mpt->quarantined) {
+		mthca_table_set(&dev->keys, mpt->number, NULL);
+		if (mpt->pages)
+			mthca_quarantine_mtt(dev, mpt->first_mtt, mpt->pages);
+		return;
+	}
 
-	mthca_mtt_destroy(dev, region);
-	mthca_table_free(dev, &dev->keys, region->number);
+	mthca_mtt_destroy(dev, mpt);
+	mthca_table_free(dev, &dev->keys, mpt->number);
 }
 
-int mthca_regions_start(struct mthca_dev *dev)
+int mthca_mpts_start(struct mthca_dev *dev)
 {
 	const struct mthca_extent *table = &dev->profile.table[MTHCA_TABLE_MTT];
 	/* The firmware writes its own entries: share no cache line with them. */
@@ -224,7 +255,7 @@ int mthca_regions_start(struct mthca_dev *dev)
 	return 0;
 }
 
-void mthca_regions_stop(struct mthca_dev *dev)
+void mthca_mpts_stop(struct mthca_dev *dev)
 {
 	if (dev->mtt.ddr)
 		iounmap(dev->mtt.ddr);

@@ -3,8 +3,10 @@
 
 #include <rdma/ib_umem.h>
 #include <rdma/iter.h>
+#include <rdma/mthca-abi.h>
 
-#include "mthca_verbs.h"
+#include "base/base.h"
+#include "memory/memory.h"
 
 static struct mthca_mr *mthca_mr_alloc(struct ib_pd *ibpd, int access, u64 start, u64 length)
 {
@@ -13,13 +15,13 @@ static struct mthca_mr *mthca_mr_alloc(struct ib_pd *ibpd, int access, u64 start
 	if (!mr)
 		return NULL;
 
-	mr->region.start = start;
-	mr->region.length = length;
-	mr->region.pdn = to_mthca_pd(ibpd)->pdn;
-	mr->region.access = (access & IB_ACCESS_LOCAL_WRITE ? MTHCA_MPT_LOCAL_WRITE : 0) |
-			    (access & IB_ACCESS_REMOTE_READ ? MTHCA_MPT_REMOTE_READ : 0) |
-			    (access & IB_ACCESS_REMOTE_WRITE ? MTHCA_MPT_REMOTE_WRITE : 0) |
-			    (access & IB_ACCESS_REMOTE_ATOMIC ? MTHCA_MPT_ATOMIC : 0);
+	mr->mpt.start = start;
+	mr->mpt.length = length;
+	mr->mpt.pdn = to_mthca_pd(ibpd)->pdn;
+	mr->mpt.access = (access & IB_ACCESS_LOCAL_WRITE ? MTHCA_MPT_LOCAL_WRITE : 0) |
+			 (access & IB_ACCESS_REMOTE_READ ? MTHCA_MPT_REMOTE_READ : 0) |
+			 (access & IB_ACCESS_REMOTE_WRITE ? MTHCA_MPT_REMOTE_WRITE : 0) |
+			 (access & IB_ACCESS_REMOTE_ATOMIC ? MTHCA_MPT_ATOMIC : 0);
 	return mr;
 }
 
@@ -29,7 +31,7 @@ static void mthca_mr_free(struct mthca_mr *mr)
 	kfree(mr);
 }
 
-/* Takes the outcome of creating the region, and frees @mr if that failed. */
+/* Takes the outcome of creating the MPT, and frees @mr if that failed. */
 static struct ib_mr *mthca_mr_finish(struct mthca_dev *dev, struct mthca_mr *mr, int err)
 {
 	if (err) {
@@ -37,9 +39,9 @@ static struct ib_mr *mthca_mr_finish(struct mthca_dev *dev, struct mthca_mr *mr,
 		return ERR_PTR(err);
 	}
 
-	mr->ibmr.lkey = mr->region.lkey;
-	mr->ibmr.rkey = mr->region.lkey;
-	mthca_table_set(&dev->keys, mr->region.number, mr);
+	mr->ibmr.lkey = mr->mpt.lkey;
+	mr->ibmr.rkey = mr->mpt.lkey;
+	mthca_table_set(&dev->keys, mr->mpt.number, mr);
 	return &mr->ibmr;
 }
 
@@ -50,7 +52,7 @@ struct ib_mr *mthca_get_dma_mr(struct ib_pd *ibpd, int access)
 
 	if (!mr)
 		return ERR_PTR(-ENOMEM);
-	return mthca_mr_finish(dev, mr, mthca_region_create(dev, &mr->region, NULL, NULL));
+	return mthca_mr_finish(dev, mr, mthca_mpt_create(dev, &mr->mpt, NULL, NULL));
 }
 
 static void mthca_umem_pages(void *cursor, __be64 *entries, size_t count)
@@ -91,18 +93,28 @@ static int mthca_map_cpu_pages(struct mthca_dev *dev, struct mthca_mr *mr)
 {
 	struct mthca_page_cursor cursor = { .next = mr->umem->sgt_append.sgt.sgl };
 
-	mr->region.page_shift = PAGE_SHIFT;
-	mr->region.pages = ib_umem_num_pages(mr->umem);
-	return mthca_region_create(dev, &mr->region, mthca_umem_cpu_pages, &cursor);
+	mr->mpt.page_shift = PAGE_SHIFT;
+	mr->mpt.pages = ib_umem_num_pages(mr->umem);
+	return mthca_mpt_create(dev, &mr->mpt, mthca_umem_cpu_pages, &cursor);
 }
 
 static unsigned long mthca_best_page_size(struct mthca_dev *dev, struct mthca_mr *mr)
 {
+	unsigned long sizes;
+
 	/* With segments this short, the search could only fail. */
 	if (mr->umem->sgt_append.sgt.nents > ib_umem_num_pages(mr->umem) / 2 + 1 ||
-	    !READ_ONCE(mthca_params.large_pages) || READ_ONCE(dev->large_pages_refused))
+	    !READ_ONCE(mthca_params.large_pages))
 		return PAGE_SIZE;
-	return ib_umem_find_best_pgsz(mr->umem, GENMASK(31, PAGE_SHIFT), mr->region.start);
+
+	/* The port has only just become active, or large_pages has only just been set. */
+	if (!READ_ONCE(dev->page_test.done)) {
+		mthca_request_page_test(dev);
+		flush_work(&dev->page_test.work);
+	}
+
+	sizes = READ_ONCE(dev->page_test.sizes);
+	return sizes ? ib_umem_find_best_pgsz(mr->umem, sizes, mr->mpt.start) : PAGE_SIZE;
 }
 
 static int mthca_map_umem(struct mthca_dev *dev, struct mthca_mr *mr)
@@ -114,17 +126,17 @@ static int mthca_map_umem(struct mthca_dev *dev, struct mthca_mr *mr)
 	if (page_size <= PAGE_SIZE)
 		return mthca_map_cpu_pages(dev, mr);
 
-	mr->region.page_shift = ilog2(page_size);
-	mr->region.pages = ib_umem_num_dma_blocks(mr->umem, page_size);
+	mr->mpt.page_shift = ilog2(page_size);
+	mr->mpt.pages = ib_umem_num_dma_blocks(mr->umem, page_size);
 	__rdma_umem_block_iter_start(&blocks, mr->umem, page_size);
-	err = mthca_region_create(dev, &mr->region, mthca_umem_pages, &blocks);
+	err = mthca_mpt_create(dev, &mr->mpt, mthca_umem_pages, &blocks);
 	if (!err || err == -ENOMEM || mthca_is_dead(dev))
 		return err;
 
 	/* Only if small pages work was it the size that the firmware refused. */
 	err = mthca_map_cpu_pages(dev, mr);
 	if (!err) {
-		WRITE_ONCE(dev->large_pages_refused, true);
+		WRITE_ONCE(dev->page_test.sizes, 0);
 		mthca_warn(dev, "The firmware refused pages of %lu KiB; going on without large pages.\n",
 			   page_size / SZ_1K);
 	}
@@ -142,8 +154,9 @@ static int mthca_check_mr_request(struct mthca_dev *dev, struct ib_udata *udata)
 
 	if (!context->warned_of_old_library) {
 		context->warned_of_old_library = true;
-		mthca_warn_limited(dev, "Process '%s' did not pass in MR attrs.\n", current->comm);
-		mthca_warn_limited(dev, "  Update libmthca to fix this.\n");
+		mthca_warn_ratelimited(dev, "Process '%s' did not pass in MR attrs.\n",
+				       current->comm);
+		mthca_warn_ratelimited(dev, "  Update libmthca to fix this.\n");
 	}
 	return 0;
 }
@@ -175,6 +188,7 @@ struct ib_mr *mthca_reg_user_mr(struct ib_pd *ibpd, u64 start, u64 length, u64 i
 	}
 	mr->umem = umem;
 	mr->context = mthca_caller(udata);
+	mr->creator = current;
 	return mthca_mr_finish(dev, mr, mthca_map_umem(dev, mr));
 }
 
@@ -194,44 +208,58 @@ int mthca_dereg_mr(struct ib_mr *ibmr, struct ib_udata *udata)
 	if (busy)
 		return -EBUSY;
 
-	mthca_region_destroy(dev, &mr->region);
+	mthca_mpt_destroy(dev, &mr->mpt);
+	if (mr->mpt.quarantined) {
+		to_mthca_pd(ibmr->pd)->quarantined = true;
+		mthca_quarantine_umem(dev, mr->umem);
+		mr->umem = NULL;
+	}
 	mthca_mr_free(mr);
 	return 0;
 }
 
-/*
- * The core keeps a new object locked until it has replied. If it cannot, it
- * deregisters the region, and that must not fail.
+/**
+ * mthca_mr_get_ring() - find the MR that a process names as the ring of a queue
+ * @dev: the device
+ * @context: the process's
+ * @lkey: from the process, unchecked
+ * @pdn: the protection domain
+ *
+ * The MR, and so its PD, cannot be destroyed until mthca_mr_put_ring().
+ *
+ * Return: the MR, or NULL if that process has none with this key and PD.
  */
-static bool mthca_mr_is_committed(const struct mthca_mr *mr)
-{
-	const struct ib_uobject *uobject = READ_ONCE(mr->ibmr.uobject);
-
-	return uobject && atomic_read(&uobject->usecnt) >= 0;
-}
-
-/*
- * Finds the region that a process names as the ring of a queue, and keeps it,
- * with its PD, until the queue is gone. A key or a PD of another process finds
- * nothing.
- */
-struct mthca_mr *mthca_mr_hold(struct mthca_dev *dev, struct mthca_ucontext *context,
-			       u32 lkey, u32 pdn)
+struct mthca_mr *mthca_mr_get_ring(struct mthca_dev *dev, struct mthca_ucontext *context,
+				   u32 lkey, u32 pdn)
 {
 	struct mthca_mr *mr;
 
+	/*
+	 * If a registration cannot deliver its reply, the core deregisters the MR, and
+	 * that must not fail. Only the thread that registered it can show, by being
+	 * here, that the call has returned.
+	 */
 	xa_lock(&dev->keys.objects);
 	mr = mthca_table_find(&dev->keys, mthca_lkey_index(dev, lkey));
-	if (mr && mr->context == context && mr->region.lkey == lkey && mr->region.pdn == pdn &&
-	    mthca_mr_is_committed(mr))
+	if (mr && mr->context == context && mr->mpt.lkey == lkey && mr->mpt.pdn == pdn &&
+	    (!mr->creator || mr->creator == current)) {
+		mr->creator = NULL;
 		mr->rings++;
-	else
+	} else {
 		mr = NULL;
+	}
 	xa_unlock(&dev->keys.objects);
 	return mr;
 }
 
-void mthca_mr_release(struct mthca_dev *dev, struct mthca_mr *mr)
+/* For a queue that the card has kept: its ring, and the UAR with its doorbell records. */
+void mthca_mr_quarantine_ring(struct mthca_mr *mr)
+{
+	mr->mpt.quarantined = true;
+	mr->context->uar.quarantined = true;
+}
+
+void mthca_mr_put_ring(struct mthca_dev *dev, struct mthca_mr *mr)
 {
 	xa_lock(&dev->keys.objects);
 	mr->rings--;

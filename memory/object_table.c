@@ -3,15 +3,15 @@
  * DOC: Object numbers
  *
  * The low bits of a QP, CQ or key number select its context; the rest are
- * software's to choose. Indexes are handed out in a circle, and the lap goes
- * into the upper bits, so that a stale packet, event or key finds no object.
- * The circle grows with the population, which keeps the contexts, and the
- * memory behind them, close together.
+ * software's to choose. Indexes are handed out cyclically, and a generation that
+ * rises at each wrap goes into the upper bits, so that a stale packet, event or key
+ * finds no object. The cyclic range grows with the number of objects, which keeps
+ * the contexts, and the memory behind them, close together.
  */
 
-#include "mthca_dev.h"
+#include "memory/memory.h"
 
-#define MTHCA_MIN_CIRCLE	1000
+#define MTHCA_MIN_CYCLIC_RANGE	1000
 
 static void mthca_table_init(struct mthca_table *table, u32 first, u32 size,
 			     unsigned long contexts)
@@ -38,8 +38,17 @@ void mthca_tables_init(struct mthca_dev *dev)
 			 BIT(MTHCA_TABLE_MPT));
 }
 
-static void mthca_table_drop(struct mthca_dev *dev, struct mthca_table *table, u32 index,
-			     unsigned long backed)
+/* Quarantined numbers are still reserved. */
+void mthca_tables_destroy(struct mthca_dev *dev)
+{
+	xa_destroy(&dev->qps.objects);
+	xa_destroy(&dev->cqs.objects);
+	xa_destroy(&dev->srqs.objects);
+	xa_destroy(&dev->keys.objects);
+}
+
+static void mthca_table_put_index(struct mthca_dev *dev, struct mthca_table *table, u32 index,
+				  unsigned long backed)
 {
 	unsigned int id;
 
@@ -54,7 +63,7 @@ static void mthca_table_drop(struct mthca_dev *dev, struct mthca_table *table, u
 }
 
 /* Puts memory behind a reserved index, or else gives the index up. */
-static int mthca_table_back(struct mthca_dev *dev, struct mthca_table *table, u32 index)
+static int mthca_table_get_icm(struct mthca_dev *dev, struct mthca_table *table, u32 index)
 {
 	unsigned int id;
 
@@ -65,35 +74,53 @@ static int mthca_table_back(struct mthca_dev *dev, struct mthca_table *table, u3
 		int err = mthca_icm_get(dev, id, index, 1);
 
 		if (err) {
-			mthca_table_drop(dev, table, index, table->contexts & (BIT(id) - 1));
+			mthca_table_put_index(dev, table, index, table->contexts & (BIT(id) - 1));
 			return err;
 		}
 	}
 	return 0;
 }
 
-/* Reserves a number of 32 bits. Lookups find nothing until mthca_table_set(). */
+/**
+ * mthca_table_alloc() - reserve an object's number, and the memory behind its contexts
+ * @dev: the device
+ * @table: the numbers of one kind of object
+ * @number: set to 32 bits: the index, with a generation above it
+ *
+ * Lookups find nothing until mthca_table_set().
+ *
+ * Return: 0 or a negative errno.
+ */
 int mthca_table_alloc(struct mthca_dev *dev, struct mthca_table *table, u32 *number)
 {
 	u32 index, last;
 	int ret;
 
 	xa_lock(&table->objects);
-	last = min(table->first + 2 * table->used + MTHCA_MIN_CIRCLE, table->size - 1);
+	last = min(table->first + 2 * table->used + MTHCA_MIN_CYCLIC_RANGE, table->size - 1);
 	ret = __xa_alloc_cyclic(&table->objects, &index, NULL, XA_LIMIT(table->first, last),
 				&table->next, GFP_KERNEL);
 	if (ret >= 0) {
 		table->used++;
-		table->lap += ret;
-		*number = index + table->lap * table->size;
+		table->generation += ret;
+		*number = index + table->generation * table->size;
 	}
 	xa_unlock(&table->objects);
 
-	return ret < 0 ? -ENOMEM : mthca_table_back(dev, table, index);
+	if (ret < 0)
+		return -ENOMEM;
+	return mthca_table_get_icm(dev, table, index);
 }
 
-/* Reserves a given index below the circle; -EBUSY if it is taken. */
-int mthca_table_claim(struct mthca_dev *dev, struct mthca_table *table, u32 index)
+/**
+ * mthca_table_alloc_index() - mthca_table_alloc() for a fixed index, such as QP0's
+ * @dev: the device
+ * @table: the numbers of one kind of object
+ * @index: below the first that is handed out cyclically
+ *
+ * Return: 0, -EBUSY if it is taken, or another negative errno.
+ */
+int mthca_table_alloc_index(struct mthca_dev *dev, struct mthca_table *table, u32 index)
 {
 	int err;
 
@@ -103,10 +130,12 @@ int mthca_table_claim(struct mthca_dev *dev, struct mthca_table *table, u32 inde
 		table->used++;
 	xa_unlock(&table->objects);
 
-	return err ?: mthca_table_back(dev, table, index);
+	if (err)
+		return err;
+	return mthca_table_get_icm(dev, table, index);
 }
 
 void mthca_table_free(struct mthca_dev *dev, struct mthca_table *table, u32 number)
 {
-	mthca_table_drop(dev, table, mthca_table_index(table, number), table->contexts);
+	mthca_table_put_index(dev, table, mthca_table_index(table, number), table->contexts);
 }

@@ -3,7 +3,7 @@
 
 #include <linux/log2.h>
 
-#include "mthca_profile.h"
+#include "memory/memory.h"
 
 /* The provider library finds QPs in a two-level table that needs this many. */
 #define MTHCA_MIN_QPS		256
@@ -12,34 +12,76 @@
 #define MTHCA_MAX_MTT_ENTRIES	SZ_2G
 
 static bool mthca_within(const char *name, int value, u32 min, u32 max,
-			 struct mthca_misfit *misfit)
+			 struct mthca_bad_param *bad_param)
 {
-	*misfit = (struct mthca_misfit){ name, value, roundup_pow_of_two(min), max };
+	*bad_param = (struct mthca_bad_param){ name, value, roundup_pow_of_two(min), max };
 	return value >= min && value <= max;
 }
 
-/* Tells whether the card can do what @params ask. If not, @misfit says why. */
+/* Every CQ can have an event waiting, and the EQ must hold them all. */
+static u32 mthca_max_cqs(const struct mthca_limits *limits)
+{
+	return min(limits->cq.max,
+		   limits->eq_size >> (limits->cq.reserved > MTHCA_EQ_BUDGET ? 0 : 1));
+}
+
+static bool mthca_shrink(int *value, int default_value, u32 max)
+{
+	if (*value <= max || *value > default_value)
+		return false;
+	*value = max;
+	return true;
+}
+
+/**
+ * mthca_profile_shrink() - lower the table sizes that are too large for this card
+ * @params: the module parameters
+ * @limits: the card's limits
+ *
+ * A size that an administrator has raised above its default is left to fail.
+ *
+ * Return: whether any was lowered.
+ */
+bool mthca_profile_shrink(struct mthca_params *params, const struct mthca_limits *limits)
+{
+	const struct mthca_params *defaults = &mthca_default_params;
+	bool shrunk = false;
+
+	shrunk |= mthca_shrink(&params->num_qp, defaults->num_qp, limits->qp.max);
+	shrunk |= mthca_shrink(&params->num_cq, defaults->num_cq, mthca_max_cqs(limits));
+	shrunk |= mthca_shrink(&params->num_mcg, defaults->num_mcg, limits->mgm.max);
+	shrunk |= mthca_shrink(&params->num_mpt, defaults->num_mpt, limits->mpt.max);
+	return shrunk;
+}
+
+/**
+ * mthca_profile_fits() - check the table sizes against a card's limits
+ * @params: the module parameters
+ * @limits: the card's limits
+ * @bad_param: set to the first that does not
+ *
+ * Return: whether they all fit.
+ */
 bool mthca_profile_fits(const struct mthca_params *params,
-			const struct mthca_limits *limits, struct mthca_misfit *misfit)
+			const struct mthca_limits *limits, struct mthca_bad_param *bad_param)
 {
 	u32 min_qps = mthca_first_special_qpn(limits) + MTHCA_SPECIAL_QPS + 1;
-	/* Every CQ can have an event waiting, and the EQ must hold them all. */
-	u32 max_cqs = limits->eq_size >> (limits->cq.reserved > MTHCA_EQ_BUDGET ? 0 : 1);
 	u32 min_mtts = limits->reserved_mtts + MTHCA_MIN_SPARE;
 
 	return mthca_within("num_qp", params->num_qp, max_t(u32, min_qps, MTHCA_MIN_QPS),
-			    limits->qp.max, misfit) &&
+			    limits->qp.max, bad_param) &&
 	       mthca_within("rdb_per_qp", params->rdb_per_qp, 1,
-			    min_t(u32, MTHCA_MAX_READS,
-				  SZ_4G / MTHCA_RDB_ENTRY_SIZE >> ilog2(params->num_qp)), misfit) &&
+			    min_t(u32, MTHCA_MAX_RD_ATOMIC,
+				  SZ_4G / MTHCA_RDB_ENTRY_SIZE >> ilog2(params->num_qp)),
+			    bad_param) &&
 	       mthca_within("num_cq", params->num_cq, limits->cq.reserved + MTHCA_MIN_SPARE,
-			    min(limits->cq.max, max_cqs), misfit) &&
+			    mthca_max_cqs(limits), bad_param) &&
 	       mthca_within("num_mcg", params->num_mcg, 2,
-			    min_t(u32, limits->mgm.max, 2 * MTHCA_MGM_MAX_BUCKETS), misfit) &&
+			    min_t(u32, limits->mgm.max, 2 * MTHCA_MGM_MAX_BUCKETS), bad_param) &&
 	       mthca_within("num_mpt", params->num_mpt, limits->mpt.reserved + MTHCA_MIN_SPARE,
-			    limits->mpt.max, misfit) &&
+			    limits->mpt.max, bad_param) &&
 	       mthca_within("num_mtt", params->num_mtt, min_mtts,
-			    MTHCA_MAX_MTT_ENTRIES >> params->log_mtts_per_seg, misfit);
+			    MTHCA_MAX_MTT_ENTRIES >> params->log_mtts_per_seg, bad_param);
 }
 
 static void mthca_size(struct mthca_profile *profile, enum mthca_table_id id,
@@ -62,6 +104,14 @@ static enum mthca_table_id mthca_largest(const struct mthca_profile *profile,
 	return largest;
 }
 
+/**
+ * mthca_profile_lay_out() - give each context table its size and address
+ * @params: the module parameters
+ * @limits: the card's limits
+ * @memfree: the tables lie in ICM, not in the card's DDR
+ * @base: the lowest address
+ * @profile: filled in
+ */
 void mthca_profile_lay_out(const struct mthca_params *params,
 			   const struct mthca_limits *limits, bool memfree,
 			   u64 base, struct mthca_profile *profile)
@@ -69,7 +119,7 @@ void mthca_profile_lay_out(const struct mthca_params *params,
 	unsigned long placed = 0;
 
 	*profile = (struct mthca_profile){
-		.log_reads_in = ilog2(params->rdb_per_qp),
+		.log_rdb_per_qp = ilog2(params->rdb_per_qp),
 		.log_mtt_segment = memfree ? params->log_mtts_per_seg :
 				   max(params->log_mtts_per_seg, MTHCA_TAVOR_LOG_SEGMENT),
 	};

@@ -3,12 +3,14 @@
 
 #include <linux/dma-mapping.h>
 
-#include "mthca_dev.h"
+#include "formats/cqe.h"
+#include "formats/eqe.h"
+#include "memory/memory.h"
 
 static void mthca_ring_free_pages(struct mthca_dev *dev, struct mthca_ring *ring)
 {
-	for (unsigned long i = 0; i < ring->region.pages && ring->page[i].cpu; i++)
-		dma_free_coherent(&dev->pdev->dev, PAGE_SIZE, ring->page[i].cpu, ring->page[i].dma);
+	for (unsigned long i = 0; i < ring->mpt.pages && ring->page[i].cpu; i++)
+		mthca_block_free(dev, ring->page[i], PAGE_SIZE, ring->mpt.quarantined);
 	kvfree(ring->page);
 }
 
@@ -20,7 +22,16 @@ static void mthca_ring_pages(void *cursor, __be64 *entries, size_t count)
 		*entries++ = mthca_mtt_entry((*page)++->dma);
 }
 
-/* The ring starts out zeroed. */
+/**
+ * mthca_ring_create() - allocate and register the zeroed buffer of a kernel queue
+ * @dev: the device
+ * @ring: the ring
+ * @size: in bytes
+ * @pdn: the protection domain
+ * @access: MTHCA_MPT_* rights beyond local read
+ *
+ * Return: 0 or a negative errno.
+ */
 int mthca_ring_create(struct mthca_dev *dev, struct mthca_ring *ring, size_t size,
 		      u32 pdn, u32 access)
 {
@@ -28,7 +39,7 @@ int mthca_ring_create(struct mthca_dev *dev, struct mthca_ring *ring, size_t siz
 	const struct mthca_block *cursor;
 	int err = -ENOMEM;
 
-	ring->region = (struct mthca_region){
+	ring->mpt = (struct mthca_mpt){
 		.length = (u64)pages << PAGE_SHIFT,
 		.pages = pages,
 		.page_shift = PAGE_SHIFT,
@@ -47,7 +58,7 @@ int mthca_ring_create(struct mthca_dev *dev, struct mthca_ring *ring, size_t siz
 	}
 
 	cursor = ring->page;
-	err = mthca_region_create(dev, &ring->region, mthca_ring_pages, &cursor);
+	err = mthca_mpt_create(dev, &ring->mpt, mthca_ring_pages, &cursor);
 	if (err)
 		goto free_pages;
 	return 0;
@@ -79,6 +90,6 @@ int mthca_ring_create_entries(struct mthca_dev *dev, struct mthca_ring *ring, u3
 
 void mthca_ring_destroy(struct mthca_dev *dev, struct mthca_ring *ring)
 {
-	mthca_region_destroy(dev, &ring->region);
+	mthca_mpt_destroy(dev, &ring->mpt);
 	mthca_ring_free_pages(dev, ring);
 }

@@ -1,48 +1,19 @@
 /* SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB */
-/* Module parameters, and the layout of the context tables that follows. */
+/* The layout of the card's tables, and the host's side of them. */
 
-#ifndef MTHCA_PROFILE_H
-#define MTHCA_PROFILE_H
+#ifndef MTHCA_MEMORY_TYPES_H
+#define MTHCA_MEMORY_TYPES_H
 
-#include "mthca_fw.h"
+#include <linux/idr.h>
+#include <linux/mutex.h>
+#include <linux/workqueue.h>
+#include <linux/xarray.h>
 
-/* EQs from 32 up need the high word of every event register. */
-#define MTHCA_NUM_EQS		32
-#define MTHCA_NUM_PDS		SZ_32K
+#include "formats/registers.h"
 
-/* Entries that an EQ may consume before the card must be told. */
-#define MTHCA_EQ_BUDGET		64
-
-struct mthca_params {
-	int num_qp;
-	int rdb_per_qp;
-	int num_cq;
-	int num_mcg;
-	int num_mpt;
-	int num_mtt;
-	int log_mtts_per_seg;
-	int num_udav;
-	int fmr_reserved_mtts;
-	int msi_x;
-	int tune_pci;
-	int fw_cmd_doorbell;
-	int catas_reset_disable;
-	int debug_level;
-	int catas_poll_ms;
-	unsigned int num_comp_vectors;
-	unsigned int event_pause_us;
-	bool large_pages;
-	bool diag_counters;
-	bool wide_port_counters;
-	bool choose_num_mtt;	/* it was not given, so each card gets what suits it */
-};
-
-extern const struct mthca_params mthca_default_params;
-extern struct mthca_params mthca_params;
-
-void mthca_params_init(void);
-void mthca_params_correct(struct mthca_params *params);
-void mthca_params_show_num_mtt(int num_mtt);
+struct gen_pool;
+struct ib_umem;
+struct mthca_area;
 
 enum mthca_table_id {
 	MTHCA_TABLE_QPC,
@@ -73,34 +44,92 @@ struct mthca_extent {
 struct mthca_profile {
 	struct mthca_extent table[MTHCA_NUM_TABLES];
 	u64 size;
-	u8 log_reads_in;
+	u8 log_rdb_per_qp;
 	u8 log_mtt_segment;
 	bool sinai_keys;
 };
 
-/* A parameter outside what the card can do. */
-struct mthca_misfit {
-	const char *name;
-	int value;
-	u32 min;
-	u32 max;
+struct mthca_block {
+	void *cpu;
+	dma_addr_t dma;
 };
 
-/* QP0 and QP1 of both ports follow the firmware's QPs. */
-#define MTHCA_SPECIAL_QPS	4
+struct mthca_icm_table {
+	struct mutex mutex;	/* the chunks and their use counts */
+	struct xarray chunks;
+	struct mthca_area *idle;
+};
 
-static inline u32 mthca_first_special_qpn(const struct mthca_limits *limits)
-{
-	return ALIGN(limits->qp.reserved, 2);
-}
+struct mthca_icm {
+	struct mthca_area *firmware;
+	struct mthca_area *auxiliary;
+	struct mthca_icm_table table[MTHCA_NUM_TABLES];
+};
 
-bool mthca_profile_fits(const struct mthca_params *params,
-			const struct mthca_limits *limits, struct mthca_misfit *misfit);
-int mthca_profile_num_mtt(const struct mthca_params *params, const struct mthca_limits *limits,
-			  u64 ram_pages);
-void mthca_profile_lay_out(const struct mthca_params *params,
-			   const struct mthca_limits *limits, bool memfree,
-			   u64 base, struct mthca_profile *profile);
-const char *mthca_profile_largest(const struct mthca_profile *profile);
+/* The numbers of one kind of object, and the way from a number to its object. */
+struct mthca_table {
+	struct xarray objects;
+	unsigned long contexts;	/* the tables that hold an entry per object */
+	u32 first;
+	u32 size;
+	/* These three are under the xarray's lock. */
+	u32 used;
+	u32 next;
+	u32 generation;
+};
+
+struct mthca_mtt_pool {
+	struct gen_pool *entries;
+	void __iomem *ddr;
+};
+
+/* The caller sets the fields above @lkey. With no @pages, addresses are not translated. */
+struct mthca_mpt {
+	u64 start;
+	u64 length;
+	unsigned long pages;
+	u32 pdn;
+	u32 access;
+	u8 page_shift;
+	u32 lkey;
+	u32 number;
+	unsigned long first_mtt;
+	bool quarantined;
+};
+
+/* The buffer of a kernel queue, registered at address 0. */
+struct mthca_ring {
+	struct mthca_block *page;
+	struct mthca_mpt mpt;
+};
+
+struct mthca_db_page {
+	struct mthca_block block;	/* the kernel's */
+	struct ib_umem *umem;		/* or a process's */
+	u64 user_address;
+	u16 users;
+	bool mapped;
+	bool upper;
+};
+
+struct mthca_uar {
+	u32 index;
+	bool quarantined;
+	struct mutex mutex;		/* the pages */
+	struct mthca_db_page page[MTHCA_UARC_PAGES];
+};
+
+struct mthca_uars {
+	struct ida indexes;
+	struct mthca_uar kernel;
+	struct ida db_recs[2];	/* the kernel's, counted from the bottom and from the top */
+};
+
+struct mthca_page_test {
+	struct work_struct work;
+	unsigned long sizes;	/* a bit for each page size that passed */
+	bool wanted;		/* a port has become active since the last try */
+	bool done;
+};
 
 #endif

@@ -8,7 +8,9 @@
  * the firmware's traps on to the subnet manager.
  */
 
-#include "mthca_verbs.h"
+#include "base/base.h"
+#include "firmware/firmware.h"
+#include "port/port.h"
 
 #define MTHCA_CLASS_VENDOR_1	0x09
 #define MTHCA_CLASS_VENDOR_2	0x0a
@@ -99,7 +101,7 @@ static void mthca_watch_smp(struct mthca_dev *dev, u32 port, const struct ib_smp
 			    struct ib_smp *reply)
 {
 	if (request->attr_id == IB_SMP_ATTR_NODE_DESC) {
-		guard(mutex)(&dev->node_desc_mutex);
+		guard(mutex)(&dev->node.desc_mutex);
 		memcpy(reply->data, dev->ibdev.node_desc, sizeof(reply->data));
 	}
 	if (request->method != IB_MGMT_METHOD_SET)
@@ -140,7 +142,7 @@ int mthca_process_mad(struct ib_device *ibdev, int flags, u32 port, const struct
 		return IB_MAD_RESULT_SUCCESS | (mthca_is_smp(header) ? IB_MAD_RESULT_CONSUMED : 0);
 	if (err) {
 		if (!mthca_is_dead(dev))
-			mthca_err_limited(dev, "MAD_IFC returned %d\n", err);
+			mthca_err_ratelimited(dev, "MAD_IFC returned %d\n", err);
 		return IB_MAD_RESULT_FAILURE;
 	}
 	if (header->method == IB_MGMT_METHOD_TRAP_REPRESS)
@@ -161,8 +163,10 @@ static struct ib_mad_agent *mthca_swap_agent(struct mthca_port *state, u32 qpn,
 	return agent;
 }
 
-void mthca_traps_stop(struct mthca_dev *dev)
+static void mthca_traps_remove(struct ib_device *ibdev, void *client_data)
 {
+	struct mthca_dev *dev = to_mthca(ibdev);
+
 	for (u32 i = 0; i < dev->limits.ports; i++) {
 		for (u32 qpn = 0; qpn < ARRAY_SIZE(dev->port[i].trap_agent); qpn++) {
 			struct ib_mad_agent *agent = mthca_swap_agent(&dev->port[i], qpn, NULL);
@@ -173,22 +177,47 @@ void mthca_traps_stop(struct mthca_dev *dev)
 	}
 }
 
-/* Fails if the MAD layer could not open a port, which the core would let pass. */
-int mthca_traps_start(struct mthca_dev *dev)
+static int mthca_traps_add(struct ib_device *ibdev)
 {
+	struct mthca_dev *dev = to_mthca(ibdev);
+
+	if (ibdev->ops.process_mad != mthca_process_mad)
+		return -EOPNOTSUPP;
+
 	for (u32 i = 0; i < dev->limits.ports; i++) {
 		for (u32 qpn = 0; qpn < ARRAY_SIZE(dev->port[i].trap_agent); qpn++) {
 			struct ib_mad_agent *agent;
 
-			agent = ib_register_mad_agent(&dev->ibdev, i + 1,
-						      qpn ? IB_QPT_GSI : IB_QPT_SMI, NULL, 0,
-						      mthca_trap_sent, NULL, NULL, 0);
+			agent = ib_register_mad_agent(ibdev, i + 1, qpn ? IB_QPT_GSI : IB_QPT_SMI,
+						      NULL, 0, mthca_trap_sent, NULL, NULL, 0);
 			if (IS_ERR(agent)) {
-				mthca_traps_stop(dev);
-				return PTR_ERR(agent);
+				mthca_traps_remove(ibdev, NULL);
+				dev->traps_error = PTR_ERR(agent);
+				return dev->traps_error;
 			}
 			mthca_swap_agent(&dev->port[i], qpn, agent);
 		}
 	}
 	return 0;
+}
+
+/*
+ * The agents must not outlive the MAD layer's ports, which the core also closes
+ * and reopens when the device moves to another network namespace. As a client,
+ * they are removed before those ports and added after them.
+ */
+static struct ib_client mthca_traps_client = {
+	.name = "mthca_traps",
+	.add = mthca_traps_add,
+	.remove = mthca_traps_remove,
+};
+
+int mthca_traps_register(void)
+{
+	return ib_register_client(&mthca_traps_client);
+}
+
+void mthca_traps_unregister(void)
+{
+	ib_unregister_client(&mthca_traps_client);
 }

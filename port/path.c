@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
 /* Addresses, as QP paths and UD address vectors hold them. */
 
-#include "mthca_verbs.h"
+#include "port/port.h"
 
 /* Rates here are in units of 2.5 Gb/s. Tavor's codes name a rate... */
 static const u8 mthca_tavor_rates[] = { 0, 1, 4, 2 };
@@ -45,7 +45,16 @@ enum ib_rate mthca_code_rate(const struct mthca_dev *dev, u32 port, u8 code)
 	return mult_to_ib_rate(READ_ONCE(dev->port[port - 1].rate) >> mthca_memfree_shifts[code]);
 }
 
-/* Adds the address to @path, whose other fields it leaves alone. */
+/**
+ * mthca_path_encode() - add an address to a QP's path or an address vector
+ * @dev: the device
+ * @path: its other fields are left alone
+ * @attr: the address
+ * @port: the port, from 1
+ * @first_gid: added to the GID index
+ *
+ * Return: 0, or -EINVAL for a GID index beyond the table.
+ */
 int mthca_path_encode(const struct mthca_dev *dev, struct mthca_path *path,
 		      const struct rdma_ah_attr *attr, u32 port, u32 first_gid)
 {
@@ -70,7 +79,14 @@ int mthca_path_encode(const struct mthca_dev *dev, struct mthca_path *path,
 	return 0;
 }
 
-/* A path without a valid port has never been loaded, and reads back empty. */
+/**
+ * mthca_path_decode() - read an address from a QP's path or an address vector
+ * @dev: the device
+ * @path: as the card has it
+ * @attr: filled in
+ *
+ * A path without a valid port has never been loaded, and reads back empty.
+ */
 void mthca_path_decode(const struct mthca_dev *dev, const struct mthca_path *path,
 		       struct rdma_ah_attr *attr)
 {

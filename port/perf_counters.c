@@ -13,7 +13,9 @@
 
 #include <rdma/ib_pma.h>
 
-#include "mthca_dev.h"
+#include "base/base.h"
+#include "firmware/firmware.h"
+#include "port/port.h"
 
 #define MTHCA_PMA_PERIOD	(2 * HZ)
 #define MTHCA_PMA_HALF_FULL	BIT(31)
@@ -64,8 +66,10 @@ static int mthca_pma_ask(struct mthca_dev *dev, u32 port, u32 clear)
 	request->port_select = port;
 	request->counter_select = be16_encode_bits(clear, MTHCA_SELECT_NARROW);
 	err = mthca_fw_mad(dev, port, NULL, (struct ib_mad *)&mad, (struct ib_mad *)&mad);
-	if (err || mad.mad_hdr.status)
-		return err ?: -EIO;
+	if (err)
+		return err;
+	if (mad.mad_hdr.status)
+		return -EIO;
 
 	mthca_pma_absorb(dev, port, &mad);
 	return 0;
@@ -101,9 +105,12 @@ static int mthca_pma_narrow(struct mthca_dev *dev, u32 port, const struct mthca_
 
 	/* The wide counters must not lose what is about to be cleared. */
 	guard(mutex)(&dev->pma.mutex);
-	err = clear ? mthca_pma_ask(dev, target, 0) : 0;
-	err = err ?: mthca_fw_mad(dev, port, origin, (const struct ib_mad *)in,
-				  (struct ib_mad *)out);
+	if (clear) {
+		err = mthca_pma_ask(dev, target, 0);
+		if (err)
+			return err;
+	}
+	err = mthca_fw_mad(dev, port, origin, (const struct ib_mad *)in, (struct ib_mad *)out);
 	if (err || out->mad_hdr.status)
 		return err;
 
@@ -185,7 +192,7 @@ static void mthca_pma_tick(struct work_struct *work)
 	struct mthca_dev *dev = container_of(work, struct mthca_dev, pma.sampler.work);
 
 	mthca_pma_sample(dev);
-	queue_delayed_work(dev->card->wq, &dev->pma.sampler, MTHCA_PMA_PERIOD);
+	mthca_queue_delayed(dev->card, &dev->pma.sampler, MTHCA_PMA_PERIOD);
 }
 
 int mthca_pma_start(struct mthca_dev *dev)
@@ -193,7 +200,7 @@ int mthca_pma_start(struct mthca_dev *dev)
 	mutex_init(&dev->pma.mutex);
 	INIT_DELAYED_WORK(&dev->pma.sampler, mthca_pma_tick);
 	if (mthca_params.wide_port_counters)
-		queue_delayed_work(dev->card->wq, &dev->pma.sampler, MTHCA_PMA_PERIOD);
+		mthca_queue_delayed(dev->card, &dev->pma.sampler, MTHCA_PMA_PERIOD);
 	return 0;
 }
 

@@ -3,7 +3,10 @@
 
 #include <linux/unaligned.h>
 
-#include "mthca_verbs.h"
+#include "base/base.h"
+#include "firmware/cmd.h"
+#include "firmware/firmware.h"
+#include "port/port.h"
 
 #define MTHCA_PKEYS_PER_BLOCK	32
 #define MTHCA_GUIDS_PER_BLOCK	8
@@ -125,10 +128,11 @@ int mthca_query_gid(struct ib_device *ibdev, u32 port, int index, union ib_gid *
 	if (index < 0 || index >= dev->limits.gids)
 		return -EINVAL;
 
-	err = mthca_get_cached(dev, &dev->attributes.port_info, port, IB_SMP_ATTR_PORT_INFO,
-			       port, &info) ?:
-	      mthca_get_cached(dev, &dev->attributes.guids, port, IB_SMP_ATTR_GUID_INFO,
-			       index / MTHCA_GUIDS_PER_BLOCK, &block);
+	err = mthca_get_cached(dev, &dev->attributes.port_info, port, IB_SMP_ATTR_PORT_INFO, port,
+			       &info);
+	if (!err)
+		err = mthca_get_cached(dev, &dev->attributes.guids, port, IB_SMP_ATTR_GUID_INFO,
+				       index / MTHCA_GUIDS_PER_BLOCK, &block);
 	if (err)
 		return err;
 
@@ -154,10 +158,17 @@ int mthca_modify_port(struct ib_device *ibdev, u32 port, int mask, struct ib_por
 				   ~props->clr_port_cap_mask);
 	if (mask & IB_PORT_RESET_QKEY_CNTR)
 		box.flags = cpu_to_be32(MTHCA_SET_IB_CLEAR_QKEY_COUNTER);
-	return mthca_fw_give(dev, MTHCA_OP_SET_IB, port, &box, sizeof(box));
+	return mthca_fw_cmd_in(dev, MTHCA_OP_SET_IB, port, &box, sizeof(box));
 }
 
-/* Reads again what static rates, traps and the LID event depend on. */
+/**
+ * mthca_port_refresh() - read again what static rates, traps and the LID event depend on
+ * @dev: the device
+ * @port: the port, from 1
+ * @new_lid: set if the LID has changed
+ *
+ * Return: 0 or a negative errno.
+ */
 int mthca_port_refresh(struct mthca_dev *dev, u32 port, bool *new_lid)
 {
 	struct mthca_port *state = &dev->port[port - 1];
@@ -188,7 +199,7 @@ void mthca_port_open(struct mthca_dev *dev, u32 port)
 		.gids = cpu_to_be32(limits->gids),
 		.pkeys = cpu_to_be32(limits->pkeys),
 	};
-	int err = mthca_fw_give(dev, MTHCA_OP_INIT_IB, port, &box, sizeof(box));
+	int err = mthca_fw_cmd_in(dev, MTHCA_OP_INIT_IB, port, &box, sizeof(box));
 
 	mthca_ports_changed(dev);
 	if (err)
@@ -208,7 +219,14 @@ void mthca_port_close(struct mthca_dev *dev, u32 port)
 	mthca_ports_changed(dev);
 }
 
-/* The card can raise one before the device is registered, and after it has left. */
+/**
+ * mthca_port_event() - raise a port's event through the RDMA core
+ * @dev: the device
+ * @port: the port, from 1
+ * @type: the verbs event
+ *
+ * Does nothing before the device is registered, or after it has left.
+ */
 void mthca_port_event(struct mthca_dev *dev, u32 port, enum ib_event_type type)
 {
 	struct ib_event event = { .device = &dev->ibdev, .event = type, .element.port_num = port };
@@ -235,10 +253,10 @@ static int mthca_read_node(struct mthca_dev *dev)
 	if (err)
 		return err;
 	dev->ibdev.node_guid = reply.node.node_guid;
-	dev->sys_image_guid = reply.node.sys_guid;
-	dev->vendor_id = get_unaligned_be24(reply.node.vendor_id);
-	dev->part_id = be16_to_cpu(reply.node.device_id);
-	dev->node_revision = be32_to_cpu(reply.node.revision);
+	dev->node.sys_image_guid = reply.node.sys_guid;
+	dev->node.vendor_id = get_unaligned_be24(reply.node.vendor_id);
+	dev->node.part_id = be16_to_cpu(reply.node.device_id);
+	dev->node.revision = be32_to_cpu(reply.node.revision);
 	return 0;
 }
 

@@ -1,23 +1,50 @@
 /* SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB */
-/* What is counted for operators. The totals belong to the card, and so outlive a reset. */
+/* The state of the ports. */
 
-#ifndef MTHCA_STATS_H
-#define MTHCA_STATS_H
+#ifndef MTHCA_PORT_TYPES_H
+#define MTHCA_PORT_TYPES_H
 
 #include <linux/kfifo.h>
 #include <linux/workqueue.h>
-#include <rdma/ib_verbs.h>
+#include <rdma/ib_smi.h>
 
-#include "mthca_fault.h"
-#include "mthca_fw.h"
-
-#define MTHCA_DIAG_COUNTERS	26
-/* Links up and down, each cause but "none", recoveries, and the firmware's own. */
-#define MTHCA_LINK_COUNTERS	2
-#define MTHCA_MAX_COUNTERS	(MTHCA_LINK_COUNTERS + MTHCA_NUM_CAUSES + MTHCA_DIAG_COUNTERS)
+#include "formats/common.h"
 
 /* Data and packets, sent and received. */
 #define MTHCA_TRAFFIC_COUNTERS	4
+
+/* The latest answer of the firmware's subnet agent for one attribute. */
+struct mthca_cached_attribute {
+	u64 epoch;		/* 0 if there is none */
+	u32 port;
+	u32 modifier;
+	u8 data[IB_SMP_DATA_SIZE];
+};
+
+struct mthca_attribute_cache {
+	struct mutex mutex;	/* the answers */
+	atomic64_t changes;
+	struct mthca_cached_attribute port_info, guids, pkeys;
+};
+
+struct mthca_port {
+	struct mutex mutex;	/* the capability mask, addresses and agents */
+	struct ib_mad_agent *trap_agent[2];	/* on QP0 and QP1 */
+	u16 lid;
+	u16 sm_lid;
+	u8 sm_sl;
+	u8 rate;		/* in units of 2.5 Gb/s */
+	bool open;
+};
+
+/* From NodeInfo. */
+struct mthca_node {
+	struct mutex desc_mutex;	/* ibdev.node_desc */
+	__be64 sys_image_guid;
+	u32 vendor_id;
+	u32 revision;
+	u16 part_id;
+};
 
 struct mthca_port_totals {
 	atomic64_t link_ups;
@@ -25,20 +52,6 @@ struct mthca_port_totals {
 	/* Under the mutex of &struct mthca_pma. Each set is cleared on its own. */
 	u64 wide[MTHCA_TRAFFIC_COUNTERS];
 	u64 narrow[MTHCA_TRAFFIC_COUNTERS];
-};
-
-struct mthca_totals {
-	atomic64_t faults[MTHCA_NUM_CAUSES];
-	atomic64_t recoveries;
-	u64 diag[MTHCA_DIAG_COUNTERS];	/* under the mutex of &struct mthca_diag */
-	struct mthca_port_totals port[MTHCA_MAX_PORTS];
-};
-
-struct mthca_diag {
-	struct mutex mutex;	/* keeps readings in order */
-	struct delayed_work sampler;
-	u32 last[MTHCA_DIAG_COUNTERS];
-	bool answers;
 };
 
 struct mthca_pma {
@@ -58,28 +71,5 @@ struct mthca_link_log {
 	bool open;		/* under the asynchronous EQ's lock */
 	char rate[MTHCA_MAX_PORTS][sizeof("12X unknown")];
 };
-
-/* mthca_counters.c */
-struct rdma_hw_stats *mthca_alloc_device_stats(struct ib_device *ibdev);
-struct rdma_hw_stats *mthca_alloc_port_stats(struct ib_device *ibdev, u32 port);
-int mthca_get_stats(struct ib_device *ibdev, struct rdma_hw_stats *stats, u32 port, int index);
-void mthca_name_counters(struct mthca_dev *dev);
-
-/* mthca_diag.c */
-const char *mthca_diag_name(unsigned int index);
-void mthca_diag_read(struct mthca_dev *dev, u64 *values);
-int mthca_diag_start(struct mthca_dev *dev);
-void mthca_diag_stop(struct mthca_dev *dev);
-
-/* mthca_pma.c */
-int mthca_pma_process(struct mthca_dev *dev, u32 port, const struct mthca_mad_origin *origin,
-		      const struct ib_mad *in, struct ib_mad *out);
-int mthca_pma_start(struct mthca_dev *dev);
-void mthca_pma_stop(struct mthca_dev *dev);
-
-/* mthca_link.c */
-void mthca_link_changed(struct mthca_dev *dev, u32 port, bool up);
-int mthca_link_start(struct mthca_dev *dev);
-void mthca_link_stop(struct mthca_dev *dev);
 
 #endif

@@ -2,9 +2,14 @@
 /*
  * The firmware's transport error counters. They have 32 bits and a reset
  * clears them, so the driver adds up what they gain between readings.
+ *
+ * No other driver sends DIAG_RPRT to these cards, so the first one waits until
+ * somebody reads a counter. Only after that are they also read unasked.
  */
 
-#include "mthca_dev.h"
+#include "base/base.h"
+#include "firmware/cmd.h"
+#include "stats/stats.h"
 
 /* A card that dies takes with it what it has counted since the last reading. */
 #define MTHCA_DIAG_PERIOD	(60 * HZ)
@@ -48,8 +53,19 @@ const char *mthca_diag_name(unsigned int index)
 	return mthca_diag_counters[index].name;
 }
 
-static int mthca_diag_sample(struct mthca_dev *dev)
+static void mthca_diag_add(struct mthca_dev *dev, const struct mthca_diag_errors *block)
 {
+	for (int i = 0; i < MTHCA_DIAG_COUNTERS; i++) {
+		u32 now = be32_to_cpu(block->word[mthca_diag_counters[i].offset / sizeof(u32)]);
+
+		atomic64_add(now - dev->diag.last[i], &dev->card->totals.diag[i]);
+		dev->diag.last[i] = now;
+	}
+}
+
+static bool mthca_diag_sample(struct mthca_dev *dev)
+{
+	struct mthca_card *card = dev->card;
 	struct mthca_diag_errors block;
 	struct mthca_cmd cmd = {
 		.opcode = MTHCA_OP_DIAG_RPRT,
@@ -58,29 +74,43 @@ static int mthca_diag_sample(struct mthca_dev *dev)
 		.out_len = sizeof(block),
 		.usual_status = MTHCA_STATUS_BAD_OP,
 	};
-	int err;
+
+	/* A reader must not wait for firmware that is known to be silent. */
+	if (atomic_read(&card->health.slow_commands))
+		return false;
 
 	guard(mutex)(&dev->diag.mutex);
-	err = mthca_cmd_run(dev, &cmd);
-	if (err)
-		return err;
+	if (mthca_is_dead(dev) || dev->diag.refused ||
+	    test_bit(MTHCA_EXTRA_DIAG_RPRT, &card->fatal_extras))
+		return false;
 
-	for (int i = 0; i < MTHCA_DIAG_COUNTERS; i++) {
-		u32 now = be32_to_cpu(block.word[mthca_diag_counters[i].offset / sizeof(u32)]);
-
-		dev->card->totals.diag[i] += now - dev->diag.last[i];
-		dev->diag.last[i] = now;
+	if (!mthca_cmd_run(dev, &cmd)) {
+		card->totals.diag_answered = true;
+		mthca_diag_add(dev, &block);
+		return true;
 	}
-	return 0;
+
+	if (!card->totals.diag_answered) {
+		dev->diag.refused = true;
+		/* Anyone can read a counter, and must not kill the card with it again. */
+		if (mthca_is_dead(dev))
+			set_bit(MTHCA_EXTRA_DIAG_RPRT, &card->fatal_extras);
+		mthca_warn(dev, "The firmware does not answer DIAG_RPRT; its counters stay at 0.\n");
+	}
+	return false;
 }
 
-/* If the card does not answer, the totals stand as they are. */
+/* For a reader. If the card does not answer, the totals stand as they are. */
+void mthca_diag_update(struct mthca_dev *dev)
+{
+	if (mthca_diag_sample(dev))
+		mthca_queue_delayed(dev->card, &dev->diag.sampler, MTHCA_DIAG_PERIOD);
+}
+
 void mthca_diag_read(struct mthca_dev *dev, u64 *values)
 {
-	mthca_diag_sample(dev);
-
-	guard(mutex)(&dev->diag.mutex);
-	memcpy(values, dev->card->totals.diag, sizeof(dev->card->totals.diag));
+	for (int i = 0; i < MTHCA_DIAG_COUNTERS; i++)
+		values[i] = atomic64_read(&dev->card->totals.diag[i]);
 }
 
 static void mthca_diag_tick(struct work_struct *work)
@@ -88,26 +118,21 @@ static void mthca_diag_tick(struct work_struct *work)
 	struct mthca_dev *dev = container_of(work, struct mthca_dev, diag.sampler.work);
 
 	mthca_diag_sample(dev);
-	queue_delayed_work(dev->card->wq, &dev->diag.sampler, MTHCA_DIAG_PERIOD);
+	mthca_queue_delayed(dev->card, &dev->diag.sampler, MTHCA_DIAG_PERIOD);
 }
 
-/* Firmware that lacks the command is no reason to fail. */
 int mthca_diag_start(struct mthca_dev *dev)
 {
 	mutex_init(&dev->diag.mutex);
 	INIT_DELAYED_WORK(&dev->diag.sampler, mthca_diag_tick);
-
-	dev->diag.answers = mthca_params.diag_counters && !mthca_diag_sample(dev);
-	if (dev->diag.answers)
-		queue_delayed_work(dev->card->wq, &dev->diag.sampler, MTHCA_DIAG_PERIOD);
+	if (dev->card->totals.diag_answered)
+		mthca_queue_delayed(dev->card, &dev->diag.sampler, MTHCA_DIAG_PERIOD);
 	return 0;
 }
 
 void mthca_diag_stop(struct mthca_dev *dev)
 {
-	if (!dev->diag.answers)
-		return;
-
 	cancel_delayed_work_sync(&dev->diag.sampler);
-	mthca_diag_sample(dev);
+	if (dev->card->totals.diag_answered)
+		mthca_diag_sample(dev);
 }

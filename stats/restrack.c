@@ -8,7 +8,10 @@
 #include <net/netlink.h>
 #include <rdma/rdma_netlink.h>
 
-#include "mthca_verbs.h"
+#include "base/base.h"
+#include "datapath/queues.h"
+#include "memory/memory.h"
+#include "stats/stats.h"
 
 static int mthca_end_details(struct sk_buff *msg, struct nlattr *table, bool full)
 {
@@ -29,7 +32,7 @@ static u32 mthca_outstanding(const struct mthca_wq *wq)
 {
 	u32 tail = READ_ONCE(wq->tail);
 
-	return min(READ_ONCE(wq->head) - tail, wq->shape.depth);
+	return min(READ_ONCE(wq->head) - tail, wq->layout.depth);
 }
 
 /* The core shows the state, which it has just asked the card for. */
@@ -44,10 +47,10 @@ int mthca_fill_qp(struct sk_buff *msg, struct ib_qp *ibqp)
 
 	full = rdma_nl_put_driver_u32_hex(msg, "hw_qpn", qp->qpn) ||
 	       rdma_nl_put_driver_u32(msg, "uar", qp->uar) ||
-	       rdma_nl_put_driver_u32(msg, "sq_depth", qp->sq.shape.depth) ||
-	       rdma_nl_put_driver_u32(msg, "sq_stride", BIT(qp->sq.shape.shift)) ||
-	       rdma_nl_put_driver_u32(msg, "rq_depth", qp->rq.shape.depth) ||
-	       rdma_nl_put_driver_u32(msg, "rq_stride", BIT(qp->rq.shape.shift));
+	       rdma_nl_put_driver_u32(msg, "sq_depth", qp->sq.layout.depth) ||
+	       rdma_nl_put_driver_u32(msg, "sq_stride", BIT(qp->sq.layout.shift)) ||
+	       rdma_nl_put_driver_u32(msg, "rq_depth", qp->rq.layout.depth) ||
+	       rdma_nl_put_driver_u32(msg, "rq_stride", BIT(qp->rq.layout.shift));
 	if (!full && !qp->user_ring)
 		full = rdma_nl_put_driver_u32(msg, "sq_outstanding", mthca_outstanding(&qp->sq)) ||
 		       rdma_nl_put_driver_u32(msg, "rq_outstanding", mthca_outstanding(&qp->rq));
@@ -65,7 +68,7 @@ int mthca_fill_cq(struct sk_buff *msg, struct ib_cq *ibcq)
 		return -EMSGSIZE;
 
 	full = rdma_nl_put_driver_u32_hex(msg, "hw_cqn", cq->cqn) ||
-	       rdma_nl_put_driver_u32(msg, "eqn", cq->eq->eqn) ||
+	       rdma_nl_put_driver_u32(msg, "eqn", cq->notifier.eq->eqn) ||
 	       rdma_nl_put_driver_u32(msg, "ring_entries", READ_ONCE(cq->ring.mask) + 1) ||
 	       rdma_nl_put_driver_string(msg, "state", error ? "error" : "ok");
 	if (!full && error)
@@ -83,31 +86,31 @@ int mthca_fill_srq(struct sk_buff *msg, struct ib_srq *ibsrq)
 		return -EMSGSIZE;
 
 	full = rdma_nl_put_driver_u32_hex(msg, "hw_srqn", srq->srqn) ||
-	       rdma_nl_put_driver_u32(msg, "depth", srq->shape.depth) ||
-	       rdma_nl_put_driver_u32(msg, "stride", BIT(srq->shape.shift));
+	       rdma_nl_put_driver_u32(msg, "depth", srq->layout.depth) ||
+	       rdma_nl_put_driver_u32(msg, "stride", BIT(srq->layout.shift));
 	return mthca_end_details(msg, table, full);
 }
 
 int mthca_fill_mr(struct sk_buff *msg, struct ib_mr *ibmr)
 {
 	const struct mthca_mr *mr = container_of(ibmr, struct mthca_mr, ibmr);
-	const struct mthca_region *region = &mr->region;
-	u32 page_size = region->pages ? BIT(region->page_shift) : 0;
+	const struct mthca_mpt *mpt = &mr->mpt;
+	u32 page_size = mpt->pages ? BIT(mpt->page_shift) : 0;
 	struct nlattr *table = mthca_start_details(msg);
 	bool full;
 
 	if (!table)
 		return -EMSGSIZE;
 
-	full = rdma_nl_put_driver_u64(msg, "pages", region->pages) ||
+	full = rdma_nl_put_driver_u64(msg, "pages", mpt->pages) ||
 	       rdma_nl_put_driver_u32(msg, "page_size", page_size) ||
-	       rdma_nl_put_driver_u64_hex(msg, "first_mtt", region->first_mtt) ||
+	       rdma_nl_put_driver_u64_hex(msg, "first_mtt", mpt->first_mtt) ||
 	       rdma_nl_put_driver_string(msg, "state", READ_ONCE(mr->rings) ? "ring" : "data");
 
 	/* The index is most of the key, which the core too shows only to an administrator. */
 	if (!full && ns_capable_noaudit(&init_user_ns, CAP_NET_ADMIN))
 		full = rdma_nl_put_driver_u32_hex(msg, "mpt_index",
 						  mthca_lkey_index(to_mthca(ibmr->device),
-								   region->lkey));
+								   mpt->lkey));
 	return mthca_end_details(msg, table, full);
 }

@@ -3,7 +3,9 @@
 
 #include <linux/dmapool.h>
 
-#include "mthca_verbs.h"
+#include "memory/memory.h"
+#include "port/port.h"
+#include "verbs/verbs.h"
 
 /* The card insists on this in the GID of a vector that has no GRH. */
 #define MTHCA_AV_NO_GRH_GID	2

@@ -10,7 +10,9 @@
 
 #include <linux/jhash.h>
 
-#include "mthca_verbs.h"
+#include "firmware/cmd.h"
+#include "firmware/firmware.h"
+#include "verbs/verbs.h"
 
 struct mthca_group {
 	struct hlist_node node;
@@ -46,35 +48,12 @@ static int mthca_group_write(struct mthca_dev *dev, struct mthca_group *group)
 	return mthca_cmd_run(dev, &cmd);
 }
 
-/* A member that stayed on the card would pass to the next owner of its number. */
-static void mthca_group_write_removal(struct mthca_dev *dev, struct mthca_group *group)
+/* If this fails, the entry stays as it was until the next write to it. */
+static bool mthca_group_write_removal(struct mthca_dev *dev, struct mthca_group *group)
 {
 	struct mthca_cmd cmd = mthca_group_cmd(group);
 
-	mthca_fw_release(dev, &cmd);
-}
-
-static int mthca_overflow_alloc(struct mthca_dev *dev)
-{
-	int index = ida_alloc_range(&dev->mcast.overflow, mthca_buckets(dev),
-				    2 * mthca_buckets(dev) - 1, GFP_KERNEL);
-	int err;
-
-	if (index < 0) {
-		mthca_err_limited(dev, "No AMGM entries left\n");
-		return -ENOMEM;
-	}
-
-	err = mthca_icm_get(dev, MTHCA_TABLE_MGM, index, 1);
-	if (err)
-		ida_free(&dev->mcast.overflow, index);
-	return err ?: index;
-}
-
-static void mthca_overflow_free(struct mthca_dev *dev, u32 index)
-{
-	mthca_icm_put(dev, MTHCA_TABLE_MGM, index, 1);
-	ida_free(&dev->mcast.overflow, index);
+	return mthca_fw_teardown(dev, &cmd);
 }
 
 /* The hash is the firmware's secret. */
@@ -84,7 +63,9 @@ static int mthca_bucket_of(struct mthca_dev *dev, const union ib_gid *gid)
 	int err = mthca_cmd_run(dev, &cmd);
 	u16 bucket = cmd.out_imm;
 
-	return err ?: bucket < mthca_buckets(dev) ? bucket : -EIO;
+	if (err)
+		return err;
+	return bucket < mthca_buckets(dev) ? bucket : -EIO;
 }
 
 static int mthca_group_link(struct mthca_dev *dev, struct mthca_group *group)
@@ -94,8 +75,9 @@ static int mthca_group_link(struct mthca_dev *dev, struct mthca_group *group)
 
 	if (!tail) {
 		group->index = group->bucket;
-		err = xa_insert(&dev->mcast.buckets, group->bucket, group, GFP_KERNEL) ?:
-		      mthca_group_write(dev, group);
+		err = xa_insert(&dev->mcast.buckets, group->bucket, group, GFP_KERNEL);
+		if (!err)
+			err = mthca_group_write(dev, group);
 		if (err)
 			xa_erase(&dev->mcast.buckets, group->bucket);
 		return err;
@@ -103,16 +85,21 @@ static int mthca_group_link(struct mthca_dev *dev, struct mthca_group *group)
 
 	while (tail->next)
 		tail = tail->next;
-	index = mthca_overflow_alloc(dev);
-	if (index < 0)
-		return index;
+	index = ida_alloc_range(&dev->mcast.overflow, mthca_buckets(dev),
+				2 * mthca_buckets(dev) - 1, GFP_KERNEL);
+	if (index < 0) {
+		mthca_err_ratelimited(dev, "No AMGM entries left\n");
+		return -ENOMEM;
+	}
 
 	group->index = index;
 	tail->next = group;
-	err = mthca_group_write(dev, group) ?: mthca_group_write(dev, tail);
+	err = mthca_group_write(dev, group);
+	if (!err)
+		err = mthca_group_write(dev, tail);
 	if (err) {
 		tail->next = NULL;
-		mthca_overflow_free(dev, index);
+		ida_free(&dev->mcast.overflow, index);
 	}
 	return err;
 }
@@ -120,26 +107,30 @@ static int mthca_group_link(struct mthca_dev *dev, struct mthca_group *group)
 static void mthca_group_unlink(struct mthca_dev *dev, struct mthca_group *group)
 {
 	struct mthca_group *before = xa_load(&dev->mcast.buckets, group->bucket);
-	struct mthca_group *heir = group->next;
+	struct mthca_group *successor = group->next;
 	u32 vacated = group->index;
+	bool unlinked;
 
 	if (before != group) {
 		while (before->next != group)
 			before = before->next;
-		before->next = heir;
-		mthca_group_write_removal(dev, before);
-	} else if (heir) {
+		before->next = successor;
+		unlinked = mthca_group_write_removal(dev, before);
+	} else if (successor) {
 		/* A chain must start in its bucket. */
-		swap(heir->index, vacated);
-		xa_store(&dev->mcast.buckets, group->bucket, heir, GFP_KERNEL);
-		mthca_group_write_removal(dev, heir);
+		swap(successor->index, vacated);
+		xa_store(&dev->mcast.buckets, group->bucket, successor, GFP_KERNEL);
+		unlinked = mthca_group_write_removal(dev, successor);
 	} else {
 		memset(&group->entry, 0, sizeof(group->entry));
 		xa_erase(&dev->mcast.buckets, group->bucket);
 		mthca_group_write_removal(dev, group);
 		return;
 	}
-	mthca_overflow_free(dev, vacated);
+
+	/* An entry that the card's chain still leads to must not join another. */
+	if (unlinked)
+		ida_free(&dev->mcast.overflow, vacated);
 }
 
 static u32 mthca_gid_key(const union ib_gid *gid)
@@ -215,7 +206,7 @@ int mthca_attach_mcast(struct ib_qp *ibqp, union ib_gid *gid, u16 lid)
 		return 0;
 	}
 	if (group->members == MTHCA_MGM_MEMBERS) {
-		mthca_err_limited(dev, "MGM at index %x is full.\n", group->index);
+		mthca_err_ratelimited(dev, "MGM at index %x is full.\n", group->index);
 		return -ENOMEM;
 	}
 

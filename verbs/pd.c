@@ -1,7 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
 /* Protection domains: numbers that software picks and the card only compares. */
 
-#include "mthca_verbs.h"
+#include "base/base.h"
+#include "memory/memory.h"
+#include "verbs/verbs.h"
 
 static int mthca_pdn_alloc(struct mthca_dev *dev, u32 *pdn)
 {
@@ -37,7 +39,11 @@ int mthca_alloc_pd(struct ib_pd *ibpd, struct ib_udata *udata)
 
 int mthca_dealloc_pd(struct ib_pd *ibpd, struct ib_udata *udata)
 {
-	ida_free(&to_mthca(ibpd->device)->pdns, to_mthca_pd(ibpd)->pdn);
+	struct mthca_pd *pd = to_mthca_pd(ibpd);
+
+	/* What the card has kept must not reach the memory of the number's next owner. */
+	if (!pd->quarantined)
+		ida_free(&to_mthca(ibpd->device)->pdns, pd->pdn);
 	return 0;
 }
 

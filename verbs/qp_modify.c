@@ -3,11 +3,19 @@
  * QP transitions and queries: verbs attributes to the QP context, and back.
  *
  * The card takes from a mailbox only what the transition always needs and what
- * the mailbox's mask names, so each one is built afresh from the request.
+ * the mailbox's mask names, so each one is built afresh from the request. Which
+ * fields those are is only inferred, so an attribute that was not given stays 0,
+ * as real cards have always had it.
  */
 
-#include "mthca_trace.h"
-#include "mthca_verbs.h"
+#include "base/base.h"
+#include "base/trace.h"
+#include "datapath/datapath.h"
+#include "events/events.h"
+#include "firmware/cmd.h"
+#include "memory/memory.h"
+#include "port/port.h"
+#include "verbs/verbs.h"
 
 #define MTHCA_LOG_ACK_EVERY	10
 #define MTHCA_LOG_IN_FLIGHT	9
@@ -28,9 +36,13 @@ static enum mthca_opcode mthca_transition(enum ib_qp_state from, enum ib_qp_stat
 	case IB_QPS_RTR:
 		return MTHCA_OP_INIT2RTR_QP;
 	case IB_QPS_RTS:
-		return from == IB_QPS_RTR ? MTHCA_OP_RTR2RTS_QP :
-		       from == IB_QPS_SQD ? MTHCA_OP_SQD2RTS_QP :
-		       from == IB_QPS_SQE ? MTHCA_OP_SQERR2RTS_QP : MTHCA_OP_RTS2RTS_QP;
+		if (from == IB_QPS_RTR)
+			return MTHCA_OP_RTR2RTS_QP;
+		if (from == IB_QPS_SQD)
+			return MTHCA_OP_SQD2RTS_QP;
+		if (from == IB_QPS_SQE)
+			return MTHCA_OP_SQERR2RTS_QP;
+		return MTHCA_OP_RTS2RTS_QP;
 	case IB_QPS_SQD:
 		return from == IB_QPS_SQD ? MTHCA_OP_SQD2SQD_QP : MTHCA_OP_RTS2SQD_QP;
 	default:
@@ -50,8 +62,8 @@ static u32 mthca_changes(int mask)
 		{ IB_QP_QKEY, MTHCA_CHANGE_QKEY },
 		{ IB_QP_MIN_RNR_TIMER, MTHCA_CHANGE_RNR_TIMER },
 		{ IB_QP_AV, MTHCA_CHANGE_PATH },
-		{ IB_QP_MAX_QP_RD_ATOMIC, MTHCA_CHANGE_READS_OUT },
-		{ IB_QP_MAX_DEST_RD_ATOMIC, MTHCA_CHANGE_READS_IN },
+		{ IB_QP_MAX_QP_RD_ATOMIC, MTHCA_CHANGE_RD_ATOMIC },
+		{ IB_QP_MAX_DEST_RD_ATOMIC, MTHCA_CHANGE_DEST_RD_ATOMIC },
 		{ IB_QP_PATH_MIG_STATE, MTHCA_CHANGE_MIGRATION },
 		{ IB_QP_PORT, MTHCA_CHANGE_PORT },
 		{ IB_QP_RETRY_CNT, MTHCA_CHANGE_RETRY },
@@ -64,11 +76,6 @@ static u32 mthca_changes(int mask)
 		if (mask & map[i].attributes)
 			changes |= map[i].changes;
 	return changes;
-}
-
-static bool mthca_is_datagram(const struct mthca_qp *qp)
-{
-	return qp->service >= MTHCA_SERVICE_UD;
 }
 
 static bool mthca_attr_valid(const struct mthca_dev *dev, const struct mthca_qp *qp,
@@ -87,10 +94,10 @@ static bool mthca_attr_valid(const struct mthca_dev *dev, const struct mthca_qp 
 		return false;
 	if (mask & IB_QP_PATH_MIG_STATE && (u32)attr->path_mig_state > IB_MIG_ARMED)
 		return false;
-	if (mask & IB_QP_MAX_QP_RD_ATOMIC && attr->max_rd_atomic > limits->reads_out)
+	if (mask & IB_QP_MAX_QP_RD_ATOMIC && attr->max_rd_atomic > limits->max_rd_atomic)
 		return false;
 	if (mask & IB_QP_MAX_DEST_RD_ATOMIC &&
-	    attr->max_dest_rd_atomic > BIT(dev->profile.log_reads_in))
+	    attr->max_dest_rd_atomic > BIT(dev->profile.log_rdb_per_qp))
 		return false;
 
 	/* A Tavor scatters an SRQ's messages under the SRQ's PD. */
@@ -99,7 +106,7 @@ static bool mthca_attr_valid(const struct mthca_dev *dev, const struct mthca_qp 
 
 static u32 mthca_queue_sizes(const struct mthca_qp *qp)
 {
-	const struct mthca_wq_shape *sq = &qp->sq.shape, *rq = &qp->rq.shape;
+	const struct mthca_wq_layout *sq = &qp->sq.layout, *rq = &qp->rq.layout;
 
 	return FIELD_PREP(MTHCA_QPC_LOG_RQ_DEPTH, order_base_2(rq->depth)) |
 	       FIELD_PREP(MTHCA_QPC_RQ_STRIDE, rq->shift - MTHCA_UNIT_SHIFT) |
@@ -117,7 +124,7 @@ static void mthca_qpc_identity(const struct mthca_dev *dev, const struct mthca_q
 	qpc->uar = cpu_to_be32(qp->uar);
 	qpc->qpn = cpu_to_be32(qp->qpn);
 	qpc->pdn = cpu_to_be32(to_mthca_pd(qp->ibqp.pd)->pdn);
-	qpc->lkey = cpu_to_be32(qp->user_ring ? qp->user_ring->region.lkey : qp->ring.region.lkey);
+	qpc->lkey = cpu_to_be32(qp->user_ring ? qp->user_ring->mpt.lkey : qp->ring.mpt.lkey);
 	qpc->send_cqn = cpu_to_be32(to_mthca_cq(qp->ibqp.send_cq)->cqn);
 	qpc->recv_cqn = cpu_to_be32(to_mthca_cq(qp->ibqp.recv_cq)->cqn);
 	qpc->rdb = cpu_to_be32(lower_32_bits(rdb->start) +
@@ -130,8 +137,6 @@ static void mthca_qpc_identity(const struct mthca_dev *dev, const struct mthca_q
 	if (mthca_is_datagram(qp))
 		qpc->sizes = be32_encode_bits(IB_MTU_2048, MTHCA_QPC_MTU) |
 			     be32_encode_bits(MTHCA_LOG_MAX_DATAGRAM, MTHCA_QPC_LOG_MESSAGE);
-	else
-		qpc->sizes = be32_encode_bits(MTHCA_LOG_MAX_MESSAGE, MTHCA_QPC_LOG_MESSAGE);
 
 	if (qp->ibqp.srq) {
 		qpc->responder |= cpu_to_be32(MTHCA_QPC_NO_CREDITS);
@@ -139,16 +144,16 @@ static void mthca_qpc_identity(const struct mthca_dev *dev, const struct mthca_q
 	}
 	if (dev->memfree) {
 		qpc->sizes |= cpu_to_be32(mthca_queue_sizes(qp));
-		qpc->sq_base = cpu_to_be32(qp->sq.shape.offset);
-		qpc->sq_record = cpu_to_be32(qp->sq.db.index);
-		qpc->rq_record = cpu_to_be32(qp->rq.db.index);
+		qpc->sq_base = cpu_to_be32(qp->sq.layout.offset);
+		qpc->sq_db_rec = cpu_to_be32(qp->sq.db.index);
+		qpc->rq_db_rec = cpu_to_be32(qp->rq.db.index);
 	}
 }
 
 /* Verbs leave fields that are too wide for the protocol to the driver: they are cut. */
-static __always_inline void mthca_put(__be32 *word, u32 field, u32 value)
+static void mthca_put(__be32 *word, u32 field, u32 value)
 {
-	*word |= be32_encode_bits(value & field_max(field), field);
+	*word |= cpu_to_be32(value << __ffs(field) & field);
 }
 
 static int mthca_qpc_paths(const struct mthca_dev *dev, const struct mthca_qp *qp,
@@ -164,7 +169,8 @@ static int mthca_qpc_paths(const struct mthca_dev *dev, const struct mthca_qp *q
 
 	mthca_put(&qpc->flags, MTHCA_QPC_MIGRATION,
 		  migrations[mask & IB_QP_PATH_MIG_STATE ? attr->path_mig_state : IB_MIG_MIGRATED]);
-	mthca_put(&qpc->primary.port, MTHCA_PATH_PORT, port);
+	if (mask & IB_QP_PORT || qp->service == MTHCA_SERVICE_MLX)
+		mthca_put(&qpc->primary.port, MTHCA_PATH_PORT, port);
 	if (mask & IB_QP_PKEY_INDEX)
 		mthca_put(&qpc->primary.port, MTHCA_PATH_PKEY_INDEX, attr->pkey_index);
 	if (mask & IB_QP_TIMEOUT)
@@ -187,17 +193,20 @@ static int mthca_qpc_paths(const struct mthca_dev *dev, const struct mthca_qp *q
 static void mthca_qpc_responder(const struct mthca_qp *qp, const struct ib_qp_attr *attr, int mask,
 				struct mthca_qpc *qpc)
 {
-	u32 reads = mask & IB_QP_MAX_DEST_RD_ATOMIC ? attr->max_dest_rd_atomic : qp->reads_in;
+	u32 reads = mask & IB_QP_MAX_DEST_RD_ATOMIC ? attr->max_dest_rd_atomic :
+						      qp->max_dest_rd_atomic;
 	u32 access = mask & IB_QP_ACCESS_FLAGS ? attr->qp_access_flags : qp->access;
 
 	/* The context cannot say "no reads outstanding" except by forbidding them. */
 	if (!reads)
 		access &= IB_ACCESS_REMOTE_WRITE;
-	qpc->responder |= cpu_to_be32((access & IB_ACCESS_REMOTE_READ ? MTHCA_QPC_READ : 0) |
-				      (access & IB_ACCESS_REMOTE_WRITE ? MTHCA_QPC_WRITE : 0) |
-				      (access & IB_ACCESS_REMOTE_ATOMIC ? MTHCA_QPC_ATOMIC : 0));
-	mthca_put(&qpc->responder, MTHCA_QPC_LOG_READS, order_base_2(reads));
-
+	if (mask & (IB_QP_ACCESS_FLAGS | IB_QP_MAX_DEST_RD_ATOMIC)) {
+		mthca_put(&qpc->responder, MTHCA_QPC_READ, !!(access & IB_ACCESS_REMOTE_READ));
+		mthca_put(&qpc->responder, MTHCA_QPC_WRITE, !!(access & IB_ACCESS_REMOTE_WRITE));
+		mthca_put(&qpc->responder, MTHCA_QPC_ATOMIC, !!(access & IB_ACCESS_REMOTE_ATOMIC));
+	}
+	if (mask & IB_QP_MAX_DEST_RD_ATOMIC)
+		mthca_put(&qpc->responder, MTHCA_QPC_LOG_RD_ATOMIC, order_base_2(reads));
 	if (mask & IB_QP_RQ_PSN)
 		mthca_put(&qpc->recv_psn, MTHCA_24_BITS, attr->rq_psn);
 	if (mask & IB_QP_MIN_RNR_TIMER)
@@ -208,8 +217,10 @@ static void mthca_qpc_responder(const struct mthca_qp *qp, const struct ib_qp_at
 
 static void mthca_qpc_requester(const struct ib_qp_attr *attr, int mask, struct mthca_qpc *qpc)
 {
-	if (mask & IB_QP_PATH_MTU)
+	if (mask & IB_QP_PATH_MTU) {
 		mthca_put(&qpc->sizes, MTHCA_QPC_MTU, attr->path_mtu);
+		mthca_put(&qpc->sizes, MTHCA_QPC_LOG_MESSAGE, MTHCA_LOG_MAX_MESSAGE);
+	}
 	if (mask & IB_QP_DEST_QPN)
 		mthca_put(&qpc->remote_qpn, MTHCA_24_BITS, attr->dest_qp_num);
 	if (mask & IB_QP_SQ_PSN)
@@ -217,7 +228,8 @@ static void mthca_qpc_requester(const struct ib_qp_attr *attr, int mask, struct 
 	if (mask & IB_QP_RETRY_CNT)
 		mthca_put(&qpc->requester, MTHCA_QPC_RETRY, attr->retry_cnt);
 	if (mask & IB_QP_MAX_QP_RD_ATOMIC && attr->max_rd_atomic) {
-		mthca_put(&qpc->requester, MTHCA_QPC_LOG_READS, order_base_2(attr->max_rd_atomic));
+		mthca_put(&qpc->requester, MTHCA_QPC_LOG_RD_ATOMIC,
+			  order_base_2(attr->max_rd_atomic));
 		qpc->requester |= cpu_to_be32(MTHCA_QPC_READ | MTHCA_QPC_ATOMIC);
 	}
 }
@@ -234,46 +246,59 @@ static void mthca_qpc_schedule(const struct mthca_dev *dev, const struct mthca_q
 		qpc->tavor_schedule = queue;
 }
 
-static int mthca_run_with_context(struct mthca_dev *dev, struct mthca_qp *qp,
-				  enum mthca_opcode opcode, const struct ib_qp_attr *attr, int mask)
+static int mthca_qpc_encode(struct mthca_dev *dev, struct mthca_qp *qp, enum ib_qp_state to,
+			    const struct ib_qp_attr *attr, int mask, struct mthca_qpc *qpc)
 {
-	struct mthca_qpc qpc = { .changes = cpu_to_be32(mthca_changes(mask)) };
+	static const u8 states[] = {
+		[IB_QPS_RESET] = MTHCA_QP_RESET,
+		[IB_QPS_INIT] = MTHCA_QP_INIT,
+		[IB_QPS_RTR] = MTHCA_QP_RTR,
+		[IB_QPS_RTS] = MTHCA_QP_RTS,
+		[IB_QPS_SQD] = MTHCA_QP_SQD,
+		[IB_QPS_SQE] = MTHCA_QP_SQE,
+		[IB_QPS_ERR] = MTHCA_QP_ERR,
+	};
 
 	if (!mthca_attr_valid(dev, qp, attr, mask))
 		return -EINVAL;
 
-	mthca_qpc_identity(dev, qp, &qpc);
-	mthca_qpc_requester(attr, mask, &qpc);
-	mthca_qpc_responder(qp, attr, mask, &qpc);
-	if (opcode == MTHCA_OP_INIT2RTR_QP && qp->service == MTHCA_SERVICE_RC)
-		mthca_qpc_schedule(dev, qp, &qpc);
-
-	return mthca_qpc_paths(dev, qp, attr, mask, &qpc) ?:
-	       mthca_fw_give(dev, opcode, qp->qpn, &qpc, sizeof(qpc));
+	*qpc = (struct mthca_qpc){ .changes = cpu_to_be32(mthca_changes(mask)) };
+	mthca_qpc_identity(dev, qp, qpc);
+	mthca_put(&qpc->flags, MTHCA_QPC_STATE, states[to]);
+	mthca_qpc_requester(attr, mask, qpc);
+	mthca_qpc_responder(qp, attr, mask, qpc);
+	if (to == IB_QPS_RTR && qp->service == MTHCA_SERVICE_RC)
+		mthca_qpc_schedule(dev, qp, qpc);
+	return mthca_qpc_paths(dev, qp, attr, mask, qpc);
 }
 
-static int mthca_run_transition(struct mthca_dev *dev, struct mthca_qp *qp,
-				enum mthca_opcode opcode, const struct ib_qp_attr *attr, int mask)
+/* The vendor asks for no mailbox with 2ERR, RTS2SQD and 2RST, but cards have always had one. */
+static int mthca_run_transition(struct mthca_dev *dev, struct mthca_qp *qp, enum ib_qp_state from,
+				enum ib_qp_state to, const struct ib_qp_attr *attr, int mask)
 {
-	struct mthca_cmd cmd = { .opcode = opcode, .in_mod = qp->qpn };
+	struct mthca_cmd cmd = { .opcode = mthca_transition(from, to), .in_mod = qp->qpn };
+	struct mthca_qpc qpc;
 	int err;
 
-	if (opcode == MTHCA_OP_RTS2SQD_QP) {
-		if (mask & IB_QP_EN_SQD_ASYNC_NOTIFY && attr->en_sqd_async_notify)
-			cmd.in_mod |= MTHCA_SQD_WANT_EVENT;
-		return mthca_cmd_run(dev, &cmd);
+	if (to == IB_QPS_RESET) {
+		cmd.op_mod = MTHCA_2RST_DIRECT | MTHCA_2RST_NO_OUTPUT;
+		cmd.wants_out_box = true;
+	} else {
+		err = mthca_qpc_encode(dev, qp, to, attr, mask, &qpc);
+		if (err)
+			return err;
+		cmd.in = &qpc;
+		cmd.in_len = sizeof(qpc);
 	}
-	if (opcode == MTHCA_OP_2RST_QP)
-		cmd.op_mod = MTHCA_2RST_DIRECT;
-	else if (opcode != MTHCA_OP_2ERR_QP)
-		return mthca_run_with_context(dev, qp, opcode, attr, mask);
+	if (mask & IB_QP_EN_SQD_ASYNC_NOTIFY && attr->en_sqd_async_notify)
+		cmd.in_mod |= MTHCA_SQD_WANT_EVENT;
 
 	err = mthca_cmd_run(dev, &cmd);
-	if (!err || cmd.status || qp->user_ring)
-		return err;
 
 	/* The card is dead, and kernel consumers stop their QPs on the way out. */
-	return 0;
+	if (!cmd.status && !qp->user_ring && (to == IB_QPS_RESET || to == IB_QPS_ERR))
+		return 0;
+	return err;
 }
 
 /* What the driver must remember, or do, once the card has accepted a transition. */
@@ -287,7 +312,7 @@ static void mthca_qp_moved(struct mthca_dev *dev, struct mthca_qp *qp, enum ib_q
 	if (mask & IB_QP_ACCESS_FLAGS)
 		qp->access = attr->qp_access_flags;
 	if (mask & IB_QP_MAX_DEST_RD_ATOMIC)
-		qp->reads_in = attr->max_dest_rd_atomic;
+		qp->max_dest_rd_atomic = attr->max_dest_rd_atomic;
 
 	if (qp->service == MTHCA_SERVICE_MLX) {
 		spin_lock_irq(&qp->sq.lock);
@@ -302,13 +327,12 @@ static void mthca_qp_moved(struct mthca_dev *dev, struct mthca_qp *qp, enum ib_q
 	WRITE_ONCE(qp->state, to);
 
 	if (to == IB_QPS_RESET) {
-		qp->reads_in = 0;
 		/* A last-WQE event of this life must not pass for one of the next. */
-		mthca_eq_sync(&dev->eq[MTHCA_EQ_ASYNC]);
+		mthca_eq_sync(mthca_async_eq(dev));
 		WRITE_ONCE(qp->last_wqe_reported, false);
 		if (!qp->user_ring) {
 			mthca_qp_purge(qp);
-			mthca_qp_rewind(qp);
+			mthca_qp_init_queues(qp);
 		}
 	}
 	if (mthca_is_dead(dev))
@@ -345,11 +369,12 @@ int mthca_modify_qp(struct ib_qp *ibqp, struct ib_qp_attr *attr, int mask, struc
 	if (from == IB_QPS_RESET && to == IB_QPS_RESET)
 		return 0;
 
-	err = mthca_run_transition(dev, qp, mthca_transition(from, to), attr, mask);
+	err = mthca_run_transition(dev, qp, from, to, attr, mask);
 	trace_mthca_qp_transition(dev->card, qp->qpn, from, to, err);
 	if (err) {
 		if (!mthca_is_dead(dev))
-			mthca_warn_limited(dev, "modify QP %d->%d returned %d.\n", from, to, err);
+			mthca_warn_ratelimited(dev, "modify QP %d->%d returned %d.\n",
+					       from, to, err);
 		return err;
 	}
 
@@ -388,8 +413,12 @@ static void mthca_qpc_decode(const struct mthca_dev *dev, const struct mthca_qp 
 
 	attr->qp_state = mthca_verbs_state(state);
 	attr->sq_draining = state == MTHCA_QP_DRAINING;
-	attr->path_mig_state = migration == MTHCA_MIGRATION_ARMED ? IB_MIG_ARMED :
-			       migration == MTHCA_MIGRATION_REARM ? IB_MIG_REARM : IB_MIG_MIGRATED;
+	if (migration == MTHCA_MIGRATION_ARMED)
+		attr->path_mig_state = IB_MIG_ARMED;
+	else if (migration == MTHCA_MIGRATION_REARM)
+		attr->path_mig_state = IB_MIG_REARM;
+	else
+		attr->path_mig_state = IB_MIG_MIGRATED;
 	attr->path_mtu = be32_get_bits(qpc->sizes, MTHCA_QPC_MTU);
 	attr->qkey = be32_to_cpu(qpc->qkey);
 	attr->rq_psn = be32_get_bits(qpc->recv_psn, MTHCA_24_BITS);
@@ -398,8 +427,8 @@ static void mthca_qpc_decode(const struct mthca_dev *dev, const struct mthca_qp 
 	attr->qp_access_flags = (responder & MTHCA_QPC_READ ? IB_ACCESS_REMOTE_READ : 0) |
 				(responder & MTHCA_QPC_WRITE ? IB_ACCESS_REMOTE_WRITE : 0) |
 				(responder & MTHCA_QPC_ATOMIC ? IB_ACCESS_REMOTE_ATOMIC : 0);
-	attr->max_rd_atomic = BIT(be32_get_bits(qpc->requester, MTHCA_QPC_LOG_READS));
-	attr->max_dest_rd_atomic = BIT(FIELD_GET(MTHCA_QPC_LOG_READS, responder));
+	attr->max_rd_atomic = BIT(be32_get_bits(qpc->requester, MTHCA_QPC_LOG_RD_ATOMIC));
+	attr->max_dest_rd_atomic = BIT(FIELD_GET(MTHCA_QPC_LOG_RD_ATOMIC, responder));
 	attr->min_rnr_timer = be32_get_bits(qpc->recv_psn, MTHCA_QPC_RNR_TIMER);
 	attr->retry_cnt = be32_get_bits(qpc->requester, MTHCA_QPC_RETRY);
 	attr->port_num = be32_get_bits(qpc->primary.port, MTHCA_PATH_PORT);

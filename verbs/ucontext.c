@@ -1,7 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
 /* User contexts: a page of doorbells for each. */
 
-#include "mthca_verbs.h"
+#include "base/base.h"
+#include "memory/memory.h"
+#include "verbs/verbs.h"
 
 #define to_mthca_ucontext(context) container_of(context, struct mthca_ucontext, ibucontext)
 

@@ -1,6 +1,10 @@
 // SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
 /* Polling, arming, purging and resizing completion queues. */
 
+#include "base/base.h"
+#include "datapath/datapath.h"
+#include "events/events.h"
+#include "verbs/verbs.h"
 #include "fake.h"
 
 #define CQ_DOORBELL	0x20
@@ -68,6 +72,14 @@ static void post_lengths(struct rig *rig, struct mthca_qp *qp, u64 wr_id, const 
 	for (int i = 0; i < count; i++)
 		sges[i].length = lengths[i];
 	KUNIT_ASSERT_EQ(rig->test, fake_post_recv(qp, &wr, &bad), 0);
+}
+
+static void post_send(struct rig *rig, u64 wr_id, int flags)
+{
+	struct ib_send_wr wr = { .wr_id = wr_id, .opcode = IB_WR_SEND, .send_flags = flags };
+	const struct ib_send_wr *bad;
+
+	KUNIT_ASSERT_EQ(rig->test, fake_post_send(rig->qp, &wr, &bad), 0);
 }
 
 static void expect_empty(struct rig *rig)
@@ -157,15 +169,15 @@ static void datagram_source_and_checksum(struct kunit *test)
 	}
 }
 
-static void an_entry_retires_earlier_sends(struct kunit *test)
+static void an_entry_completes_earlier_sends(struct kunit *test)
 {
 	struct rig rig = rig_up(fake_of_family(test), IB_QPT_RC, 3);
 
 	/* A full queue, with the same slot named each time. */
-	for (u32 lap = 0; lap < 3; lap++) {
-		KUNIT_ASSERT_EQ(test, fake_sends(rig.fake, rig.qp, lap * 16, 17), -ENOMEM);
+	for (u32 generation = 0; generation < 3; generation++) {
+		KUNIT_ASSERT_EQ(test, fake_sends(rig.fake, rig.qp, generation * 16, 17), -ENOMEM);
 		put(&rig, rig.qp, SENT, SQ + 15 * 64, 0);
-		expect(&rig, lap * 16 + 15, IB_WC_SUCCESS);
+		expect(&rig, generation * 16 + 15, IB_WC_SUCCESS);
 	}
 	expect_empty(&rig);
 }
@@ -207,15 +219,15 @@ static void a_receive_is_no_longer_than_its_buffers(struct kunit *test)
 	static const struct {
 		enum ib_qp_type type;
 		u32 kind;
-		u32 excess;
-		enum ib_wc_status status;
+		u32 claimed;
+		u32 reported;
 	} rows[] = {
-		{ IB_QPT_RC, RECEIVED, 0, IB_WC_SUCCESS },
-		{ IB_QPT_RC, RECEIVED, 1, IB_WC_GENERAL_ERR },
-		{ IB_QPT_UD, 0x64000000, 0xffffff00, IB_WC_GENERAL_ERR },
+		{ IB_QPT_RC, RECEIVED, 100, 100 },
+		{ IB_QPT_RC, RECEIVED, 101, 100 },
+		{ IB_QPT_UD, 0x64000000, 0xffffff64, 100 },
 		/* An RDMA write with immediate data, which a datagram cannot be. */
-		{ IB_QPT_RC, 0x0b000000, 5000, IB_WC_SUCCESS },
-		{ IB_QPT_UD, 0x6b000000, 5000, IB_WC_GENERAL_ERR },
+		{ IB_QPT_RC, 0x0b000000, 5000, 5000 },
+		{ IB_QPT_UD, 0x6b000000, 5000, 100 },
 	};
 	struct rig rig = rig_up(fake_of_family(test), IB_QPT_RC, 3);
 
@@ -227,11 +239,11 @@ static void a_receive_is_no_longer_than_its_buffers(struct kunit *test)
 		post_buffers(&rig, qp, 0, 100);
 		post_buffers(&rig, qp, 1, 60, 0, 40);
 		for (u32 slot = 0; slot < 2; slot++) {
-			u32 words[8] = { qp->qpn, [5] = 100 + row.excess, slot * 64, row.kind };
+			u32 words[8] = { qp->qpn, [5] = row.claimed, slot * 64, row.kind };
 
 			put_words(&rig, words);
-			expect(&rig, slot, row.status);
-			KUNIT_EXPECT_EQ(test, rig.wc.byte_len, row.status ? 0 : 100 + row.excess);
+			expect(&rig, slot, IB_WC_SUCCESS);
+			KUNIT_EXPECT_EQ(test, rig.wc.byte_len, row.reported);
 		}
 	}
 }
@@ -253,32 +265,83 @@ static void an_error_entry_flushes_what_it_passes_over(struct kunit *test)
 	KUNIT_EXPECT_FALSE(test, rig.fake->dev.dead);
 }
 
-static void an_entry_that_passes_over_another_is_fatal(struct kunit *test)
+static void a_gap_is_believed_only_after_a_dropped_entry(struct kunit *test)
 {
 	for (int row = 0; row < 3; row++) {
 		struct rig rig = rig_up(fake_of_family(test), IB_QPT_RC, 3);
-		struct ib_send_wr first = {
-			.opcode = IB_WR_SEND,
-			.send_flags = row == 1 ? IB_SEND_SIGNALED : 0,
-		};
-		const struct ib_send_wr *bad;
+		u32 kind = row ? SENT : RECEIVED, base = row ? SQ : 0;
 
 		rig.qp->signal_all = row == 2;
-		if (row) {
-			KUNIT_ASSERT_EQ(test, fake_post_send(rig.qp, &first, &bad), 0);
-			KUNIT_ASSERT_EQ(test, fake_sends(rig.fake, rig.qp, 1, 1), 0);
-			put(&rig, rig.qp, SENT, SQ + 64, 0);
-		} else {
-			KUNIT_ASSERT_EQ(test, fake_recvs(rig.fake, rig.qp, 0, 2), 0);
-			put(&rig, rig.qp, RECEIVED, 64, 0);
-		}
-		expect_empty(&rig);
-		KUNIT_EXPECT_EQ(test, rig.fake->card.last_fault.cause, MTHCA_CAUSE_COMPLETION_LOST);
+		for (u32 i = 0; row && i < 3; i++)
+			post_send(&rig, i, row == 1 ? IB_SEND_SIGNALED : 0);
+		if (!row)
+			KUNIT_ASSERT_EQ(test, fake_recvs(rig.fake, rig.qp, 0, 3), 0);
 
-		rig.fake->dev.flushing = true;
+		put(&rig, rig.qp, kind, base + 64, 0);
+		expect_empty(&rig);
+
+		put(&rig, rig.qp, kind, base + 2 * 64, 0);
 		expect(&rig, 0, IB_WC_WR_FLUSH_ERR);
 		expect(&rig, 1, IB_WC_WR_FLUSH_ERR);
+		expect(&rig, 2, IB_WC_SUCCESS);
+		KUNIT_EXPECT_FALSE(test, rig.fake->dev.dead);
 	}
+}
+
+static void a_garbled_entry_costs_one_request(struct kunit *test)
+{
+	struct rig rig = rig_up(fake_of_family(test), IB_QPT_RC, 3);
+
+	for (u32 i = 0; i < 6; i++)
+		post_send(&rig, i, i ? IB_SEND_SIGNALED : 0);
+	put_words(&rig, (u32[8]) { 0xabcdef, [6] = SQ + 64, SENT });
+	put(&rig, rig.qp, SENT, SQ + 2 * 64, 0);
+	expect(&rig, 1, IB_WC_WR_FLUSH_ERR);
+	expect(&rig, 2, IB_WC_SUCCESS);
+
+	/* That entry has explained its gap, and does not explain another. */
+	put(&rig, rig.qp, SENT, SQ + 5 * 64, 0);
+	expect_empty(&rig);
+}
+
+static void a_datagram_send_is_completed_at_once(struct kunit *test)
+{
+	struct rig rig = rig_up(fake_of_family(test), IB_QPT_UD, 3);
+	struct rdma_ah_attr address = { .type = RDMA_AH_ATTR_TYPE_IB, .port_num = 1 };
+	struct ib_ud_wr wr = {
+		.wr = { .opcode = IB_WR_SEND, .send_flags = IB_SEND_SIGNALED },
+		.ah = &fake_ah(rig.fake, &address)->ibah,
+	};
+	u32 stride = BIT(rig.qp->sq.layout.shift);
+	const struct ib_send_wr *bad;
+
+	for (; wr.wr.wr_id < 4; wr.wr.wr_id++)
+		KUNIT_ASSERT_EQ(test, fake_post_send(rig.qp, &wr.wr, &bad), 0);
+
+	put_words(&rig, (u32[8]) { 0xabcdef, [6] = SQ, SENT });
+	expect(&rig, 0, IB_WC_SUCCESS);
+	put(&rig, rig.qp, SEND_ERROR, 0x7fffffc0, 0);
+	expect(&rig, 1, IB_WC_WR_FLUSH_ERR);
+	put(&rig, rig.qp, RECEIVED, SQ + 2 * stride, 0);
+	expect(&rig, 2, IB_WC_SUCCESS);
+
+	/* One clue is not enough. */
+	put_words(&rig, (u32[8]) { 0xabcdef, [6] = 0, SENT });
+	expect_empty(&rig);
+	put(&rig, rig.qp, SENT, SQ + 3 * stride, 0);
+	expect(&rig, 3, IB_WC_SUCCESS);
+}
+
+static void the_top_byte_of_a_qp_number_is_ignored(struct kunit *test)
+{
+	struct rig rig = rig_up(fake_of_family(test), IB_QPT_RC, 3);
+
+	KUNIT_ASSERT_EQ(test, fake_recvs(rig.fake, rig.qp, 0, 2), 0);
+	for (u32 slot = 0; slot < 2; slot++)
+		put_words(&rig, (u32[8]) { 0x5a000000 | rig.qp->qpn, [6] = slot * 64, RECEIVED });
+	expect(&rig, 0, IB_WC_SUCCESS);
+	mthca_cq_purge(rig.cq, rig.qp);
+	expect_freed(&rig, 1, 2);
 }
 
 static void tavor_flush_follows_the_doorbell_count(struct kunit *test)
@@ -344,7 +407,7 @@ static void bad_entries_are_dropped(struct kunit *test)
 	expect_empty(&rig);
 	KUNIT_EXPECT_EQ(test, atomic64_read(&rig.fake->card.totals.faults[MTHCA_CAUSE_BAD_CQE]),
 			10);
-	KUNIT_EXPECT_TRUE(test, rig.fake->dev.dead);
+	KUNIT_EXPECT_FALSE(test, rig.fake->dev.dead);
 }
 
 /* Enough QPs that the table of recent ones grows several times. */
@@ -383,17 +446,17 @@ static void arming(struct kunit *test)
 		put(&rig, rig.qp, RECEIVED, i * 64, 0);
 		flags |= IB_CQ_REPORT_MISSED_EVENTS;
 		if (rig.fake->dev.memfree) {
-			KUNIT_EXPECT_EQ(test, mthca_arm_cq_memfree(ibcq, flags), 1);
+			KUNIT_EXPECT_EQ(test, mthca_arm_cq(ibcq, flags), 1);
 			EXPECT_WORDS(test, &rig.fake->doorbells[CQ_DOORBELL / 8],
 				     sequence << 28 | command << 24 | cqn, i);
 			EXPECT_WORDS(test, rig.cq->arm_db.cpu, i,
 				     cqn << 8 | 2 << 5 | sequence << 3 | command);
 		} else {
-			KUNIT_EXPECT_EQ(test, mthca_arm_cq_tavor(ibcq, flags), 1);
+			KUNIT_EXPECT_EQ(test, mthca_arm_cq(ibcq, flags), 1);
 			EXPECT_WORDS(test, &rig.fake->doorbells[CQ_DOORBELL / 8],
 				     (2 + i % 2) << 24 | cqn, 0xffffffff);
 		}
-		mthca_cq_notify(rig.cq);
+		mthca_cq_notify(&rig.cq->notifier);
 		expect(&rig, i, IB_WC_SUCCESS);
 	}
 }
@@ -508,8 +571,8 @@ static void a_dead_card_flushes_after_its_last_entry(struct kunit *test)
 
 	KUNIT_ASSERT_EQ(test, fake_sends(rig.fake, rig.qp, 0, 4), 0);
 	put(&rig, rig.qp, SENT, SQ + 64, 0);
-	mthca_fault(&rig.fake->dev, MTHCA_CAUSE_TEST);
-	rig.fake->dev.flushing = true;
+	mthca_fatal_reset(&rig.fake->dev, MTHCA_CAUSE_TEST);
+	rig.fake->dev.catas.flushing = true;
 	memset(rig.fake->doorbells, 0, sizeof(rig.fake->doorbells));
 
 	KUNIT_ASSERT_EQ(test, fake_sends(rig.fake, rig.qp, 4, 1), 0);
@@ -525,12 +588,15 @@ static void a_dead_card_flushes_after_its_last_entry(struct kunit *test)
 static struct kunit_case completion_cases[] = {
 	KUNIT_CASE_FAMILIES(opcodes),
 	KUNIT_CASE(datagram_source_and_checksum),
-	KUNIT_CASE_FAMILIES(an_entry_retires_earlier_sends),
+	KUNIT_CASE_FAMILIES(an_entry_completes_earlier_sends),
 	KUNIT_CASE(syndromes),
 	KUNIT_CASE(old_firmware_names_the_last_receive_minus_one),
 	KUNIT_CASE_FAMILIES(a_receive_is_no_longer_than_its_buffers),
 	KUNIT_CASE_FAMILIES(an_error_entry_flushes_what_it_passes_over),
-	KUNIT_CASE_FAMILIES(an_entry_that_passes_over_another_is_fatal),
+	KUNIT_CASE_FAMILIES(a_gap_is_believed_only_after_a_dropped_entry),
+	KUNIT_CASE_FAMILIES(a_garbled_entry_costs_one_request),
+	KUNIT_CASE_FAMILIES(a_datagram_send_is_completed_at_once),
+	KUNIT_CASE_FAMILIES(the_top_byte_of_a_qp_number_is_ignored),
 	KUNIT_CASE(tavor_flush_follows_the_doorbell_count),
 	KUNIT_CASE(tavor_flushes_receives_in_one_poll),
 	KUNIT_CASE_FAMILIES(bad_entries_are_dropped),

@@ -1,6 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
 /* Consuming event queues, and taking each event to its owner. */
 
+#include "base/base.h"
+#include "datapath/datapath.h"
+#include "events/events.h"
 #include "fake.h"
 
 KUNIT_ARRAY_PARAM_DESC(family, fake_families, name);
@@ -25,9 +28,16 @@ static u32 interrupt(struct mthca_eq *eq)
 	return to_arm;
 }
 
+static void wait_for_poller(struct mthca_eq *eq)
+{
+	irq_poll_disable(&eq->poller);
+	scoped_guard(spinlock_irq, &eq->lock)
+		irq_poll_enable(&eq->poller);
+}
+
 static void raise_event(struct fake *fake, enum mthca_eq_role role, u8 type, u32 object, u32 word5)
 {
-	struct mthca_eq *eq = &fake->dev.eq[role];
+	struct mthca_eq *eq = &fake->dev.events.eq[role];
 
 	fake->events = 0;
 	put_event(eq, eq->consumer, type, object, word5);
@@ -42,7 +52,7 @@ static s64 counted(struct fake *fake, enum mthca_cause cause)
 static void the_ring_wraps(struct kunit *test)
 {
 	struct fake *fake = fake_of_family(test);
-	struct mthca_eq *eq = &fake->dev.eq[MTHCA_EQ_COMPLETION];
+	struct mthca_eq *eq = &fake->dev.events.eq[MTHCA_EQ_COMPLETION];
 	struct mthca_cq *cq = fake_cq(fake, 1);
 	u32 size = eq->mask + 1, produced = 0;
 
@@ -66,7 +76,7 @@ static void the_ring_wraps(struct kunit *test)
 static void a_burst_is_finished_outside_the_interrupt(struct kunit *test)
 {
 	struct fake *fake = fake_of_family(test);
-	struct mthca_eq *eq = &fake->dev.eq[MTHCA_EQ_COMPLETION];
+	struct mthca_eq *eq = &fake->dev.events.eq[MTHCA_EQ_COMPLETION];
 	struct mthca_cq *cq = fake_cq(fake, 1);
 	u32 to_arm = 0, at_once;
 
@@ -82,10 +92,7 @@ static void a_burst_is_finished_outside_the_interrupt(struct kunit *test)
 	KUNIT_EXPECT_EQ(test, at_once, MTHCA_EQ_BUDGET);
 	KUNIT_EXPECT_EQ(test, to_arm, 0);
 
-	/* This waits for the poller to be done. */
-	irq_poll_disable(&eq->poller);
-	scoped_guard(spinlock_irq, &eq->lock)
-		irq_poll_enable(&eq->poller);
+	wait_for_poller(eq);
 	KUNIT_EXPECT_EQ(test, fake->notifications, 200);
 	if (fake->dev.memfree)
 		EXPECT_WORDS(test, &fake->regs[FAKE_EQ_ARM / 4], 0, BIT(eq->eqn));
@@ -169,9 +176,9 @@ static void faults_are_classified(struct kunit *test)
 		enum mthca_cause cause;
 		bool fatal;
 	} rows[] = {
-		{ MTHCA_EQ_ASYNC, 0x08, 0, MTHCA_CAUSE_FATAL_EVENT, true },
+		{ MTHCA_EQ_ASYNC, 0x08, 0, MTHCA_CAUSE_FATAL_EVENT, false },
 		{ MTHCA_EQ_ASYNC, 0x0e, 0, MTHCA_CAUSE_ECC_CORRECTED, false },
-		{ MTHCA_EQ_ASYNC, 0x0e, 0x80000000, MTHCA_CAUSE_ECC_OVERFLOW, true },
+		{ MTHCA_EQ_ASYNC, 0x0e, 0x80000000, MTHCA_CAUSE_ECC_OVERFLOW, false },
 		{ MTHCA_EQ_COMPLETION, 0x0f, 0, MTHCA_CAUSE_EQ_OVERFLOW, true },
 		{ MTHCA_EQ_COMPLETION, 0x00, 0, MTHCA_CAUSE_STALE_EVENT, false },
 	};
@@ -185,6 +192,56 @@ static void faults_are_classified(struct kunit *test)
 	}
 }
 
+/* Fills the ring with events for @object. The last is the overflow event. */
+static void flood(struct mthca_eq *eq, u8 type, u32 object)
+{
+	for (u32 i = 0; i < eq->mask; i++)
+		put_event(eq, eq->consumer + i, type, object, 0);
+	put_event(eq, eq->consumer + eq->mask, 0x0f, 0, 0);
+	interrupt(eq);
+	wait_for_poller(eq);
+}
+
+static void a_flood_of_qp_events_is_not_fatal(struct kunit *test)
+{
+	struct fake *fake = fake_of_family(test);
+	struct mthca_qp *qp = fake_qp(fake, IB_QPT_RC, (struct ib_qp_cap){ 1, 1 }, NULL, NULL);
+
+	flood(&fake->dev.events.eq[MTHCA_EQ_ASYNC], 0x05, qp->qpn);
+	KUNIT_EXPECT_EQ(test, counted(fake, MTHCA_CAUSE_EQ_FLOODED), 1);
+	KUNIT_EXPECT_FALSE(test, mthca_is_dead(&fake->dev));
+
+	/* That flood is no excuse for a later overflow of an empty ring. */
+	raise_event(fake, MTHCA_EQ_ASYNC, 0x0f, 0, 0);
+	KUNIT_EXPECT_TRUE(test, mthca_is_dead(&fake->dev));
+}
+
+static void a_flooded_completion_eq_is_stood_in_for(struct kunit *test)
+{
+	struct fake *fake = fake_device(test, true);
+	struct mthca_eq *eq = &fake->dev.events.eq[MTHCA_EQ_COMPLETION];
+	struct mthca_cq *flooder = fake_cq(fake, 1), *victim = fake_cq(fake, 1);
+
+	flood(eq, 0x00, flooder->cqn);
+	KUNIT_ASSERT_FALSE(test, mthca_is_dead(&fake->dev));
+	fake->notifications = 0;
+
+	mthca_arm_cq(&victim->ibcq, IB_CQ_NEXT_COMP);
+	flush_delayed_work(&eq->overrun_work);
+	KUNIT_EXPECT_EQ(test, fake->notifications, 0);
+
+	fake_put_entry(test, mthca_cqe_at(&victim->ring, 0), (u32[8]) {});
+	flush_delayed_work(&eq->overrun_work);
+	flush_delayed_work(&eq->overrun_work);
+	KUNIT_EXPECT_EQ(test, fake->notifications, 1);
+
+	/* The EQ turns out to work again. */
+	raise_event(fake, MTHCA_EQ_COMPLETION, 0x00, flooder->cqn, 0);
+	flush_delayed_work(&eq->overrun_work);
+	flush_delayed_work(&eq->overrun_work);
+	KUNIT_EXPECT_FALSE(test, delayed_work_pending(&eq->overrun_work));
+}
+
 static struct kunit_case event_cases[] = {
 	KUNIT_CASE_FAMILIES(the_ring_wraps),
 	KUNIT_CASE_FAMILIES(a_burst_is_finished_outside_the_interrupt),
@@ -192,6 +249,8 @@ static struct kunit_case event_cases[] = {
 	KUNIT_CASE(events_reach_their_owners),
 	KUNIT_CASE(nonsense_is_counted_and_survived),
 	KUNIT_CASE(faults_are_classified),
+	KUNIT_CASE_FAMILIES(a_flood_of_qp_events_is_not_fatal),
+	KUNIT_CASE(a_flooded_completion_eq_is_stood_in_for),
 	{}
 };
 

@@ -2,6 +2,11 @@
 
 #include <linux/dma-mapping.h>
 
+#include "base/base.h"
+#include "datapath/datapath.h"
+#include "device/device.h"
+#include "events/events.h"
+#include "verbs/verbs.h"
 #include "fake.h"
 
 const struct fake_family fake_families[] = { { "tavor", false }, { "memfree", true } };
@@ -58,8 +63,8 @@ static void fake_unplug(void *data)
 {
 	struct fake *fake = data;
 
-	flush_work(&fake->dev.report_work);
-	flush_work(&fake->dev.flush_work);
+	flush_work(&fake->dev.catas.report_work);
+	flush_work(&fake->dev.catas.flush_work);
 	if (device_is_registered(&fake->dev.pdev->dev))
 		device_del(&fake->dev.pdev->dev);
 	put_device(&fake->dev.pdev->dev);
@@ -70,28 +75,38 @@ static void fake_destroy_eq(void *eq)
 	mthca_eq_destroy(eq);
 }
 
+static int fake_tables_start(struct mthca_dev *dev)
+{
+	mthca_tables_init(dev);
+	return 0;
+}
+
 /* The real stage maps a BAR. */
 static int fake_uars_start(struct mthca_dev *dev)
 {
-	ida_init(&dev->uars);
-	ida_init(&dev->records[0]);
-	ida_init(&dev->records[1]);
-	return mthca_uar_create(dev, &dev->uar);
+	ida_init(&dev->uars.indexes);
+	ida_init(&dev->uars.db_recs[0]);
+	ida_init(&dev->uars.db_recs[1]);
+	return mthca_uar_create(dev, &dev->uars.kernel);
 }
 
 static void fake_uars_stop(struct mthca_dev *dev)
 {
-	mthca_uar_destroy(dev, &dev->uar);
+	mthca_uar_destroy(dev, &dev->uars.kernel);
+	ida_destroy(&dev->uars.indexes);
+	ida_destroy(&dev->uars.db_recs[0]);
+	ida_destroy(&dev->uars.db_recs[1]);
 }
 
 static const struct {
 	int (*start)(struct mthca_dev *dev);
 	void (*stop)(struct mthca_dev *dev);
 } fake_stages[] = {
+	{ fake_tables_start, mthca_tables_destroy },
 	{ mthca_icm_start, mthca_icm_stop },
 	{ fake_uars_start, fake_uars_stop },
 	{ mthca_pds_start, mthca_pds_stop },
-	{ mthca_regions_start, mthca_regions_stop },
+	{ mthca_mpts_start, mthca_mpts_stop },
 	{ mthca_avs_start, mthca_avs_stop },
 	{ mthca_mcast_start, mthca_mcast_stop },
 };
@@ -100,8 +115,10 @@ static void fake_stop(void *data)
 {
 	struct mthca_dev *dev = data;
 
-	while (dev->stages_done)
+	while (dev->stages_done) {
 		fake_stages[--dev->stages_done].stop(dev);
+		mthca_quarantine_end_by_reset(dev);
+	}
 }
 
 static void fake_defer(struct fake *fake, kunit_action_t *action, void *object)
@@ -131,15 +148,16 @@ static void fake_plug(struct fake *fake)
 
 	fake->card.pdev = pdev;
 	fake->card.wq = system_long_wq;
-	spin_lock_init(&fake->card.fault_lock);
+	spin_lock_init(&fake->card.fatal.lock);
 	dev->pdev = pdev;
 	dev->card = &fake->card;
 	dev->regs = (void __force __iomem *)fake->regs;
 	dev->doorbells = (void __force __iomem *)fake->doorbells;
 	dev->cmd.execute = fake_execute;
+	dev->events.ops = &mthca_event_ops;
 	spin_lock_init(&dev->doorbell_lock);
-	INIT_WORK(&dev->report_work, fake_work);
-	INIT_WORK(&dev->flush_work, fake_work);
+	INIT_WORK(&dev->catas.report_work, fake_work);
+	INIT_WORK(&dev->catas.flush_work, fake_work);
 	fake_defer(fake, fake_unplug, fake);
 
 	KUNIT_ASSERT_EQ(fake->test, dev_set_name(&pdev->dev, "mthca-fake.%u", serial++), 0);
@@ -170,15 +188,14 @@ struct fake *fake_device(struct kunit *test, bool memfree)
 	params.num_mpt = 128;
 	params.num_mtt = 1024;
 	mthca_profile_lay_out(&params, &dev->limits, memfree, 0, &dev->profile);
-	mthca_tables_init(dev);
 
 	fake_defer(fake, fake_stop, dev);
 	for (; dev->stages_done < ARRAY_SIZE(fake_stages); dev->stages_done++)
 		KUNIT_ASSERT_EQ(test, fake_stages[dev->stages_done].start(dev), 0);
 	for (int role = 0; role < MTHCA_BASE_EQS; role++) {
 		KUNIT_ASSERT_EQ(test, mthca_eq_create(dev, role), 0);
-		dev->num_eqs++;
-		fake_defer(fake, fake_destroy_eq, &dev->eq[role]);
+		dev->events.num_eqs++;
+		fake_defer(fake, fake_destroy_eq, &dev->events.eq[role]);
 	}
 
 	fake->pd.ibpd.device = &dev->ibdev;
@@ -280,6 +297,11 @@ struct mthca_qp *fake_qp(struct fake *fake, enum ib_qp_type type, struct ib_qp_c
 void fake_drop_cq(struct fake *fake, struct mthca_cq *cq)
 {
 	kunit_release_action(fake->test, fake_destroy_cq, &cq->ibcq);
+}
+
+void fake_drop_srq(struct fake *fake, struct mthca_srq *srq)
+{
+	kunit_release_action(fake->test, fake_destroy_srq, &srq->ibsrq);
 }
 
 void fake_drop_qp(struct fake *fake, struct mthca_qp *qp)

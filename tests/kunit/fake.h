@@ -10,7 +10,7 @@
 
 #include <kunit/test.h>
 
-#include "mthca_verbs.h"
+#include "datapath/queues.h"
 
 #define FAKE_EQ_ARM		0x100
 #define FAKE_EQ_CONSUMER	0x200
@@ -53,6 +53,7 @@ struct mthca_srq *fake_srq(struct fake *fake, u32 depth, u32 sges);
 struct mthca_qp *fake_qp(struct fake *fake, enum ib_qp_type type, struct ib_qp_cap cap,
 			 struct mthca_cq *cq, struct mthca_srq *srq);
 void fake_drop_cq(struct fake *fake, struct mthca_cq *cq);
+void fake_drop_srq(struct fake *fake, struct mthca_srq *srq);
 void fake_drop_qp(struct fake *fake, struct mthca_qp *qp);
 struct mthca_ah *fake_ah(struct fake *fake, struct rdma_ah_attr *attr);
 

@@ -1,6 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
-/* Command statuses, the error buffer, and the pauses between restarts. */
+/* Command statuses, the error buffer, and the back-off between resets. */
 
+#include "base/base.h"
+#include "device/device.h"
+#include "firmware/cmd.h"
 #include "fake.h"
 
 static void refuse(struct fake *fake, struct mthca_cmd *cmd)
@@ -70,19 +73,13 @@ static void opcodes_have_names(struct kunit *test)
 		KUNIT_EXPECT_STREQ(test, mthca_opcode_name(rows[i].opcode), rows[i].name);
 }
 
-static void a_refused_destroy_is_fatal(struct kunit *test)
+static void what_follows_from_a_death_does_not_hide_its_cause(struct kunit *test)
 {
 	struct fake *fake = fake_device(test, false);
 
-	fake->firmware = refuse;
-	mthca_fw_take_back(&fake->dev, MTHCA_OP_HW2SW_CQ, 0);
-	KUNIT_EXPECT_FALSE(test, mthca_is_dead(&fake->dev));
-	mthca_fw_take_back(&fake->dev, MTHCA_OP_HW2SW_CQ, 0x09);
-	KUNIT_EXPECT_TRUE(test, mthca_is_dead(&fake->dev));
-
-	/* What follows from a death must not hide its cause. */
-	mthca_fault(&fake->dev, MTHCA_CAUSE_CMD_TIMEOUT);
-	KUNIT_EXPECT_EQ(test, fake->card.last_fault.cause, MTHCA_CAUSE_DESTROY_FAILED);
+	mthca_fatal_reset(&fake->dev, MTHCA_CAUSE_EQ_OVERFLOW);
+	mthca_fatal_reset(&fake->dev, MTHCA_CAUSE_CMD_TIMEOUT);
+	KUNIT_EXPECT_EQ(test, fake->card.fatal.dump.cause, MTHCA_CAUSE_EQ_OVERFLOW);
 }
 
 static void error_buffers_are_decoded(struct kunit *test)
@@ -116,13 +113,13 @@ static void every_word_of_the_buffer_is_checked(struct kunit *test)
 	__be32 *buffer = &fake->regs[FAKE_ERROR_BUFFER / sizeof(*buffer)];
 
 	fake->dev.fw.error_words = 16;
-	fake->dev.error_buffer_valid = true;
+	fake->dev.catas.buffer_valid = true;
 	buffer[16] = cpu_to_be32(1);
-	mthca_check_error_buffer(&fake->dev);
+	mthca_reset_on_catas(&fake->dev);
 	KUNIT_EXPECT_FALSE(test, mthca_is_dead(&fake->dev));
 
 	buffer[15] = cpu_to_be32(1);
-	mthca_check_error_buffer(&fake->dev);
+	mthca_reset_on_catas(&fake->dev);
 	KUNIT_EXPECT_TRUE(test, mthca_is_dead(&fake->dev));
 }
 
@@ -139,15 +136,15 @@ static void restarts_back_off_and_end(struct kunit *test)
 {
 	static const int delays[] = { 0, 0, 0, 1, 2, 4, -1, -1 };
 
-	for (int strikes = 0; strikes < ARRAY_SIZE(delays); strikes++)
-		KUNIT_EXPECT_EQ(test, mthca_restart_delay(strikes), delays[strikes]);
-	KUNIT_EXPECT_EQ(test, mthca_restart_delay(UINT_MAX), -1);
+	for (int reset_count = 0; reset_count < ARRAY_SIZE(delays); reset_count++)
+		KUNIT_EXPECT_EQ(test, mthca_backoff_seconds(reset_count), delays[reset_count]);
+	KUNIT_EXPECT_EQ(test, mthca_backoff_seconds(UINT_MAX), -1);
 }
 
 static struct kunit_case fault_cases[] = {
 	KUNIT_CASE(statuses_have_names_and_errnos),
 	KUNIT_CASE(opcodes_have_names),
-	KUNIT_CASE(a_refused_destroy_is_fatal),
+	KUNIT_CASE(what_follows_from_a_death_does_not_hide_its_cause),
 	KUNIT_CASE(error_buffers_are_decoded),
 	KUNIT_CASE(every_word_of_the_buffer_is_checked),
 	KUNIT_CASE(causes_have_distinct_names),

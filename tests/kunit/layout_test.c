@@ -1,6 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
 /* The geometry of queues, which processes rely on, and static rates. */
 
+#include "datapath/datapath.h"
+#include "port/port.h"
+#include "verbs/verbs.h"
 #include "fake.h"
 
 static struct mthca_dev *bare_device(struct kunit *test)
@@ -11,7 +14,7 @@ static struct mthca_dev *bare_device(struct kunit *test)
 	return dev;
 }
 
-static void qp_shapes(struct kunit *test)
+static void qp_layouts(struct kunit *test)
 {
 	enum { RC = MTHCA_SERVICE_RC, UC = MTHCA_SERVICE_UC, UD = MTHCA_SERVICE_UD,
 	       MLX = MTHCA_SERVICE_MLX };
@@ -47,35 +50,35 @@ static void qp_shapes(struct kunit *test)
 	struct mthca_dev *dev = bare_device(test);
 
 	for (int i = 0; i < ARRAY_SIZE(rows); i++) {
-		struct mthca_qp_shape shape;
+		struct mthca_qp_layout layout;
 		struct ib_qp_cap given;
 		int err;
 
 		dev->memfree = rows[i].memfree;
 		dev->limits = fake_limits(dev->memfree);
-		err = mthca_qp_shape(dev, rows[i].service, &rows[i].asked, true, &shape);
+		err = mthca_qp_layout(dev, rows[i].service, &rows[i].asked, true, &layout);
 		KUNIT_ASSERT_EQ_MSG(test, err, rows[i].send_stride ? 0 : -EINVAL, "row %d", i);
 		if (err)
 			continue;
 
-		given = (struct ib_qp_cap){ shape.sq.depth, shape.rq.depth, shape.sq.max_sge,
-					    shape.rq.max_sge, shape.max_inline };
+		given = (struct ib_qp_cap){ layout.sq.depth, layout.rq.depth, layout.sq.max_sge,
+					    layout.rq.max_sge, layout.max_inline };
 		KUNIT_EXPECT_MEMEQ_MSG(test, &given, &rows[i].given, sizeof(given), "row %d", i);
-		KUNIT_EXPECT_EQ_MSG(test, BIT(shape.sq.shift), rows[i].send_stride, "row %d", i);
-		KUNIT_EXPECT_EQ_MSG(test, BIT(shape.rq.shift), rows[i].recv_stride, "row %d", i);
-		KUNIT_EXPECT_EQ_MSG(test, shape.sq.offset, rows[i].send_offset, "row %d", i);
-		KUNIT_EXPECT_EQ(test, shape.size,
+		KUNIT_EXPECT_EQ_MSG(test, BIT(layout.sq.shift), rows[i].send_stride, "row %d", i);
+		KUNIT_EXPECT_EQ_MSG(test, BIT(layout.rq.shift), rows[i].recv_stride, "row %d", i);
+		KUNIT_EXPECT_EQ_MSG(test, layout.sq.offset, rows[i].send_offset, "row %d", i);
+		KUNIT_EXPECT_EQ(test, layout.size,
 				rows[i].send_offset + given.max_send_wr * rows[i].send_stride);
 
 		/* The kernel gets inline data only if it asks. */
-		err = mthca_qp_shape(dev, rows[i].service, &rows[i].asked, false, &shape);
+		err = mthca_qp_layout(dev, rows[i].service, &rows[i].asked, false, &layout);
 		KUNIT_ASSERT_EQ(test, err, 0);
-		KUNIT_EXPECT_EQ(test, shape.max_inline,
+		KUNIT_EXPECT_EQ(test, layout.max_inline,
 				rows[i].asked.max_inline_data ? given.max_inline_data : 0);
 	}
 }
 
-static void srq_shapes(struct kunit *test)
+static void srq_layouts(struct kunit *test)
 {
 	static const struct {
 		bool memfree;
@@ -95,17 +98,17 @@ static void srq_shapes(struct kunit *test)
 	struct mthca_dev *dev = bare_device(test);
 
 	for (int i = 0; i < ARRAY_SIZE(rows); i++) {
-		struct mthca_wq_shape shape;
+		struct mthca_wq_layout layout;
 
 		dev->memfree = rows[i].memfree;
 		dev->limits = fake_limits(dev->memfree);
-		KUNIT_ASSERT_EQ_MSG(test, mthca_srq_shape(dev, &rows[i].asked, &shape),
+		KUNIT_ASSERT_EQ_MSG(test, mthca_srq_layout(dev, &rows[i].asked, &layout),
 				    rows[i].slots ? 0 : -EINVAL, "row %d", i);
 		if (!rows[i].slots)
 			continue;
-		KUNIT_EXPECT_EQ_MSG(test, shape.depth, rows[i].slots, "row %d", i);
-		KUNIT_EXPECT_EQ_MSG(test, BIT(shape.shift), rows[i].stride, "row %d", i);
-		KUNIT_EXPECT_EQ(test, shape.max_sge, rows[i].asked.max_sge);
+		KUNIT_EXPECT_EQ_MSG(test, layout.depth, rows[i].slots, "row %d", i);
+		KUNIT_EXPECT_EQ_MSG(test, BIT(layout.shift), rows[i].stride, "row %d", i);
+		KUNIT_EXPECT_EQ(test, layout.max_sge, rows[i].asked.max_sge);
 	}
 }
 
@@ -159,14 +162,14 @@ static void static_rates(struct kunit *test)
 	}
 }
 
-static struct kunit_case shape_cases[] = {
-	KUNIT_CASE(qp_shapes),
-	KUNIT_CASE(srq_shapes),
+static struct kunit_case layout_cases[] = {
+	KUNIT_CASE(qp_layouts),
+	KUNIT_CASE(srq_layouts),
 	KUNIT_CASE(cq_sizes),
 	KUNIT_CASE(static_rates),
 	{}
 };
 
-static struct kunit_suite shape_suite = { .name = "mthca_shape", .test_cases = shape_cases };
+static struct kunit_suite layout_suite = { .name = "mthca_layout", .test_cases = layout_cases };
 
-kunit_test_suite(shape_suite);
+kunit_test_suite(layout_suite);

@@ -3,6 +3,7 @@
 
 #include <linux/prandom.h>
 
+#include "verbs/verbs.h"
 #include "fake.h"
 
 /* The fake's table has four buckets and four overflow entries. */

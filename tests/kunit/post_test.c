@@ -143,6 +143,11 @@ static void inline_entries_are_joined(struct kunit *test)
 	EXPECT_WORDS(test, at(qp, 16), 0x8000000d);
 	KUNIT_EXPECT_MEMEQ(test, at(qp, 20), &"hello, world!"[0], 13);
 
+	/* Each fits alone, but not both. */
+	text[0] = (struct ib_sge){ (uintptr_t)kunit_kzalloc(test, qp->max_inline, GFP_KERNEL),
+				   qp->max_inline };
+	KUNIT_EXPECT_EQ(test, fake_post_send(qp, &wr, &bad), -EINVAL);
+
 	/* The sum of these lengths wraps to a small one. */
 	text[1].length = U32_MAX;
 	KUNIT_EXPECT_EQ(test, fake_post_send(qp, &wr, &bad), -EINVAL);
@@ -170,14 +175,14 @@ static void sends_are_linked(struct kunit *test)
 
 static void a_refused_send_leaves_no_trace(struct kunit *test)
 {
-	static struct ib_sge too_long = { .length = SZ_2G };
+	static struct ib_sge too_long = { .length = SZ_2G }, too_many[7];
 	static const struct {
 		enum ib_qp_type type;
 		struct ib_send_wr wr;
 	} rows[] = {
 		{ IB_QPT_RC, { .opcode = IB_WR_SEND_WITH_INV } },
 		{ IB_QPT_RC, { .opcode = IB_WR_REG_MR } },
-		{ IB_QPT_RC, { .opcode = IB_WR_SEND, .num_sge = 7 } },
+		{ IB_QPT_RC, { .opcode = IB_WR_SEND, .num_sge = 7, .sg_list = too_many } },
 		{ IB_QPT_RC, { .opcode = IB_WR_SEND, .num_sge = -1 } },
 		{ IB_QPT_RC, { .opcode = IB_WR_SEND, .num_sge = 1, .sg_list = &too_long } },
 		{ IB_QPT_RC, { .opcode = IB_WR_ATOMIC_FETCH_AND_ADD } },

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
 /* Module parameters, the layout of the context tables, and keys. */
 
+#include "base/base.h"
 #include "fake.h"
 
 struct param {
@@ -51,7 +52,7 @@ static void parameters_are_corrected(struct kunit *test)
 	}
 }
 
-static void misfits_are_named(struct kunit *test)
+static void bad_parameters_are_named(struct kunit *test)
 {
 	static const struct {
 		struct param param;
@@ -74,17 +75,42 @@ static void misfits_are_named(struct kunit *test)
 		{ PARAM(num_mtt), SZ_1G, false },
 	};
 	struct mthca_limits limits = fake_limits(true);
-	struct mthca_misfit misfit;
+	struct mthca_bad_param bad_param;
 
 	for (int i = 0; i < ARRAY_SIZE(rows); i++) {
 		struct mthca_params params = mthca_default_params;
 
 		*param_at(&params, rows[i].param) = rows[i].value;
-		KUNIT_EXPECT_EQ_MSG(test, mthca_profile_fits(&params, &limits, &misfit),
+		KUNIT_EXPECT_EQ_MSG(test, mthca_profile_fits(&params, &limits, &bad_param),
 				    rows[i].fits, "%s=%d", rows[i].param.name, rows[i].value);
 		if (!rows[i].fits)
-			KUNIT_EXPECT_STREQ(test, misfit.name, rows[i].param.name);
+			KUNIT_EXPECT_STREQ(test, bad_param.name, rows[i].param.name);
 	}
+}
+
+static void defaults_shrink_to_the_card(struct kunit *test)
+{
+	struct mthca_params params = mthca_default_params;
+	struct mthca_limits limits = fake_limits(true);
+	struct mthca_bad_param bad_param;
+
+	KUNIT_EXPECT_FALSE(test, mthca_profile_shrink(&params, &limits));
+
+	limits.qp.max = SZ_8K;
+	limits.eq_size = SZ_32K;
+	limits.mgm.max = SZ_4K;
+	limits.mpt.max = SZ_16K;
+	KUNIT_EXPECT_TRUE(test, mthca_profile_shrink(&params, &limits));
+	KUNIT_EXPECT_EQ(test, params.num_qp, SZ_8K);
+	KUNIT_EXPECT_EQ(test, params.num_cq, SZ_32K);
+	KUNIT_EXPECT_EQ(test, params.num_mcg, SZ_4K);
+	KUNIT_EXPECT_EQ(test, params.num_mpt, SZ_16K);
+	KUNIT_EXPECT_TRUE(test, mthca_profile_fits(&params, &limits, &bad_param));
+
+	/* Whoever asks for more than the default must hear that it cannot be had. */
+	params.num_mcg = SZ_16K;
+	KUNIT_EXPECT_FALSE(test, mthca_profile_shrink(&params, &limits));
+	KUNIT_EXPECT_FALSE(test, mthca_profile_fits(&params, &limits, &bad_param));
 }
 
 static void default_tables_on_tavor(struct kunit *test)
@@ -210,8 +236,8 @@ static void keys_keep_their_index_and_change_on_reuse(struct kunit *test)
 		u32 index = indexes[i / 2], previous = 0;
 		bool sinai = i % 2;
 
-		for (u32 lap = 0; lap < 600; lap++) {
-			u32 key = mthca_stored_key(lap * SZ_128K + index, SZ_128K, sinai);
+		for (u32 generation = 0; generation < 600; generation++) {
+			u32 key = mthca_stored_key(generation * SZ_128K + index, SZ_128K, sinai);
 
 			KUNIT_ASSERT_EQ(test, key % SZ_128K, index);
 			KUNIT_ASSERT_NE(test, key, previous);
@@ -232,7 +258,8 @@ static void visible_keys_give_their_index(struct kunit *test)
 
 static struct kunit_case profile_cases[] = {
 	KUNIT_CASE(parameters_are_corrected),
-	KUNIT_CASE(misfits_are_named),
+	KUNIT_CASE(bad_parameters_are_named),
+	KUNIT_CASE(defaults_shrink_to_the_card),
 	KUNIT_CASE(default_tables_on_tavor),
 	KUNIT_CASE(default_tables_on_arbel),
 	KUNIT_CASE(any_tables_are_aligned_and_apart),

@@ -1,0 +1,92 @@
+/* SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB */
+/* What the files that handle a CQ's entries share. */
+
+#ifndef MTHCA_DATAPATH_COMPLETION_H
+#define MTHCA_DATAPATH_COMPLETION_H
+
+#include "base/mmio.h"
+#include "datapath/queues.h"
+
+enum mthca_poll_result {
+	MTHCA_CQE_DONE,
+	MTHCA_CQE_AGAIN,	/* it gave a completion, and has more to give */
+	MTHCA_CQE_EXTRA_FLUSH,	/* it flushes a queue that is already empty */
+	MTHCA_CQE_BAD,		/* it fits no request */
+};
+
+static inline bool mthca_cqe_is_ours(const struct mthca_cqe *cqe)
+{
+	return !(READ_ONCE(cqe->owner) & MTHCA_OWNER_CARD);
+}
+
+static inline u32 mthca_cqe_qpn(const struct mthca_cqe *cqe)
+{
+	return be32_get_bits(cqe->qpn, MTHCA_24_BITS);
+}
+
+static inline bool mthca_cqe_is_recv(const struct mthca_cqe *cqe)
+{
+	if (cqe->opcode >= MTHCA_CQE_RECV_ERROR)
+		return cqe->opcode == MTHCA_CQE_RECV_ERROR;
+	return !(cqe->flags & MTHCA_CQE_IS_SEND);
+}
+
+static inline u32 mthca_address_slot(const struct mthca_wq *wq, u32 address)
+{
+	return (address - wq->layout.offset) >> wq->layout.shift;
+}
+
+/* How many WQEs complete with the one in @slot, or 0 if it is not outstanding. */
+static inline u32 mthca_wq_distance(const struct mthca_wq *wq, u32 slot)
+{
+	u32 count = slot - wq->tail_slot + 1;
+
+	if (unlikely(slot >= wq->layout.depth))
+		return 0;
+	if (slot < wq->tail_slot)
+		count += wq->layout.depth;
+	return likely(count <= READ_ONCE(wq->head) - wq->tail) ? count : 0;
+}
+
+static inline u64 mthca_wq_complete(struct mthca_wq *wq, u32 slot, u32 count)
+{
+	u64 wr_id = wq->wr_id[slot];
+
+	wq->tail_slot = mthca_slot_after(&wq->layout, slot);
+	/* Pairs with mthca_wq_full(): the slots may be reused from here on. */
+	smp_store_release(&wq->tail, wq->tail + count);
+	return wr_id;
+}
+
+static inline void mthca_report_consumer(struct mthca_cq *cq, u32 freed, bool memfree)
+{
+	if (memfree) {
+		/* The owner bits first, or a late one could hide a new entry. */
+		dma_wmb();
+		WRITE_ONCE(cq->consumer_db.cpu->counter, cpu_to_be32(cq->consumer));
+	} else {
+		mthca_ring_doorbell(to_mthca(cq->ibcq.device), MTHCA_DB_CQ,
+				    FIELD_PREP(MTHCA_DB_COMMAND, MTHCA_TAVOR_CQ_ADVANCE) | cq->cqn,
+				    freed - 1);
+	}
+}
+
+/* error_cqe.c */
+bool mthca_passes_over(const struct mthca_qp *qp, const struct mthca_wq *wq, u32 slot);
+enum mthca_poll_result mthca_decode_error(struct mthca_cq *cq, struct mthca_qp *qp,
+					  struct mthca_cqe *cqe, struct ib_wc *wc);
+enum mthca_poll_result mthca_catch_up(struct mthca_cq *cq, struct mthca_qp *qp,
+				      struct mthca_wq *wq, u32 address, struct ib_wc *wc);
+bool mthca_salvage_cqe(struct mthca_cq *cq, const struct mthca_cqe *cqe, struct ib_wc *wc);
+void mthca_log_bad_cqe(struct mthca_cq *cq, const struct mthca_cqe *cqe);
+void mthca_check_long_recv(struct ib_wc *wc, u32 max_len);
+
+/* flush.c */
+void mthca_flush_oldest(struct mthca_qp *qp, struct mthca_wq *wq, struct ib_wc *wc);
+u32 mthca_flush_qps(struct mthca_cq *cq, u32 entries, struct ib_wc *wc);
+
+/* cq_ring.c */
+u32 mthca_cq_outstanding(const struct mthca_cq *cq);
+bool mthca_follow_resize(struct mthca_cq *cq);
+
+#endif

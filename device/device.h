@@ -1,0 +1,93 @@
+/* SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB */
+/* The card as a whole: starting, stopping, recovering and reporting. */
+
+#ifndef MTHCA_DEVICE_H
+#define MTHCA_DEVICE_H
+
+#include "mthca_dev.h"
+
+/* devlink.c and health.c */
+#ifdef CONFIG_NET_DEVLINK
+struct mthca_card *mthca_card_alloc(struct pci_dev *pdev);
+void mthca_card_free(struct mthca_card *card);
+int mthca_devlink_register(struct mthca_card *card);
+void mthca_devlink_unregister(struct mthca_card *card);
+bool mthca_health_report(struct mthca_card *card);
+void mthca_health_set(struct mthca_card *card, bool healthy);
+void mthca_health_update(struct mthca_card *card);
+void mthca_health_count_recovery(struct mthca_card *card);
+#else
+static inline struct mthca_card *mthca_card_alloc(struct pci_dev *pdev)
+{
+	return kzalloc_obj(struct mthca_card);
+}
+
+static inline void mthca_card_free(struct mthca_card *card)
+{
+	kfree(card);
+}
+
+static inline int mthca_devlink_register(struct mthca_card *card)
+{
+	return 0;
+}
+
+static inline bool mthca_health_report(struct mthca_card *card)
+{
+	return true;
+}
+
+static inline void mthca_devlink_unregister(struct mthca_card *card) {}
+static inline void mthca_health_set(struct mthca_card *card, bool healthy) {}
+static inline void mthca_health_update(struct mthca_card *card) {}
+static inline void mthca_health_count_recovery(struct mthca_card *card) {}
+#endif
+
+/* recovery.c */
+void mthca_recovery_init(struct mthca_card *card);
+int mthca_card_up(struct mthca_card *card);
+void mthca_card_down(struct mthca_card *card, enum mthca_cause cause);
+void mthca_card_recover(struct mthca_card *card);
+int mthca_card_reset_now(struct mthca_card *card);
+int mthca_card_test_reset(struct mthca_card *card);
+void mthca_card_reset_if_dead(struct mthca_card *card, enum mthca_cause cause);
+void mthca_card_remove(struct mthca_card *card);
+const char *mthca_state_name(enum mthca_state state);
+int mthca_backoff_seconds(unsigned int reset_count);
+
+/* start_stop.c */
+int mthca_hca_reset_and_start(struct mthca_card *card);
+void mthca_hca_stop(struct mthca_card *card);
+
+/* probe_order.c */
+void mthca_order_join(struct mthca_card *card);
+void mthca_order_leave(struct mthca_card *card);
+int mthca_order_wait(struct mthca_dev *dev);
+
+/* page_test.c */
+int mthca_page_test_start(struct mthca_dev *dev);
+void mthca_page_test_stop(struct mthca_dev *dev);
+
+/* vectors.c */
+int mthca_vectors_start(struct mthca_dev *dev);
+
+/* interrupts.c */
+extern const struct mthca_event_ops mthca_event_ops;
+
+int mthca_irq_request(struct mthca_dev *dev, unsigned int index);
+void mthca_irq_free(struct mthca_eq *eq);
+int mthca_irq_start(struct mthca_dev *dev);
+void mthca_irq_stop(struct mthca_dev *dev);
+
+/* mthca_provider.c */
+int mthca_provider_init(struct mthca_dev *dev);
+int mthca_provider_start(struct mthca_dev *dev);
+void mthca_provider_stop(struct mthca_dev *dev);
+
+/* mthca_catas.c */
+void mthca_catas_init(struct mthca_dev *dev);
+void mthca_catas_cleanup(struct mthca_dev *dev);
+int mthca_catas_start(struct mthca_dev *dev);
+void mthca_catas_stop(struct mthca_dev *dev);
+
+#endif

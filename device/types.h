@@ -1,0 +1,52 @@
+/* SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB */
+/* The state of error polling, health reporting and recovery. */
+
+#ifndef MTHCA_DEVICE_TYPES_H
+#define MTHCA_DEVICE_TYPES_H
+
+#include <linux/mutex.h>
+#include <linux/timer.h>
+#include <linux/workqueue.h>
+
+enum mthca_state {
+	MTHCA_STOPPED,
+	MTHCA_RUNNING,
+	MTHCA_DEAD,		/* still registered; every command fails */
+	MTHCA_RECOVERING,
+	MTHCA_FAILED,		/* waits for an operator */
+};
+
+/* What stock never asks of a card, and this driver tries out. */
+enum mthca_extra {
+	MTHCA_EXTRA_VECTORS,
+	MTHCA_EXTRA_LARGE_PAGES,
+	MTHCA_EXTRA_DIAG_RPRT,
+};
+
+struct mthca_recovery {
+	enum mthca_state state;
+	unsigned int reset_count;	/* recent automatic resets, for the back-off */
+	unsigned long started;		/* jiffies */
+	struct work_struct fault_work;
+	struct delayed_work restart_work;
+};
+
+struct mthca_health {
+	struct devlink_health_reporter *reporter;
+	struct mutex mutex;	/* the reporter's state, and @faulted */
+	bool faulted;		/* since the card last started */
+	atomic_t slow_commands;	/* that are overdue now */
+	struct work_struct work;
+};
+
+struct mthca_catas {
+	bool buffer_valid;	/* the error buffer may be read */
+	bool flushing;		/* the CQs now make up what a dead card owes */
+	unsigned int refused_nops;	/* in a row */
+	struct timer_list timer;
+	struct delayed_work heartbeat;
+	struct work_struct report_work;
+	struct work_struct flush_work;
+};
+
+#endif

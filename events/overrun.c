@@ -1,0 +1,52 @@
+// SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
+/**
+ * DOC: EQ overruns
+ *
+ * An EQ overruns if the card is sick, or if a process floods it: by arming a CQ
+ * again without waiting for its event, or by failing thousands of QPs at once.
+ * Only the first is a reason for a reset. The two are told apart by whether the
+ * driver has seen the ring filling up.
+ *
+ * No source says whether an EQ takes events again after an overrun. Until a
+ * completion EQ has shown that it does, a work item raises its events instead.
+ */
+
+#include "base/base.h"
+#include "events/events.h"
+
+#define MTHCA_OVERRUN_POLL	msecs_to_jiffies(10)
+
+void mthca_overrun_work(struct work_struct *work)
+{
+	struct mthca_eq *eq = container_of(work, struct mthca_eq, overrun_work.work);
+	bool stopped = READ_ONCE(eq->consumer) == READ_ONCE(eq->overrun_consumer);
+
+	eq->dev->events.ops->raise_missed(eq);
+	if (stopped && !mthca_is_dead(eq->dev))
+		mthca_queue_delayed(eq->dev->card, &eq->overrun_work, MTHCA_OVERRUN_POLL);
+}
+
+/**
+ * mthca_reset_unless_flooded() - handle an EQ's overflow event
+ * @eq: locked, with that event at its consumer index
+ */
+void mthca_reset_unless_flooded(struct mthca_eq *eq)
+{
+	struct mthca_dev *dev = eq->dev;
+
+	mthca_warn_ratelimited(dev, "EQ overrun on EQN %d\n", eq->eqn);
+
+	/* A Tavor's CQ waits for the driver between two events, so it cannot flood. */
+	if (!eq->flooded || (eq->completions && !dev->memfree)) {
+		mthca_fatal_reset(dev, MTHCA_CAUSE_EQ_OVERFLOW);
+		return;
+	}
+
+	mthca_count(dev, MTHCA_CAUSE_EQ_FLOODED);
+	mthca_err_ratelimited(dev, "EQN %d was flooded. Its events may be %s until a devlink reload.\n",
+			      eq->eqn, eq->completions ? "late" : "lost");
+	if (eq->completions) {
+		WRITE_ONCE(eq->overrun_consumer, eq->consumer + 1);
+		mthca_queue_delayed(dev->card, &eq->overrun_work, 0);
+	}
+}

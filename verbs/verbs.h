@@ -1,0 +1,70 @@
+/* SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB */
+/* Creating, changing and destroying the verbs objects. */
+
+#ifndef MTHCA_VERBS_H
+#define MTHCA_VERBS_H
+
+#include <rdma/mthca-abi.h>
+
+#include "datapath/queues.h"
+
+/* qp_modify.c */
+int mthca_modify_qp(struct ib_qp *ibqp, struct ib_qp_attr *attr, int mask,
+		    struct ib_udata *udata);
+int mthca_query_qp(struct ib_qp *ibqp, struct ib_qp_attr *attr, int mask,
+		   struct ib_qp_init_attr *init);
+
+/* srq.c */
+int mthca_create_srq(struct ib_srq *ibsrq, struct ib_srq_init_attr *init, struct ib_udata *udata);
+int mthca_modify_srq(struct ib_srq *ibsrq, struct ib_srq_attr *attr,
+		     enum ib_srq_attr_mask mask, struct ib_udata *udata);
+int mthca_query_srq(struct ib_srq *ibsrq, struct ib_srq_attr *attr);
+int mthca_destroy_srq(struct ib_srq *ibsrq, struct ib_udata *udata);
+bool mthca_srq_event(struct mthca_dev *dev, u32 srqn, enum ib_event_type type);
+
+/* ah.c */
+int mthca_avs_start(struct mthca_dev *dev);
+void mthca_avs_stop(struct mthca_dev *dev);
+int mthca_create_ah(struct ib_ah *ibah, struct rdma_ah_init_attr *init, struct ib_udata *udata);
+int mthca_query_ah(struct ib_ah *ibah, struct rdma_ah_attr *attr);
+int mthca_destroy_ah(struct ib_ah *ibah, u32 flags);
+
+/* mcast.c */
+int mthca_mcast_start(struct mthca_dev *dev);
+void mthca_mcast_stop(struct mthca_dev *dev);
+int mthca_attach_mcast(struct ib_qp *ibqp, union ib_gid *gid, u16 lid);
+int mthca_detach_mcast(struct ib_qp *ibqp, union ib_gid *gid, u16 lid);
+
+/* pd.c */
+int mthca_pds_start(struct mthca_dev *dev);
+void mthca_pds_stop(struct mthca_dev *dev);
+int mthca_alloc_pd(struct ib_pd *ibpd, struct ib_udata *udata);
+int mthca_dealloc_pd(struct ib_pd *ibpd, struct ib_udata *udata);
+
+/* ucontext.c */
+int mthca_alloc_ucontext(struct ib_ucontext *ibucontext, struct ib_udata *udata);
+void mthca_dealloc_ucontext(struct ib_ucontext *ibucontext);
+void mthca_disassociate_ucontext(struct ib_ucontext *ibucontext);
+int mthca_mmap(struct ib_ucontext *ibucontext, struct vm_area_struct *vma);
+
+/* mthca_qp.c */
+int mthca_qps_start(struct mthca_dev *dev);
+void mthca_qps_stop(struct mthca_dev *dev);
+int mthca_create_qp(struct ib_qp *ibqp, struct ib_qp_init_attr *init, struct ib_udata *udata);
+int mthca_destroy_qp(struct ib_qp *ibqp, struct ib_udata *udata);
+void mthca_qp_caps(const struct mthca_qp *qp, struct ib_qp_cap *cap);
+void mthca_qp_purge(struct mthca_qp *qp);
+bool mthca_qp_event(struct mthca_dev *dev, u32 qpn, enum ib_event_type type);
+void mthca_qp_flush(struct mthca_qp *qp);
+
+/* mthca_cq.c */
+int mthca_create_cq(struct ib_cq *ibcq, const struct ib_cq_init_attr *attr,
+		    struct uverbs_attr_bundle *attrs);
+int mthca_resize_cq(struct ib_cq *ibcq, unsigned int entries, struct ib_udata *udata);
+int mthca_destroy_cq(struct ib_cq *ibcq, struct ib_udata *udata);
+int mthca_cq_attach(struct mthca_cq *cq, struct mthca_qp *qp);
+void mthca_cq_detach(struct mthca_cq *cq, struct mthca_qp *qp);
+bool mthca_cq_error(struct mthca_dev *dev, u32 cqn, bool overrun);
+void mthca_cqs_raise_missed(struct mthca_eq *eq);
+
+#endif
