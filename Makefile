@@ -10,11 +10,11 @@ RELEASE = $(or $(shell cut -d'"' -f2 $(KDIR)/include/generated/utsrelease.h 2>/d
 # Debian's own Python, which sees the packages that apt installs.
 PYTHON := /usr/bin/python3
 NEED := scripts/need-packages
-TEST_PACKAGES := python3 python3-pytest python3-pytest-xdist python3-pytest-rerunfailures tshark
+TEST_PACKAGES := python3 python3-pytest python3-pytest-xdist tshark
 PYTEST_OPTIONS := -v -n auto --maxprocesses 4 --dist loadgroup
 
-.PHONY: install uninstall deb in-tree
-.PHONY: modules clean help lab demo lint test test-full bench parity compare-faults soak coverage
+.PHONY: modules clean install uninstall deb in-tree help lab demo lint test test-full
+.PHONY: bench parity compare-traces compare-faults compare-tolerance soak mutants coverage
 
 modules clean:
 	@test -e $(KDIR)/Makefile || { echo "No kernel headers in $(KDIR):" \
@@ -48,7 +48,10 @@ help:
 	@echo 'make bench [ARGS=...]   measure both drivers; BENCH_JSON=file saves the figures'
 	@echo 'make parity [ARGS=...]  compare with the stock driver; see ARGS=--help'
 	@echo 'make compare-faults     put both drivers through the same faults'
+	@echo 'make compare-traces     list what only one driver asks of the card; see ARGS=--help'
+	@echo 'make compare-tolerance  damage replies and refuse commands under both; see ARGS=--help'
 	@echo 'make soak [ARGS=...]    checked traffic through 200 recoveries; see ARGS=--help'
+	@echo 'make mutants [ARGS=...] plant bugs, and see that the tests catch them; see ARGS=--help'
 	@echo 'make coverage           the lines of the driver that the tests reach; ARGS go to pytest'
 
 lab:
@@ -76,15 +79,27 @@ parity:
 	@$(NEED) python3
 	@PYTHONPATH=lab:tests $(PYTHON) -m parity $(ARGS)
 
+compare-traces:
+	@$(NEED) python3
+	@PYTHONPATH=lab:tests $(PYTHON) -m traces $(ARGS)
+
 compare-faults:
 	@$(NEED) python3
-	@PYTHONPATH=lab:tests $(PYTHON) tests/compare_faults.py $(ARGS)
+	@PYTHONPATH=lab:tests $(PYTHON) -m compare_faults $(ARGS)
+
+compare-tolerance:
+	@$(NEED) python3
+	@set -f; PYTHONPATH=lab:tests $(PYTHON) -m tolerance $(ARGS)
 
 soak:
 	@$(NEED) python3
-	@PYTHONPATH=lab $(PYTHON) tests/soak.py $(ARGS)
+	@PYTHONPATH=lab:tests $(PYTHON) -m soak $(ARGS)
+
+mutants:
+	@$(NEED) python3 python3-pytest binutils
+	@set -f; PYTHONPATH=lab:tests $(PYTHON) -m mutants $(ARGS)
 
 coverage:
 	@$(NEED) $(TEST_PACKAGES)
 	@lab/prepare --kernel debug
-	@PYTHONPATH=lab $(PYTHON) tests/line_coverage.py $(PYTEST_OPTIONS) --full $(ARGS)
+	@PYTHONPATH=lab:tests $(PYTHON) -m line_coverage $(PYTEST_OPTIONS) --full $(ARGS)

@@ -5,6 +5,8 @@ from pathlib import Path
 
 CHECKOUT = Path(__file__).resolve().parents[2]
 LAB = CHECKOUT / "lab"
+# The driver: the C at the top, and in the folders just below it.
+DRIVER_C = ("mthca_*.[ch]", "*/*.[ch]")
 
 
 class LabError(Exception):

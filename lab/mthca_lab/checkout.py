@@ -7,12 +7,13 @@ clean and only what has changed is compiled again.
 
 import contextlib
 import shutil
+import tempfile
 from pathlib import Path
 
-from . import CHECKOUT, cache, host, intree
+from . import CHECKOUT, DRIVER_C, cache, host, intree
 from .kernels import Build, Headers, Kernel
 
-DRIVER_SOURCES = ("Kbuild", "mthca_*.[ch]", "tests/kunit/*")
+DRIVER_SOURCES = ("Kbuild", *DRIVER_C, "tests/kunit/*")
 PROGRAM_SOURCES = ("lab/guest/Makefile", "lab/guest/*.[ch]", "lab/guest/init/*.[ch]",
                    "tests/guest/*.[ch]", "tests/guest/lib/*.[ch]")
 PROGRAM_PACKAGES = ("build-essential", "libibverbs-dev", "librdmacm-dev", "libibumad-dev")
@@ -23,8 +24,11 @@ DEBUG_FLAGS = "KCFLAGS=-g -fsanitize=shift"
 KUNIT = "CONFIG_INFINIBAND_MTHCA_KUNIT_TEST=y"
 # Plain counters lose counts when two CPUs meet, and gcov then derives wrong ones.
 PROFILE = ("GCOV_PROFILE=y", "CFLAGS_MODULE=-fprofile-update=atomic")
+GCOV_NOTES = ("mthca_*.gcno", "*/*.gcno")
+GCOV_ORIGIN = "origin"  # A file that names the folder in which the module was built.
 STRICT = ("W=1", "CFLAGS_MODULE=-Werror", "KDOC_WERROR=1")
 SPARSE = ("C=1", "CF=-Wsparse-error")
+LINK_ORDER = "ib_mthca.mod"  # Lists the objects as Kbuild does.
 
 
 def _work_folder(kind: str) -> Path:
@@ -37,7 +41,8 @@ def _work_folder(kind: str) -> Path:
 
 
 def _modules(what: str, kind: str, sources: cache.Sources, kernel: Headers,
-             variables: tuple[str, ...] = ()) -> Path:
+             variables: tuple[str, ...] = (), into: Path | None = None) -> Path:
+    """Return a folder of the modules: a product of the cache, unless one is given."""
     kind = f"{kind}-{kernel.name}"
     variables += kernel.variables
     if kernel.name == "debug":
@@ -55,9 +60,17 @@ def _modules(what: str, kind: str, sources: cache.Sources, kernel: Headers,
             for line in (work / "modules.order").read_text().split():
                 shutil.copy(work / Path(line).with_suffix(".ko"), result)
             if PROFILE[0] in variables:
-                for path in (*work.glob("mthca_*.gcno"), *work.glob("mthca_*.[ch]")):
-                    shutil.copy(path, result)
+                cache.sync_sources(cache.read_sources(work, (*DRIVER_C, *GCOV_NOTES)) |
+                                   {GCOV_ORIGIN: bytes(work)}, result / "source")
+            if SPARSE[0] in variables:
+                names = [str(Path(line).relative_to(work))
+                         for line in (work / LINK_ORDER).read_text().split()]
+                cache.sync_sources(cache.read_sources(work, names) |
+                                   {LINK_ORDER: "\n".join(names).encode()}, result / "objects")
 
+    if into:
+        compile_modules(into)
+        return into
     return cache.product(kind, cache.key_of(sources, kernel.key, variables), compile_modules)
 
 
@@ -75,7 +88,7 @@ def _driver_in_tree(kernel: Kernel, tree: Path, variables: tuple[str, ...]) -> P
 
 
 def driver(kernel: Kernel, kunit: bool = False, profiled: bool = False) -> Path:
-    """A profiled module has its sources and gcov's notes beside it."""
+    """A profiled module has its sources and gcov's notes in the folder source beside it."""
     what, kind = "the driver", "driver"
     variables: tuple[str, ...] = ()
     if kunit:
@@ -86,6 +99,15 @@ def driver(kernel: Kernel, kunit: bool = False, profiled: bool = False) -> Path:
         return _driver_in_tree(kernel, kernel.tree, variables) / "ib_mthca.ko"
     sources = cache.read_sources(CHECKOUT, DRIVER_SOURCES)
     return _modules(what, kind, sources, kernel, variables) / "ib_mthca.ko"
+
+
+def altered_driver(what: str, sources: cache.Sources, kernel: Kernel, kunit: bool,
+                   module: Path) -> None:
+    """Build a stripped module among the objects of driver(), so only what differs is compiled."""
+    kind, variables = ("driver-kunit", (KUNIT,)) if kunit else ("driver", ())
+    with tempfile.TemporaryDirectory() as scratch:
+        built = _modules(what, kind, sources, kernel, variables, Path(scratch))
+        host.output(["objcopy", "--strip-debug", built / "ib_mthca.ko", module])
 
 
 def stock_driver(kernel: Kernel) -> Path:
@@ -102,6 +124,11 @@ def checked_driver(kernel: Headers, sparse: bool) -> Path:
     return _modules(f"the driver with W=1{' and sparse' * sparse}", "check-driver",
                     cache.read_sources(CHECKOUT, DRIVER_SOURCES), kernel,
                     STRICT + SPARSE * sparse) / "ib_mthca.ko"
+
+
+def driver_objects(kernel: Headers) -> Path:
+    """Return a folder of the driver's objects, with their order in the file LINK_ORDER."""
+    return checked_driver(kernel, sparse=True).with_name("objects")
 
 
 def _test_module_sources() -> cache.Sources:

@@ -78,6 +78,7 @@ def _prepare(arguments: Sequence[str]) -> int:
         "kdir": lambda name: kernels.build(name).kdir,
         "source": lambda _: kernels.source_tree(),
         "module": lambda name: checkout.driver(kernels.build(name)),
+        "objects": lambda name: checkout.driver_objects(kernels.build(name)),
         "programs": lambda _: checkout.programs(),
     }
     parser = options.Parser(prog="lab/prepare", description="Build what lab/run needs.")
@@ -86,7 +87,7 @@ def _prepare(arguments: Sequence[str]) -> int:
     only = parser.add_mutually_exclusive_group()
     only.add_argument("--print", choices=parts,
                       help="make one part and print its path: the kernel's KDIR, the source of "
-                      "Linux 6.12, our module or the guest's programs")
+                      "Linux 6.12, our module, its objects or the guest's programs")
     only.add_argument("--check", action="store_true",
                       help="only compile our kernel code, with W=1 and sparse")
     given = parser.parse_args(arguments)

@@ -48,7 +48,7 @@ def headers(name: str) -> kernels.Headers:
         build.configure(options)
         build.make("preparing", "modules_prepare")
 
-    key = cache.key_of(target, (source / "Makefile").read_text())
+    key = cache.key_of(target, kernels.source_key(source))
     folder = cache.ensure(cache.ROOT / "headers" / name, key, prepare)
     # With no kernel to link against, every symbol is unresolved.
     return kernels.Headers(name, key, folder / "build",

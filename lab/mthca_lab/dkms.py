@@ -63,5 +63,6 @@ def try_package(package: Path, kernels: list[Kernel]) -> Path:
                              root, cache.ROOT / "kernels", INSTALL_AND_PURGE], result / "dkms.log")
             shutil.copytree(root / "result", result, dirs_exist_ok=True)
 
-    key = cache.key_of(package.read_bytes(), [kernel.key for kernel in kernels], INSTALL_AND_PURGE)
+    key = cache.key_of(package.read_bytes(), [kernel.key for kernel in kernels], PACKAGES, ENTER,
+                       INSTALL_AND_PURGE)
     return cache.product("dkms", key, install)

@@ -20,13 +20,18 @@ VARIABLE = "MTHCA_LAB_COVERAGE"
 FETCH_SECONDS = 120
 # The kernel keeps the counts of an unloaded module. Its files claim to be empty, which tar
 # would believe.
-PACK = """cd "$(mktemp -d)"
-    find /sys/kernel/debug/gcov -name 'mthca_*.gcda' -exec cp -t . {} +
-    tar -c ."""
+PACK = """copies=$(mktemp -d); cd "/sys/kernel/debug/gcov$1"
+    find . -name '*.gcda' -exec cp --parents -t "$copies" {} +
+    tar -c -C "$copies" ."""
 
 
 def folder() -> Path | None:
     return Path(os.environ[VARIABLE]).resolve() if os.environ.get(VARIABLE) else None
+
+
+def origin(counts: Path) -> Path:
+    """The folder in which the module of these counts was built."""
+    return Path((counts / checkout.GCOV_ORIGIN).read_text())
 
 
 class Counts:
@@ -36,14 +41,14 @@ class Counts:
         parent.mkdir(parents=True, exist_ok=True)
         self.module = module
         self._folder = Path(tempfile.mkdtemp(prefix="guest-", dir=parent))
-        for path in module.parent.glob("mthca_*"):
-            shutil.copy(path, self._folder)
+        shutil.copytree(module.parent / "source", self._folder, dirs_exist_ok=True)
 
     def fetch(self, channel: Channel) -> None:
         archive, complaint = bytearray(), bytearray()
         try:
             channel.wait_until_ready(0)
-            job = channel.start(["sh", "-ec", PACK], archive.extend, complaint.extend)
+            job = channel.start(["sh", "-ec", PACK, "pack", str(origin(self._folder))],
+                                archive.extend, complaint.extend)
             job.close_input()
             if job.wait(FETCH_SECONDS):
                 raise LabError(complaint.decode(errors="replace").strip())
@@ -52,8 +57,9 @@ class Counts:
             return
         with tarfile.open(fileobj=io.BytesIO(archive)) as packed:
             for member in packed:
-                if member.isfile() and (content := packed.extractfile(member)):
-                    (self._folder / Path(member.name).name).write_bytes(content.read())
+                path = self._folder / member.name
+                if path.with_suffix(".gcno").exists() and (content := packed.extractfile(member)):
+                    path.write_bytes(content.read())
 
 
 def counts_for(options: Options, kernel: Kernel) -> Counts | None:

@@ -7,11 +7,11 @@ import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 
-from . import CHECKOUT, cache, host
+from . import CHECKOUT, DRIVER_C, cache, host
 
 FOLDER = "drivers/infiniband/hw/mthca"
 SCRIPT = "scripts/in-tree"
-SOURCES = ("Kbuild", "Kconfig", ".kunitconfig", "mthca_*.[ch]", "tests/kunit/*", SCRIPT)
+SOURCES = ("Kbuild", "Kconfig", ".kunitconfig", *DRIVER_C, "tests/kunit/*", SCRIPT)
 
 
 def read_sources() -> cache.Sources:

@@ -123,20 +123,28 @@ def _packaged(name: str, headers_metapackage: str) -> Kernel:
 
 def source_tree(series: str = "6.12", release: str = "bookworm") -> Path:
     package = f"linux-source-{series}"
+    patches = sorted(LAB.glob(f"config/linux-{series}-*.patch"))
 
     def fetch(folder: Path) -> None:
         with archive.opened(release) as debian:
             debian.unpack(package, (package,), folder)
         (folder / "tree").mkdir()
+        # With new dates, or make would keep the objects of a file that is no longer patched.
         host.run_logged(f"unpacking {package}",
-                        ["tar", "-xf", folder / f"usr/src/{package}.tar.xz",
+                        ["tar", "-xf", folder / f"usr/src/{package}.tar.xz", "--touch",
                          "--strip-components=1", "--no-same-owner"],
                         folder / "unpack.log", folder / "tree")
         shutil.rmtree(folder / "usr")
-        for patch in sorted(LAB.glob(f"config/linux-{series}-*.patch")):
+        for patch in patches:
             host.output(["patch", "-p1", "--batch", "-i", patch], folder / "tree")
 
-    return cache.ensure(cache.ROOT / "linux" / series, package, fetch) / "tree"
+    key = cache.key_of(package, [patch.read_text() for patch in patches])
+    return cache.ensure(cache.ROOT / "linux" / series, key, fetch) / "tree"
+
+
+def source_key(tree: Path) -> str:
+    """Changes with the version of a tree from source_tree(), and with its patches."""
+    return cache.key_of((tree / "Makefile").read_text(), (tree.parent / cache.STAMP).read_text())
 
 
 def mainline_tree() -> Path:
@@ -157,7 +165,7 @@ def _compiled(name: str, source: Path, fragments: tuple[str, ...], in_tree: bool
             shutil.rmtree(folder / "installed", ignore_errors=True)
             build.make("installing", "modules_install", f"INSTALL_MOD_PATH={folder}/installed")
 
-    key = cache.key_of(options, (source / "Makefile").read_text())
+    key = cache.key_of(options, source_key(source))
     folder = cache.ensure(cache.ROOT / "kernels" / name, key, compile_kernel, resume=True)
     kernel = _kernel(name, key, folder / "build/arch/x86/boot/bzImage", folder / "build",
                      folder / "installed")

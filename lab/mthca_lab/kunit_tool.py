@@ -51,12 +51,17 @@ def _build(result: Path, sources: cache.Sources) -> None:
         shutil.copy(folder / "build/arch/x86/boot/bzImage", result / "arch/x86/boot")
 
 
+def kernel() -> Path:
+    """Return a folder that holds the kernel's image, where kunit.py looks for it."""
+    sources = intree.read_sources()
+    key = cache.key_of(sources, kernels.source_key(kernels.mainline_tree()), ARCH, OPTIONS,
+                       LEFT_OUT)
+    return cache.product("kunit-kernel", key, lambda result: _build(result, sources))
+
+
 def run(logs: Path) -> None:
     """Run the suites beside one card, and leave kunit.log, console.log and model.log."""
-    sources = intree.read_sources()
-    built = cache.product("kunit-kernel", cache.key_of(sources, OPTIONS, LEFT_OUT),
-                          lambda result: _build(result, sources))
-    shutil.copytree(built / "arch", logs / "arch")
+    shutil.copytree(kernel() / "arch", logs / "arch")
     chosen = options.parse(["--card", "sinai", "--cpus", "1", "--memory", "512M"])
     launcher = logs / f"qemu-system-{ARCH}"
     launcher.write_text(LAUNCHER.format(

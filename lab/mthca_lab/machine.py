@@ -16,6 +16,9 @@ CARD_SLOT = 0x10
 WIRING_KEYS = ("cable", "high-bars", "bridge")
 # Few features, since they cost time under emulation, but random numbers and large pages.
 TCG_CPU = "Nehalem,+rdrand,+pdpe1gb"
+# All of x86-64-v3, which glibc assumes beside AVX2. QEMU 7.2 boots with xsave only if it has
+# xsaveopt too.
+TCG_AVX = ",+xsave,+xsaveopt,+avx,+avx2,+bmi1,+bmi2,+abm,+movbe,+fma,+f16c,level=13"
 
 KERNEL_ARGUMENTS = (
     "console=ttyS0", "loglevel=7", "printk.devkmsg=on", "panic=-1", "oops=panic",
@@ -96,7 +99,7 @@ def hardware(options: Options, qemu: Qemu, plugs: dict[int, Plug], logs: Path) -
         str(qemu.binary), "-nodefaults", "-no-user-config", "-display", "none", "-no-reboot",
         "-machine", "q35,sata=off,smbus=off,i8042=off,smm=off"
         + (",kernel-irqchip=split" if kvm and options.iommu else ""),
-        "-accel", options.accel, "-cpu", "host" if kvm else TCG_CPU,
+        "-accel", options.accel, "-cpu", "host" if kvm else TCG_CPU + TCG_AVX * options.avx,
         "-smp", str(options.cpus), "-m", f"{options.memory_mib}M",
         # Leave hot-plug and error reporting to the guest's native PCIe drivers.
         "-global", "ICH9-LPC.acpi-pci-hotplug-with-bridge-support=off",
@@ -122,6 +125,9 @@ def linux(options: Options, image: Path, root: Path, payload: Path, channel_fd: 
     if options.driver == "stock":
         # It relies on zeroed allocations, which Debian's kernels give and ours do not.
         kernel_arguments.append("init_on_alloc=1")
+    if options.icount:
+        # It would go on ticking unheard, and each tick cuts an idle skip short.
+        kernel_arguments.append("hpet=disable")
     if options.iommu:
         kernel_arguments += ["intel_iommu=on", "iommu.strict=1"]
     arguments = [

@@ -38,6 +38,7 @@ class Options:
     cpus: int
     memory_mib: int
     iommu: bool
+    avx: bool
     icount: bool
     accel: str
     share: Path | None
@@ -148,6 +149,7 @@ def _parser() -> Parser:
     add("--cpus", metavar="N", type=_cpus, help="default: 2")
     add("--memory", dest="memory_mib", metavar="SIZE", type=_memory, default="2G",
         help="default: 2G")
+    add("--avx", action="store_true", help="give the emulated CPU x86-64-v3, with AVX2")
     add("--iommu", action="store_true", help="put the cards behind a strict emulated IOMMU")
     add("--icount", action="store_true",
         help="one CPU, one instruction per virtual nanosecond, idle time skipped")

@@ -6,7 +6,7 @@ import subprocess
 from dataclasses import dataclass
 from pathlib import Path
 
-from . import LAB, archive, cache, host
+from . import LAB, LabError, archive, cache, host
 
 PACKAGES = ("build-essential", "ninja-build", "pkg-config", "libglib2.0-dev", "zlib1g-dev",
             "libattr1-dev", "python3-venv", "python3-pip", "python3-setuptools", "patch")
@@ -19,6 +19,8 @@ CONFIGURE = (
 )
 MODEL_SOURCES = ("meson.build", "core/**/*", "qemu/**/*")
 PATCH = LAB / "config/qemu-stale-sections.patch"
+# A QEMU without this line has a fix of its own.
+RACY_FILE, RACY_LINE = "accel/tcg/cputlb.c", "section = iotlb_to_section(cpu, xlat, attrs);"
 BINARY = "qemu-system-x86_64"
 
 
@@ -37,11 +39,29 @@ def _fetch(folder: Path) -> None:
         print("subdir('infinihost')", file=hardware)
 
 
-def _patch(tree: Path) -> None:
-    """Unless the tree has the patch already, or a fix of QEMU's own in its place."""
-    command = ["patch", "-p1", "--forward", "--batch", "-i", str(PATCH)]
-    if not subprocess.run([*command, "--dry-run"], cwd=tree, capture_output=True).returncode:
+def _apply(patch: Path, tree: Path, *options: str) -> bool:
+    """Apply all of a patch or none of it, and tell which."""
+    command = ["patch", "-p1", "--force", "--no-backup-if-mismatch", *options, "-i", str(patch)]
+    fits = not subprocess.run([*command, "--dry-run"], cwd=tree, capture_output=True).returncode
+    if fits:
         host.output(command, tree)
+    return fits
+
+
+def _patch(tree: Path) -> None:
+    """Bring the tree to today's version of the patch, from the one that it keeps a copy of."""
+    applied = tree / "lab-applied.patch"
+    if applied.exists():
+        if applied.read_bytes() == PATCH.read_bytes():
+            return
+        _apply(applied, tree, "--reverse")
+        applied.unlink()
+    if _apply(PATCH, tree, "--reverse", "--dry-run") or _apply(PATCH, tree):
+        shutil.copy(PATCH, applied)
+    elif RACY_LINE in (tree / RACY_FILE).read_text():
+        raise LabError(f"{PATCH} does not apply to {tree}")
+    else:
+        host.say(f"{PATCH.name} is left out: the line that it mends is gone from {RACY_FILE}")
 
 
 def _compile(source: Path, model: cache.Sources, devices: str, result: Path) -> None:
@@ -68,7 +88,8 @@ def build() -> Qemu:
     source = cache.ensure(cache.ROOT / "qemu/source", "trixie", _fetch)
     model = cache.read_sources(LAB / "model", MODEL_SOURCES)
     devices = (LAB / "config/qemu-devices.mak").read_text()
-    folder = cache.product("qemu", cache.key_of(CONFIGURE, devices, model, PATCH.read_text()),
-                           lambda result: _compile(source, model, devices, result))
+    version = (source / "tree/debian/changelog").read_text().partition("\n")[0]
+    key = cache.key_of(version, CONFIGURE, devices, model, PATCH.read_text())
+    folder = cache.product("qemu", key, lambda result: _compile(source, model, devices, result))
     share = source / "files/usr/share"
     return Qemu(folder / BINARY, (share / "seabios", share / "qemu"))

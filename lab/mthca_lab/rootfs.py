@@ -81,5 +81,5 @@ def make_image(tree: Path, image: Path) -> None:
 
 def build() -> Path:
     packages = read_list("guest-packages.txt")
-    key = cache.key_of(packages, LEFT_OUT, LINKS, FROM_BOOKWORM, PYVERBS_TESTS)
+    key = cache.key_of(packages, LEFT_OUT, LINKS, FROM_BOOKWORM, PYVERBS_TESTS, UNREAD)
     return cache.product("root", key, lambda folder: _assemble(packages, folder)) / "root.erofs"
