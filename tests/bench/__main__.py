@@ -58,7 +58,8 @@ def _measure(card: str, driver: str, wanted: list[str]) -> Samples:
             samples |= _run_groups(guest, groups)
     # The other cards keep the table in their own memory, whatever the host has.
     if "capacity" in wanted and card.partition(",")[0] in ("sinai", "arbel"):
-        with booted(f"{common} --cpus 1 --memory {live.LARGE_RAM_GIB}G --card {card}") as (guest,):
+        large = f"--memory {live.LARGE_RAM_GIB}G" + " --param num_mtt_auto=Y" * (driver == "ours")
+        with booted(f"{common} --cpus 1 {large} --card {card}") as (guest,):
             samples |= _run_groups(guest, [live.capacity])
     return samples
 

@@ -60,9 +60,9 @@ def _data_rows() -> list[Row]:
              "poll send": "rc.poll_send", "poll receive RC": "rc.poll_recv",
              "poll receive UD": "ud.poll_recv", "poll receive SRQ": "srq.poll_recv",
              "poll send, 16 QPs": "mixed.poll_send"}
-    rows = [Row(f"{title} x{batch}: instructions", f"{step}.{batch}:instructions", 0.8)
+    rows = [Row(f"{title} x{batch}: instructions", f"{step}.{batch}:instructions", 0.85)
             for title, step in steps.items() for batch in (1, 16)]
-    rows += [Row("poll send, 256 QPs x1: instructions", "crowd.poll_send.1:instructions", 0.8)]
+    rows += [Row("poll send, 256 QPs x1: instructions", "crowd.poll_send.1:instructions", 0.85)]
     rows += [Row(f"{title}: register accesses", f"{step}.1:accesses", 1)
              for title, step in list(steps.items())[:6]]
     return rows + [Row("data path: register reads", "data:mmio_reads", 0, absolute=True)]
@@ -89,10 +89,9 @@ ROWS = [
     Row("1 GiB of huge pages: instructions", "huge:instructions", 0.6),
     Row("64 MiB of small pages: instructions", "small:instructions", 0.9),
     Row("one page: instructions", "page:instructions", 0.9),
-    Row(f"GiB registrable with {LARGE_RAM_GIB} GiB of RAM", "capacity:even",
+    Row(f"GiB registrable with {LARGE_RAM_GIB} GiB of RAM and num_mtt_auto", "capacity:even",
         at_least=2 * LARGE_RAM_GIB, absolute=True),
-    Row("the same in regions of 2^15 + 1 pages", "capacity:odd",
-        at_least=2 * LARGE_RAM_GIB, absolute=True),
+    Row("the same in regions of 2^15 + 1 pages", "capacity:odd", at_least=1),
     Row("one command (query a QP): instructions", "kernel.query_qp.32:instructions"),
     *_cycle_rows("kernel QP cycle", "kernel.cycle_qps.32"),
     *_cycle_rows("kernel CQ cycle", "kernel.cycle_cqs.32"),

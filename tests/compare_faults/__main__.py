@@ -12,6 +12,8 @@ from parity.bench import Bench
 from parity.storage import srp_disk, srp_login
 
 GUEST_LIMIT = 600
+# Whether a failed card still answers commands is unknown, so both kinds are tried.
+MILD = "catas answers=1"
 HOLDER = "ibv_asyncwatch -d mthca0 >/dev/null & sleep 1; kill -STOP $!"
 IPOIB = """lab-sm start; modprobe ib_ipoib; ip address add 10.0.0.1/24 dev ib0; ip link set ib0 up
     sleep 5; ping -b -i 0.5 10.0.0.255 >/dev/null 2>&1 & sleep 2"""
@@ -36,11 +38,15 @@ SCENARIOS = (
     Scenario("Error, stopped process", "hcactl 0 fault catas", HOLDER),
     Scenario("Error, IPoIB sending", "hcactl 0 fault catas", IPOIB),
     Scenario("Error, SRP writing", "hcactl 0 fault catas", SRP),
+    Scenario("Mild error, card idle", f"hcactl 0 fault {MILD}"),
+    Scenario("Mild error, stopped process", f"hcactl 0 fault {MILD}", HOLDER),
+    Scenario("Mild error, IPoIB sending", f"hcactl 0 fault {MILD}", IPOIB),
+    Scenario("Mild error, SRP writing", f"hcactl 0 fault {MILD}", SRP),
     Scenario("Firmware silent", "hcactl 0 fault hang"),
     Scenario("Go bit stuck", "hcactl 0 fault go-stuck; ibv_devinfo -d mthca0"),
     Scenario("Reply 70 s late", "hcactl 0 fault late; ibv_devinfo -d mthca0"),
     Scenario("EQ overflow", "hcactl 0 fault eq-overflow"),
-    Scenario("ECC FIFO overflow", "hcactl 0 fault ecc overflow=1"),
+    Scenario("ECC FIFO overflow, query", "hcactl 0 fault ecc overflow=1; ibv_devinfo", "", False),
     Scenario("Error during recovery", "hcactl 0 fault hang at=INIT_HCA; hcactl 0 fault catas"),
     Scenario("Error, then 6 s of failed starts",
              "hcactl 0 fault bad-flash resets=all; hcactl 0 fault catas; sleep 6; hcactl 0 clear"),
@@ -53,6 +59,10 @@ SCENARIOS = (
     Scenario("Error during probe", "hcactl 0 fault catas at=RST2INIT_QP; modprobe ib_mthca",
              "rmmod ib_mthca", False),
     Scenario("Error during rmmod", "hcactl 0 fault catas at=2RST_QP; rmmod ib_mthca", "", False),
+    Scenario("Mild error during probe", f"hcactl 0 fault {MILD} at=RST2INIT_QP; modprobe ib_mthca",
+             "rmmod ib_mthca", False),
+    Scenario("Mild error during rmmod", f"hcactl 0 fault {MILD} at=2RST_QP; rmmod ib_mthca", "",
+             False),
     Scenario("Unbind, stopped process", "echo $address > /sys/bus/pci/drivers/ib_mthca/unbind",
              HOLDER, False),
     Scenario("Surprise removal, stopped process",

@@ -16,7 +16,12 @@
 #define PARAMETERS "/sys/module/ib_mthca/parameters/"
 #define COMPLETION_EVENT 0x00
 #define COMPLETION_EQ 1
+#define COMPLETION_VECTOR 0
+#define ASYNC_EQ 2
+#define ASYNC_VECTOR 1
 #define BURST 16
+/* More than the driver takes from an EQ at a time. */
+#define BACKLOG 100
 
 struct kind {
 	int card_event;
@@ -184,12 +189,50 @@ static void *keep_raising(void *unused)
 	return unused;
 }
 
+static long stale_events(void)
+{
+	/* The core keeps the last reading for 10 ms. */
+	usleep(30000);
+	return read_number("/sys/class/infiniband/mthca0/hw_counters/stale_event", "");
+}
+
+/*
+ * The race at its worst, which chance seldom finds: events are raised as the card
+ * gives the queue up, and their interrupt has not come when the destroy returns.
+ * One that was left in the EQ could meet the next owner of the number.
+ */
+static void destroy_ahead_of_the_interrupt(const struct kind *kind, int type, int eq, int vector)
+{
+	struct raw_object queue = create_on_card(kind);
+	long before = stale_events();
+
+	model_tell(0, "fault drop-msix vector=%d", vector);
+	model_tell(0, "fault event type=%d data0=%u count=%d eq=%d at=%s", type, queue.number,
+		   BACKLOG, eq, kind->destroying_command);
+	raw_destroy(&raw, queue);
+	CHECK_EQ(stale_events() - before, BACKLOG);
+
+	/* The EQ stays unarmed until an interrupt makes up for the lost one. */
+	model_tell(0, "clear");
+	raise_events(type, queue.number, 1);
+	model_tell(0, "fault storm ms=600000 eq=%d", eq);
+	while (stale_events() - before == BACKLOG)
+		;
+	model_tell(0, "clear");
+	race.raised += BACKLOG + 1;
+}
+
 static void run_race(const struct kind *kind)
 {
 	struct raw_object queue;
 	pthread_t thread;
 
 	begin();
+	destroy_ahead_of_the_interrupt(kind, kind->card_event, ASYNC_EQ, ASYNC_VECTOR);
+	if (kind == &cqs)
+		destroy_ahead_of_the_interrupt(kind, COMPLETION_EVENT, COMPLETION_EQ,
+					       COMPLETION_VECTOR);
+
 	race.kind = kind;
 	queue = create_on_card(kind);
 	race.number = queue.number;

@@ -85,7 +85,7 @@ static void report_bus_error(int card)
 
 	/* A Tavor is not on PCI Express. */
 	snprintf(path, sizeof(path), "/sys/class/infiniband/mthca%d/device/aer_dev_fatal", card);
-	model_tell(card, access(path, F_OK) ? "fault catas type=uplink" : "fault aer");
+	model_tell(card, access(path, F_OK) ? "fault catas type=uplink" : "fault aer fatal=1");
 }
 
 static const struct disturbance disturbances[] = {
@@ -104,8 +104,8 @@ static const struct disturbance disturbances[] = {
 	{ "go-stuck", KILLS, .fault = "go-stuck" },
 	{ "late-reply", KILLS, .fault = "late after=%u" },
 	{ "eq-overflow", KILLS, .fault = "eq-overflow" },
-	{ "ecc-overflow", KILLS, .fault = "ecc overflow=1" },
-	{ "destroy-refused", KILLS, .fault = "status at=HW2SW_MPT" },
+	{ "ecc-overflow", HARMLESS, .fault = "ecc overflow=1" },
+	{ "nop-refused", KILLS, .fault = "status at=NOP count=all" },
 	{ "bus-error", KILLS, .run = report_bus_error },
 	{ "health-test", KILLS, .run = test_health },
 	{ "failed-restart", KILLS, .run = die_twice },

@@ -149,7 +149,7 @@ static void expect_return(const struct holdings *before)
 		CHECK(seconds < 70);
 		sleep(1);
 	}
-	/* Long enough to be forgiven three strikes. */
+	/* Long enough for the back-off to forget three resets. */
 	sleep(45);
 
 	/* A start that did without something holds other memory. Only unbinding tells a leak. */

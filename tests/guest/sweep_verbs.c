@@ -43,12 +43,6 @@ static uint64_t run_undisturbed(const struct subject *subject)
 	return maps;
 }
 
-/* Before the driver has had the time to unregister the card, it already refuses work. */
-static bool was_fatal(const struct subject *subject, const struct workpiece *piece)
-{
-	return subject->refusal_is_fatal && !ibv_alloc_pd(piece->end.context) && errno == EIO;
-}
-
 /* Returns whether the fault struck, and adds to @errors if the call then failed. */
 static bool run_disturbed(const struct sweep *sweep, const struct subject *subject, int nth,
 			  int *errors)
@@ -67,7 +61,7 @@ static bool run_disturbed(const struct sweep *sweep, const struct subject *subje
 	CHECK(struck || !err);
 	*errors += !!err;
 
-	if (struck && (sweep->kills || was_fatal(subject, &piece))) {
+	if (struck && sweep->kills) {
 		device_await_return(0, registration);
 		CHECK_EQ(read_number("/proc/self/status", "VmPin:"), 0);
 		workpiece_discard(&piece);

@@ -66,15 +66,35 @@ static void deregistered_remote_key(void)
 	expect_access_error(IBV_EVENT_QP_ACCESS_ERR);
 }
 
+/* The region allows all but what the request needs. */
+static void expect_right_withheld(enum ibv_wr_opcode opcode, int right)
+{
+	struct ibv_mr *region;
+
+	open_and_prepare(opcode, 8);
+	region = ibv_reg_mr(receiver.pd, receiver.buffer, 8,
+			    IBV_ACCESS_LOCAL_WRITE | (REMOTE_ACCESS & ~right));
+	CHECK(region);
+	if (right == IBV_ACCESS_REMOTE_ATOMIC)
+		request.wr.wr.atomic.rkey = region->rkey;
+	else
+		request.wr.wr.rdma.rkey = region->rkey;
+	expect_access_error(IBV_EVENT_QP_ACCESS_ERR);
+}
+
 static void region_without_remote_write(void)
 {
-	struct ibv_mr *readable;
+	expect_right_withheld(IBV_WR_RDMA_WRITE, IBV_ACCESS_REMOTE_WRITE);
+}
 
-	open_and_prepare(IBV_WR_RDMA_WRITE, 100);
-	readable = ibv_reg_mr(receiver.pd, receiver.buffer, 100, IBV_ACCESS_REMOTE_READ);
-	CHECK(readable);
-	request.wr.wr.rdma.rkey = readable->rkey;
-	expect_access_error(IBV_EVENT_QP_ACCESS_ERR);
+static void region_without_remote_read(void)
+{
+	expect_right_withheld(IBV_WR_RDMA_READ, IBV_ACCESS_REMOTE_READ);
+}
+
+static void region_without_atomics(void)
+{
+	expect_right_withheld(IBV_WR_ATOMIC_FETCH_AND_ADD, IBV_ACCESS_REMOTE_ATOMIC);
 }
 
 static void one_byte_beyond_the_region(void)
@@ -195,6 +215,8 @@ static const struct test_case cases[] = {
 	CASE(local_key_of_another_pd),
 	CASE(deregistered_remote_key),
 	CASE(region_without_remote_write),
+	CASE(region_without_remote_read),
+	CASE(region_without_atomics),
 	CASE(one_byte_beyond_the_region),
 	CASE(misaligned_atomic),
 	CASE(message_too_long_for_the_receive),

@@ -14,7 +14,7 @@ from mthca_lab.cli import guarded
 REPORT = CHECKOUT / "coverage-report"
 REQUIRED_PERCENT = 90
 # What the kernel's macros make of it is not our code.
-NOT_COUNTED = ("mthca_trace.h",)
+NOT_COUNTED = ("base/trace.h",)
 GCOV = "gcov-12"
 
 # How often each line ran, by file name and content: the tree may be edited during a run.
@@ -22,12 +22,13 @@ Lines = dict[tuple[str, str], Counter[int]]
 
 
 def add_guest(guest: Path, lines: Lines) -> None:
-    notes = sorted(path.name for path in guest.glob("*.gcno"))
+    notes = sorted(guest.rglob("*.gcno"))
+    origin = gcov.origin(guest)
     for text in host.output([GCOV, "--json-format", "--stdout", *notes], guest).splitlines():
         for source in json.loads(text)["files"]:
-            path = guest / Path(source["file"]).name
-            if path.exists() and path.name not in NOT_COUNTED:
-                counts = lines.setdefault((path.name, path.read_text()), Counter())
+            name = source["file"].removeprefix(f"{origin}/")
+            if name != source["file"] and name not in NOT_COUNTED:
+                counts = lines.setdefault((name, (guest / name).read_text()), Counter())
                 for line in source["lines"]:
                     # gcov can derive a negative count for a function that has not returned yet.
                     counts[line["line_number"]] += max(line["count"], 0)
@@ -44,7 +45,7 @@ def annotated(source: str, counts: Counter[int]) -> str:
 def print_row(name: str, counts: list[int]) -> float:
     reached = sum(count > 0 for count in counts)
     percent = 100 * reached / len(counts)
-    print(f"{name:20} {len(counts):6} {len(counts) - reached:7} {percent:7.1f}%")
+    print(f"{name:28} {len(counts):6} {len(counts) - reached:7} {percent:7.1f}%")
     return percent
 
 
@@ -55,9 +56,9 @@ def report(guests: list[Path]) -> float:
         add_guest(guest, lines)
     newest = {name: (source, counts) for (name, source), counts in lines.items() if counts}
 
-    print(f"\n{'File':20} {'Lines':>6} {'Missed':>7} {'Reached':>8}")
+    print(f"\n{'File':28} {'Lines':>6} {'Missed':>7} {'Reached':>8}")
     for name, (source, counts) in sorted(newest.items()):
-        (REPORT / f"{name}.txt").write_text(annotated(source, counts))
+        (REPORT / f"{name.replace('/', '-')}.txt").write_text(annotated(source, counts))
         print_row(name, list(counts.values()))
     percent = print_row("Total", [count for _, counts in newest.values()
                                   for count in counts.values()])
@@ -70,7 +71,7 @@ def report(guests: list[Path]) -> float:
 def main() -> int:
     shutil.rmtree(REPORT, ignore_errors=True)
     tests = subprocess.run(
-        [sys.executable, "-m", "pytest", "--ignore=tests/system/test_static.py", *sys.argv[1:]],
+        [sys.executable, "-m", "pytest", *sys.argv[1:]],
         cwd=CHECKOUT, env=host.environment({gcov.VARIABLE: str(REPORT / "guests")}))
     guests = sorted({path.parent for path in REPORT.glob("guests/*/*.gcda")},
                     key=lambda guest: min(path.stat().st_mtime for path in guest.iterdir()))

@@ -6,7 +6,8 @@ import re
 from .bench import Bench
 
 # Differences that are meant. Documentation/parity.rst gives the reasons.
-ADDITIONS = re.compile(r"parameter |sysfs (ports/\d/)?hw_counters/|interrupt ib_mthca-comp\d+@")
+ADDITIONS = re.compile(r"modinfo version$|parameter |sysfs (ports/\d/)?hw_counters/|"
+                       r"interrupt ib_mthca-comp\d+@")
 CHANGES = re.compile(r"ibv_devinfo num_comp_vectors$")
 MODINFO_FIELDS = ("name", "license", "description", "version")
 

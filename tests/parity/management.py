@@ -78,15 +78,17 @@ def port_events(bench: Bench) -> None:
         "ibportstate enable": (f"ibportstate {TOOLS} -D 0 1 enable; lab-sm start", "PORT_ACTIVE"),
         "LID change": (f"lab-sm stop; ibportstate {TOOLS} -D 0,1 1 lid {lid + 100}", "LID_CHANGE"),
         "P_Key change": (f"OSM_CACHE_DIR=/tmp opensm --once --guid 0x{guid} --log_file /tmp/log "
-                         "--Pconfig /tmp/partitions", "PKEY_CHANGE"),
+                         "--Pconfig /tmp/partitions", "PKEY_CHANGE", "CLIENT_REREGISTER"),
         "client reregistration": ("lab-sm start", "CLIENT_REREGISTER"),
     }
-    for name, (script, event) in steps.items():
+    # Events can come late, so a step waits for any that the next would take for its own.
+    for name, (script, *events) in steps.items():
         watcher = bench.far.start(f"exec stdbuf -oL ibv_asyncwatch -d {bench.far.device}")
         with bench.check(name):
             watcher.wait_for("async event FD")
             run(script, 90)
-            watcher.wait_for(rf"IBV_EVENT_{event} \(\d+\), port 1", 60)
+            for event in events:
+                watcher.wait_for(rf"IBV_EVENT_{event} \(\d+\), port 1", 60)
         watcher.kill()
         if bench.findings.failures():
             return  # Each step builds on the last.

@@ -29,6 +29,15 @@ def configure(side: Side, mode: str) -> None:
              "link set to-peer up\nlink set lo up'")
 
 
+def _close_connections(bench: Bench) -> None:
+    """Unloading IPoIB can overtake the work that destroys its QPs, and then leaks a CQ."""
+    for side in (bench.near, bench.far):
+        side.run("ip link set to-peer down")
+    for side in (bench.near, bench.far):
+        side.guest.run("while qps=$(rdma resource show qp) || exit; "
+                       "grep -q 'type RC.*ib_ipoib' <<<$qps; do sleep 0.1; done")
+
+
 @contextlib.contextmanager
 def ipoib(bench: Bench, mode: str = "datagram") -> Iterator[None]:
     """Join the sides by IPoIB. In one guest, a namespace keeps the traffic on the cable."""
@@ -39,6 +48,8 @@ def ipoib(bench: Bench, mode: str = "datagram") -> Iterator[None]:
             configure(side, mode)
         bench.near.run(f"until ping -c 1 -W 1 {bench.far.address}; do sleep 0.2; done", 60)
         yield
+        if mode == "connected":
+            _close_connections(bench)
     finally:
         bench.far.namespace = ""
         for guest in {bench.near.guest, bench.far.guest}:

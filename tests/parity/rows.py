@@ -27,7 +27,8 @@ def unusual_guest(driver: str, card: str, _: str) -> list[str]:
 
 
 def beside_stock(driver: str, card: str, scratch: str) -> list[str]:
-    return [f"--driver {each} --cpus 1 --card {card},cable={scratch}/cable"
+    # Open MPI links to libpsm2, whose start-up uses AVX if the host has been slow.
+    return [f"--driver {each} --cpus 1 --avx --card {card},cable={scratch}/cable"
             for each in (driver, "stock")]
 
 

@@ -1,16 +1,13 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
-"""Checked traffic between two cards through random faults, link flaps and reloads."""
+"""Run the soak's rounds in a guest, and judge them."""
 
-import argparse
 import re
-import sys
 import time
 from collections import Counter, defaultdict
 from statistics import median
 
 from mthca_lab import LabError
-from mthca_lab.cli import guarded
-from mthca_lab.session import Session, booted
+from mthca_lab.session import Session
 
 # Little memory keeps KASAN's quarantine small, so that it is full after a few rounds.
 # Rare polls and short MAD queues make a round cheap.
@@ -97,26 +94,3 @@ def soak(guest: Session, seed: int, recoveries: int) -> None:
         check_trends(rounds, times)
     else:
         print(f"Trends are judged only from {RECOVERIES_FOR_TRENDS} recoveries on")
-
-
-def main() -> int:
-    parser = argparse.ArgumentParser(prog="make soak ARGS=", description=__doc__)
-    parser.add_argument("--seed", type=int, default=1, help="default: 1")
-    parser.add_argument("--recoveries", type=int, default=200, help="default: 200")
-    parser.add_argument("--lab", default=CARDS, metavar="OPTIONS",
-                        help="two cards, and any other options of lab/run "
-                        f"(default: --lab='{CARDS}')")
-    arguments = parser.parse_args()
-    if arguments.recoveries < 1:
-        parser.error("--recoveries must be positive")
-
-    with booted(f"{LAB} {arguments.lab}") as [guest]:
-        try:
-            soak(guest, arguments.seed, arguments.recoveries)
-        except LabError as error:
-            raise LabError(f"{error}\n(the logs are in {guest.logs})") from None
-    return 0
-
-
-if __name__ == "__main__":
-    sys.exit(guarded(main))

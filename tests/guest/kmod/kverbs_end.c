@@ -173,10 +173,10 @@ void kv_connect(struct kv_end *end)
 		.rq_psn = KV_FIRST_PSN,
 		.sq_psn = KV_FIRST_PSN,
 		.max_dest_rd_atomic = 4,
-		.max_rd_atomic = 4,
+		.max_rd_atomic = 2,
 		.min_rnr_timer = 26,
 		.timeout = impatient ? 14 : 19,
-		.retry_cnt = impatient ? 2 : 7,
+		.retry_cnt = impatient ? 2 : 6,
 		.rnr_retry = impatient ? 1 : 7,
 	};
 

@@ -42,11 +42,11 @@ static void query_qp(struct kv_test *t)
 	kv_equal(t, attr.dest_qp_num, t->b->qp->qp_num);
 	kv_equal(t, attr.sq_psn, 2);
 	kv_equal(t, attr.rq_psn, 0xfffffa);
-	kv_equal(t, attr.max_rd_atomic, 4);
+	kv_equal(t, attr.max_rd_atomic, 2);
 	kv_equal(t, attr.max_dest_rd_atomic, 4);
 	kv_equal(t, attr.min_rnr_timer, 26);
 	kv_equal(t, attr.timeout, 19);
-	kv_equal(t, attr.retry_cnt, 7);
+	kv_equal(t, attr.retry_cnt, 6);
 	kv_equal(t, attr.rnr_retry, 7);
 	kv_equal(t, attr.cap.max_send_wr, 16);
 	kv_equal(t, init.sq_sig_type, IB_SIGNAL_REQ_WR);

@@ -72,7 +72,7 @@ static void set_port(const struct mad_port *port, struct mad *info, int lid, int
 	set.smp.data[PORT_INFO_SM_LID] = set.smp.data[PORT_INFO_SM_LID] ?: lid;
 	set.smp.data[PORT_INFO_STATE] = state;
 	set.smp.data[PORT_INFO_PHYSICAL] = 0;
-	set.smp.data[PORT_INFO_MTU] = IBV_MTU_2048 << 4;
+	set.smp.data[PORT_INFO_MTU] = set.smp.data[PORT_INFO_MTU_CAP] << 4;
 	*info = ask(port, set);
 }
 

@@ -20,6 +20,7 @@ enum {
 	PORT_INFO_STATE = 32,
 	PORT_INFO_PHYSICAL = 33,
 	PORT_INFO_MTU = 36,
+	PORT_INFO_MTU_CAP = 41,
 };
 
 struct mad {

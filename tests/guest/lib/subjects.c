@@ -14,7 +14,7 @@
 #define MULTICAST_QPN 0xffffff
 #define CHUNK_BYTES (256 * 1024)
 #define READ_ENTRY_BYTES 32
-/* Its translations reach into a third chunk. Only one idle chunk stays mapped. */
+/* Its aligned run of MTTs has three chunks to itself. Only one idle chunk stays mapped. */
 #define LARGE_REGION_BYTES (2UL * CHUNK_BYTES / sizeof(uint64_t) * PAGE_BYTES + PAGE_BYTES)
 #define LARGE_PAGES "/sys/module/ib_mthca/parameters/large_pages"
 
@@ -376,8 +376,7 @@ const struct subject subjects[] = {
 	{ "mr_new_chunk", HAS_MR, register_large, forbid_large_pages,
 	  .after = send_from_last_page },
 	{ "cq", .needs = HAS_SRQ },
-	{ "resize_cq", HAS_CQ, resize_cq, .after = has_grown, .refusal_is_fatal = true,
-	  .acts_before_reply = true },
+	{ "resize_cq", HAS_CQ, resize_cq, .after = has_grown, .acts_before_reply = true },
 	{ "srq", HAS_MR, .srq = true },
 	{ "modify_srq", HAS_SRQ, set_srq_limit, .after = has_limit, .srq = true },
 	{ "rc_qp", .needs = HAS_CQ },
@@ -402,7 +401,7 @@ const struct subject subjects[] = {
 	  .type = IBV_QPT_UD },
 	{ "attach_chained", READY_TO_SEND, attach, take_the_bucket, hears_the_group,
 	  .type = IBV_QPT_UD },
-	{ "detach", READY_TO_SEND, detach, join, has_left, IBV_QPT_UD, .refusal_is_fatal = true },
+	{ "detach", READY_TO_SEND, detach, join, has_left, .type = IBV_QPT_UD },
 };
 
 const size_t subject_count = ARRAY_SIZE(subjects);

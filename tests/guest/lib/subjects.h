@@ -33,7 +33,6 @@ struct subject {
 	void (*after)(struct workpiece *piece);
 	enum ibv_qp_type type;	/* RC */
 	bool srq;
-	bool refusal_is_fatal;	/* It takes something back from the card. */
 	bool acts_before_reply;	/* The core cannot undo it if the reply cannot be copied. */
 };
 

@@ -3,7 +3,7 @@
 
 import pytest
 
-from cards import PARAMETERS, Card, reload_alone, reload_driver
+from helpers.cards import PARAMETERS, Card, reload_alone, reload_driver
 
 pytestmark = [pytest.mark.full, pytest.mark.lab("--kernel debug --icount --no-sm --card {card}")]
 

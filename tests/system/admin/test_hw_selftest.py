@@ -3,6 +3,7 @@
 
 import re
 import runpy
+import signal
 
 import pytest
 
@@ -57,7 +58,7 @@ def having(verdict, verdicts):
 @full
 @pytest.mark.parametrize("card, wide, option, skipped", [
     ("sinai,local-memory=1", "Y", "--reset", {"NOP when idle"}),
-    ("tavor", "N", "", {"reset", "DISABLE_LAM", "wide port counters"})], ids=["sinai", "tavor"])
+    ("tavor", "N", "", {"reset", "wide port counters"})], ids=["sinai", "tavor"])
 @on_cards
 def test_good_card(guest, card, wide, option, skipped):
     guid = guest.run("cat /sys/class/infiniband/mthca1/node_guid").stdout.strip()
@@ -68,6 +69,8 @@ def test_good_card(guest, card, wide, option, skipped):
     assert status == 0 and not having("FAIL", verdicts), report
     assert having("SKIP", verdicts) == skipped | {"larger translation table"}, report
     assert guest.stats(1)["resets"] - resets == bool(option)
+    assert "command_DIAG_RPRT" not in guest.stats(1)
+    assert f"Driver version: {guest.run('modinfo -F version ib_mthca').stdout}" in report
     assert "<host> has <address>" in report
     assert guid.replace(":", "")[3:12] not in re.sub("[-: ]", "", report.lower())
     assert not guest.run("ls /sys/kernel/tracing/instances").stdout
@@ -77,9 +80,17 @@ def test_good_card(guest, card, wide, option, skipped):
 @MEM_FREE
 @on_cards
 def test_bad_usage(guest, card, wide):
-    for arguments, complaint in (("mthca7", "no card 'mthca7'"), ("-o /etc/passwd", "File exists")):
+    for arguments, complaint in (("mthca7", "no card 'mthca7'"), ("-o /etc/passwd", "File exists"),
+                                 ("--extras mthca0", "takes no CARD")):
         done = guest.run(f"/share/hw-selftest {arguments}", check=False)
         assert done.status == 2 and complaint in done.stderr
+
+    resets = guest.stats(0)["resets"]
+    done = guest.run("""mkdir /tmp/other; printf '#!/bin/sh\\necho 1.0' >/tmp/other/modinfo
+        chmod +x /tmp/other/modinfo; PATH=/tmp/other:$PATH /share/hw-selftest --extras""",
+                     check=False)
+    assert done.status == 2 and "would not load the ib_mthca that is running" in done.stderr
+    assert guest.stats(0)["resets"] == resets
 
 
 @full
@@ -103,3 +114,68 @@ def test_broken_card(guest, card, wide):
     guest.run(f"echo {address} >/sys/bus/pci/drivers/ib_mthca/unbind")
     status, verdicts, report = selftest(guest, address)
     assert status == 1 and verdicts["probe"] == "FAIL" and not having("PASS", verdicts), report
+
+
+PARAMETERS = "grep -r . /sys/module/ib_mthca/parameters | sort"
+# Idle time is skipped, and events come as fast as on a real machine. There is one vector only.
+QUICK = f"--share {SCRIPT.parent} --icount"
+
+
+def earned(report):
+    [line] = re.findall(r"^options ib_mthca (.*)", report, re.MULTILINE)
+    return dict(word.split("=") for word in line.split())
+
+
+@full
+def test_good_cards_earn_their_extras_and_get_their_parameters_back(boot):
+    # With such short segments, this much memory makes the translation table grow.
+    [guest] = boot(f"{QUICK} --memory 5G --param log_mtts_per_seg=1 --param like_stock=Y")
+    before = guest.run(f"echo 250 >/sys/module/ib_mthca/parameters/catas_poll_ms; {PARAMETERS}")
+    status, verdicts, report = selftest(guest, "--extras")
+    assert status == 0, report
+    assert "large pages: like_stock is on" in report and "like_stock=Y is removed" in report
+    assert earned(report) == {
+        "num_comp_vectors": "1", "large_pages": "Y", "num_mtt_auto": "Y", "diag_counters": "Y",
+        "wide_port_counters": "Y", "idle_nop": "Y", "event_pause_us": "32"}, report
+    assert verdicts["with only completion vectors"] == "SKIP"
+    assert guest.run(PARAMETERS) == before
+    assert guest.run("cat /sys/class/infiniband/*/ports/1/state").stdout.count("ACTIVE") == 2
+
+
+@full
+@pytest.mark.parametrize("second, fault, vectors, others", [
+    ("tavor,large-pages=ignored,diag-counters=0", "clear", "0", "N"),
+    ("sinai", "fault drop-msix vector=3", "1", "Y")], ids=["pages-and-counters", "vector"])
+def test_what_one_card_fails_is_not_earned(boot, second, fault, vectors, others):
+    [guest] = boot(f"--share {SCRIPT.parent} --card sinai --card {second}")
+    guest.run(f"hcactl 1 {fault}")
+    status, _, report = selftest(guest, "--extras")
+    assert status == 1, report
+    assert earned(report).items() >= {
+        "num_comp_vectors": vectors, "large_pages": others, "diag_counters": others,
+        "num_mtt_auto": "N", "wide_port_counters": "Y"}.items(), report
+    assert not re.search("^FAIL 0000:01:00.0", report, re.MULTILINE), report
+
+
+@full
+@pytest.mark.parametrize("name, moment", [("INT", "Reloading"), ("TERM", "with only large pages")])
+@pytest.mark.lab(f"{QUICK} --param num_qp=32768")
+def test_an_interruption_puts_the_parameters_back(guest, name, moment):
+    before = guest.run(PARAMETERS)
+    script = guest.start("rm -f /tmp/report; exec /share/hw-selftest --extras -o /tmp/report")
+    script.wait_for(moment, 600)
+    number = signal.Signals[f"SIG{name}"]
+    script.kill(number)
+    done = script.wait(check=False)
+    assert done.status == 128 + number and "Traceback" not in done.output, done.output
+    assert "back with its original parameters" in done.stdout and "options" not in done.stdout
+    assert guest.run(PARAMETERS) == before
+    guest.run("lab-sm start")
+
+
+@full
+@pytest.mark.lab(f"{QUICK} --no-sm --card tavor")
+def test_a_card_that_moves_no_data_earns_nothing(guest):
+    status, verdicts, report = selftest(guest, "--extras")
+    assert status == 0 and verdicts["with no extra"] == "SKIP", report
+    assert earned(report) == {"like_stock": "Y"}

@@ -6,8 +6,8 @@ import shutil
 
 import pytest
 
-from commands import make, make_refuses, succeeds
-from mthca_lab import CHECKOUT, cache, checkout, dkms, host, intree, kernels
+from helpers.commands import make, make_refuses, succeeds
+from mthca_lab import CHECKOUT, DRIVER_C, cache, checkout, dkms, host, intree, kernels
 
 full = pytest.mark.full
 DEBIAN_KERNELS = ("debian-6.1", "debian")
@@ -101,8 +101,8 @@ def tree(tmp_path):
 def test_in_tree_replaces_stock_and_then_changes_nothing(tree):
     make("in-tree", f"KSRC={tree}")
     driver = tree / intree.FOLDER
-    ours = cache.read_sources(CHECKOUT, ("mthca_*.[ch]", "tests/kunit/*.[ch]"))
-    assert set(files(driver)) == {*ours, "Makefile", "Kconfig", ".kunitconfig"} - {"mthca_compat.h"}
+    ours = cache.read_sources(CHECKOUT, (*DRIVER_C, "tests/kunit/*.[ch]"))
+    assert set(files(driver)) == {*ours, "Makefile", "Kconfig", ".kunitconfig"} - {"base/compat.h"}
     makefile = (driver / "Makefile").read_text()
     assert "ib_mthca-y" in makefile and "compat" not in makefile and "EXTMOD" not in makefile
     assert (tree / "Documentation/infiniband/mthca/faults.rst").exists()

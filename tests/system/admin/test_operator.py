@@ -6,7 +6,8 @@ import re
 
 import pytest
 
-from cards import PARAMETERS, Card, carries_traffic, full, reload_module
+from helpers.cards import PARAMETERS, Card, full, reload_module
+from mthca_lab import CHECKOUT
 
 SYSFS = "/sys/class/infiniband/mthca0"
 TRAFFIC = ("port_xmit_data", "port_rcv_data", "port_xmit_packets", "port_rcv_packets")
@@ -184,20 +185,16 @@ def test_wide_port_counters(guest):
 
 
 @full
-@pytest.mark.lab("--kernel debug --card {card},link-width=1,diag-counters=0 --card {card}")
-def test_narrow_link_and_firmware_without_diagnostics(guest):
+@pytest.mark.lab("--kernel debug --card {card},link-width=1 --card {card}")
+def test_narrow_link(guest):
     log = guest.run("dmesg").stdout
     assert "Port 1: link up, 1X SDR" in log
     assert "Port 1: the link is only 1X, but the port allows 4X" in log
-    assert "DIAG_RPRT" not in log
 
-    def has_diagnostics():
-        return guest.run("ls /sys/class/infiniband/*/hw_counters/lost_events || true").stdout
 
-    assert "mthca0" not in has_diagnostics() and "mthca1" in has_diagnostics()
-    assert not statistic(guest)["command_error"]
-    guest.run("lab-sm stop; rmmod ib_mthca")
-    asked = guest.stats(1)["command_DIAG_RPRT"]
-    guest.run("modprobe ib_mthca diag_counters=N")
-    assert not has_diagnostics() and guest.stats(1)["command_DIAG_RPRT"] == asked
-    carries_traffic(guest)
+def test_the_driver_says_which_it_is(guest):
+    version = re.match(r"\S+ \((.*?)\)", (CHECKOUT / "debian/changelog").read_text())[1]
+    assert guest.run("modinfo -F version ib_mthca").stdout == f"{version}\n"
+    reload_module(guest)
+    assert "Mellanox InfiniBand HCA driver v1.0 (April 4, 2008)" in guest.console()
+    assert f"This is the rewritten driver, version {version}" in guest.console()

@@ -5,9 +5,9 @@ import re
 
 import pytest
 
-from cards import Card
+from helpers.cards import Card
+from helpers.kunit import declared_cases
 from mthca_lab import checkout, cross, host, kernels, kunit_tool
-from test_kunit import declared_cases
 
 pytestmark = pytest.mark.full
 each_kernel = pytest.mark.parametrize("kernel", ["debian-6.1", "mainline"])
@@ -46,7 +46,7 @@ def test_what_the_compatibility_header_wraps(guest, kernel):
     guest.run("lab-sm start; verbs_queues", 300)
 
     guest.clear_console()
-    guest.run("hcactl 0 fault aer")
+    guest.run("hcactl 0 fault aer fatal=1")
     guest.wait_for_console("Recovered as mthca0")
     guest.run("lab-sm start")
 

@@ -5,22 +5,9 @@ import re
 
 import pytest
 
-from mthca_lab import CHECKOUT
+from helpers.kunit import declared_cases
 
 pytestmark = pytest.mark.lab("--kernel debug --kunit --no-sm --card sinai")
-
-
-def declared_cases():
-    """Read the suites from their source, so that a case that never runs is missed."""
-    cases = []
-    for path in sorted((CHECKOUT / "tests/kunit").glob("*.c")):
-        source = path.read_text()
-        for suite in re.findall(r"struct kunit_suite \w+ = \{(.*?)\};", source, re.DOTALL):
-            name = re.search(r'\.name\s*= "(.*)"', suite)[1]
-            table = re.search(r"\.test_cases\s*= (\w+)", suite)[1]
-            entries = re.search(rf"{table}\[\] = \{{(.*?)\}};", source, re.DOTALL)[1]
-            cases += [(name, case) for case in re.findall(r"KUNIT_CASE\w*\((\w+)", entries)]
-    return cases
 
 
 def results(guest, suite):

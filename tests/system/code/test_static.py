@@ -3,7 +3,7 @@
 
 import pytest
 
-from commands import make_model, succeeds
+from helpers.commands import make_model, succeeds
 from mthca_lab import CHECKOUT, host
 
 LINT = CHECKOUT / "scripts/lint"

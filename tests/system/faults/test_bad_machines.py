@@ -5,7 +5,7 @@ import re
 
 import pytest
 
-from cards import DRIVER, PARAMETERS, Card, carries_traffic, reload_alone, reload_driver
+from helpers.cards import DRIVER, PARAMETERS, Card, carries_traffic, reload_alone, reload_driver
 
 pytestmark = pytest.mark.full
 # Idle time is skipped, so the driver's timeouts cost nothing.

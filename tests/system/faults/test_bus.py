@@ -6,7 +6,7 @@ import subprocess
 
 import pytest
 
-from cards import DRIVER, Card, cabled, carries_traffic, finish_holder, slow, start_holder
+from helpers.cards import DRIVER, Card, cabled, carries_traffic, finish_holder, slow, start_holder
 from mthca_lab import LAB
 
 pytestmark = slow
@@ -52,11 +52,10 @@ def test_surprise_removal_with_a_process_attached(guest, card, iommu):
 
 @cabled
 @pytest.mark.parametrize("card", ["sinai", "arbel-compat"])
-@pytest.mark.parametrize("fatal", [0, 1])
-def test_aer(guest, card, iommu, fatal):
+def test_fatal_aer(guest, card, iommu):
     hca = Card(guest)
     holder = start_holder(guest)
-    hca.fault(f"aer fatal={fatal}")
+    hca.fault("aer fatal=1")
     hca.await_recovery()
     assert hca.new_faults() == {"pci_error": 1}
     assert hca.reporter()["state"] == "healthy"

@@ -6,7 +6,7 @@ import signal
 
 import pytest
 
-from cards import Card, cabled, carries_traffic, finish_holder, quick, slow, start_holder
+from helpers.cards import Card, cabled, carries_traffic, finish_holder, quick, slow, start_holder
 from parity.bench import Bench
 from parity.network import configure, ipoib
 from parity.storage import srp_disk, srp_login

@@ -5,7 +5,7 @@ import re
 
 import pytest
 
-from cards import PARAMETERS, Card, alone, quick, reload_driver, variants
+from helpers.cards import PARAMETERS, REPORTER, Card, alone, quick, reload_driver, variants
 
 pytestmark = alone
 
@@ -63,22 +63,54 @@ def test_slow_command_looks_at_the_buffer_and_all_waiters_wake(guest, iommu):
 
 @quick
 def test_silent_firmware_is_found_by_the_heartbeat(guest, iommu):
-    # The counters' reading would find the register busy, and might do so first.
-    reload_driver(guest, "diag_counters=0")
     card = Card(guest)
     card.fault("hang")
-    card.await_log("NOP timed out after 60 s")
     card.await_recovery()
-    assert card.new_faults() == {"command_timeout": 1}
-    reload_driver(guest)
+    assert card.new_faults() == {"command_slow": 1, "command_timeout": 1}
+    told, reset = (card.log_time(line) for line in ("NOP has had no answer for 5 s",
+                                                    "NOP timed out after 60 s"))
+    assert round(reset - told) == 55
+    assert card.reporter()["state"] == "healthy"
+
+
+@variants("fault, trigger, state", [
+    ("late ms=9000 at=MAD_IFC", "cat /sys/class/infiniband/mthca0/ports/1/lid", "unresponsive"),
+    ("late ms=9000 at=INIT_HCA", "hcactl 0 fault catas", "recovering")], [])
+def test_overdue_answer_is_shown_until_it_comes(guest, iommu, fault, trigger, state):
+    card = Card(guest)
+    meanwhile = guest.run(f"""hcactl 0 fault {fault}; {trigger} & sleep 8
+        devlink health show {card.handle} {REPORTER}
+        devlink health diagnose {card.handle} {REPORTER}; wait; sleep 5""").stdout
+    assert "state error" in meanwhile and f"state: {state}" in meanwhile
+    assert card.count_log(r"\w+ has had no answer for 5 s") == 1
+    assert card.count_log("The firmware answers again") == 1
+    assert (card.reporter()["state"], card.diagnose()["state"]) == ("healthy", "running")
+    assert card.new_faults().keys() - {"internal_error"} == {"command_slow"}
+
+
+@quick
+def test_operator_need_not_wait_for_the_timeout(guest, iommu):
+    card = Card(guest)
+    guest.run(f"hcactl 0 fault hang; sleep 12; devlink health recover {card.handle} {REPORTER}")
+    card.await_recovery()
+    assert not card.count_log("NOP timed out")
+
+
+@quick
+def test_error_is_found_while_commands_are_still_answered(guest, iommu):
+    card = Card(guest)
+    card.fault("catas answers=1")
+    card.await_recovery()
+    assert card.new_faults() == {"internal_error": 1}
 
 
 @quick
 @pytest.mark.parametrize("fault, log, cause", [
-    ("go-stuck", "(NOP|DIAG_RPRT) not sent", "command_register_stuck"),
+    ("go-stuck", "NOP not sent: the command register is still busy after 60 s",
+     "command_register_stuck"),
     ("late ms=70000 at=NOP", "NOP timed out after 60 s", "command_timeout"),
     ("eq-overflow", r"EQ overrun on EQN \d+", "eq_overflow"),
-    ("ecc overflow=1", "Fatal error: the ECC error FIFO overflowed", "ecc_overflow"),
+    ("status count=all", "Fatal error: the firmware refuses even a NOP", "nop_refused"),
     ("gone reads=3", "Device lost", "device_lost"),
 ])
 def test_death_without_a_report_is_found_and_recovered(guest, iommu, fault, log, cause):
@@ -90,16 +122,6 @@ def test_death_without_a_report_is_found_and_recovered(guest, iommu, fault, log,
     guest.run("sleep 15")
     assert card.new_faults().get(cause) == 1
     assert card.diagnose()["state"] == "running"
-
-
-@quick
-def test_failed_destroy_is_fatal(guest, iommu):
-    card = Card(guest)
-    card.fault("status status=9 at=HW2SW_MPT")
-    guest.run("ibv_rc_pingpong -d mthca0 --port 1 127.0.0.1; true", check=False)
-    card.await_log(r"HW2SW_MPT .*failed: BAD_RES_STATE")
-    card.await_recovery()
-    assert card.new_faults() == {"command_error": 1, "destroy_failed": 1}
 
 
 @quick
@@ -125,6 +147,9 @@ def test_dead_card_gets_no_command_and_unloads(guest, iommu):
     ("gone reads=2", None, "read_retried"),
     ("ecc", "Corrected ECC error: DIMM 1, bank 2, row 0x345, column 0x12, lower half, "
      "on a read by the host", "ecc_corrected"),
+    ("ecc overflow=1", "The ECC error FIFO overflowed", "ecc_overflow"),
+    ("event type=14 subtype=0xf0 data4=0x80000000", r"Unhandled event 0e\(f0\)", "unknown_event"),
+    ("event type=8", "The card sent a fatal event", "fatal_event"),
     ("event type=0x55 subtype=3", r"Unhandled event 55\(03\) on EQ", "unknown_event"),
     ("event type=5 data0=0x123456", "Async event 1 for bogus QP 00123456", "stale_event"),
 ])

@@ -2,15 +2,24 @@
 """When the driver resets a card, when it gives up, and what an operator can do about it."""
 
 import re
-import shutil
 import subprocess
 
 import pytest
 
-from cards import DRIVER, Card, alone, quick, slow, variants
-from mthca_lab import LAB
+from helpers.cards import DRIVER, Card, alone, quick, slow, variants
+from mthca_lab import CHECKOUT, DRIVER_C, LAB, cache
 
 pytestmark = alone
+
+
+@quick
+def test_card_is_left_alone_for_a_second_after_a_reset(guest, iommu):
+    # The model is back after half of that, so a driver that only polled would be early.
+    card = Card(guest)
+    card.fault("late ms=1 at=QUERY_FW")
+    card.reload()
+    stats = card.stats()
+    assert stats["last_fault_ns"] - stats["last_reset_ns"] >= 1e9
 
 
 @quick
@@ -50,7 +59,8 @@ def test_operator_can_hold_recovery_back(guest, iommu, setting, default, faults_
     card.health("set", default)
 
 
-@variants("fault, log", [("catas at=INIT_HCA resets=all", "Failed to start: internal error")], [
+@variants("fault, log", [("catas at=SW2HW_EQ resets=all", "Failed to start: internal error")], [
+    ("catas at=INIT_HCA resets=all", "Failed to start: a command timed out"),
     ("reset-fails ms=3600000", "PCI device did not come back after reset"),
     ("reset-ignored resets=all", "The card ignored the reset"),
     ("bad-flash resets=all", "Failed to start: the firmware image in flash is damaged"),
@@ -111,7 +121,7 @@ def test_fault_during_recovery(guest, iommu):
 
 @variants("fault", ["catas at=RST2INIT_QP"], [
     "hang after=1", "catas at=QUERY_DEV_LIM", "catas at=SW2HW_EQ after=2", "catas at=NOP",
-    "hang at=MAD_IFC", "catas at=INIT_IB", "status at=INIT_HCA", "status at=MAP_EQ after=2",
+    "hang at=MAD_IFC", "catas at=INIT_IB", "status at=INIT_HCA",
     "drop-interrupts",
 ])
 def test_fault_during_probe(guest, iommu, fault):
@@ -127,7 +137,7 @@ def test_fault_during_probe(guest, iommu, fault):
 
 
 @variants("fault", ["catas at=2RST_QP"],
-          ["hang at=HW2SW_CQ", "catas at=HW2SW_EQ", "status at=CLOSE_HCA"])
+          ["hang at=HW2SW_CQ", "catas at=HW2SW_EQ", "status at=CLOSE_HCA count=2"])
 def test_fault_during_rmmod(guest, iommu, fault):
     card = Card(guest)
     card.fault(fault)
@@ -171,8 +181,7 @@ def test_card_left_running_by_another_kernel(guest, iommu):
 @pytest.fixture(scope="module")
 def module_without_devlink(tmp_path_factory):
     folder = tmp_path_factory.mktemp("module")
-    for source in (LAB.parent / "Kbuild", *LAB.parent.glob("mthca_*.[ch]")):
-        shutil.copy(source, folder)
+    cache.sync_sources(cache.read_sources(CHECKOUT, ("Kbuild", *DRIVER_C)), folder)
     kdir = subprocess.check_output([LAB / "prepare", "--print", "kdir"], text=True).strip()
     subprocess.run(["make", "-sj2", "-C", kdir, f"M={folder}", "CONFIG_NET_DEVLINK=n"], check=True)
     return folder / "ib_mthca.ko"

@@ -81,6 +81,10 @@ class Card:
     def count_log(self, pattern):
         return len(re.findall(rf"ib_mthca {self.address}: {pattern}", self.guest.console()))
 
+    def log_time(self, pattern):
+        return float(self.guest.wait_for_console(
+            rf"\[ *([\d.]+)\].* ib_mthca {self.address}: {pattern}")[1])
+
     def await_recovery(self):
         self.await_log(rf"Recovered as {self.name}\.")
         self.guest.run(f"ibv_devinfo -d {self.name}")

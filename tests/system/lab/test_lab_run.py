@@ -74,16 +74,17 @@ def test_options_shape_the_guest(tmp_path):
         cat /sys/module/ib_mthca/parameters/num_cq mthca0/hca_type mthca1/hca_type mthca2/hca_type
         cat mthca0/ports/1/state mthca1/ports/1/state mthca1/ports/2/state mthca2/ports/1/state
         cat mthca0/device/iommu_group/type
+        grep -om1 -w avx2 /proc/cpuinfo
         echo written > /share/result
     """)
     (share / "program").chmod(0o755)
     done = lab("--cpus", "3", "--memory", "1G", "--share", share, "--param", "num_cq=1024",
-               "--card", "sinai", "--card", "tavor", "--card", "arbel", "--iommu",
+               "--card", "sinai", "--card", "tavor", "--card", "arbel", "--iommu", "--avx",
                "--module", checkout.driver(kernels.build("debian")), "--", "/share/program")
     assert done.returncode == 0, done.stderr
     assert done.stdout.decode().splitlines() == [
         "3", "3", "1024", "MT25204", "MT23108", "MT25208",
-        "4: ACTIVE", "4: ACTIVE", "1: DOWN", "1: DOWN", "DMA"]
+        "4: ACTIVE", "4: ACTIVE", "1: DOWN", "1: DOWN", "DMA", "avx2"]
     assert (share / "result").read_text() == "written\n"
 
 

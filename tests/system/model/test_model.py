@@ -5,7 +5,7 @@ import re
 
 import pytest
 
-from commands import make_model
+from helpers.commands import make_model
 from mthca_lab import CHECKOUT, host
 
 NAME = r"[a-z0-9]+(?:-[a-z0-9]+)+"

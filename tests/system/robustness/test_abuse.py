@@ -5,8 +5,9 @@ import re
 
 import pytest
 
-from cards import DIRECT, IOMMU, Card, alone, cabled, carries_traffic, quick, reload_driver
-from programs import LONG_SECONDS, carries_loopback_traffic, cases_of, subnet_managers_paused
+from helpers.cards import DIRECT, IOMMU, Card, alone, cabled, carries_traffic, quick, reload_driver
+from helpers.programs import (LONG_SECONDS, carries_loopback_traffic, cases_of,
+                              subnet_managers_paused)
 
 SMALL_TABLES = "num_qp=2048 num_cq=256 num_mpt=256 num_mtt=1024 num_mcg=16 large_pages=N"
 QUICK_LIMITS = ("cqs", "groups", "group_members")

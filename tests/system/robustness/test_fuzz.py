@@ -3,8 +3,8 @@
 
 import pytest
 
-from cards import DIRECT, IOMMU, Card, alone, cabled, carries_traffic, slow
-from programs import carries_loopback_traffic, counts, subnet_managers_paused
+from helpers.cards import DIRECT, IOMMU, Card, alone, cabled, carries_traffic, slow
+from helpers.programs import carries_loopback_traffic, counts, subnet_managers_paused
 
 SEED = 1
 # The card's word on a QP in the wrong state, and what random doorbells do to a CQ.

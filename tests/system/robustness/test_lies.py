@@ -1,9 +1,11 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
 """A card that corrupts its replies, events and completions. It may die; the kernel may not."""
 
+import re
+
 import pytest
 
-from cards import DRIVER, REPORTER, Card, alone, carries_traffic, full
+from helpers.cards import DRIVER, REPORTER, Card, alone, carries_traffic, full
 from parity.bench import Bench
 from parity.network import ipoib
 
@@ -95,7 +97,6 @@ def test_lies_under_traffic(guest, only):
         sleep 3; hcactl 0 clear; devlink health test {card.handle} {REPORTER} || true
         wait; sleep 35; done""", 1800)
 
-    # The first lie of a seed is often fatal, and so its last.
     assert card.stats()["lies"] - told >= seeds
     assert card.new_faults().keys() & {"bad_cqe", "stale_event", "unknown_event"}
     assert guest.run("ibnetdiscover -C mthca0").stdout.count("caguid=") == 2
@@ -112,10 +113,26 @@ def test_a_false_length_does_not_reach_ipoib(guest):
     carries_traffic(guest)
 
 
-def test_a_mad_whose_completion_is_garbled_does_not_hang(guest):
+def posted_receives(guest):
+    qp0 = guest.run("rdma -dd resource show qp link mthca0/1 type SMI").stdout
+    return re.search(r"rq_outstanding (\d+)", qp0)[1]
+
+
+@pytest.mark.parametrize("lie", [
+    "word=0 value=0xabcdef", "word=5 value=300", "word=6 value=0x7fffffc0",
+    pytest.param("word=0 mask=0xff000000 value=0xff000000", marks=full),
+    pytest.param("word=7 mask=0x800000 value=0", marks=full),
+    pytest.param("word=7 mask=0xff000000 value=0x55000000", marks=full)])
+def test_mads_go_on_after_garbled_completions(guest, lie):
     card = Card(guest)
-    guest.run("lab-sm stop; hcactl 0 fault lie only=completions word=0 value=0xabcdef count=1")
-    guest.run("smpquery -C mthca0 -D nodeinfo 0,1", check=False)
-    card.await_recovery()
-    assert card.new_faults()["completion_lost"] == 1
+    query = "smpquery -C mthca0 -D nodeinfo 0,1"
+    guest.run("lab-sm stop")
+    before, receives = card.stats(), posted_receives(guest)
+    # The first query's send and its reply are garbled, and it may fail.
+    guest.run(f"""hcactl 0 fault lie only=completions {lie} count=2
+        {query} || true; {query}""")
+    after = card.stats()
+    assert (after["lies"], after["resets"]) == (before["lies"] + 2, before["resets"])
+    if "word=5" in lie:
+        assert posted_receives(guest) == receives
     carries_traffic(guest)

@@ -3,11 +3,12 @@
 
 import pytest
 
-import soak
 from mthca_lab import LabError
+from soak import rounds as soak
 
 
 @pytest.mark.full
+@pytest.mark.counts_lines
 def test_short_soak_then_a_planted_leak(boot):
     [guest] = boot(f"{soak.LAB} {soak.CARDS} --iommu")
     soak.soak(guest, seed=1, recoveries=3)

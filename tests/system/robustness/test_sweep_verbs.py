@@ -3,8 +3,8 @@
 
 import pytest
 
-from cards import DIRECT, Card, alone, full, reload_driver
-from programs import counts
+from helpers.cards import DIRECT, Card, alone, full, reload_driver
+from helpers.programs import counts
 
 pytestmark = alone
 
@@ -44,7 +44,7 @@ def test_every_verb(guest, card, iommu, sweep):
     if card == "sinai":
         first_uses = {verb: result["maps"] for verb, result in results.items()
                       if result.get("maps")}
-        assert first_uses == {"mr_new_chunk": 1, "cq": 2, "srq": 1, "qp_new_pages": 2}
+        assert first_uses == {"mr_new_chunk": 2, "cq": 2, "srq": 1, "qp_new_pages": 2}
     if sweep == "deaths":
         assert hca.new_faults() == {"internal_error": results["total"]["tried"]}
     guest.run("rmmod ib_mthca")

@@ -1,26 +1,13 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
 """The verbs of kernel consumers, checked between two cards by tests/guest/kmod/kverbs."""
 
-import re
-from pathlib import Path
-
 import pytest
 
-SOURCES = sorted((Path(__file__).parents[1] / "guest/kmod").glob("kverbs_*.c"))
-ALL_CASES = [name for path in SOURCES for name in re.findall(r"KV_CASE\((\w+)\)", path.read_text())]
+from parity.kernel_verbs import CASES, why_not_on_stock
+
 # A Tavor needs doorbells to finish commands, so they are dropped from the case's last one on.
 DEATHS = {"death": None,
           "death_with_mads_stuck": "drop-doorbells at=RTR2RTS_QP after=3 resets=0"}
-CASES = [name for name in ALL_CASES if name not in DEATHS]
-NOT_ON_STOCK = {
-    "inline_data": "it refuses inline data for kernel QPs",
-    "empty_entries": "it passes empty entries on, and the card takes them for 2 GB",
-    "empty_srq_entries": "it passes empty entries on, and the card takes them for 2 GB",
-    "long_srq_chains": "it reads out of bounds when it creates a large QP with no receive slots",
-    "atomic_with_too_many_entries": "it lets the request overrun its slot",
-    "destroy_a_qp_while_its_cq_is_polled": "its poll fails on an entry of the dying QP",
-    "drain_ud": "it cannot post the RDMA write that drains a UD QP",
-}
 CARDS = ["sinai", "tavor", pytest.param("arbel", marks=pytest.mark.full),
          pytest.param("arbel-compat", marks=pytest.mark.full)]
 LOAD = "[ -d /sys/module/kverbs ] || modprobe kverbs"
@@ -38,6 +25,8 @@ def check(guest, case):
 @pytest.mark.parametrize("card", CARDS)
 def test_verbs(guest, card, case):
     check(guest, case)
+    # The driver drops such entries, so the consumer cannot tell.
+    assert "matches no request" not in guest.console()
 
 
 @pytest.mark.full
@@ -45,10 +34,8 @@ def test_verbs(guest, card, case):
 @pytest.mark.parametrize("case", CASES)
 @pytest.mark.parametrize("card", CARDS)
 def test_verbs_on_stock(guest, card, case):
-    if case in NOT_ON_STOCK:
-        pytest.skip(f"not on the stock driver: {NOT_ON_STOCK[case]}")
-    if case == "query_ah" and card in ("tavor", "arbel-compat"):
-        pytest.skip("not on the stock driver: it oopses on an address vector in the card's DDR")
+    if reason := why_not_on_stock(case, card):
+        pytest.skip(f"not on the stock driver: {reason}")
     check(guest, case)
 
 

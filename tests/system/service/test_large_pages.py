@@ -5,7 +5,8 @@ import re
 
 import pytest
 
-PARAMETERS = "/sys/module/ib_mthca/parameters"
+from helpers.cards import PARAMETERS, Card, reload_module
+
 SMALL_PAGES = 1536
 
 
@@ -42,17 +43,58 @@ def test_refusal_falls_back_for_good(guest, card):
     assert entries(guest, "whole") == SMALL_PAGES
 
 
+@pytest.mark.parametrize("card, behaviour", [
+    ("sinai", "ignored"), *(pytest.param(*row, marks=pytest.mark.full) for row in (
+        ("tavor", "ignored"), ("sinai", "refused"), ("tavor", "refused")))])
+@pytest.mark.lab("--kernel debug --iommu --card {card} --card {card},large-pages={behaviour}")
+def test_a_card_that_fails_the_test_gets_small_pages(guest, card, behaviour):
+    assert entries(guest, "whole") == SMALL_PAGES
+    log = guest.run("dmesg").stdout
+    assert log.count("Pages of 8 KiB failed the loopback test") == 1
+    assert log.count("Pages of up to 2048 KiB passed the loopback test") == 1
+
+
+@pytest.mark.full
+def test_the_test_waits_until_large_pages_are_wanted(guest):
+    reload_module(guest, "large_pages=N")
+    assert "loopback test" not in guest.console()
+    guest.run(f"echo Y >{PARAMETERS}/large_pages")
+    assert entries(guest, "whole") <= 3
+    assert guest.console().count("passed the loopback test") == 2
+
+
+@pytest.mark.full
+def test_a_test_that_kills_the_card_is_not_repeated(guest):
+    card = Card(guest, 1)
+    # The regions before it are the rings of the test's CQ and QP, and its message.
+    guest.run(f"""lab-sm stop; devlink dev reload {card.handle}
+        hcactl 1 fault catas at=SW2HW_MPT after=4; lab-sm start 1 || true""")
+    card.await_log("Pages of 8 KiB failed the loopback test")
+    card.await_recovery()
+    guest.run("lab-sm start")
+    assert entries(guest, "whole") == SMALL_PAGES
+
+    card.reload()
+    guest.run("lab-sm start")
+    assert entries(guest, "whole") <= 3
+
+
 @pytest.mark.full
 @pytest.mark.lab("--memory 20G --no-sm --driver none --card sinai --card tavor")
 def test_num_mtt_shows_the_smallest_table(guest):
     def num_mtt():
         return int(guest.run(f"cat {PARAMETERS}/num_mtt").stdout)
 
-    guest.run("echo 0 >/sys/bus/pci/drivers_autoprobe; modprobe ib_mthca")
-    for device, segments in (("6274", 2**21), ("5a44", 2**20)):
+    def num_mtt_with(device):
         guest.run(f"lspci -Dnd 15b3:{device} | cut -c-12 >/sys/bus/pci/drivers/ib_mthca/bind")
-        assert num_mtt() == segments
+        return num_mtt()
+
+    guest.run("echo 0 >/sys/bus/pci/drivers_autoprobe; modprobe ib_mthca")
+    assert num_mtt_with("6274") == 2**20
+
+    guest.run("modprobe -r ib_mthca; modprobe ib_mthca num_mtt_auto=Y")
+    assert [num_mtt_with("6274"), num_mtt_with("5a44")] == [2**21, 2**20]
 
     guest.run("modprobe -r ib_mthca; echo 1 >/sys/bus/pci/drivers_autoprobe;"
-              "modprobe ib_mthca num_mtt=524288")
+              "modprobe ib_mthca num_mtt=524288 num_mtt_auto=Y")
     assert num_mtt() == 524288

@@ -5,8 +5,8 @@ import re
 
 import pytest
 
-from cards import Card, reload_module
-from commands import make
+from helpers.cards import Card, reload_module
+from helpers.commands import make
 
 RESET_DISABLE = "/sys/module/ib_mthca/parameters/catas_reset_disable"
 HCA_TYPES = {"sinai": "MT25204", "tavor": "MT23108"}

@@ -5,7 +5,7 @@ import re
 
 import pytest
 
-from cards import reload_module
+from helpers.cards import DRIVER, reload_module
 
 STEP = "/sys/module/lab_bench/parameters/step"
 
@@ -69,6 +69,8 @@ def test_full_vector_spills_to_the_first(guest):
 @pytest.mark.parametrize("parameters, fault", [
     ("num_comp_vectors=1", ""),
     ("", "drop-msix vector=3"),
+    ("", "catas at=2ERR_QP"),
+    pytest.param("", "status at=RST2INIT_QP", marks=pytest.mark.full),
     pytest.param("msi_x=0", "", marks=pytest.mark.full),
     pytest.param("", "status status=10 at=SW2HW_EQ after=4", marks=pytest.mark.full)])
 def test_one_vector_remains(guest, parameters, fault):
@@ -77,6 +79,26 @@ def test_one_vector_remains(guest, parameters, fault):
     assert "vectors=1" in guest.run("vectors every_vector").stdout
     assert ("Completion vector 1 does not work" in guest.console()) == bool(fault)
     assert guest.stats(0)["live_eqs"] == 3
+
+
+@pytest.mark.parametrize("isolation", [
+    "isolcpus=domain,managed_irq,1-2 irqaffinity=0",
+    pytest.param("isolcpus=1-2", marks=pytest.mark.full)], ids=["irqaffinity", "isolcpus"])
+def test_isolated_cpus_are_left_alone(boot, isolation):
+    [guest] = boot(f"--cpus 3 --driver none --card sinai --card sinai --append '{isolation}'")
+    # Started from an isolated CPU, the driver's timers would stay there by themselves.
+    trace = guest.run(f"""
+        echo 0 >/sys/bus/pci/drivers_autoprobe; modprobe ib_mthca
+        for card in $(lspci -Dnd 15b3: | cut -c-12); do
+            taskset -c 2 sh -c "echo $card >{DRIVER}/bind"; done
+        lab-sm start; trace-cmd start -e timer_expire_entry -e workqueue_execute_start
+        vectors every_vector >&2; taskset -c 1 ibv_devinfo >&2; sleep 1
+        trace-cmd stop; trace-cmd show""").stdout
+    assert set(re.findall(r"\[(\d+)\].* function=? ?mthca_", trace)) == {"000"}
+
+    rows = re.findall(r":([ \d]+) .* ib_mthca-", guest.run("cat /proc/interrupts").stdout)
+    totals = [sum(map(int, cpu)) for cpu in zip(*map(str.split, rows))]
+    assert len(rows) == 10 and totals[0] > 100 and totals[1:] == [0, 0]
 
 
 @RELOADED

@@ -5,7 +5,7 @@ import re
 
 import pytest
 
-from commands import make
+from helpers.commands import make
 from mthca_lab.options import MODELS
 from parity import compare, rows, verbs
 from parity.bench import Bench, Findings

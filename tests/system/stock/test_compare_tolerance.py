@@ -1,0 +1,88 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
+"""make compare-tolerance: how it judges, a few of its cases, and all of them for test-full."""
+
+import re
+
+import pytest
+
+from helpers.commands import make, make_refuses
+from tolerance.bench import TRAFFIC, Bench, Outcome
+from tolerance.cases import all_cases
+from tolerance.fields import BOTH, MEM_FREE
+from tolerance.verdict import EXCEPTIONS, verdict
+
+# Stock comes through each of these unharmed.
+QUICK = (
+    "always QUERY_DEV_LIM.log_max_groups=0xc", "always QUERY_DEV_LIM.log_max_eqes=0xf",
+    "always QUERY_DEV_LIM.log_max_qps=0x0", "always QUERY_FW.error_buffer_high=0xffffffff",
+    "use completion.version=0xff", "use completion.byte_count=0x12c",
+    "use completion.is_send=0x0",
+    "use event type=0x0e subtype=0xf0", "load refuse MAP_EQ first", "use refuse UNMAP_ICM all",
+    "unload refuse HW2SW_EQ first")
+
+
+def outcome(works=TRAFFIC, **harm):
+    return Outcome("", works, **harm)
+
+
+@pytest.mark.parametrize("ours, stock, expected", [
+    (outcome(), None, "ok"),
+    (outcome(()), outcome(), "FAIL"),
+    (outcome(TRAFFIC[:-1]), outcome(), "FAIL"),
+    (outcome(TRAFFIC[:-1]), outcome(TRAFFIC[:-1]), "ok"),
+    (outcome(resets=1), outcome(), "FAIL"),
+    (outcome(resets=1), outcome(resets=1), "ok"),
+    (outcome((), resets=1), outcome(("port", "QP0")), "ok"),
+    (outcome((), hangs=True), outcome(()), "FAIL"),
+    (outcome((), hangs=True), outcome((), hangs=True), "ok"),
+    (outcome(problems=("kernel: Oops",)), outcome((), problems=("kernel: Oops",)), "FAIL"),
+])
+def test_verdict(ours, stock, expected):
+    assert verdict("some case", ours, stock) == expected
+
+
+def test_an_exception_excuses_a_reset_and_no_more():
+    name = "use refuse NOP all"
+    assert verdict(name, outcome(resets=1), outcome()) == "excepted"
+    assert verdict(name, outcome((), resets=1), outcome()) == "FAIL"
+    assert verdict(name, outcome(resets=1, problems=("kernel: Oops",)), outcome()) == "FAIL"
+
+
+@pytest.mark.parametrize("family", BOTH)
+def test_no_two_cases_share_a_name(family):
+    names = [case.name for case in all_cases(family, {})]
+    assert len(set(names)) == len(names)
+
+
+def test_bad_usage():
+    make_refuses("expected one of sinai", "compare-tolerance", "ARGS=--card mlx4")
+    make_refuses("unterminated", "compare-tolerance", "ARGS='['")
+
+
+def test_a_few_cases():
+    with Bench("ours", "sinai") as bench:
+        cases = {case.name: case for case in all_cases(MEM_FREE, bench.census)}
+        for name in QUICK:
+            found = bench.run(cases[name])
+            assert found.struck and found.flawless, f"{name}: {found}\n{found.log}"
+
+        # The bench must also see harm where there is some.
+        assert bench.run(cases["use refuse NOP all"]).resets == 1
+        assert bench.run(cases["use refuse WRITE_MGM all"]).works == TRAFFIC[:-1]
+        assert not bench.run(cases["load refuse INIT_HCA first"]).works
+
+        # A refusal that the first round does not reach must not strike in the second.
+        assert bench.run(cases["use refuse RTR2RTS_QP last"]).struck
+        bench.census["use"]["RTR2RTS_QP"] += 1
+        assert not bench.run(cases["use refuse RTR2RTS_QP last"]).struck
+
+
+@pytest.mark.full
+@pytest.mark.parametrize("card", ["sinai", "tavor"])
+def test_whole_sweep(card):
+    output = make("compare-tolerance", f"ARGS=--card {card}")
+    print(output)
+    cases, missed = map(int, re.search(r"(\d+) cases, .*\((\d+) never struck", output).groups())
+    assert missed < cases / 10
+    for reason in EXCEPTIONS.values():
+        assert reason in output, "this exception is no longer needed"
