@@ -64,6 +64,111 @@ static void test_requested_drop_lingers(Rig *rig)
     g_assert_cmpuint(port_state(&rig->b), ==, 2);
 }
 
+enum { WIDTHS_ENABLED = 29, WIDTH_ACTIVE = 31, PHYSICAL = 33, SPEEDS = 35 };
+enum { POLLING = 0x20, DISABLED = 0x30, LINK_UP = 0x50 };
+
+/* Sets one byte of PortInfo and lets the link settle; returns the status. */
+static unsigned set_port_byte(Node *node, unsigned offset, uint8_t value)
+{
+    uint8_t info[64] = { [17] = node->lid, [19] = 1, [36] = 0x40 };
+    unsigned status;
+
+    info[offset] = value;
+    expect_ok(smp(node, SET, PORT_INFO, info));
+    status = get16(node->out + 4);
+    rig_run(node->rig, 100 * MILLISECOND);
+    return status;
+}
+
+static uint8_t port_byte(Node *node, unsigned offset)
+{
+    expect_ok(smp(node, GET, PORT_INFO, NULL));
+    return node->out[64 + offset];
+}
+
+static void expect_link(Rig *rig, uint8_t width)
+{
+    for (Node *node = &rig->a; node <= &rig->b; node++) {
+        g_assert_cmphex(port_byte(node, PHYSICAL) & 0xf0, ==, LINK_UP);
+        g_assert_cmpuint(port_byte(node, WIDTH_ACTIVE), ==, width);
+    }
+}
+
+static void expect_no_link(Rig *rig, uint8_t physical_of_a)
+{
+    g_assert_cmpuint(port_state(&rig->a), ==, 1);
+    g_assert_cmpuint(port_state(&rig->b), ==, 1);
+    g_assert_cmphex(port_byte(&rig->a, PHYSICAL) & 0xf0, ==, physical_of_a);
+    g_assert_cmphex(port_byte(&rig->b, PHYSICAL) & 0xf0, ==, POLLING);
+}
+
+static void test_disabled_until_enabled(Rig *rig)
+{
+    bring_up_fabric(rig);
+    expect_ok(set_port_byte(&rig->a, PHYSICAL, DISABLED));
+    expect_no_link(rig, DISABLED);
+
+    node_control(&rig->a, "link 1 down");
+    node_control(&rig->a, "link 1 up");
+    expect_ok(set_port_byte(&rig->a, WIDTHS_ENABLED, 3));
+    expect_ok(set_port_byte(&rig->b, PHYSICAL, POLLING));
+    expect_no_link(rig, DISABLED);
+
+    expect_ok(set_port_byte(&rig->a, PHYSICAL, POLLING));
+    expect_link(rig, 2);
+}
+
+static void test_width_waits_for_training(Rig *rig)
+{
+    bring_up_fabric(rig);
+    expect_ok(set_port_byte(&rig->a, WIDTHS_ENABLED, 1));
+    expect_link(rig, 2);
+    expect_ok(set_port_byte(&rig->b, PHYSICAL, POLLING));
+    expect_link(rig, 1);
+    g_assert_cmpuint(port_byte(&rig->a, WIDTHS_ENABLED), ==, 1);
+
+    g_assert_cmphex(set_port_byte(&rig->a, WIDTHS_ENABLED, 8), ==, 0x1c);
+    expect_ok(set_port_byte(&rig->a, WIDTHS_ENABLED, 255));
+    expect_link(rig, 1);
+    expect_ok(set_port_byte(&rig->a, PHYSICAL, POLLING));
+    expect_link(rig, 2);
+}
+
+static void test_width_set_while_polling(Rig *rig)
+{
+    bring_up(&rig->a);
+    expect_ok(set_port_byte(&rig->a, WIDTHS_ENABLED, 1));
+    bring_up(&rig->b);
+    expect_link(rig, 1);
+
+    expect_ok(set_port_byte(&rig->b, WIDTHS_ENABLED, 2));
+    expect_ok(set_port_byte(&rig->b, PHYSICAL, POLLING));
+    expect_no_link(rig, POLLING);
+    expect_ok(set_port_byte(&rig->a, WIDTHS_ENABLED, 3));
+    expect_link(rig, 2);
+}
+
+static void test_only_speed_is_sdr(Rig *rig)
+{
+    bring_up(&rig->a);
+    expect_ok(set_port_byte(&rig->a, SPEEDS, 1));
+    expect_ok(set_port_byte(&rig->a, SPEEDS, 15));
+    g_assert_cmphex(set_port_byte(&rig->a, SPEEDS, 3), ==, 0x1c);
+    g_assert_cmphex(port_byte(&rig->a, SPEEDS), ==, 0x11);
+}
+
+static void test_reset_forgets_port_settings(Rig *rig)
+{
+    bring_up_fabric(rig);
+    expect_ok(set_port_byte(&rig->a, WIDTHS_ENABLED, 1));
+    expect_ok(set_port_byte(&rig->a, PHYSICAL, DISABLED));
+    node_write(&rig->a, RESET_REGISTER, 1);
+    rig_run(rig, 1000 * MILLISECOND);
+    bring_up(&rig->a);
+    expect_link(rig, 2);
+    g_assert_cmpuint(port_byte(&rig->a, WIDTHS_ENABLED), ==, 3);
+}
+
 static void test_m_key(Rig *rig)
 {
     /* Key 0x99, LIDs 1 and 1, a lease of 2 s, protection level 2. */
@@ -183,6 +288,11 @@ void add_management_tests(void)
     rig_add_test_for("/management/narrow-end", "sinai,link-width=1",
                      test_one_end_is_narrow);
     rig_add_test("/management/requested-drop", test_requested_drop_lingers);
+    rig_add_test("/management/disabled", test_disabled_until_enabled);
+    rig_add_test("/management/width-waits", test_width_waits_for_training);
+    rig_add_test("/management/width-polling", test_width_set_while_polling);
+    rig_add_test("/management/speed", test_only_speed_is_sdr);
+    rig_add_test("/management/reset", test_reset_forgets_port_settings);
     rig_add_test("/management/m-key", test_m_key);
     rig_add_test("/management/no-agent", test_mads_without_agent);
     rig_add_test("/management/port-counters", test_port_counters);

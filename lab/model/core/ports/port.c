@@ -138,6 +138,18 @@ void ih_port_request_down(IhCard *card, IhPort *port, IhPhysicalState physical)
     }
 }
 
+void ih_port_enable_widths(IhCard *card, IhPort *port, uint8_t widths)
+{
+    if (port->widths_enabled == widths) {
+        return;
+    }
+    port->widths_enabled = widths;
+    /* A link keeps its width, but a port without one is training already. */
+    if (port->state == IH_PORT_DOWN && port->lingers_until == IH_NEVER) {
+        retrain(card, port);
+    }
+}
+
 void ih_port_plug(IhCard *card, IhPort *port, bool plugged)
 {
     if (port->unplugged != plugged) {

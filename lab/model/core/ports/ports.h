@@ -26,6 +26,7 @@ IhHandler ih_cmd_init_ib, ih_cmd_close_ib, ih_cmd_set_ib;
 IhStatus ih_port_for_command(IhCard *card, unsigned number, IhPort **port);
 void ih_ports_reset(IhCard *card);
 void ih_ports_run(IhCard *card);
+void ih_port_enable_widths(IhCard *card, IhPort *port, uint8_t widths);
 void ih_port_plug(IhCard *card, IhPort *port, bool plugged);
 void ih_port_hear(IhCard *card, IhPort *port, IhSignal signal);
 void ih_port_activate(IhCard *card, IhPort *port);

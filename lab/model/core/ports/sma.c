@@ -118,8 +118,6 @@ static void set_port_info(IhCard *card, IhPort *port, const uint8_t *in)
     port->lid = get16(in + 16);
     port->sm_lid = get16(in + 18);
     port->m_key_lease = get16(in + 26);
-    port->widths_enabled =
-        (in[29] & port->widths_supported) ?: port->widths_enabled;
     port->idle_physical = (in[33] & 0xf) ?: port->idle_physical;
     port->m_key_protection = in[34] >> 6;
     port->lmc = in[34] & 7;
@@ -133,6 +131,9 @@ static void set_port_info(IhCard *card, IhPort *port, const uint8_t *in)
     }
     port->subnet_timeout = in[51] & 0x1f;
     port->error_thresholds = in[53];
+    if (in[29]) {
+        ih_port_enable_widths(card, port, in[29] & port->widths_supported);
+    }
     move_port(card, port, in[32] & 0xf, in[33] >> 4);
 }
 
