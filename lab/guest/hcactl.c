@@ -22,6 +22,7 @@ static const char usage[] =
 	"  hang    go-stuck    gone [reads=N]    remove    aer [fatal=0|1]\n"
 	"  late [ms=N] [count=N|all]    status [status=N] [count=N|all]\n"
 	"  reset-fails [ms=N]    reset-ignored\n"
+	"  changed what=firmware|guid|limits\n"
 	"  bad-flash    ddr-error [syndrome=N]    ecc [overflow=0|1] [count=N]\n"
 	"  eq-overflow [eq=N]    cq-overrun [cq=N]    cq-access [cq=N]\n"
 	"  srq-error [srq=N]\n"

@@ -201,6 +201,7 @@ static void control(Actor *actor)
         "fault srq-error", "fault event type=3", "fault storm ms=1",
         "fault storm ms=1 type=1", "fault drop-msix", "fault drop-interrupts",
         "fault drop-doorbells", "fault aer", "fault remove", "fault lie",
+        "fault changed what=limits",
     };
     static const char *const triggers[] = {
         "", "", "", " after=2", " delay=1", " resets=1", " at=2RST_QP",

@@ -26,6 +26,8 @@ static void test_bad_command_lines(Rig *rig)
         { "fault hang at=LUNCH", "at does not know the name 'LUNCH'" },
         { "fault event type=1 count=all", "count does not know the name *" },
         { "fault event", "event needs type=NUMBER" },
+        { "fault changed", "changed needs what=firmware, guid or limits" },
+        { "fault changed what=hat", "what does not know the name 'hat'" },
         { "fault cq-overrun", "there is no such CQ" },
         { "fault aer", "the card has no AER capability" },
         { "link 3 up", "the port must be a number from 1 to 2*" },
@@ -352,6 +354,86 @@ static void test_narrow_lies(Rig *rig)
     expect_event(node, 2, 7);
 }
 
+enum { FIRMWARE = 1, GUIDS = 2, LIMITS = 4 };
+
+typedef struct Identity {
+    uint8_t firmware[6], guids[3][8], limits[0x100];
+} Identity;
+
+static Identity identify(Node *node)
+{
+    Identity identity;
+
+    expect_ok(command(node, QUERY_FW, 0));
+    memcpy(identity.firmware, node->out + 2, sizeof(identity.firmware));
+    expect_ok(command(node, QUERY_DEV_LIM, 0));
+    memcpy(identity.limits, node->out, sizeof(identity.limits));
+    expect_ok(smp(node, 1, 0x11, NULL)); /* Get(NodeInfo) */
+    memcpy(identity.guids, node->out + 64 + 4, sizeof(identity.guids));
+    return identity;
+}
+
+static unsigned differences(Node *node, const Identity *old)
+{
+    Identity new = identify(node);
+    unsigned guids = 0;
+
+    for (unsigned i = 0; i < 3; i++) {
+        guids += get64(old->guids[i]) != get64(new.guids[i]);
+    }
+    g_assert_true(guids == 0 || guids == 3);
+    return (guids ? GUIDS : 0) |
+           (memcmp(old->firmware, new.firmware, 6) ? FIRMWARE : 0) |
+           (memcmp(old->limits, new.limits, 0x100) ? LIMITS : 0);
+}
+
+/* The driver's QP table must be larger than what a changed card reserves. */
+static void restart(Node *node)
+{
+    reset(node);
+    start_firmware(node);
+    fill_init_hca(node);
+    put64(node->in + 0x30, node->table_base + 0x200000 + 12);
+    put64(node->in + 0x60, node->table_base + 0x300000);
+    expect_ok(command(node, INIT_HCA, 0));
+}
+
+static void test_changed(Rig *rig)
+{
+    static const char *const lines[] = {
+        [FIRMWARE] = "fault changed what=firmware",
+        [GUIDS] = "fault changed what=guid after=1",
+        [LIMITS] = "fault changed what=limits",
+    };
+    Node *node = &rig->a;
+    Identity original;
+
+    restart(node);
+    original = identify(node);
+    for (unsigned what = FIRMWARE; what <= LIMITS; what *= 2) {
+        node_control(node, lines[what]);
+        g_assert_cmpuint(differences(node, &original), ==, 0);
+        reset(node);
+        restart(node);
+        g_assert_cmpuint(differences(node, &original), ==, what);
+        node_control(node, "clear");
+        g_assert_cmpuint(differences(node, &original), ==, what);
+        restart(node);
+        g_assert_cmpuint(differences(node, &original), ==, 0);
+    }
+}
+
+static void test_changed_limits_are_enforced(Rig *rig)
+{
+    Node *node = &rig->a;
+
+    node_control(node, "fault changed what=limits");
+    restart(node);
+    expect_status(command_with(node, CONF_SPECIAL_QP, 0, 0, 0x400), 0x05);
+    expect_violation(node, "index-reserved");
+    expect_ok(command_with(node, CONF_SPECIAL_QP, 0, 0, 0x800));
+}
+
 void add_fault_tests(void)
 {
     rig_add_test_for("/faults/command-lines", "tavor", test_bad_command_lines);
@@ -372,4 +454,7 @@ void add_fault_tests(void)
     rig_add_test("/faults/dma-cut", test_cutting_dma_stops_the_card);
     rig_add_test("/faults/lies", test_lies);
     rig_add_test("/faults/narrow-lies", test_narrow_lies);
+    rig_add_test_for("/faults/changed", "tavor", test_changed);
+    rig_add_test_for("/faults/changed-limits", "tavor",
+                     test_changed_limits_are_enforced);
 }

@@ -323,7 +323,10 @@ void ih_fault_outlive_reset(IhCard *card, IhFaultKind kind)
     if (fault->options.resets != IH_ALL) {
         fault->options.resets--;
     }
-    start(card, kind);
+    /* While it awaited its trigger again, a reset would undo the change. */
+    if (kind != IH_FAULT_CHANGED) {
+        start(card, kind);
+    }
 }
 
 void ih_fault_on_reset(IhCard *card)

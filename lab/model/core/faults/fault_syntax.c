@@ -40,6 +40,7 @@ static const struct {
     [IH_FAULT_LIE] = { "lie",
                        "only type attribute percent seed count word value mask",
                        "percent=100 seed=1 count=all mask=0xffffffff" },
+    [IH_FAULT_CHANGED] = { "changed", "what", "resets=all" },
 };
 
 static const struct {
@@ -81,6 +82,7 @@ static const struct {
     OPTION("value", value, 0, UINT32_MAX),
     OPTION("mask", mask, 1, UINT32_MAX),
     OPTION("attribute", attribute, 1, UINT16_MAX),
+    OPTION("what", what, IH_CHANGE_FIRMWARE, IH_CHANGE_LIMITS),
 #undef OPTION
 };
 
@@ -101,6 +103,9 @@ static const struct {
     { IH_FAULT_CATAS, "type=uplink", 3 },
     { IH_FAULT_CATAS, "type=ddr", 4 },
     { IH_FAULT_CATAS, "type=parity", 5 },
+    { IH_FAULT_CHANGED, "what=firmware", IH_CHANGE_FIRMWARE },
+    { IH_FAULT_CHANGED, "what=guid", IH_CHANGE_GUID },
+    { IH_FAULT_CHANGED, "what=limits", IH_CHANGE_LIMITS },
 };
 
 const char *ih_fault_name(IhFaultKind kind)
@@ -209,6 +214,9 @@ bool ih_fault_parse(char **words, IhFaultKind *kind, IhFaultOptions *options,
     }
     if (*kind == IH_FAULT_EVENT && options->type == IH_UNSET) {
         return ih_fail(error, "event needs type=NUMBER");
+    }
+    if (*kind == IH_FAULT_CHANGED && options->what == IH_CHANGE_NONE) {
+        return ih_fail(error, "changed needs what=firmware, guid or limits");
     }
     return true;
 }

@@ -38,6 +38,7 @@ static void decode_tables(IhCard *card, const uint8_t *in, IhHca *hca)
 {
     IhTable *tables = hca->tables;
     uint64_t uars = IH_UAR_SIZE >> hca->log_uar_page;
+    uint32_t reserved_qps = BIT(ih_log_reserved_qps(card));
     uint32_t reserved_mtts = BIT(IH_LOG_RESERVED_MTTS);
 
     if (ih_mem_free(card)) {
@@ -49,11 +50,10 @@ static void decode_tables(IhCard *card, const uint8_t *in, IhHca *hca)
     } else {
         reserved_mtts *= hca->mtt_alignment / 8;
     }
-    tables[IH_TABLE_QPC] =
-        counted_table(in + 0x30, 5, 256, BIT(IH_LOG_RESERVED_QPS));
+    tables[IH_TABLE_QPC] = counted_table(in + 0x30, 5, 256, reserved_qps);
     tables[IH_TABLE_EXTENDED_QPC] = (IhTable) {
         get64(in + 0x60), tables[IH_TABLE_QPC].entries,
-        card->chip->extended_qpc_size, BIT(IH_LOG_RESERVED_QPS)
+        card->chip->extended_qpc_size, reserved_qps
     };
     if (ih_has_srqs(card)) {
         tables[IH_TABLE_SRQC] =

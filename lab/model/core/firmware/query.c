@@ -27,7 +27,7 @@ IhStatus ih_cmd_query_ddr(IhCard *card, IhCommand *cmd)
 
 IhStatus ih_cmd_query_fw(IhCard *card, IhCommand *cmd)
 {
-    uint64_t version = card->config.firmware;
+    uint64_t version = ih_firmware_version(card);
     uint64_t registers = ih_bar_address(card, IH_BAR_REGISTERS);
     uint64_t ddr_end = card->memory.ddr_start + card->memory.ddr_size;
     uint8_t *out = cmd->out;
@@ -61,7 +61,8 @@ IhStatus ih_cmd_query_fw(IhCard *card, IhCommand *cmd)
 
 bool ih_has_srqs(const IhCard *card)
 {
-    return ih_mem_free(card) || card->config.firmware >= IH_FIRMWARE(3, 1, 0);
+    return ih_mem_free(card) ||
+           ih_firmware_version(card) >= IH_FIRMWARE(3, 1, 0);
 }
 
 static void report_object_limits(const IhCard *card, uint8_t *out)
@@ -71,7 +72,7 @@ static void report_object_limits(const IhCard *card, uint8_t *out)
 
     put_bits(out + 0x10, 31, 24, log_max_wqes); /* of an SRQ */
     put_bits(out + 0x10, 23, 16, log_max_wqes);
-    put_bits(out + 0x10, 11, 8, IH_LOG_RESERVED_QPS);
+    put_bits(out + 0x10, 11, 8, ih_log_reserved_qps(card));
     put_bits(out + 0x10, 4, 0, IH_LOG_MAX_QPS);
     put_bits(out + 0x14, 31, 28, IH_LOG_RESERVED_SRQS);
     put_bits(out + 0x14, 20, 16, IH_LOG_MAX_SRQS);
@@ -105,7 +106,7 @@ static void report_port_limits(const IhCard *card, uint8_t *out)
     put_bits(out + 0x34, 3, 0, card->chip->ports);
     put_bits(out + 0x38, 3, 0, IH_LOG_GIDS);
     /* Old firmware leaves the mask of static rates empty. */
-    if (card->config.firmware >= card->chip->firmware) {
+    if (ih_firmware_version(card) >= card->chip->firmware) {
         put_bits(out + 0x3c, 31, 16, ih_mem_free(card) ? 0xf : 0x3);
     }
     put_bits(out + 0x3c, 3, 0, IH_LOG_PKEYS);

@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /* What a card forgets when it is reset or loses power. */
+#include "../base/base.h"
 #include "../memory/memory.h"
 #include "../ports/ports.h"
 #include "firmware.h"
@@ -36,6 +37,9 @@ void ih_forget_everything(IhCard *card)
 void ih_reset(IhCard *card)
 {
     ih_forget_everything(card);
+    card->change = ih_fault_active(card, IH_FAULT_CHANGED)
+                       ? card->faults[IH_FAULT_CHANGED].options.what
+                       : IH_CHANGE_NONE;
     ih_ports_reset(card);
     card->host->set_intx(card->opaque, false);
     card->stats.last_reset_ns = ih_now(card);

@@ -11,6 +11,8 @@
 
 #define MELLANOX_GUID UINT64_C(0x0002c90200000000)
 #define GUIDS_PER_CARD 4
+/* Between the bits of the index and of the base, so no other card has it. */
+#define CHANGED_GUID 0x8000
 #define FIRMWARE_CAPABILITIES 0x02500a68
 #define LINGER_TIME (50 * IH_MILLISECOND)
 
@@ -208,6 +210,9 @@ void ih_ports_reset(IhCard *card)
 
     card->node_guid = MELLANOX_GUID | config->guid_base << 16 |
                       (config->index + 1) * GUIDS_PER_CARD;
+    if (card->change == IH_CHANGE_GUID) {
+        card->node_guid |= CHANGED_GUID;
+    }
     card->system_guid = card->node_guid + 3;
     for (unsigned i = 0; i < card->chip->ports; i++) {
         IhPort *port = &card->ports[i];

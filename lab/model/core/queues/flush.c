@@ -124,7 +124,7 @@ static void flush_receive_slot(Flush *flush, uint32_t addr)
     const IhQueueShape *shape = &flush->qp->attr.rq;
     const IhCard *card = flush->card;
 
-    if (card->config.firmware <= card->chip->bad_address_firmware &&
+    if (ih_firmware_version(card) <= card->chip->bad_address_firmware &&
         addr == ih_slot_address(shape, shape->slots - 1)) {
         addr = shape->base - 1;
     }

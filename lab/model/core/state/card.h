@@ -105,6 +105,7 @@ struct IhCard {
     bool running;
     uint64_t serial; /* orders objects by creation */
 
+    IhChange change; /* how the last reset made it differ from its keys */
     bool resetting;
     int64_t reset_ends;
     bool dead; /* no DMA, event or reply until the next reset */
@@ -136,6 +137,16 @@ struct IhCard {
 static inline bool ih_mem_free(const IhCard *card)
 {
     return card->chip->mem_free;
+}
+
+static inline uint64_t ih_firmware_version(const IhCard *card)
+{
+    return card->config.firmware + (card->change == IH_CHANGE_FIRMWARE);
+}
+
+static inline unsigned ih_log_reserved_qps(const IhCard *card)
+{
+    return IH_LOG_RESERVED_QPS + (card->change == IH_CHANGE_LIMITS);
 }
 
 static inline int64_t ih_now(const IhCard *card)

@@ -29,6 +29,7 @@ typedef enum IhFaultKind {
     IH_FAULT_AER,
     IH_FAULT_REMOVE,
     IH_FAULT_LIE,
+    IH_FAULT_CHANGED,
     IH_FAULT_COUNT,
 } IhFaultKind;
 
@@ -37,6 +38,13 @@ typedef enum IhLieTarget {
     IH_LIE_COMPLETIONS,
     IH_LIE_REPLIES,
 } IhLieTarget;
+
+typedef enum IhChange {
+    IH_CHANGE_NONE,
+    IH_CHANGE_FIRMWARE,
+    IH_CHANGE_GUID,
+    IH_CHANGE_LIMITS,
+} IhChange;
 
 /* An option that was not given, and a count without end. */
 #define IH_UNSET UINT32_MAX
@@ -50,6 +58,7 @@ typedef struct IhFaultOptions {
     uint32_t reads, count, ms, status, syndrome;
     uint32_t eq, object, vector;
     uint32_t only, percent, seed, word, value, mask, attribute;
+    uint32_t what;
     bool has_value;
 } IhFaultOptions;
 
