@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
-"""Build the working tree's own guest code: the driver, test modules and programs.
+"""Build the working tree's own guest code: the driver, other modules and programs.
 
 Sources are copied to a folder in the cache and built there, so the checkout stays
 clean and only what has changed is compiled again.
@@ -28,6 +28,8 @@ GCOV_NOTES = ("mthca_*.gcno", "*/*.gcno")
 GCOV_ORIGIN = "origin"  # A file that names the folder in which the module was built.
 STRICT = ("W=1", "CFLAGS_MODULE=-Werror", "KDOC_WERROR=1")
 SPARSE = ("C=1", "CF=-Wsparse-error")
+# The folders of the guest's other modules, by the name of their product.
+GUEST_MODULES = {"lab-modules": "lab/guest/kmod", "test-modules": "tests/guest/kmod"}
 LINK_ORDER = "ib_mthca.mod"  # Lists the objects as Kbuild does.
 
 
@@ -131,13 +133,15 @@ def driver_objects(kernel: Headers) -> Path:
     return checked_driver(kernel, sparse=True).with_name("objects")
 
 
-def _test_module_sources() -> cache.Sources:
-    return cache.read_sources(CHECKOUT / "tests/guest/kmod", ("Kbuild", "*.[ch]"))
-
-
-def test_modules(kernel: Kernel) -> list[Path]:
-    folder = _modules("the test modules", "test-modules", _test_module_sources(), kernel)
-    return sorted(folder.glob("*.ko"))
+def guest_modules(kernel: Kernel, strict: bool = False) -> list[Path]:
+    """Build the lab's and the tests' modules; if strict, fail when W=1 warns."""
+    modules: list[Path] = []
+    for kind, folder in GUEST_MODULES.items():
+        sources = cache.read_sources(CHECKOUT / folder, ("Kbuild", "*.[ch]"))
+        built = _modules(f"{folder}{' with W=1' * strict}", "check-" * strict + kind, sources,
+                         kernel, STRICT * strict)
+        modules += sorted(built.glob("*.ko"))
+    return modules
 
 
 def check_modules(kernel: Kernel) -> None:
@@ -147,8 +151,7 @@ def check_modules(kernel: Kernel) -> None:
     # Debian's kernels lack KUnit, so the suites compile but their symbols stay unresolved.
     _modules("the KUnit suites with W=1", "check-kunit", sources, kernel,
              (*STRICT, KUNIT, "KBUILD_MODPOST_WARN=1"))
-    _modules("the test modules with W=1", "check-test-modules", _test_module_sources(), kernel,
-             STRICT)
+    guest_modules(kernel, strict=True)
 
 
 def programs() -> Path:

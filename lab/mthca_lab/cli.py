@@ -69,7 +69,7 @@ def _build_all(kernel_name: str) -> None:
     rootfs.build()
     checkout.programs()
     kernel = kernels.build(kernel_name)
-    checkout.test_modules(kernel)
+    checkout.guest_modules(kernel)
     checkout.driver(kernel)
 
 

@@ -103,6 +103,8 @@ def hardware(options: Options, qemu: Qemu, plugs: dict[int, Plug], logs: Path) -
         "-smp", str(options.cpus), "-m", f"{options.memory_mib}M",
         # Leave hot-plug and error reporting to the guest's native PCIe drivers.
         "-global", "ICH9-LPC.acpi-pci-hotplug-with-bridge-support=off",
+        # Waking from S3 would reset the virtio devices. Without it, "mem" is suspend-to-idle.
+        "-global", "ICH9-LPC.disable_s3=1",
         "-chardev", f"file,id=console,path={_escaped(logs / 'console.log')}",
         "-serial", "chardev:console",
     ]

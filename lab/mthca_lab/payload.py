@@ -40,7 +40,7 @@ def _install_modules(options: Options, kernel: Kernel, profiled: Path | None, la
     tree = layer / "usr/lib/modules" / kernel.modules.name
     shutil.copytree(kernel.modules, tree)
     (tree / "extra").mkdir()
-    for module in checkout.test_modules(kernel):
+    for module in checkout.guest_modules(kernel):
         shutil.copy(module, tree / "extra")
     driver = next(tree.rglob("ib_mthca.ko"))
     if options.module:

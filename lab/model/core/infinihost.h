@@ -116,7 +116,7 @@ typedef struct IhHost {
     uint64_t (*bar_address)(void *opaque, unsigned bar);
     void (*set_intx)(void *opaque, bool level);
     void (*send_message)(void *opaque, unsigned vector);
-    /* A software reset has ended: configuration space goes back to power-on. */
+    /* A reset has ended: configuration space goes back to power-on. */
     void (*clear_config)(void *opaque);
     void (*report_bus_error)(void *opaque, bool fatal);
     void (*set_present)(void *opaque, bool present);
@@ -136,6 +136,8 @@ IhCard *ih_card_new(const IhConfig *config, const IhHost *host, void *opaque,
                     uint8_t *ddr);
 void ih_card_free(IhCard *card);
 void ih_card_bus_reset(IhCard *card);
+/* The power goes and comes back. */
+void ih_card_cut_power(IhCard *card);
 void ih_card_run(IhCard *card);
 
 /* False while the card is resetting or gone: reads then return all ones. */

@@ -259,6 +259,12 @@ static void infinihost_reset_hold(Object *obj, ResetType type)
     }
 }
 
+void infinihost_cut_power(InfiniHost *s)
+{
+    infinihost_config_clear_sticky(s);
+    ih_card_cut_power(s->card);
+}
+
 static void set_key(Object *obj, Visitor *v, const char *name, void *opaque,
                     Error **errp)
 {

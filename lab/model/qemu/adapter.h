@@ -56,10 +56,14 @@ struct InfiniHost {
     bool clearing_config;
 };
 
+/* adapter.c */
+void infinihost_cut_power(InfiniHost *s);
+
 /* config_space.c */
 bool infinihost_config_init(InfiniHost *s, Error **errp);
 void infinihost_config_exit(InfiniHost *s);
 void infinihost_config_reset(InfiniHost *s);
+void infinihost_config_clear_sticky(InfiniHost *s);
 uint32_t infinihost_config_read(PCIDevice *dev, uint32_t addr, int len);
 void infinihost_config_write(PCIDevice *dev, uint32_t addr, uint32_t value,
                              int len);

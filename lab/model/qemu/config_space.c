@@ -182,7 +182,7 @@ bool infinihost_config_init(InfiniHost *s, Error **errp)
         infinihost_config_exit(s);
         return false;
     }
-    s->power_on_config = g_memdup2(dev->config, PCI_CONFIG_SPACE_SIZE);
+    s->power_on_config = g_memdup2(dev->config, pci_config_size(dev));
     return true;
 }
 
@@ -208,6 +208,17 @@ void infinihost_config_reset(InfiniHost *s)
     memcpy(dev->config + PCI_CONFIG_HEADER_SIZE,
            s->power_on_config + PCI_CONFIG_HEADER_SIZE,
            PCI_CONFIG_SPACE_SIZE - PCI_CONFIG_HEADER_SIZE);
+}
+
+void infinihost_config_clear_sticky(InfiniHost *s)
+{
+    PCIDevice *dev = PCI_DEVICE(s);
+
+    if (has_aer(dev)) {
+        memcpy(dev->config + AER_OFFSET, s->power_on_config + AER_OFFSET,
+               PCI_ERR_SIZEOF);
+        dev->exp.aer_log.log_num = 0;
+    }
 }
 
 uint32_t infinihost_config_read(PCIDevice *dev, uint32_t addr, int len)

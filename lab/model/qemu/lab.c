@@ -2,9 +2,10 @@
 /*
  * The lab's own device: the log, the packet capture and hcactl's side channel.
  *
- * BAR 0 is a text buffer followed by one register. The guest writes a command
- * line to the buffer, then anything to the register. The buffer then holds the
- * reply, and the register reads 0 on success and 1 on failure.
+ * BAR 0 is a text buffer followed by two registers. The guest writes a command
+ * line to the buffer, then anything to the first. The buffer then holds the
+ * reply, and the register reads 0 on success and 1 on failure. A write to the
+ * second cuts the power of every card for a moment.
  */
 #include "qemu/osdep.h"
 #include "hw/qdev-properties.h"
@@ -20,6 +21,7 @@
 #define PCI_DEVICE_ID_INFINIHOST_LAB 0x1bca
 #define TEXT_SIZE 0x2000
 #define REG_RUN TEXT_SIZE
+#define REG_CUT_POWER (TEXT_SIZE + 4)
 #define BAR_SIZE (2 * TEXT_SIZE)
 
 typedef struct Output {
@@ -109,6 +111,15 @@ static void run_command(InfiniHostLab *lab)
     pstrcpy(lab->text, TEXT_SIZE, lab->failed ? error->message : reply->str);
 }
 
+static void cut_power(InfiniHostLab *lab)
+{
+    for (unsigned i = 0; i < INFINIHOST_MAX_CARDS; i++) {
+        if (lab->cards[i]) {
+            infinihost_cut_power(lab->cards[i]);
+        }
+    }
+}
+
 static uint64_t lab_read(void *opaque, hwaddr addr, unsigned size)
 {
     InfiniHostLab *lab = opaque;
@@ -124,6 +135,8 @@ static void lab_write(void *opaque, hwaddr addr, uint64_t value, unsigned size)
         stl_le_p(lab->text + addr, value);
     } else if (addr == REG_RUN) {
         run_command(lab);
+    } else if (addr == REG_CUT_POWER) {
+        cut_power(lab);
     }
 }
 

@@ -354,6 +354,48 @@ static void test_narrow_lies(Rig *rig)
     expect_event(node, 2, 7);
 }
 
+static void test_power_cut(Rig *rig)
+{
+    Node *node = &rig->a;
+    Qp a, b;
+
+    connect_pair(rig, RC, &a, &b);
+    node->ddr[RAM_SIZE - 1] = 1;
+    ih_card_cut_power(node->card);
+    rig_run(rig, MILLISECOND);
+    g_assert_cmpuint(node_stat(node, "power_cuts"), ==, 1);
+    g_assert_cmpuint(node_stat(node, "resets"), ==, 0);
+    g_assert_cmpuint(node_stat(node, "live_qps"), ==, 0);
+    g_assert_cmpuint(node_stat(node, "live_firmware_pages"), ==, 0);
+    g_assert_cmpuint(node->config_clears, ==, 1);
+    g_assert_true(node->mem_free || !node->ddr[RAM_SIZE - 1]);
+    expect_event(&rig->b, 0x09, 0); /* its port has gone down */
+    bring_up(node);
+}
+
+static void test_power_cut_revives(Rig *rig)
+{
+    static const char *const deaths[] = {
+        "fault catas", "fault hang", "fault gone", "fault go-stuck",
+    };
+    Node *node = &rig->a;
+
+    for (size_t i = 0; i < G_N_ELEMENTS(deaths); i++) {
+        node_control(node, deaths[i]);
+        ih_card_cut_power(node->card);
+        g_assert_cmphex(node_read(node, ERROR_BUFFER), ==, 0);
+        expect_ok(first_command(node));
+    }
+    node_control(node, "fault reset-fails");
+    reset(node);
+    ih_card_cut_power(node->card);
+    expect_ok(first_command(node));
+
+    node_control(node, "fault remove");
+    ih_card_cut_power(node->card);
+    g_assert_false(ih_card_answers(node->card));
+}
+
 enum { FIRMWARE = 1, GUIDS = 2, LIMITS = 4 };
 
 typedef struct Identity {
@@ -454,6 +496,8 @@ void add_fault_tests(void)
     rig_add_test("/faults/dma-cut", test_cutting_dma_stops_the_card);
     rig_add_test("/faults/lies", test_lies);
     rig_add_test("/faults/narrow-lies", test_narrow_lies);
+    rig_add_test("/faults/power-cut", test_power_cut);
+    rig_add_test("/faults/power-cut-revives", test_power_cut_revives);
     rig_add_test_for("/faults/changed", "tavor", test_changed);
     rig_add_test_for("/faults/changed-limits", "tavor",
                      test_changed_limits_are_enforced);

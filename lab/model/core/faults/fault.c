@@ -339,6 +339,15 @@ void ih_fault_on_reset(IhCard *card)
     card->dead |= ih_fault_active(card, IH_FAULT_REMOVE);
 }
 
+void ih_fault_on_power_cut(IhCard *card)
+{
+    /* A card that is gone outlasts resets because it cannot hear them. */
+    if (ih_fault_active(card, IH_FAULT_GONE)) {
+        ih_fault_clear(card, IH_FAULT_GONE);
+    }
+    ih_fault_on_reset(card);
+}
+
 static void run_storm(IhCard *card)
 {
     IhFault *fault = &card->faults[IH_FAULT_STORM];

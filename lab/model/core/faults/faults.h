@@ -8,6 +8,7 @@
 /* fault.c */
 void ih_fault_on_command(IhCard *card, IhCommand *cmd);
 void ih_fault_on_reset(IhCard *card);
+void ih_fault_on_power_cut(IhCard *card);
 /* Charges a reset to one fault, which ends or returns. */
 void ih_fault_outlive_reset(IhCard *card, IhFaultKind kind);
 void ih_fault_run(IhCard *card);

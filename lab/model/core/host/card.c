@@ -43,6 +43,29 @@ void ih_card_bus_reset(IhCard *card)
     ih_fault_on_reset(card);
 }
 
+/* Spares the blank pages, for which the host has not had to find memory. */
+static void erase_ddr(IhCard *card)
+{
+    static const uint8_t blank[IH_PAGE_SIZE];
+    uint64_t size = ih_config_ddr_size(&card->config);
+
+    for (uint64_t offset = 0; offset < size; offset += IH_PAGE_SIZE) {
+        if (memcmp(card->ddr + offset, blank, IH_PAGE_SIZE)) {
+            memset(card->ddr + offset, 0, IH_PAGE_SIZE);
+        }
+    }
+}
+
+void ih_card_cut_power(IhCard *card)
+{
+    ih_trace(card, "power cut");
+    card->stats.power_cuts++;
+    ih_reset(card);
+    erase_ddr(card);
+    card->host->clear_config(card->opaque);
+    ih_fault_on_power_cut(card);
+}
+
 void ih_card_run(IhCard *card)
 {
     card->running = true;

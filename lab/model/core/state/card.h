@@ -79,7 +79,7 @@ typedef struct IhStats {
     uint64_t interrupts, vector_interrupts[IH_VECTORS];
     uint64_t events, completions, eq_writes;
     uint64_t dma_reads, dma_writes, dma_blocked;
-    uint64_t resets, bus_resets, faults, lies;
+    uint64_t resets, bus_resets, power_cuts, faults, lies;
     uint64_t violations, misuses, leaked_objects;
     uint64_t packets_sent, packets_received, packets_lost;
     uint64_t retries, rnr_naks, sequence_naks, duplicates;
