@@ -88,6 +88,13 @@ def test_options_shape_the_guest(tmp_path):
     assert (share / "result").read_text() == "written\n"
 
 
+@pytest.mark.parametrize("card", ["sinai"])
+@pytest.mark.lab("--driver stock --card {card} --card {card}")
+def test_guest_has_bonding(guest):
+    bonds = guest.run("modprobe bonding; cat /sys/class/net/bonding_masters; rmmod bonding")
+    assert bonds.stdout == "bond0\n"
+
+
 @pytest.mark.full
 def test_icount_skips_idle_time():
     done = lab(*BARE, "--icount", "--timeout", "300", "--", "sh", "-c", "sleep 400; nproc")
