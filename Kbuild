@@ -13,10 +13,10 @@ endif
 
 # Stable kernels take backports, so look for features rather than at the version.
 mthca-headers := $(addprefix $(srctree)/include/,rdma/ib_verbs.h rdma/ib_umem.h net/devlink.h \
-	linux/aer.h linux/hrtimer.h)
+	linux/aer.h linux/hrtimer.h linux/mm.h)
 mthca-features := ib_dmah ib_umem_get_va resize_user_cq default_graceful_period hrtimer_setup \
 	devlink_set_features devlink_info_driver_name_put pci_enable_pcie_error_reporting \
-	fill_res_srq_entry
+	fill_res_srq_entry zap_special_vma_range
 ccflags-y += $(addprefix -DMTHCA_HAS_,$(sort \
 	$(shell grep -how $(addprefix -e ,$(mthca-features)) $(mthca-headers))))
 ccflags-y += $(shell grep -A1 -w create_cq $(srctree)/include/rdma/ib_verbs.h | \
@@ -40,21 +40,23 @@ ib_mthca-$(CONFIG_NET_DEVLINK) += device/devlink.o
 ib_mthca-y += device/recovery.o
 ib_mthca-$(CONFIG_NET_DEVLINK) += device/health.o
 ib_mthca-y += $(addprefix device/, \
-	start_stop.o probe_order.o page_test.o vectors.o loopback.o interrupts.o)
+	start_stop.o restore.o probe_order.o page_test.o vectors.o loopback.o interrupts.o)
 ib_mthca-y += mthca_provider.o mthca_catas.o
 ib_mthca-y += $(addprefix stats/, hw_counters.o diag_counters.o restrack.o)
-ib_mthca-y += $(addprefix verbs/, qp_modify.o srq.o ah.o mcast.o pd.o ucontext.o)
+ib_mthca-y += $(addprefix verbs/, \
+	lost.o qp_modify.o qp_context.o srq.o ah.o mcast.o pd.o ucontext.o)
 ib_mthca-y += mthca_qp.o mthca_cq.o
 ib_mthca-y += $(addprefix datapath/, \
-	post_send.o post_recv.o special_qp.o poll_cq.o error_cqe.o flush.o cq_ring.o \
-	work_queue.o)
-ib_mthca-y += $(addprefix port/, mad.o perf_counters.o link.o port.o path.o)
+	rewind.o user_cq.o post_send.o post_recv.o special_qp.o poll_cq.o error_cqe.o flush.o \
+	cq_ring.o work_queue.o)
+ib_mthca-y += $(addprefix port/, \
+	mad.o offline_agent.o perf_counters.o link.o traps.o port.o attributes.o path.o)
 ib_mthca-y += mthca_eq.o events/async.o events/overrun.o
 ib_mthca-y += $(addprefix memory/, \
-	mr.o ring.o mpt.o doorbell.o object_table.o icm.o profile.o quarantine.o)
+	mmap.o mr.o ring.o mpt.o doorbell.o object_table.o icm.o profile.o quarantine.o)
 ib_mthca-y += $(addprefix firmware/, query.o commands.o)
 ib_mthca-y += mthca_cmd.o
-ib_mthca-y += $(addprefix base/, fatal.o reset.o trace.o names.o params.o cpus.o)
+ib_mthca-y += $(addprefix base/, online.o fatal.o reset.o trace.o names.o params.o cpus.o)
 
 ib_mthca-$(CONFIG_INFINIBAND_MTHCA_KUNIT_TEST) += $(addprefix tests/kunit/, \
 	fake.o profile_test.o fault_test.o event_test.o layout_test.o post_test.o \

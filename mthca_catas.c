@@ -7,15 +7,15 @@
  * finds firmware that has stopped working without a report.
  *
  * However the card died, the report here comes next: the dump in the log,
- * IB_EVENT_DEVICE_FATAL, and then a completion for all outstanding kernel
- * work. device/recovery.c takes over from there.
+ * IB_EVENT_DEVICE_FATAL, links that go down, and an error on every queue that
+ * the card has lost. device/recovery.c takes over from there.
  */
 
 #include "base/base.h"
 #include "datapath/datapath.h"
 #include "device/device.h"
-#include "events/events.h"
 #include "firmware/firmware.h"
+#include "port/port.h"
 #include "verbs/verbs.h"
 
 #define MTHCA_HEARTBEAT		(5 * HZ)
@@ -50,7 +50,7 @@ static void mthca_heartbeat(struct work_struct *work)
 
 	if (delay > 0) {
 		dev->catas.refused_nops = 0;
-	} else if (!mthca_fw_nop(dev, false)) {
+	} else if (mthca_is_offline(dev) || !mthca_fw_nop(dev, false)) {
 		dev->catas.refused_nops = 0;
 		delay = MTHCA_HEARTBEAT;
 	} else if (++dev->catas.refused_nops < MTHCA_NOP_TRIES) {
@@ -104,56 +104,60 @@ static void mthca_raise_fatal(struct mthca_dev *dev)
 	ib_unregister_event_handler(&delivery.handler);
 }
 
+/**
+ * mthca_give_up_in_place() - decide that the device will not outlive the next reset
+ * @dev: the device
+ * @reason: for the log; NULL if it is being stopped anyway, or has one already
+ *
+ * Verbs stop waiting, and what was kept for after the reset is flushed.
+ */
+void mthca_give_up_in_place(struct mthca_dev *dev, const char *reason)
+{
+	scoped_guard(spinlock_irq, &dev->card->fatal.lock) {
+		if (reason && dev->online.in_place)
+			dev->online.fallback_reason = reason;
+		WRITE_ONCE(dev->online.in_place, false);
+	}
+	mthca_set_restore_due(dev, false);
+	mthca_fail_objects(dev);
+}
+
 static void mthca_report(struct work_struct *work)
 {
 	struct mthca_dev *dev = container_of(work, struct mthca_dev, catas.report_work);
 	struct mthca_card *card = dev->card;
+	enum mthca_cause cause;
+	bool has_news;
 
 	/* Once the lock is free, the card is cut off and the dump complete. */
-	spin_lock_irq(&card->fatal.lock);
-	spin_unlock_irq(&card->fatal.lock);
+	scoped_guard(spinlock_irq, &card->fatal.lock)
+		cause = dev->catas.faulted ? card->fatal.dump.cause : MTHCA_CAUSE_NONE;
 
 	/* The event first: a slow console would hold it up. */
-	if (ib_device_try_get(&dev->ibdev)) {
+	has_news = dev->catas.was_online && ib_device_try_get(&dev->ibdev);
+	if (has_news)
 		mthca_raise_fatal(dev);
+	if (cause)
+		mthca_log_fault(dev, &card->fatal.dump);
+	if (has_news) {
+		mthca_links_lost(dev);
 		ib_device_put(&dev->ibdev);
 	}
-	mthca_log_fault(dev, &card->fatal.dump);
 
-	/* Pairs with mthca_poll_cq(). */
-	smp_store_release(&dev->catas.flushing, true);
-	mthca_request_flush(dev);
+	/* An object that was being created is then either in its table or gone. */
+	mthca_wait_for_card_users(dev);
+	if (cause == MTHCA_CAUSE_LOST)
+		mthca_give_up_in_place(dev, "the card was lost");
+	else if (!READ_ONCE(mthca_params.recover_in_place))
+		mthca_give_up_in_place(dev, "recover_in_place is off");
+	else
+		mthca_fail_objects(dev);
 	queue_work(card->wq, &card->recovery.fault_work);
-}
-
-static void mthca_flush_cq(struct mthca_eq *eq, void *notifier)
-{
-	mthca_cq_flush(container_of(notifier, struct mthca_cq, notifier));
-}
-
-static void mthca_flush_qp(struct mthca_eq *eq, void *qp)
-{
-	mthca_qp_flush(qp);
-}
-
-/* Raises the events that a dead card owes its kernel consumers. */
-static void mthca_flush(struct work_struct *work)
-{
-	struct mthca_dev *dev = container_of(work, struct mthca_dev, catas.flush_work);
-
-	/* Consumers exist only while the core holds the device. */
-	if (!READ_ONCE(dev->catas.flushing) || !ib_device_try_get(&dev->ibdev))
-		return;
-
-	for (int i = 0; i < dev->events.num_eqs; i++)
-		mthca_eq_sync(&dev->events.eq[i]);
-	mthca_visit_objects(mthca_async_eq(dev), &dev->cqs, mthca_flush_cq);
-	mthca_visit_objects(mthca_async_eq(dev), &dev->qps, mthca_flush_qp);
-	ib_device_put(&dev->ibdev);
 }
 
 int mthca_catas_start(struct mthca_dev *dev)
 {
+	dev->catas.refused_nops = 0;
 	mthca_catas_rearm(dev);
 	if (mthca_params.idle_nop)
 		mthca_queue_delayed(dev->card, &dev->catas.heartbeat, MTHCA_HEARTBEAT);
@@ -164,7 +168,7 @@ int mthca_catas_start(struct mthca_dev *dev)
 void mthca_catas_stop(struct mthca_dev *dev)
 {
 	cancel_delayed_work_sync(&dev->catas.heartbeat);
-	timer_shutdown_sync(&dev->catas.timer);
+	timer_delete_sync(&dev->catas.timer);
 }
 
 void mthca_catas_init(struct mthca_dev *dev)
@@ -172,11 +176,13 @@ void mthca_catas_init(struct mthca_dev *dev)
 	timer_setup(&dev->catas.timer, mthca_catas_poll, 0);
 	INIT_DELAYED_WORK(&dev->catas.heartbeat, mthca_heartbeat);
 	INIT_WORK(&dev->catas.report_work, mthca_report);
-	INIT_WORK(&dev->catas.flush_work, mthca_flush);
+	mthca_flush_init(dev);
+	INIT_WORK(&dev->flush.cq_error_work, mthca_cq_error_work);
 }
 
 void mthca_catas_cleanup(struct mthca_dev *dev)
 {
 	flush_work(&dev->catas.report_work);
-	cancel_work_sync(&dev->catas.flush_work);
+	cancel_work_sync(&dev->flush.cq_error_work);
+	cancel_work_sync(&dev->flush.work);
 }

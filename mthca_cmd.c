@@ -344,13 +344,36 @@ static int mthca_execute(struct mthca_dev *dev, struct mthca_cmd *cmd)
 	return err;
 }
 
+static bool mthca_may_send(const struct mthca_dev *dev, const struct mthca_cmd *cmd)
+{
+	if (mthca_is_offline(dev) && mthca_is_restorer(dev))
+		return true;
+	if (cmd->installed)
+		return mthca_is_installed(dev, READ_ONCE(*cmd->installed));
+	return !mthca_is_offline(dev);
+}
+
+/* A command that was meant for the card before a reset must not reach the one after it. */
+static int mthca_execute_in_epoch(struct mthca_dev *dev, struct mthca_cmd *cmd)
+{
+	int err = -EIO;
+
+	if (!down_read_trylock(&dev->online.access))
+		return err;
+	if (mthca_may_send(dev, cmd))
+		err = dev->cmd.execute(dev, cmd);
+	up_read(&dev->online.access);
+	return err;
+}
+
 /**
  * mthca_cmd_run() - run a firmware command and wait for its answer
  * @dev: the device
  * @cmd: the command; its results are filled in
  *
  * Return: 0, the errno of the card's status, -EBUSY or -EAGAIN if the command
- * killed the card by timing out, or -EIO if the card is dead.
+ * killed the card by timing out, or -EIO with no status if the device is offline or
+ * the card does not have the object.
  */
 int mthca_cmd_run(struct mthca_dev *dev, struct mthca_cmd *cmd)
 {
@@ -358,7 +381,7 @@ int mthca_cmd_run(struct mthca_dev *dev, struct mthca_cmd *cmd)
 	int err;
 
 	cmd->status = MTHCA_STATUS_OK;
-	err = dev->cmd.execute(dev, cmd);
+	err = mthca_execute_in_epoch(dev, cmd);
 	trace_mthca_command(dev->card, cmd, err, start);
 	if (err || likely(!cmd->status))
 		return err;

@@ -38,6 +38,7 @@ static void mthca_cq_free_memory(struct mthca_dev *dev, struct mthca_cq *cq)
 static int mthca_cq_user_memory(struct mthca_dev *dev, struct mthca_cq *cq, struct ib_udata *udata)
 {
 	struct mthca_ucontext *context = mthca_caller(udata);
+	struct mthca_create_cq_resp resp = { .cqn = cq->cqn };
 	struct mthca_create_cq request;
 	int err;
 
@@ -49,11 +50,15 @@ static int mthca_cq_user_memory(struct mthca_dev *dev, struct mthca_cq *cq, stru
 	if (!cq->user_ring)
 		return -EINVAL;
 
-	err = mthca_db_map_user(dev, &cq->consumer_db, &context->uar, request.set_db_index,
+	err = mthca_db_pin_user(dev, &cq->consumer_db, &context->uar, request.set_db_index,
 				request.set_db_page);
 	if (!err)
-		err = mthca_db_map_user(dev, &cq->arm_db, &context->uar, request.arm_db_index,
+		err = mthca_db_pin_user(dev, &cq->arm_db, &context->uar, request.arm_db_index,
 					request.arm_db_page);
+	if (!err)
+		err = ib_respond_udata(udata, resp);
+	if (!err)
+		err = mthca_map_doorbells_again(context, &cq->epoch);
 	if (err)
 		mthca_cq_free_memory(dev, cq);
 	return err;
@@ -75,8 +80,10 @@ static int mthca_cq_kernel_memory(struct mthca_dev *dev, struct mthca_cq *cq)
 	return err;
 }
 
-static int mthca_cq_sw2hw(struct mthca_dev *dev, struct mthca_cq *cq, const struct mthca_uar *uar)
+static int mthca_cq_sw2hw(struct mthca_dev *dev, struct mthca_cq *cq)
 {
+	const struct mthca_uar *uar = cq->user_ring ? &cq->user_ring->context->uar :
+						      &dev->uars.kernel;
 	const struct mthca_mpt *ring = cq->user_ring ? &cq->user_ring->mpt :
 							  &cq->ring.buf.mpt;
 	struct mthca_cqc cqc = {
@@ -92,7 +99,44 @@ static int mthca_cq_sw2hw(struct mthca_dev *dev, struct mthca_cq *cq, const stru
 		.arm_db_rec = cpu_to_be32(cq->arm_db.index),
 	};
 
-	return mthca_fw_cmd_in(dev, MTHCA_OP_SW2HW_CQ, cq->cqn, &cqc, sizeof(cqc));
+	return mthca_fw_install(dev, MTHCA_OP_SW2HW_CQ, cq->cqn, &cqc, sizeof(cqc), &cq->epoch);
+}
+
+/* Hands the card a CQ whose ring is empty. */
+static int mthca_cq_install(struct mthca_dev *dev, struct mthca_cq *cq)
+{
+	int err = cq->user_ring ? 0 : mthca_ring_restore(dev, &cq->ring.buf);
+
+	/* The card takes an arming with sequence number 0 for a repeat. */
+	WRITE_ONCE(cq->notifier.arm_sequence, 1);
+
+	if (!err)
+		err = mthca_db_install(dev, &cq->consumer_db);
+	if (!err)
+		err = mthca_db_install(dev, &cq->arm_db);
+	if (err)
+		return err;
+	return mthca_cq_sw2hw(dev, cq);
+}
+
+/* After a reset. A process's CQ stays lost: only the process knows where it is in the ring. */
+int mthca_cq_restore(struct mthca_cq *cq)
+{
+	int err;
+
+	if (cq->user_ring)
+		return 0;
+
+	err = mthca_cq_rewind(cq);
+	if (!err)
+		err = mthca_cq_install(to_mthca(cq->ibcq.device), cq);
+	if (err)
+		return err;
+
+	cq->quarantined = false;
+	WRITE_ONCE(cq->error, MTHCA_CAUSE_NONE);
+	mthca_cq_rearm(cq);
+	return 0;
 }
 
 static void mthca_cq_init(struct mthca_cq *cq, u32 mask, bool user)
@@ -104,13 +148,47 @@ static void mthca_cq_init(struct mthca_cq *cq, u32 mask, bool user)
 	cq->qp_cache_mask = MTHCA_SMALL_QP_CACHE - 1;
 	cq->ring.mask = mask;
 	cq->ibcq.cqe = mask;
-	/* The card takes an arming with sequence number 0 for a repeat. */
-	cq->notifier.arm_sequence = 1;
+	INIT_LIST_HEAD(&cq->backlog);
+	INIT_LIST_HEAD(&cq->flush_entry);
 	cq->notifier.ibcq = &cq->ibcq;
 	if (user) {
 		cq->owner_pid = task_tgid_nr(current);
 		get_task_comm(cq->owner_comm, current);
 	}
+}
+
+/* The part of creating that takes the card. If it fails, the CQ's memory is freed. */
+static int mthca_cq_add(struct mthca_dev *dev, struct mthca_cq *cq, unsigned int vector)
+{
+	int err;
+
+	if (!cq->user_ring) {
+		err = mthca_cq_kernel_memory(dev, cq);
+		if (err)
+			return err;
+	} else if (!mthca_is_installed(dev, cq->epoch)) {
+		/* A reset has taken the process's doorbells away again. */
+		err = -EIO;
+		goto free_memory;
+	}
+
+	err = mthca_eq_attach_cq(dev, &cq->notifier, vector);
+	if (err)
+		goto free_memory;
+
+	err = mthca_cq_install(dev, cq);
+	if (err)
+		goto detach;
+
+	cq->direct_epoch = cq->epoch;
+	mthca_table_set(&dev->cqs, cq->cqn, &cq->notifier);
+	return 0;
+
+detach:
+	mthca_eq_detach_cq(dev, &cq->notifier);
+free_memory:
+	mthca_cq_free_memory(dev, cq);
+	return err;
 }
 
 int mthca_create_cq(struct ib_cq *ibcq, const struct ib_cq_init_attr *attr,
@@ -120,7 +198,7 @@ int mthca_create_cq(struct ib_cq *ibcq, const struct ib_cq_init_attr *attr,
 	struct mthca_dev *dev = to_mthca(ibcq->device);
 	int mask = mthca_cq_ring_mask(dev, attr->cqe);
 	struct mthca_cq *cq = to_mthca_cq(ibcq);
-	struct mthca_create_cq_resp resp = {};
+	struct mthca_verb verb;
 	int err;
 
 	if (attr->flags)
@@ -129,40 +207,26 @@ int mthca_create_cq(struct ib_cq *ibcq, const struct ib_cq_init_attr *attr,
 		return mask;
 	mthca_cq_init(cq, mask, udata);
 
-	err = mthca_table_alloc(dev, &dev->cqs, &cq->cqn);
+	err = mthca_table_alloc_online(dev, &dev->cqs, &cq->cqn);
 	if (err)
 		return err;
 	cq->cqn &= MTHCA_24_BITS;
 	cq->notifier.cqn = cq->cqn;
 
-	if (udata)
-		err = mthca_cq_user_memory(dev, cq, udata);
-	else
-		err = mthca_cq_kernel_memory(dev, cq);
+	err = udata ? mthca_cq_user_memory(dev, cq, udata) : 0;
 	if (err)
 		goto free_number;
 
-	resp.cqn = cq->cqn;
-	if (udata)
-		err = ib_respond_udata(udata, resp);
-	if (err)
-		goto free_memory;
+	err = mthca_verb_begin(dev, &verb);
+	if (!err) {
+		err = mthca_cq_add(dev, cq, attr->comp_vector);
+		mthca_verb_end(dev, &verb);
+	} else if (udata) {
+		mthca_cq_free_memory(dev, cq);
+	}
+	if (!err)
+		return 0;
 
-	err = mthca_eq_attach_cq(dev, &cq->notifier, attr->comp_vector);
-	if (err)
-		goto free_memory;
-
-	err = mthca_cq_sw2hw(dev, cq, udata ? &mthca_caller(udata)->uar : &dev->uars.kernel);
-	if (err)
-		goto detach;
-
-	mthca_table_set(&dev->cqs, cq->cqn, &cq->notifier);
-	return 0;
-
-detach:
-	mthca_eq_detach_cq(dev, &cq->notifier);
-free_memory:
-	mthca_cq_free_memory(dev, cq);
 free_number:
 	mthca_table_free(dev, &dev->cqs, cq->cqn);
 	return err;
@@ -173,9 +237,10 @@ int mthca_destroy_cq(struct ib_cq *ibcq, struct ib_udata *udata)
 	struct mthca_dev *dev = to_mthca(ibcq->device);
 	struct mthca_cq *cq = to_mthca_cq(ibcq);
 
-	mthca_table_set(&dev->cqs, cq->cqn, NULL);
+	mthca_table_hide(&dev->cqs, cq->cqn, &cq->notifier);
+	mthca_cancel_flush(cq);
 	if (!cq->quarantined)
-		cq->quarantined = !mthca_fw_hw2sw(dev, MTHCA_OP_HW2SW_CQ, cq->cqn);
+		cq->quarantined = !mthca_fw_hw2sw(dev, MTHCA_OP_HW2SW_CQ, cq->cqn, cq->epoch);
 	mthca_eq_detach_cq(dev, &cq->notifier);
 
 	mthca_cq_free_memory(dev, cq);
@@ -245,6 +310,9 @@ void mthca_cq_detach(struct mthca_cq *cq, struct mthca_qp *qp)
 		cq->num_qps--;
 	cq->qp_cache[qp->qpn & cq->qp_cache_mask] = NULL;
 	spin_unlock_irq(&cq->lock);
+
+	/* The core stops its polling before it destroys a CQ, and no event may restart that. */
+	mthca_eq_wait_for_handler(cq->notifier.eq);
 }
 
 static int mthca_cq_switch(struct mthca_dev *dev, struct mthca_cq *cq, u32 mask, u32 lkey)
@@ -267,21 +335,16 @@ static int mthca_cq_switch(struct mthca_dev *dev, struct mthca_cq *cq, u32 mask,
 
 /* The process moves the entries itself. */
 static int mthca_resize_user_ring(struct mthca_dev *dev, struct mthca_cq *cq, u32 mask,
-				  struct ib_udata *udata)
+				  u32 lkey)
 {
-	struct mthca_resize_cq request;
 	struct mthca_mr *spare;
 	int err;
 
-	err = ib_copy_validate_udata_in(udata, request, reserved);
-	if (err)
-		return err;
-
-	spare = mthca_mr_get_ring(dev, mthca_caller(udata), request.lkey, cq->user_ring->mpt.pdn);
+	spare = mthca_mr_get_ring(dev, cq->user_ring->context, lkey, cq->user_ring->mpt.pdn);
 	if (!spare)
 		return -EINVAL;
 
-	err = mthca_cq_switch(dev, cq, mask, request.lkey);
+	err = mthca_cq_switch(dev, cq, mask, lkey);
 	if (!err) {
 		swap(cq->user_ring, spare);
 		cq->ring.mask = mask;
@@ -316,25 +379,42 @@ static int mthca_resize_kernel_ring(struct mthca_dev *dev, struct mthca_cq *cq, 
 	return err;
 }
 
+static int mthca_resize_ring(struct mthca_dev *dev, struct mthca_cq *cq, u32 mask, u32 user_lkey)
+{
+	int err;
+
+	guard(mutex)(&cq->resize_mutex);
+	if (!mthca_is_installed(dev, cq->epoch))
+		return -EIO;
+	if (mask == cq->ring.mask)
+		return 0;
+
+	if (cq->user_ring)
+		err = mthca_resize_user_ring(dev, cq, mask, user_lkey);
+	else
+		err = mthca_resize_kernel_ring(dev, cq, mask);
+	cq->ibcq.cqe = cq->ring.mask;
+	return err;
+}
+
 int mthca_resize_cq(struct ib_cq *ibcq, unsigned int entries, struct ib_udata *udata)
 {
 	struct mthca_dev *dev = to_mthca(ibcq->device);
 	int mask = mthca_cq_ring_mask(dev, entries);
-	struct mthca_cq *cq = to_mthca_cq(ibcq);
+	struct mthca_resize_cq request = {};
+	struct mthca_verb verb;
 	int err;
 
 	if (mask < 0)
 		return mask;
+	err = udata ? ib_copy_validate_udata_in(udata, request, reserved) : 0;
+	if (!err)
+		err = mthca_verb_begin(dev, &verb);
+	if (err)
+		return err;
 
-	guard(mutex)(&cq->resize_mutex);
-	if (mask == cq->ring.mask)
-		return 0;
-
-	if (udata)
-		err = mthca_resize_user_ring(dev, cq, mask, udata);
-	else
-		err = mthca_resize_kernel_ring(dev, cq, mask);
-	ibcq->cqe = cq->ring.mask;
+	err = mthca_resize_ring(dev, to_mthca_cq(ibcq), mask, request.lkey);
+	mthca_verb_end(dev, &verb);
 	return err;
 }
 
@@ -366,6 +446,8 @@ static void mthca_report_cq_error(struct mthca_cq *cq, bool overrun)
 		mthca_warn_ratelimited(dev, "%s on CQN %06x of module %s\n",
 				       mthca_causes[cause].text, cq->cqn, owner);
 
+	if (!cq->user_ring)
+		queue_work(dev->card->wq, &dev->flush.cq_error_work);
 	if (cq->ibcq.event_handler)
 		cq->ibcq.event_handler(&event, cq->ibcq.cq_context);
 }
@@ -395,11 +477,9 @@ static void mthca_raise_due_event(struct mthca_eq *eq, void *notifier)
 {
 	struct mthca_cq *cq = container_of(notifier, struct mthca_cq, notifier);
 
-	if (cq->notifier.eq != eq)
+	if (cq->notifier.eq != eq || !mthca_is_installed(eq->dev, READ_ONCE(cq->epoch)))
 		return;
-	if (!cq->user_ring)
-		mthca_cq_flush(cq);
-	else if (mthca_user_cq_is_armed(cq))
+	if (cq->user_ring ? mthca_user_cq_is_armed(cq) : mthca_cq_event_is_due(cq))
 		mthca_cq_notify(notifier);
 }
 

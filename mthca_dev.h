@@ -3,7 +3,7 @@
  * DOC: Two lifetimes
  *
  * &struct mthca_card lives as long as the PCI binding. &struct mthca_dev lives
- * from one chip reset to the next, and holds everything that a reset wipes.
+ * for one registration with the RDMA core, through any number of resets in place.
  * Cards share nothing but the order in which they first register.
  *
  * The members are grouped by the layer that owns them, from the top down.
@@ -17,6 +17,7 @@
 #include <rdma/ib_verbs.h>
 
 #include "base/types.h"
+#include "datapath/types.h"
 #include "device/types.h"
 #include "events/types.h"
 #include "firmware/types.h"
@@ -95,10 +96,13 @@ struct mthca_dev {
 	struct ida pdns;
 	u32 pdn;			/* of the kernel's EQs and CQs */
 
+	/* datapath/ */
+	struct mthca_flush flush;
+
 	/* port/ */
 	struct mthca_node node;
 	struct mthca_port port[MTHCA_MAX_PORTS];
-	struct mthca_attribute_cache attributes;
+	atomic64_t port_changes;	/* of a GID or a P_Key, perhaps */
 	struct mthca_link_log links;
 	struct mthca_pma pma;
 	int traps_error;		/* from registering the agents that send traps */
@@ -112,6 +116,7 @@ struct mthca_dev {
 	struct mthca_table qps, cqs, srqs, keys;
 	struct mthca_mtt_pool mtt;
 	struct mthca_uars uars;
+	struct mthca_contexts contexts;
 	struct mthca_page_test page_test;
 	struct llist_head quarantine;
 
@@ -125,6 +130,8 @@ struct mthca_dev {
 
 	/* base/ */
 	bool dead;
+	u32 epoch;			/* rises with each death; see base/online.c */
+	struct mthca_online online;
 	void __iomem *regs;
 	void __iomem *doorbells;	/* the kernel's UAR page */
 	spinlock_t doorbell_lock;	/* where a doorbell takes two stores */

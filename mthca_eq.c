@@ -338,7 +338,7 @@ void mthca_eq_sync(struct mthca_eq *eq)
 	}
 }
 
-static void mthca_eq_wait_for_handler(struct mthca_eq *eq)
+void mthca_eq_wait_for_handler(struct mthca_eq *eq)
 {
 	spin_lock_irq(&eq->lock);
 	spin_unlock_irq(&eq->lock);
@@ -445,21 +445,22 @@ static u32 mthca_eq_size(const struct mthca_dev *dev, unsigned int index)
 	}
 }
 
-static int mthca_eq_sw2hw(struct mthca_eq *eq, u32 interrupt)
+/* Hands the card an empty EQ, armed. */
+int mthca_eq_install(struct mthca_eq *eq)
 {
 	struct mthca_dev *dev = eq->dev;
+	unsigned int index = eq - dev->events.eq;
 	u32 size = FIELD_PREP(MTHCA_CTX_LOG_SIZE, ilog2(eq->mask + 1));
 	u32 flags = MTHCA_EQC_HARDWARE | MTHCA_CTX_TRANSLATE;
 	struct mthca_eqc eqc = {
-		.interrupt = cpu_to_be32(interrupt),
+		.interrupt = cpu_to_be32(dev->events.msix ? MTHCA_EQC_MESSAGE + index :
+							    dev->fw.intx_pin),
 		.lkey = cpu_to_be32(eq->ring.mpt.lkey),
 	};
-	struct mthca_cmd cmd = {
-		.opcode = MTHCA_OP_SW2HW_EQ,
-		.in_mod = eq->eqn,
-		.in = &eqc,
-		.in_len = sizeof(eqc),
-	};
+	int err = mthca_ring_restore(dev, &eq->ring);
+
+	if (err)
+		return err;
 
 	if (dev->memfree) {
 		eqc.flags = cpu_to_be32(flags | MTHCA_EQC_MEMFREE_ARMED);
@@ -471,10 +472,11 @@ static int mthca_eq_sw2hw(struct mthca_eq *eq, u32 interrupt)
 		eqc.tavor_pdn = cpu_to_be32(dev->pdn);
 	}
 
+	err = mthca_fw_install(dev, MTHCA_OP_SW2HW_EQ, eq->eqn, &eqc, sizeof(eqc), &eq->epoch);
 	/* Bring-up goes on without a further vector, but not without one of the first three. */
-	if (eq < dev->events.eq + MTHCA_BASE_EQS)
-		return mthca_fw_boot_cmd(dev, &cmd);
-	return mthca_cmd_run(dev, &cmd);
+	if (err && index < MTHCA_BASE_EQS)
+		return mthca_fw_abort(dev, MTHCA_OP_SW2HW_EQ, err);
+	return err;
 }
 
 /**
@@ -538,24 +540,46 @@ int mthca_eq_create(struct mthca_dev *dev, unsigned int index)
 	if (err)
 		return err;
 
-	err = mthca_eq_sw2hw(eq, dev->events.msix ? MTHCA_EQC_MESSAGE + index : dev->fw.intx_pin);
+	err = mthca_eq_install(eq);
 	if (err)
 		mthca_ring_destroy(dev, &eq->ring);
 	return err;
 }
 
-/* Its interrupt handler must be gone. */
-void mthca_eq_destroy(struct mthca_eq *eq)
+static void mthca_eq_stop_polling(struct mthca_eq *eq)
 {
 	irq_poll_disable(&eq->poller);
 	/* The poller lets go of the EQ, and may start the timer, just before it unlocks. */
 	mthca_eq_wait_for_handler(eq);
 	hrtimer_cancel(&eq->timer);
 	cancel_delayed_work_sync(&eq->overrun_work);
+}
+
+/* Empties the EQ of a dead card, ready for mthca_eq_install(). Its handler must be gone. */
+void mthca_eq_halt(struct mthca_eq *eq)
+{
+	mthca_eq_stop_polling(eq);
+	irq_poll_enable(&eq->poller);
+	mthca_ring_clear_entries(&eq->ring, eq->mask + 1);
+
+	spin_lock_irq(&eq->lock);
+	eq->mode = MTHCA_EQ_ARMED;
+	eq->consumer = 0;
+	eq->reported = 0;
+	eq->flooded = false;
+	eq->events = 0;
+	mthca_eq_start_sample(eq, MTHCA_SAMPLE_INTERRUPTS);
+	spin_unlock_irq(&eq->lock);
+}
+
+/* Its interrupt handler must be gone. */
+void mthca_eq_destroy(struct mthca_eq *eq)
+{
+	mthca_eq_stop_polling(eq);
 
 	/* Events that are still mapped, or a CQ that the card has kept, may need the EQ. */
 	if (READ_ONCE(eq->dev->teardown_refused) ||
-	    !mthca_fw_hw2sw(eq->dev, MTHCA_OP_HW2SW_EQ, eq->eqn))
+	    !mthca_fw_hw2sw(eq->dev, MTHCA_OP_HW2SW_EQ, eq->eqn, eq->epoch))
 		eq->ring.mpt.quarantined = true;
 	mthca_ring_destroy(eq->dev, &eq->ring);
 }

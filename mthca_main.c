@@ -205,13 +205,15 @@ static void mthca_shutdown(struct pci_dev *pdev)
 
 static int mthca_suspend(struct device *device)
 {
-	mthca_card_down(dev_get_drvdata(device), MTHCA_CAUSE_NONE);
+	mthca_card_pause(dev_get_drvdata(device), MTHCA_CAUSE_NONE);
 	return 0;
 }
 
 static int mthca_resume(struct device *device)
 {
-	return mthca_card_up(dev_get_drvdata(device));
+	mthca_card_resume(dev_get_drvdata(device));
+	mthca_card_wait_for_restart(dev_get_drvdata(device));
+	return 0;
 }
 
 static DEFINE_SIMPLE_DEV_PM_OPS(mthca_pm_ops, mthca_suspend, mthca_resume);
@@ -227,26 +229,49 @@ static pci_ers_result_t mthca_error_detected(struct pci_dev *pdev, pci_channel_s
 		return PCI_ERS_RESULT_CAN_RECOVER;
 	}
 
+	if (state == pci_channel_io_frozen) {
+		mthca_card_pause(card, MTHCA_CAUSE_PCI_ERROR);
+		return PCI_ERS_RESULT_NEED_RESET;
+	}
+
 	mthca_card_down(card, MTHCA_CAUSE_PCI_ERROR);
-	return state == pci_channel_io_frozen ? PCI_ERS_RESULT_NEED_RESET :
-						PCI_ERS_RESULT_DISCONNECT;
+	return PCI_ERS_RESULT_DISCONNECT;
 }
 
 /* Starting restores the configuration, and resets the chip once more. */
 static pci_ers_result_t mthca_slot_reset(struct pci_dev *pdev)
 {
-	return pci_device_is_present(pdev) ? PCI_ERS_RESULT_RECOVERED : PCI_ERS_RESULT_DISCONNECT;
+	if (pci_device_is_present(pdev))
+		return PCI_ERS_RESULT_RECOVERED;
+
+	mthca_card_down(pci_get_drvdata(pdev), MTHCA_CAUSE_NONE);
+	return PCI_ERS_RESULT_DISCONNECT;
 }
 
+/* The PCI core clears the error's status next, which must not fall into a reset. */
 static void mthca_error_resume(struct pci_dev *pdev)
 {
-	mthca_card_recover(pci_get_drvdata(pdev));
+	mthca_card_resume(pci_get_drvdata(pdev));
+	mthca_card_wait_for_restart(pci_get_drvdata(pdev));
+}
+
+static void mthca_reset_prepare(struct pci_dev *pdev)
+{
+	dev_info(&pdev->dev, "The PCI core is resetting the card.\n");
+	mthca_card_pause(pci_get_drvdata(pdev), MTHCA_CAUSE_NONE);
+}
+
+static void mthca_reset_done(struct pci_dev *pdev)
+{
+	mthca_card_resume(pci_get_drvdata(pdev));
 }
 
 static const struct pci_error_handlers mthca_error_handlers = {
 	.error_detected = mthca_error_detected,
 	.slot_reset = mthca_slot_reset,
 	.resume = mthca_error_resume,
+	.reset_prepare = mthca_reset_prepare,
+	.reset_done = mthca_reset_done,
 };
 
 static struct pci_driver mthca_pci_driver = {

@@ -2,6 +2,7 @@
 /* Registration with the RDMA core, and the device as a whole as the core sees it. */
 
 #include <linux/module.h>
+#include <linux/unaligned.h>
 
 #include "datapath/datapath.h"
 #include "device/device.h"
@@ -37,10 +38,10 @@ static int mthca_query_device(struct ib_device *ibdev, struct ib_device_attr *at
 
 	*attr = (struct ib_device_attr){
 		.fw_ver = dev->fw.version,
-		.sys_image_guid = dev->node.sys_image_guid,
-		.vendor_id = dev->node.vendor_id,
-		.vendor_part_id = dev->node.part_id,
-		.hw_ver = dev->node.revision,
+		.sys_image_guid = dev->node.info.sys_guid,
+		.vendor_id = get_unaligned_be24(dev->node.info.vendor_id),
+		.vendor_part_id = be16_to_cpu(dev->node.info.device_id),
+		.hw_ver = be32_to_cpu(dev->node.info.revision),
 		.device_cap_flags = mthca_device_flags(limits->caps),
 		.atomic_cap = limits->caps & MTHCA_CAP_ATOMIC ? IB_ATOMIC_HCA : IB_ATOMIC_NONE,
 		.max_mr_size = U64_MAX,
@@ -106,7 +107,8 @@ static ssize_t hw_rev_show(struct device *device, struct device_attribute *attr,
 {
 	struct mthca_dev *dev = mthca_from_sysfs(device);
 
-	return sysfs_emit(buf, "%x\n", dev->memfree ? dev->node.revision : dev->fw.revision);
+	return sysfs_emit(buf, "%x\n",
+			  dev->memfree ? be32_to_cpu(dev->node.info.revision) : dev->fw.revision);
 }
 static DEVICE_ATTR_RO(hw_rev);
 
@@ -235,6 +237,7 @@ int mthca_provider_init(struct mthca_dev *dev)
 	struct mthca_card *card = dev->card;
 
 	mthca_name_counters(dev);
+	mthca_mappings_init(dev);
 	mutex_init(&dev->node.desc_mutex);
 	if (card->name[0])
 		memcpy(ibdev->node_desc, card->node_desc, sizeof(ibdev->node_desc));

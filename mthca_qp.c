@@ -134,10 +134,10 @@ static int mthca_qp_user_memory(struct mthca_dev *dev, struct mthca_qp *qp, stru
 	if (!qp->user_ring)
 		return -EINVAL;
 
-	err = mthca_db_map_user(dev, &qp->sq.db, &context->uar, request.sq_db_index,
+	err = mthca_db_pin_user(dev, &qp->sq.db, &context->uar, request.sq_db_index,
 				request.sq_db_page);
 	if (!err)
-		err = mthca_db_map_user(dev, &qp->rq.db, &context->uar, request.rq_db_index,
+		err = mthca_db_pin_user(dev, &qp->rq.db, &context->uar, request.rq_db_index,
 					request.rq_db_page);
 	if (err)
 		mthca_qp_free_memory(dev, qp);
@@ -190,13 +190,88 @@ void mthca_qp_caps(const struct mthca_qp *qp, struct ib_qp_cap *cap)
 	cap->max_inline_data = qp->max_inline;
 }
 
-/* The card hears of a QP only when it leaves RESET. */
+static bool mthca_has_queues_of(const struct mthca_dev *dev, const struct ib_qp *ibqp)
+{
+	return mthca_is_installed(dev, READ_ONCE(to_mthca_cq(ibqp->send_cq)->epoch)) &&
+	       mthca_is_installed(dev, READ_ONCE(to_mthca_cq(ibqp->recv_cq)->epoch)) &&
+	       (!ibqp->srq || mthca_is_installed(dev, READ_ONCE(to_mthca_srq(ibqp->srq)->epoch)));
+}
+
+/* Tells posting and polling in which epoch the card has a kernel QP's queues. */
+void mthca_qp_set_queue_epoch(struct mthca_qp *qp, u32 epoch)
+{
+	scoped_guard(spinlock_irq, &qp->sq.lock)
+		qp->sq.epoch = epoch;
+	scoped_guard(spinlock_irq, &qp->rq.lock)
+		qp->rq.epoch = epoch;
+}
+
+/**
+ * mthca_qp_install() - give the card what a QP needs before it leaves RESET
+ * @qp: one that is in RESET on the card, which hears of it only with that transition
+ *
+ * Return: 0, -EIO if a reset has cost it a CQ or its SRQ, or another negative errno.
+ */
+int mthca_qp_install(struct mthca_qp *qp)
+{
+	struct mthca_dev *dev = to_mthca(qp->ibqp.device);
+	u32 epoch = mthca_epoch(dev);
+	int err;
+
+	if (!mthca_has_queues_of(dev, &qp->ibqp))
+		return -EIO;
+
+	err = qp->user_ring ? 0 : mthca_ring_restore(dev, &qp->ring);
+	if (!err)
+		err = mthca_db_install(dev, &qp->sq.db);
+	if (!err)
+		err = mthca_db_install(dev, &qp->rq.db);
+	if (err)
+		return err;
+
+	WRITE_ONCE(qp->epoch, epoch);
+	if (!qp->user_ring && qp->state == IB_QPS_RESET)
+		mthca_qp_set_queue_epoch(qp, epoch);
+	return 0;
+}
+
+/* The part of creating that takes the card. If it fails, the QP's memory is freed. */
+static int mthca_qp_add(struct mthca_dev *dev, struct mthca_qp *qp,
+			const struct ib_qp_init_attr *init, u32 ring_size)
+{
+	int err = mthca_qp_number(dev, qp, init);
+
+	if (err) {
+		if (qp->user_ring)
+			mthca_qp_free_memory(dev, qp);
+		return err;
+	}
+
+	err = qp->user_ring ? 0 : mthca_qp_kernel_memory(dev, qp, ring_size);
+	if (err)
+		goto free_number;
+
+	err = mthca_qp_install(qp);
+	if (err)
+		goto free_memory;
+
+	mthca_table_set(&dev->qps, qp->qpn, qp);
+	return 0;
+
+free_memory:
+	mthca_qp_free_memory(dev, qp);
+free_number:
+	mthca_table_free(dev, &dev->qps, qp->qpn);
+	return err;
+}
+
 int mthca_create_qp(struct ib_qp *ibqp, struct ib_qp_init_attr *init, struct ib_udata *udata)
 {
 	struct mthca_dev *dev = to_mthca(ibqp->device);
 	struct mthca_qp *qp = to_mthca_qp(ibqp);
 	int service = mthca_qp_service(ibqp, init, udata);
 	struct mthca_qp_layout layout;
+	struct mthca_verb verb;
 	int err;
 
 	if (init->create_flags)
@@ -205,8 +280,6 @@ int mthca_create_qp(struct ib_qp *ibqp, struct ib_qp_init_attr *init, struct ib_
 		return service;
 	if (!ibqp->send_cq || !ibqp->recv_cq)
 		return -EINVAL;
-	if (mthca_is_dead(dev))
-		return -EIO;
 
 	err = mthca_qp_layout(dev, service, &init->cap, udata, &layout);
 	if (err)
@@ -221,22 +294,20 @@ int mthca_create_qp(struct ib_qp *ibqp, struct ib_qp_init_attr *init, struct ib_
 	spin_lock_init(&qp->sq.lock);
 	spin_lock_init(&qp->rq.lock);
 
-	err = mthca_qp_number(dev, qp, init);
+	err = udata ? mthca_qp_user_memory(dev, qp, udata) : 0;
 	if (err)
 		return err;
 
-	if (udata)
-		err = mthca_qp_user_memory(dev, qp, udata);
-	else
-		err = mthca_qp_kernel_memory(dev, qp, layout.size);
-	if (err) {
-		mthca_table_free(dev, &dev->qps, qp->qpn);
-		return err;
+	err = mthca_verb_begin(dev, &verb);
+	if (!err) {
+		err = mthca_qp_add(dev, qp, init, layout.size);
+		mthca_verb_end(dev, &verb);
+	} else if (udata) {
+		mthca_qp_free_memory(dev, qp);
 	}
-
-	mthca_qp_caps(qp, &init->cap);
-	mthca_table_set(&dev->qps, qp->qpn, qp);
-	return 0;
+	if (!err)
+		mthca_qp_caps(qp, &init->cap);
+	return err;
 }
 
 /* After 2RST, for a kernel QP. A process purges its own CQs. */
@@ -274,26 +345,36 @@ static void mthca_qp_stop_or_reset(struct mthca_dev *dev, struct mthca_qp *qp)
 		.in_mod = qp->qpn,
 		.in = &unused,
 		.in_len = sizeof(unused),
+		.installed = &qp->epoch,
 	};
 
-	if (mthca_cmd_run(dev, &to_error) && !qp->user_ring && qp->state != IB_QPS_ERR)
+	mthca_cmd_run(dev, &to_error);
+	if (to_error.status && !qp->user_ring && qp->state != IB_QPS_ERR)
 		mthca_fatal_reset(dev, MTHCA_CAUSE_DESTROY_FAILED);
+}
+
+/* Takes a QP off the card, whatever its state. Returns as mthca_fw_teardown(). */
+bool mthca_qp_hw2sw(struct mthca_qp *qp)
+{
+	struct mthca_cmd to_reset = {
+		.opcode = MTHCA_OP_2RST_QP,
+		.op_mod = MTHCA_2RST_DIRECT,
+		.in_mod = qp->qpn,
+		.installed = &qp->epoch,
+		.wants_out_box = true,
+	};
+
+	return mthca_fw_teardown(to_mthca(qp->ibqp.device), &to_reset);
 }
 
 int mthca_destroy_qp(struct ib_qp *ibqp, struct ib_udata *udata)
 {
 	struct mthca_dev *dev = to_mthca(ibqp->device);
 	struct mthca_qp *qp = to_mthca_qp(ibqp);
-	struct mthca_cmd to_reset = {
-		.opcode = MTHCA_OP_2RST_QP,
-		.op_mod = MTHCA_2RST_DIRECT,
-		.in_mod = qp->qpn,
-		.wants_out_box = true,
-	};
 
-	mthca_table_set(&dev->qps, qp->qpn, NULL);
+	mthca_table_hide(&dev->qps, qp->qpn, qp);
 	if (qp->state != IB_QPS_RESET) {
-		if (!mthca_fw_teardown(dev, &to_reset)) {
+		if (!mthca_qp_hw2sw(qp)) {
 			mthca_qp_stop_or_reset(dev, qp);
 			mthca_qp_quarantine(qp);
 		}
@@ -318,6 +399,8 @@ static void mthca_raise_qp_event(struct mthca_qp *qp, enum ib_event_type type)
 
 	if (type == IB_EVENT_PATH_MIG && READ_ONCE(qp->alt_port))
 		WRITE_ONCE(qp->port, READ_ONCE(qp->alt_port));
+	if (type == IB_EVENT_QP_FATAL)
+		WRITE_ONCE(qp->fatal_reported, true);
 	if (type == IB_EVENT_QP_LAST_WQE_REACHED)
 		WRITE_ONCE(qp->last_wqe_reported, true);
 
@@ -336,10 +419,24 @@ bool mthca_qp_event(struct mthca_dev *dev, u32 qpn, enum ib_event_type type)
 	return true;
 }
 
-/* Users of an SRQ wait for this event before they destroy a QP. */
-void mthca_qp_flush(struct mthca_qp *qp)
+/**
+ * mthca_qp_flush() - do for a kernel QP what the card no longer can
+ * @qp: one that the card does not have, and that is to stop. The caller holds its mutex.
+ * @fatal: its owner did not ask for that
+ */
+void mthca_qp_flush(struct mthca_qp *qp, bool fatal)
 {
-	if (!qp->user_ring && qp->ibqp.srq && READ_ONCE(qp->state) != IB_QPS_RESET &&
-	    !READ_ONCE(qp->last_wqe_reported))
-		mthca_raise_qp_event(qp, IB_EVENT_QP_LAST_WQE_REACHED);
+	mthca_request_flush(qp->ibqp.send_cq);
+	mthca_request_flush(qp->ibqp.recv_cq);
+
+	/* Handlers expect to run as they do from the EQ. */
+	local_bh_disable();
+	scoped_guard(spinlock_irq, &mthca_async_eq(to_mthca(qp->ibqp.device))->lock) {
+		if (fatal && !READ_ONCE(qp->fatal_reported))
+			mthca_raise_qp_event(qp, IB_EVENT_QP_FATAL);
+		/* Users of an SRQ wait for this event before they destroy a QP. */
+		if (qp->ibqp.srq && !READ_ONCE(qp->last_wqe_reported))
+			mthca_raise_qp_event(qp, IB_EVENT_QP_LAST_WQE_REACHED);
+	}
+	local_bh_enable();
 }

@@ -6,11 +6,46 @@
 
 #include "mthca_dev.h"
 
+/* online.c */
+struct mthca_verb {
+	unsigned int noio_flags;
+};
+
+void mthca_online_init(struct mthca_dev *dev);
+int mthca_verb_begin(struct mthca_dev *dev, struct mthca_verb *verb);
+void mthca_verb_end(struct mthca_dev *dev, const struct mthca_verb *verb);
+void mthca_wait_for_card_users(struct mthca_dev *dev);
+void mthca_set_restore_due(struct mthca_dev *dev, bool due);
+int mthca_set_online(struct mthca_dev *dev);
+
+static inline bool mthca_is_offline(const struct mthca_dev *dev)
+{
+	return unlikely(READ_ONCE(dev->online.offline));
+}
+
+static inline bool mthca_is_restorer(const struct mthca_dev *dev)
+{
+	return READ_ONCE(dev->online.restorer) == current;
+}
+
+static inline u32 mthca_epoch(const struct mthca_dev *dev)
+{
+	/* Pairs with mthca_mark_dead(). */
+	return smp_load_acquire(&dev->epoch);
+}
+
+/* Whether the card still has what was installed in @epoch. */
+static inline bool mthca_is_installed(const struct mthca_dev *dev, u32 epoch)
+{
+	return likely(epoch == READ_ONCE(dev->epoch));
+}
+
 /* fatal.c */
 enum mthca_cause mthca_decode_error_buffer(const u32 *buffer, u32 words);
 u32 mthca_read_reg_or_reset(struct mthca_dev *dev, u32 offset);
 void mthca_reset_on_catas(struct mthca_dev *dev);
 void mthca_fatal_reset(struct mthca_dev *dev, enum mthca_cause cause);
+void mthca_cut_off_for_reset(struct mthca_dev *dev);
 void mthca_note_start_failure(struct mthca_dev *dev);
 void mthca_note_event(struct mthca_dev *dev, u8 type, u8 subtype, u32 object);
 
@@ -22,12 +57,6 @@ static inline bool mthca_is_dead(const struct mthca_dev *dev)
 static inline void mthca_count(struct mthca_dev *dev, enum mthca_cause cause)
 {
 	atomic64_inc(&dev->card->totals.faults[cause]);
-}
-
-/* Has the work that a dead card will never finish completed in software. */
-static inline void mthca_request_flush(struct mthca_dev *dev)
-{
-	queue_work(dev->card->wq, &dev->catas.flush_work);
 }
 
 /* reset.c */
@@ -52,6 +81,6 @@ void mthca_params_show_num_mtt(int num_mtt);
 /* cpus.c */
 void mthca_start_timer(struct timer_list *timer, unsigned long delay);
 void mthca_queue_delayed(struct mthca_card *card, struct delayed_work *work, unsigned long delay);
-void mthca_place_irq(unsigned int irq, int nth);
+const struct cpumask *mthca_place_irq(unsigned int irq, int nth);
 
 #endif

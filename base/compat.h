@@ -111,6 +111,10 @@ static inline int mthca_compat_udata_out(struct ib_udata *udata, void *response,
 #define ib_umem_get_va ib_umem_get
 #endif
 
+#ifndef MTHCA_HAS_zap_special_vma_range
+#define zap_special_vma_range zap_vma_ptes
+#endif
+
 #ifndef MTHCA_HAS_default_graceful_period
 #define devlink_health_reporter_create(devlink, ops, priv) \
 	devlink_health_reporter_create(devlink, ops, 0, priv)

@@ -82,15 +82,18 @@ void mthca_queue_delayed(struct mthca_card *card, struct delayed_work *work, uns
  *
  * Its affinity starts out from irqaffinity= and the card's NUMA node. Isolated CPUs
  * are taken out of that.
+ *
+ * Return: the affinity hint that it has been given, or NULL.
  */
-void mthca_place_irq(unsigned int irq, int nth)
+const struct cpumask *mthca_place_irq(unsigned int irq, int nth)
 {
+	const struct cpumask *hint = NULL;
 	cpumask_var_t allowed;
 	bool had_isolated = false;
 	unsigned int cpu, count;
 
 	if (!zalloc_cpumask_var(&allowed, GFP_KERNEL))
-		return;
+		return NULL;
 
 	for_each_cpu_and(cpu, irq_get_affinity_mask(irq), cpu_online_mask) {
 		if (mthca_is_isolated(cpu))
@@ -100,9 +103,12 @@ void mthca_place_irq(unsigned int irq, int nth)
 	}
 
 	count = cpumask_weight(allowed);
-	if (count && nth >= 0)
-		irq_set_affinity_and_hint(irq, cpumask_of(cpumask_nth(nth % count, allowed)));
-	else if (count && had_isolated)
+	if (count && nth >= 0) {
+		hint = cpumask_of(cpumask_nth(nth % count, allowed));
+		irq_set_affinity_and_hint(irq, hint);
+	} else if (count && had_isolated) {
 		irq_set_affinity(irq, allowed);
+	}
 	free_cpumask_var(allowed);
+	return hint;
 }

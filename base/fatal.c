@@ -134,11 +134,20 @@ static void mthca_mark_dead(struct mthca_dev *dev, enum mthca_cause cause)
 	WRITE_ONCE(dev->dead, true);
 	mthca_cut_off(dev->pdev);
 
+	/* Only now: whoever sees either of these may free memory that the card knew. */
+	dev->catas.was_online = !dev->online.offline;
+	WRITE_ONCE(dev->online.offline, true);
+	/* Pairs with mthca_epoch(): the new epoch is never seen with the device still online. */
+	smp_store_release(&dev->epoch, dev->epoch + 1);
+
 	for (int i = 0; i < MTHCA_CMD_SLOTS; i++)
 		if (dev->cmd.slot[i].waiting)
 			complete(&dev->cmd.slot[i].done);
 
-	mthca_save_dump(dev, cause, pci_channel_offline(dev->pdev) ? 0 : mthca_error_words(dev));
+	dev->catas.faulted = cause;
+	if (cause)
+		mthca_save_dump(dev, cause,
+				pci_channel_offline(dev->pdev) ? 0 : mthca_error_words(dev));
 	queue_work(dev->card->wq, &dev->catas.report_work);
 }
 
@@ -160,13 +169,19 @@ void mthca_fatal_reset(struct mthca_dev *dev, enum mthca_cause cause)
 	spin_unlock_irqrestore(&dev->card->fatal.lock, flags);
 }
 
+/* Like mthca_fatal_reset(), for a card that is to be reset though it has no fault. */
+void mthca_cut_off_for_reset(struct mthca_dev *dev)
+{
+	mthca_fatal_reset(dev, MTHCA_CAUSE_NONE);
+}
+
 /* A card that died while starting has its dump already. */
 void mthca_note_start_failure(struct mthca_dev *dev)
 {
 	enum mthca_cause cause = dev->start_failure ?: MTHCA_CAUSE_START_FAILED;
 
 	scoped_guard(spinlock_irq, &dev->card->fatal.lock) {
-		if (dev->dead)
+		if (dev->catas.faulted)
 			cause = dev->card->fatal.dump.cause;
 		else
 			mthca_save_dump(dev, cause, 0);

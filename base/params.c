@@ -26,6 +26,7 @@
 	.large_pages = true,			\
 	.diag_counters = true,			\
 	.idle_nop = true,			\
+	.recover_in_place = true,		\
 }
 
 const struct mthca_params mthca_default_params = MTHCA_DEFAULTS;
@@ -60,6 +61,8 @@ module_param_named(fw_cmd_doorbell, mthca_params.fw_cmd_doorbell, int, 0644);
 MODULE_PARM_DESC(fw_cmd_doorbell, "Non-zero: send commands through the doorbell page (default 0)");
 module_param_named(catas_reset_disable, mthca_params.catas_reset_disable, int, 0644);
 MODULE_PARM_DESC(catas_reset_disable, "Non-zero: leave a dead card as it is (default 0)");
+module_param_named(recover_in_place, mthca_params.recover_in_place, bool, 0644);
+MODULE_PARM_DESC(recover_in_place, "Keep the RDMA device registered through a reset (default Y)");
 module_param_named(num_comp_vectors, mthca_params.num_comp_vectors, uint, 0444);
 MODULE_PARM_DESC(num_comp_vectors, "Most completion vectors per card; 0 is one per CPU (default 0)");
 module_param_named(event_pause_us, mthca_params.event_pause_us, uint, 0644);

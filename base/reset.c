@@ -12,6 +12,7 @@
 /* An access any sooner ends in a master abort, which some hosts do not survive. */
 #define MTHCA_RESET_QUIET_MSECS	1000
 #define MTHCA_RESET_POLL_USECS	(100 * USEC_PER_MSEC)
+#define MTHCA_RESET_LOCK_USECS	(500 * USEC_PER_MSEC)
 #define MTHCA_RESET_MAX_USECS	(10 * USEC_PER_SEC)
 
 /* In a bridge's PCI-X capability. The PCI core does not save these. */
@@ -123,15 +124,7 @@ static const char *mthca_write_reset(struct mthca_card *card)
 	return mthca_restore_all(card) ? NULL : "PCI device did not come back after reset";
 }
 
-/**
- * mthca_reset() - reset the chip and restore its configuration space
- * @card: the card
- *
- * Takes over a second. Bus mastering must be off, and stays off.
- *
- * Return: 0, or -ENODEV if the card does not come back.
- */
-int mthca_reset(struct mthca_card *card)
+static int mthca_reset_locked(struct mthca_card *card)
 {
 	struct pci_dev *pdev = card->pdev;
 	const char *failure;
@@ -148,9 +141,7 @@ int mthca_reset(struct mthca_card *card)
 		return -ENODEV;
 	}
 
-	pci_cfg_access_lock(pdev);
 	failure = mthca_write_reset(card);
-	pci_cfg_access_unlock(pdev);
 	if (failure) {
 		dev_err(&pdev->dev, "%s, aborting.\n", failure);
 		return -ENODEV;
@@ -158,6 +149,32 @@ int mthca_reset(struct mthca_card *card)
 
 	card->needs_reset = false;
 	return 0;
+}
+
+/**
+ * mthca_reset() - reset the chip and restore its configuration space
+ * @card: the card
+ *
+ * Takes over a second. Bus mastering must be off, and stays off.
+ *
+ * Return: 0, -ENODEV if the card does not come back, or -EBUSY if the PCI core is
+ * resetting it.
+ */
+int mthca_reset(struct mthca_card *card)
+{
+	bool locked;
+	int err;
+
+	/*
+	 * Its holder may have just called reset_done, and be about to let go. Or it may be in
+	 * reset_prepare, waiting for the mutex that our caller has.
+	 */
+	if (read_poll_timeout(pci_cfg_access_trylock, locked, locked, USEC_PER_MSEC,
+			      MTHCA_RESET_LOCK_USECS, false, card->pdev))
+		return -EBUSY;
+	err = mthca_reset_locked(card);
+	pci_cfg_access_unlock(card->pdev);
+	return err;
 }
 
 static struct pci_dev *mthca_find_bridge(struct pci_dev *pdev)

@@ -6,7 +6,9 @@
 
 #include <linux/ktime.h>
 #include <linux/pci.h>
+#include <linux/rwsem.h>
 #include <linux/spinlock.h>
+#include <linux/wait.h>
 
 struct mthca_params {
 	int num_qp;
@@ -32,6 +34,7 @@ struct mthca_params {
 	bool num_mtt_auto;
 	bool idle_nop;
 	bool like_stock;
+	bool recover_in_place;
 };
 
 extern const struct mthca_params mthca_default_params;
@@ -133,6 +136,26 @@ struct mthca_fatal {
 	spinlock_t lock;	/* orders commands against the card's death; the fields below */
 	struct mthca_history history;
 	struct mthca_fault_dump dump;	/* of the latest fault */
+};
+
+/**
+ * struct mthca_online - who may use the card around a reset in place
+ * @offline: from a death until every object is back on the card
+ * @in_place: the next reset will keep the device and its objects
+ * @restore_due: and it is coming at once, so verbs wait for it
+ * @fallback_reason: for the log, when @in_place is not set
+ * @restorer: the task that is putting the objects back
+ * @access: read-held by whoever uses the card and may sleep
+ * @outcome: where verbs wait
+ */
+struct mthca_online {
+	bool offline;
+	bool in_place;
+	bool restore_due;
+	const char *fallback_reason;
+	struct task_struct *restorer;
+	struct rw_semaphore access;
+	wait_queue_head_t outcome;
 };
 
 /* What a chip reset clears in a PCI function. */

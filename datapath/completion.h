@@ -7,6 +7,16 @@
 #include "base/mmio.h"
 #include "datapath/queues.h"
 
+#define MTHCA_BACKLOG_BLOCK	32
+
+/* Completions that were decoded because their ring had to start again. */
+struct mthca_backlog {
+	struct list_head entry;
+	u32 next;
+	u32 count;
+	struct ib_wc wc[MTHCA_BACKLOG_BLOCK];	/* a purged one has no QP */
+};
+
 enum mthca_poll_result {
 	MTHCA_CQE_DONE,
 	MTHCA_CQE_AGAIN,	/* it gave a completion, and has more to give */
@@ -58,6 +68,13 @@ static inline u64 mthca_wq_complete(struct mthca_wq *wq, u32 slot, u32 count)
 	return wr_id;
 }
 
+static inline bool mthca_is_signalled(const struct mthca_qp *qp, const struct mthca_wq *wq,
+				      u32 slot)
+{
+	return wq == &qp->rq || qp->signal_all ||
+	       mthca_wqe_at(&qp->ring, &wq->layout, slot)->flags & cpu_to_be32(MTHCA_WQE_SIGNAL);
+}
+
 static inline void mthca_report_consumer(struct mthca_cq *cq, u32 freed, bool memfree)
 {
 	if (memfree) {
@@ -71,6 +88,9 @@ static inline void mthca_report_consumer(struct mthca_cq *cq, u32 freed, bool me
 	}
 }
 
+/* poll_cq.c */
+u32 mthca_poll_ring_slow(struct mthca_cq *cq, u32 entries, struct ib_wc *wc);
+
 /* error_cqe.c */
 bool mthca_passes_over(const struct mthca_qp *qp, const struct mthca_wq *wq, u32 slot);
 enum mthca_poll_result mthca_decode_error(struct mthca_cq *cq, struct mthca_qp *qp,
@@ -83,10 +103,12 @@ void mthca_check_long_recv(struct ib_wc *wc, u32 max_len);
 
 /* flush.c */
 void mthca_flush_oldest(struct mthca_qp *qp, struct mthca_wq *wq, struct ib_wc *wc);
-u32 mthca_flush_qps(struct mthca_cq *cq, u32 entries, struct ib_wc *wc);
+u32 mthca_flush_wq(struct mthca_qp *qp, struct mthca_wq *wq, u32 entries, struct ib_wc *wc);
+u32 mthca_flush_qps(struct mthca_cq *cq, u32 epoch, u32 entries, struct ib_wc *wc);
 
 /* cq_ring.c */
 u32 mthca_cq_outstanding(const struct mthca_cq *cq);
+u32 mthca_backlog_take(struct mthca_cq *cq, u32 entries, struct ib_wc *wc);
 bool mthca_follow_resize(struct mthca_cq *cq);
 
 #endif

@@ -1,6 +1,10 @@
 // SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
-/* Moving the entries of a kernel CQ: to a ring of another size, or over those of a reset QP. */
+/*
+ * Moving the entries of a kernel CQ: to a ring of another size, out of its backlog, or
+ * over those of a reset QP.
+ */
 
+#include "base/base.h"
 #include "datapath/completion.h"
 #include "datapath/datapath.h"
 
@@ -52,6 +56,38 @@ bool mthca_follow_resize(struct mthca_cq *cq)
 	return true;
 }
 
+u32 mthca_backlog_take(struct mthca_cq *cq, u32 entries, struct ib_wc *wc)
+{
+	struct mthca_backlog *block, *later;
+	u32 taken = 0;
+
+	list_for_each_entry_safe(block, later, &cq->backlog, entry) {
+		for (; block->next < block->count; block->next++) {
+			if (!block->wc[block->next].qp)
+				continue;
+			if (taken == entries)
+				return taken;
+			wc[taken++] = block->wc[block->next];
+		}
+		list_del(&block->entry);
+		kfree(block);
+	}
+	return taken;
+}
+
+static void mthca_backlog_purge(struct mthca_cq *cq, const struct mthca_qp *qp)
+{
+	struct mthca_backlog *block;
+
+	list_for_each_entry(block, &cq->backlog, entry)
+		for (u32 i = block->next; i < block->count; i++)
+			if (block->wc[i].qp == &qp->ibqp)
+				block->wc[i].qp = NULL;
+
+	/* This frees what is left of the backlog, once the CQ's last QP has gone. */
+	mthca_backlog_take(cq, 0, NULL);
+}
+
 /**
  * mthca_cq_purge() - remove a QP's entries from a kernel CQ
  * @cq: the CQ
@@ -61,11 +97,13 @@ bool mthca_follow_resize(struct mthca_cq *cq)
  */
 void mthca_cq_purge(struct mthca_cq *cq, struct mthca_qp *qp)
 {
+	struct mthca_dev *dev = to_mthca(cq->ibcq.device);
 	u32 dropped = 0;
 	u64 wr_id;
 
 	guard(mutex)(&cq->resize_mutex);
 	spin_lock_irq(&cq->lock);
+	mthca_backlog_purge(cq, qp);
 
 	/* The producer cannot move back, so the others' entries close up toward it. */
 	for (u32 i = mthca_cq_outstanding(cq); i--; ) {
@@ -83,7 +121,7 @@ void mthca_cq_purge(struct mthca_cq *cq, struct mthca_qp *qp)
 
 	for (u32 i = 0; i < dropped; i++)
 		WRITE_ONCE(mthca_cqe_at(&cq->ring, cq->consumer++)->owner, MTHCA_OWNER_CARD);
-	if (dropped)
-		mthca_report_consumer(cq, dropped, to_mthca(cq->ibcq.device)->memfree);
+	if (dropped && mthca_is_installed(dev, READ_ONCE(cq->epoch)))
+		mthca_report_consumer(cq, dropped, dev->memfree);
 	spin_unlock_irq(&cq->lock);
 }

@@ -6,6 +6,14 @@
 
 #include "datapath/queues.h"
 
+/* rewind.c */
+int mthca_cq_rewind(struct mthca_cq *cq);
+int mthca_qp_rewind(struct mthca_qp *qp);
+int mthca_srq_rewind(struct mthca_srq *srq);
+
+/* user_cq.c */
+void mthca_cq_poison(struct mthca_cq *cq);
+
 /* post_send.c */
 int mthca_post_send_tavor(struct ib_qp *ibqp, const struct ib_send_wr *wr,
 			  const struct ib_send_wr **bad_wr);
@@ -26,9 +34,13 @@ int mthca_post_srq_memfree(struct ib_srq *ibsrq, const struct ib_recv_wr *wr,
 int mthca_poll_cq_tavor(struct ib_cq *ibcq, int entries, struct ib_wc *wc);
 int mthca_poll_cq_memfree(struct ib_cq *ibcq, int entries, struct ib_wc *wc);
 int mthca_arm_cq(struct ib_cq *ibcq, enum ib_cq_notify_flags flags);
+void mthca_cq_rearm(struct mthca_cq *cq);
 
 /* flush.c */
-void mthca_cq_flush(struct mthca_cq *cq);
+void mthca_flush_init(struct mthca_dev *dev);
+bool mthca_cq_event_is_due(struct mthca_cq *cq);
+__cold void mthca_request_flush(struct ib_cq *ibcq);
+void mthca_cancel_flush(struct mthca_cq *cq);
 
 /* cq_ring.c */
 void mthca_cq_purge(struct mthca_cq *cq, struct mthca_qp *qp);
@@ -39,6 +51,8 @@ int mthca_qp_layout(const struct mthca_dev *dev, enum mthca_service service,
 		    const struct ib_qp_cap *cap, bool user, struct mthca_qp_layout *layout);
 int mthca_srq_layout(const struct mthca_dev *dev, const struct ib_srq_attr *attr,
 		     struct mthca_wq_layout *layout);
+void mthca_wq_reset(struct mthca_qp *qp, struct mthca_wq *wq);
+void mthca_wq_chain(struct mthca_qp *qp, struct mthca_wq *wq);
 void mthca_qp_init_queues(struct mthca_qp *qp);
 void mthca_srq_init_wqes(struct mthca_srq *srq);
 u32 mthca_srq_complete(struct mthca_srq *srq, u32 address, u64 *wr_id);

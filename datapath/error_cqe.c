@@ -43,12 +43,6 @@ static enum ib_wc_status mthca_syndrome_status(u8 syndrome)
 	return statuses[syndrome];
 }
 
-static bool mthca_is_signalled(const struct mthca_qp *qp, const struct mthca_wq *wq, u32 slot)
-{
-	return wq == &qp->rq || qp->signal_all ||
-	       mthca_wqe_at(&qp->ring, &wq->layout, slot)->flags & cpu_to_be32(MTHCA_WQE_SIGNAL);
-}
-
 /* Tells whether an entry for @slot would pass over a request that has one due. */
 bool mthca_passes_over(const struct mthca_qp *qp, const struct mthca_wq *wq, u32 slot)
 {

@@ -1,9 +1,16 @@
 // SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
-/*
- * A dead card completes nothing. Once its last entries are consumed, polling makes
- * up a flush completion for each request that is still outstanding.
+/**
+ * DOC: Completing in software
+ *
+ * The card completes nothing on a queue that it no longer has. Once the last entries that
+ * it wrote are consumed, polling makes up a flush completion for each request that is
+ * still outstanding, and a work item raises the CQ's event.
+ *
+ * A datagram QP that will come back is spared: the MAD layer and IPoIB never post a
+ * flushed receive again. Its receives wait, and its sends succeed as lost datagrams do.
  */
 
+#include "base/base.h"
 #include "datapath/completion.h"
 #include "datapath/datapath.h"
 #include "events/events.h"
@@ -18,23 +25,46 @@ void mthca_flush_oldest(struct mthca_qp *qp, struct mthca_wq *wq, struct ib_wc *
 	};
 }
 
-/* Returns how many completions @wq has left to give, and takes up to @entries. */
-static u32 mthca_flush_wq(struct mthca_qp *qp, struct mthca_wq *wq, u32 entries, struct ib_wc *wc)
+/* Takes up to @entries completions, and returns more than that if more are left. */
+u32 mthca_flush_wq(struct mthca_qp *qp, struct mthca_wq *wq, u32 entries, struct ib_wc *wc)
 {
-	u32 left;
+	bool survives = mthca_qp_survives(qp);
+	u32 found = 0;
 
-	/* With the lock, a post is either seen here or sees that the card is dead. */
-	spin_lock(&wq->lock);
-	left = wq->head - wq->tail;
+	lockdep_assert_held(&wq->lock);
+	if (survives && wq == &qp->rq)
+		return 0;
 
-	for (u32 i = 0; i < min(left, entries); i++)
-		mthca_flush_oldest(qp, wq, &wc[i]);
-	spin_unlock(&wq->lock);
-	return left;
+	while (wq->head != wq->tail) {
+		if (survives && !mthca_is_signalled(qp, wq, wq->tail_slot)) {
+			mthca_wq_complete(wq, wq->tail_slot, 1);
+			continue;
+		}
+		if (found++ == entries)
+			break;
+		mthca_flush_oldest(qp, wq, wc);
+		if (survives)
+			wc->status = IB_WC_SUCCESS;
+		wc++;
+	}
+	return found;
 }
 
-/* Takes up to @entries completions, and returns more than that if more are left. */
-u32 mthca_flush_qps(struct mthca_cq *cq, u32 entries, struct ib_wc *wc)
+static u32 mthca_flush_older(struct mthca_qp *qp, struct mthca_wq *wq, u32 epoch, u32 entries,
+			     struct ib_wc *wc)
+{
+	u32 found = 0;
+
+	/* With the lock, a post is either seen here or requests another flush. */
+	spin_lock(&wq->lock);
+	if (wq->epoch < epoch)
+		found = mthca_flush_wq(qp, wq, entries, wc);
+	spin_unlock(&wq->lock);
+	return found;
+}
+
+/* mthca_flush_wq() for each of a CQ's queues that is from before @epoch. */
+u32 mthca_flush_qps(struct mthca_cq *cq, u32 epoch, u32 entries, struct ib_wc *wc)
 {
 	struct mthca_qp *qp;
 	unsigned long index;
@@ -42,33 +72,105 @@ u32 mthca_flush_qps(struct mthca_cq *cq, u32 entries, struct ib_wc *wc)
 
 	xa_for_each(&cq->qps, index, qp) {
 		if (qp->ibqp.send_cq == &cq->ibcq)
-			found += mthca_flush_wq(qp, &qp->sq, entries - found, wc + found);
+			found += mthca_flush_older(qp, &qp->sq, epoch, entries - found, wc + found);
 		if (qp->ibqp.recv_cq == &cq->ibcq && found <= entries)
-			found += mthca_flush_wq(qp, &qp->rq, entries - found, wc + found);
+			found += mthca_flush_older(qp, &qp->rq, epoch, entries - found, wc + found);
 		if (found > entries)
 			break;
 	}
 	return found;
 }
 
-/**
- * mthca_cq_flush() - raise the completion event that a dead card or an overrun EQ cannot
- * @cq: the CQ
- *
- * Does nothing unless the CQ is the kernel's, is armed, and has something to poll.
- * The caller holds an EQ's lock.
- */
-void mthca_cq_flush(struct mthca_cq *cq)
+/* Tells whether a kernel CQ is armed and has something to poll. The caller holds its EQ's lock. */
+bool mthca_cq_event_is_due(struct mthca_cq *cq)
 {
-	bool flushing = READ_ONCE(to_mthca(cq->ibcq.device)->catas.flushing);
+	u32 epoch = READ_ONCE(to_mthca(cq->ibcq.device)->flush.epoch);
 	bool due;
 
-	if (cq->user_ring)
-		return;
+	spin_lock(&cq->lock);
+	due = cq->notifier.armed && (!list_empty(&cq->backlog) || mthca_cq_outstanding(cq) ||
+				     mthca_flush_qps(cq, epoch, 0, NULL));
+	spin_unlock(&cq->lock);
+	return due;
+}
 
-	scoped_guard(spinlock, &cq->lock)
-		due = cq->notifier.armed &&
-		      (mthca_cq_outstanding(cq) || (flushing && mthca_flush_qps(cq, 0, NULL)));
-	if (due)
-		mthca_cq_notify(&cq->notifier);
+/**
+ * mthca_request_flush() - say that a kernel CQ may have completions outside its ring
+ * @ibcq: the CQ
+ *
+ * Polling then looks for them, and the CQ's event is raised if it is due. Any context.
+ */
+void mthca_request_flush(struct ib_cq *ibcq)
+{
+	struct mthca_dev *dev = to_mthca(ibcq->device);
+	struct mthca_cq *cq = to_mthca_cq(ibcq);
+	unsigned long irq_flags;
+
+	WRITE_ONCE(cq->direct_epoch, 0);
+
+	spin_lock_irqsave(&dev->flush.lock, irq_flags);
+	if (list_empty(&cq->flush_entry)) {
+		list_add_tail(&cq->flush_entry, &dev->flush.cqs);
+		queue_work(dev->card->wq, &dev->flush.work);
+	}
+	spin_unlock_irqrestore(&dev->flush.lock, irq_flags);
+}
+
+/* For a CQ that has left its table. Its EQ's lock then waits for a handler that is running. */
+void mthca_cancel_flush(struct mthca_cq *cq)
+{
+	scoped_guard(spinlock_irq, &to_mthca(cq->ibcq.device)->flush.lock)
+		list_del_init(&cq->flush_entry);
+}
+
+/* Returns the EQ of the next CQ on the list, or NULL. Only that EQ's lock keeps the CQ alive. */
+static struct mthca_eq *mthca_next_flush(struct mthca_dev *dev, u32 *cqn)
+{
+	struct mthca_eq *eq = NULL;
+	struct mthca_cq *cq;
+
+	spin_lock_irq(&dev->flush.lock);
+	cq = list_first_entry_or_null(&dev->flush.cqs, struct mthca_cq, flush_entry);
+	if (cq) {
+		list_del_init(&cq->flush_entry);
+		*cqn = cq->cqn;
+		eq = cq->notifier.eq;
+	}
+	spin_unlock_irq(&dev->flush.lock);
+	return eq;
+}
+
+static void mthca_raise_if_due(struct mthca_eq *eq, u32 cqn)
+{
+	struct mthca_cq_notifier *notifier;
+
+	spin_lock_irq(&eq->lock);
+	notifier = mthca_table_find(&eq->dev->cqs, cqn);
+	if (notifier && notifier->cqn == cqn && notifier->eq == eq &&
+	    mthca_cq_event_is_due(to_mthca_cq(notifier->ibcq)))
+		mthca_cq_call_handler(notifier);
+	spin_unlock_irq(&eq->lock);
+}
+
+static void mthca_raise_flush_events(struct work_struct *work)
+{
+	struct mthca_dev *dev = container_of(work, struct mthca_dev, flush.work);
+	struct mthca_eq *eq;
+	u32 cqn;
+
+	while ((eq = mthca_next_flush(dev, &cqn))) {
+		/* Handlers raise soft interrupts, and expect them to run soon after. */
+		local_bh_disable();
+		mthca_raise_if_due(eq, cqn);
+		local_bh_enable();
+		cond_resched();
+	}
+}
+
+void mthca_flush_init(struct mthca_dev *dev)
+{
+	dev->flush.epoch = dev->epoch;
+	spin_lock_init(&dev->flush.lock);
+	INIT_LIST_HEAD(&dev->flush.cqs);
+	INIT_WORK(&dev->flush.work, mthca_raise_flush_events);
 }

@@ -168,41 +168,35 @@ static enum mthca_poll_result mthca_decode(struct mthca_cq *cq, struct mthca_cqe
 	return MTHCA_CQE_DONE;
 }
 
-static int mthca_poll_cq(struct mthca_cq *cq, int entries, struct ib_wc *wc, bool memfree)
+/* Returns the completions, and sets @slots to the number that it has given back to the card. */
+static int mthca_poll_ring(struct mthca_cq *cq, int entries, struct ib_wc *wc, u32 *slots)
 {
-	/* Read before the ring, which has stopped changing once this is set. */
-	bool flushing = smp_load_acquire(&to_mthca(cq->ibcq.device)->catas.flushing);
-	unsigned long irq_flags;
-	int polled = 0;
+	int left = entries;
 	u32 freed = 0;
 
-	spin_lock_irqsave(&cq->lock, irq_flags);
-	while (polled < entries) {
+	while (left > 0) {
 		struct mthca_cqe *cqe = mthca_cqe_at(&cq->ring, cq->consumer);
 		enum mthca_poll_result result;
 
 		if (!mthca_cqe_is_ours(cqe)) {
 			if (unlikely(cq->next_ring) && mthca_follow_resize(cq))
 				continue;
-			if (unlikely(flushing))
-				polled = min_t(u32, entries, polled +
-					       mthca_flush_qps(cq, entries - polled, wc));
 			break;
 		}
 		dma_rmb();
 
 		result = mthca_decode(cq, cqe, wc);
 		if (likely(result == MTHCA_CQE_DONE)) {
-			polled++;
+			left--;
 			wc++;
 		} else if (result == MTHCA_CQE_AGAIN) {
-			polled++;
+			left--;
 			wc++;
 			continue;
 		} else {
 			mthca_log_bad_cqe(cq, cqe);
 			if (result == MTHCA_CQE_BAD && mthca_salvage_cqe(cq, cqe, wc)) {
-				polled++;
+				left--;
 				wc++;
 			} else if (freed > cq->ring.mask) {
 				/* A sick card could keep us here for ever. */
@@ -214,7 +208,62 @@ static int mthca_poll_cq(struct mthca_cq *cq, int entries, struct ib_wc *wc, boo
 		cq->consumer++;
 		freed++;
 	}
+	*slots = freed;
+	return entries - left;
+}
 
+/* For a ring that the card may no longer have. */
+u32 mthca_poll_ring_slow(struct mthca_cq *cq, u32 entries, struct ib_wc *wc)
+{
+	struct mthca_dev *dev = to_mthca(cq->ibcq.device);
+	u32 freed, polled = mthca_poll_ring(cq, entries, wc, &freed);
+
+	if (freed && mthca_is_installed(dev, READ_ONCE(cq->epoch)))
+		mthca_report_consumer(cq, freed, dev->memfree);
+	return polled;
+}
+
+/* The backlog, the ring, and last what the card never will complete. */
+static noinline __cold int mthca_poll_all(struct mthca_cq *cq, int entries, struct ib_wc *wc)
+{
+	u32 wanted = max(entries, 0), found, epoch;
+	unsigned long irq_flags;
+
+	spin_lock_irqsave(&cq->lock, irq_flags);
+	/* Pairs with mthca_fail_objects(): the ring gets no more entries for older queues. */
+	epoch = smp_load_acquire(&to_mthca(cq->ibcq.device)->flush.epoch);
+	/* Before the queues are looked at, so that a post that comes later takes it back. */
+	WRITE_ONCE(cq->direct_epoch, READ_ONCE(cq->epoch));
+
+	found = mthca_backlog_take(cq, wanted, wc);
+	found += mthca_poll_ring_slow(cq, wanted - found, wc + found);
+	if (found < wanted)
+		found += mthca_flush_qps(cq, epoch, wanted - found, wc + found);
+	if (found >= wanted)
+		WRITE_ONCE(cq->direct_epoch, 0);
+	spin_unlock_irqrestore(&cq->lock, irq_flags);
+	return min(found, wanted);
+}
+
+static bool mthca_cq_is_direct(const struct mthca_cq *cq)
+{
+	return mthca_is_installed(to_mthca(cq->ibcq.device), READ_ONCE(cq->direct_epoch));
+}
+
+static int mthca_poll_cq(struct mthca_cq *cq, int entries, struct ib_wc *wc, bool memfree)
+{
+	unsigned long irq_flags;
+	int polled;
+	u32 freed;
+
+	spin_lock_irqsave(&cq->lock, irq_flags);
+	if (!mthca_cq_is_direct(cq)) {
+		/* As a tail call, this costs the usual case no registers. */
+		spin_unlock_irqrestore(&cq->lock, irq_flags);
+		return mthca_poll_all(cq, entries, wc);
+	}
+
+	polled = mthca_poll_ring(cq, entries, wc, &freed);
 	if (freed)
 		mthca_report_consumer(cq, freed, memfree);
 	spin_unlock_irqrestore(&cq->lock, irq_flags);
@@ -255,22 +304,46 @@ static void mthca_arm_tavor(struct mthca_dev *dev, struct mthca_cq *cq, bool sol
 			    U32_MAX);
 }
 
-int mthca_arm_cq(struct ib_cq *ibcq, enum ib_cq_notify_flags flags)
+static void mthca_arm_on_card(struct mthca_cq *cq, bool solicited)
+{
+	struct mthca_dev *dev = to_mthca(cq->ibcq.device);
+
+	if (dev->memfree)
+		mthca_arm_memfree(dev, cq, solicited);
+	else
+		mthca_arm_tavor(dev, cq, solicited);
+}
+
+static noinline void mthca_arm_slow(struct mthca_cq *cq)
+{
+	mthca_request_flush(&cq->ibcq);
+	if (mthca_is_installed(to_mthca(cq->ibcq.device), READ_ONCE(cq->epoch)))
+		mthca_arm_on_card(cq, cq->solicited_only);
+}
+
+/* After a reset: an armed CQ stays armed. */
+void mthca_cq_rearm(struct mthca_cq *cq)
+{
+	spin_lock_irq(&cq->lock);
+	if (READ_ONCE(cq->notifier.armed))
+		mthca_arm_slow(cq);
+	spin_unlock_irq(&cq->lock);
+}
+
+__flatten int mthca_arm_cq(struct ib_cq *ibcq, enum ib_cq_notify_flags flags)
 {
 	bool solicited = (flags & IB_CQ_SOLICITED_MASK) == IB_CQ_SOLICITED;
-	struct mthca_dev *dev = to_mthca(ibcq->device);
 	struct mthca_cq *cq = to_mthca_cq(ibcq);
 	unsigned long irq_flags;
 	bool missed;
 
 	spin_lock_irqsave(&cq->lock, irq_flags);
 	WRITE_ONCE(cq->notifier.armed, true);
-	if (mthca_is_dead(dev))
-		mthca_request_flush(dev);
-	else if (dev->memfree)
-		mthca_arm_memfree(dev, cq, solicited);
+	cq->solicited_only = solicited;
+	if (mthca_cq_is_direct(cq))
+		mthca_arm_on_card(cq, solicited);
 	else
-		mthca_arm_tavor(dev, cq, solicited);
+		mthca_arm_slow(cq);
 
 	missed = flags & IB_CQ_REPORT_MISSED_EVENTS &&
 		 mthca_cqe_is_ours(mthca_cqe_at(&cq->ring, cq->consumer));

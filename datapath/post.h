@@ -9,7 +9,8 @@
  * The entry points are flattened: all that they call is inlined unless it is marked
  * noinline, so each family of cards gets a copy with no test of the family in it.
  *
- * A dead card gets no doorbell: the request is accepted, and flushed by its CQ.
+ * A card that no longer has the queue is not told: the request is accepted, and is
+ * completed by its CQ, or posted again after the reset.
  */
 
 #ifndef MTHCA_DATAPATH_POST_H
@@ -23,6 +24,10 @@ struct mthca_batch {
 	u32 first;	/* its address, opcode and fence, as the doorbell has them */
 	u32 units;
 };
+
+/* post_recv.c */
+int mthca_rq_add_list(struct mthca_qp *qp, const struct ib_recv_wr *wr);
+int mthca_srq_add_list(struct mthca_srq *srq, const struct ib_recv_wr *wr);
 
 /* special_qp.c */
 int mthca_mlx_headers(struct mthca_qp *qp, const struct ib_ud_wr *wr, u32 payload,

@@ -64,10 +64,10 @@ static bool mthca_is_single_wr(const struct ib_recv_wr *wr)
 }
 
 /* A mem-free card gets no doorbell. It reads the new total from the doorbell record. */
-static void mthca_update_recv_db_rec(const struct mthca_db *db, u32 total)
+static void mthca_update_recv_db_rec(struct mthca_db_rec *db_rec, u32 total)
 {
 	dma_wmb();
-	WRITE_ONCE(db->cpu->counter, cpu_to_be32((u16)total));
+	WRITE_ONCE(db_rec->counter, cpu_to_be32((u16)total));
 }
 
 static void mthca_tavor_ring_recv(struct mthca_dev *dev, u32 number,
@@ -92,11 +92,11 @@ static void mthca_ring_rq(struct mthca_qp *qp, struct mthca_batch *batch, bool m
 {
 	struct mthca_dev *dev = to_mthca(qp->ibqp.device);
 
-	if (memfree)
-		mthca_update_recv_db_rec(&qp->rq.db, qp->rq.head);
-	if (mthca_is_dead(dev))
-		mthca_request_flush(dev);
-	else if (!memfree)
+	if (!mthca_is_installed(dev, qp->rq.epoch))
+		mthca_request_flush(qp->ibqp.recv_cq);
+	else if (memfree)
+		mthca_update_recv_db_rec(qp->rq.db.cpu, qp->rq.head);
+	else
 		mthca_tavor_ring_recv(dev, qp->qpn, batch);
 	batch->count = 0;
 }
@@ -123,20 +123,14 @@ static bool mthca_can_recv(const struct mthca_qp *qp)
 	return likely(READ_ONCE(qp->state) != IB_QPS_RESET && !qp->ibqp.srq);
 }
 
+/* Under the queue's lock. */
 static int mthca_add_recvs(struct mthca_qp *qp, const struct ib_recv_wr *wr,
 			   const struct ib_recv_wr **bad_wr, bool memfree)
 {
 	struct mthca_batch batch = {};
 	struct mthca_wq *rq = &qp->rq;
-	unsigned long irq_flags;
 	int err = 0;
 
-	if (!mthca_can_recv(qp)) {
-		*bad_wr = wr;
-		return -EINVAL;
-	}
-
-	spin_lock_irqsave(&rq->lock, irq_flags);
 	for (; wr; wr = wr->next) {
 		u32 units;
 
@@ -157,7 +151,6 @@ static int mthca_add_recvs(struct mthca_qp *qp, const struct ib_recv_wr *wr,
 	}
 	if (likely(batch.count))
 		mthca_ring_rq(qp, &batch, memfree);
-	spin_unlock_irqrestore(&rq->lock, irq_flags);
 
 	if (unlikely(err))
 		*bad_wr = wr;
@@ -167,9 +160,27 @@ static int mthca_add_recvs(struct mthca_qp *qp, const struct ib_recv_wr *wr,
 static noinline __flatten int mthca_post_recv_list(struct mthca_qp *qp, const struct ib_recv_wr *wr,
 						   const struct ib_recv_wr **bad_wr)
 {
+	unsigned long irq_flags;
+	int err;
+
+	if (!mthca_can_recv(qp)) {
+		*bad_wr = wr;
+		return -EINVAL;
+	}
+
+	spin_lock_irqsave(&qp->rq.lock, irq_flags);
 	if (to_mthca(qp->ibqp.device)->memfree)
-		return mthca_add_recvs(qp, wr, bad_wr, true);
-	return mthca_add_recvs(qp, wr, bad_wr, false);
+		err = mthca_add_recvs(qp, wr, bad_wr, true);
+	else
+		err = mthca_add_recvs(qp, wr, bad_wr, false);
+	spin_unlock_irqrestore(&qp->rq.lock, irq_flags);
+	return err;
+}
+
+/* Posts for a caller that holds the queue's lock. */
+int mthca_rq_add_list(struct mthca_qp *qp, const struct ib_recv_wr *wr)
+{
+	return mthca_add_recvs(qp, wr, &wr, to_mthca(qp->ibqp.device)->memfree);
 }
 
 static int mthca_post_recv(struct mthca_qp *qp, const struct ib_recv_wr *wr,
@@ -220,8 +231,8 @@ static void mthca_ring_srq(struct mthca_srq *srq, struct mthca_batch *batch, boo
 
 	if (memfree) {
 		srq->posted += batch->count;
-		mthca_update_recv_db_rec(&srq->db, srq->posted);
-	} else if (!mthca_is_dead(dev)) {
+		mthca_update_recv_db_rec(srq->post_db_rec, srq->posted);
+	} else if (mthca_is_installed(dev, srq->post_epoch)) {
 		mthca_tavor_ring_recv(dev, srq->srqn, batch);
 	}
 	batch->count = 0;
@@ -242,16 +253,14 @@ static void mthca_srq_push(struct mthca_srq *srq, struct mthca_srq_slot *slot, u
 	srq->first_free = slot->next_free;
 }
 
-static noinline __flatten int mthca_post_srq_list(struct mthca_srq *srq,
-						  const struct ib_recv_wr *wr,
-						  const struct ib_recv_wr **bad_wr)
+/* Under the SRQ's lock. */
+static int mthca_add_srq_recvs(struct mthca_srq *srq, const struct ib_recv_wr *wr,
+			       const struct ib_recv_wr **bad_wr)
 {
 	bool memfree = to_mthca(srq->ibsrq.device)->memfree;
 	struct mthca_batch batch = {};
-	unsigned long irq_flags;
 	int err = 0;
 
-	spin_lock_irqsave(&srq->lock, irq_flags);
 	for (; wr; wr = wr->next) {
 		struct mthca_srq_slot *slot = srq->first_free;
 		u32 units;
@@ -272,11 +281,29 @@ static noinline __flatten int mthca_post_srq_list(struct mthca_srq *srq,
 	}
 	if (likely(batch.count))
 		mthca_ring_srq(srq, &batch, memfree);
-	spin_unlock_irqrestore(&srq->lock, irq_flags);
 
 	if (unlikely(err))
 		*bad_wr = wr;
 	return err;
+}
+
+static noinline __flatten int mthca_post_srq_list(struct mthca_srq *srq,
+						  const struct ib_recv_wr *wr,
+						  const struct ib_recv_wr **bad_wr)
+{
+	unsigned long irq_flags;
+	int err;
+
+	spin_lock_irqsave(&srq->lock, irq_flags);
+	err = mthca_add_srq_recvs(srq, wr, bad_wr);
+	spin_unlock_irqrestore(&srq->lock, irq_flags);
+	return err;
+}
+
+/* Posts for a caller that holds the SRQ's lock. */
+int mthca_srq_add_list(struct mthca_srq *srq, const struct ib_recv_wr *wr)
+{
+	return mthca_add_srq_recvs(srq, wr, &wr);
 }
 
 static int mthca_post_srq(struct mthca_srq *srq, const struct ib_recv_wr *wr,

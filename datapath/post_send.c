@@ -172,22 +172,23 @@ static void *mthca_build_send(struct mthca_qp *qp, struct mthca_wqe *wqe,
 static void mthca_ring_send(struct mthca_qp *qp, struct mthca_batch *batch, bool memfree)
 {
 	struct mthca_dev *dev = to_mthca(qp->ibqp.device);
-	u32 first = batch->first;
+	u32 first = batch->first, count = batch->count;
+
+	batch->count = 0;
+	if (!mthca_is_installed(dev, qp->sq.epoch)) {
+		mthca_request_flush(qp->ibqp.send_cq);
+		return;
+	}
 
 	if (memfree) {
-		first |= FIELD_PREP(MTHCA_DB_SEND_COUNT, batch->count) |
-			 FIELD_PREP(MTHCA_DB_SEND_COUNTER, qp->sq.head - batch->count);
+		first |= FIELD_PREP(MTHCA_DB_SEND_COUNT, count) |
+			 FIELD_PREP(MTHCA_DB_SEND_COUNTER, qp->sq.head - count);
 		/* The card may act on the record without waiting for the doorbell. */
 		dma_wmb();
 		WRITE_ONCE(qp->sq.db.cpu->counter, cpu_to_be32((u16)qp->sq.head));
 	}
-
-	if (mthca_is_dead(dev))
-		mthca_request_flush(dev);
-	else
-		mthca_ring_doorbell(dev, MTHCA_DB_SEND, first,
-				    FIELD_PREP(MTHCA_DB_QUEUE, qp->qpn) | batch->units);
-	batch->count = 0;
+	mthca_ring_doorbell(dev, MTHCA_DB_SEND, first,
+			    FIELD_PREP(MTHCA_DB_QUEUE, qp->qpn) | batch->units);
 }
 
 static void mthca_link_send(struct mthca_wqe *previous, u32 next, u32 next_size)

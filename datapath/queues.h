@@ -14,7 +14,7 @@ struct mthca_ah {
 	/* A Tavor reads a copy of the vector, from its DDR or from the host. */
 	__be64 address;
 	__be32 lkey;
-	int ddr_slot;
+	u32 ddr_slot;
 	struct mthca_block host;
 };
 
@@ -30,7 +30,10 @@ struct mthca_cq {
 	spinlock_t lock;		/* polling, arming and purging */
 	u32 cqn;
 	u32 consumer;
+	u32 epoch;
+	u32 direct_epoch;		/* @epoch, while only the ring has completions */
 	struct mthca_cq_notifier notifier;
+	bool solicited_only;		/* how it was last armed */
 	bool entry_dropped;		/* some request may now lack its completion */
 	bool quarantined;
 	struct mthca_cq_ring ring;
@@ -43,6 +46,8 @@ struct mthca_cq {
 	u32 num_qps;
 	struct mthca_qp *small_qp_cache[MTHCA_SMALL_QP_CACHE];	/* @qp_cache, until it must grow */
 	struct mutex resize_mutex;	/* either resize; also keeps a purge out of one */
+	struct list_head backlog;	/* completions from before a reset, oldest first */
+	struct list_head flush_entry;
 	struct mthca_mr *user_ring;
 	enum mthca_cause error;
 	pid_t owner_pid;
@@ -70,6 +75,7 @@ struct mthca_qp_layout {
  * @head_slot: where the next one goes
  * @tail: the requests completed so far
  * @tail_slot: where the oldest outstanding one is
+ * @epoch: in which the card got the queue. Under @lock; it rises only under the CQ's too.
  * @layout: where the slots lie in the QP's ring
  * @stride: the size of a slot
  * @run_end: the first slot that is not in @head_slot's page of the ring
@@ -95,6 +101,7 @@ struct mthca_wq {
 	u32 head_slot;
 	u32 tail;
 	u32 tail_slot;
+	u32 epoch;
 	struct mthca_wq_layout layout;
 	u32 stride;
 	u32 run_end;
@@ -117,10 +124,12 @@ struct mthca_qp {
 	struct mthca_mr *user_ring;
 	u32 uar;
 	bool signal_all;
+	bool fatal_reported;
 	bool last_wqe_reported;
 	bool quarantined;
 
 	struct mutex mutex;	/* transitions, and the fields below */
+	u32 epoch;		/* in which the card last had it in @state */
 	u8 port;
 	u8 alt_port;
 	u8 max_dest_rd_atomic;
@@ -128,6 +137,7 @@ struct mthca_qp {
 
 	/* QP0 and QP1 build their own headers, in the ring past the queues. */
 	u32 headers;
+	/* They need these for it, and any datagram QP does to come back after a reset. */
 	u32 qkey;
 	u32 send_psn;
 	u16 pkey_index;
@@ -149,6 +159,8 @@ struct mthca_srq {
 	spinlock_t lock;	/* the list */
 	u32 srqn;
 	u32 posted;
+	u32 post_epoch;		/* in which the card got the posted receives */
+	struct mthca_db_rec *post_db_rec;	/* @db's, or @idle_db_rec during a restore */
 	struct mthca_srq_slot *first_free;
 	struct mthca_srq_slot *last_free;
 	struct mthca_wq_layout layout;
@@ -157,6 +169,9 @@ struct mthca_srq {
 	struct mthca_ring ring;
 	struct mthca_mr *user_ring;
 	struct mthca_db db;
+	struct mthca_db_rec idle_db_rec;
+	u32 epoch;
+	u32 limit;		/* while it is armed */
 	bool quarantined;
 };
 
@@ -168,6 +183,13 @@ struct mthca_srq {
 static inline bool mthca_is_datagram(const struct mthca_qp *qp)
 {
 	return qp->service == MTHCA_SERVICE_UD || qp->service == MTHCA_SERVICE_MLX;
+}
+
+/* Whether a reset brings a QP back as it is. A connection's sequence numbers die with the card. */
+static inline bool mthca_qp_survives(const struct mthca_qp *qp)
+{
+	return !qp->user_ring && mthca_is_datagram(qp) && READ_ONCE(qp->state) != IB_QPS_ERR &&
+	       READ_ONCE(to_mthca(qp->ibqp.device)->online.in_place);
 }
 
 static inline u32 mthca_slot_offset(const struct mthca_wq_layout *layout, u32 slot)

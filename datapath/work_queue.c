@@ -123,11 +123,9 @@ static void mthca_chain_slots(struct mthca_ring *ring, const struct mthca_wq_lay
 		wqe->next = cpu_to_be32(layout->offset | link_flags);
 }
 
-static void mthca_wq_init(struct mthca_qp *qp, struct mthca_wq *wq, struct ib_cq *ibcq)
+/* Makes a queue empty, at slot 0. The caller holds its lock, and its CQ's. */
+void mthca_wq_reset(struct mthca_qp *qp, struct mthca_wq *wq)
 {
-	/* A dead card's CQ may be flushing this queue. */
-	spin_lock_irq(&to_mthca_cq(ibcq)->lock);
-	spin_lock(&wq->lock);
 	wq->head = 0;
 	wq->head_slot = 0;
 	wq->tail = 0;
@@ -139,8 +137,31 @@ static void mthca_wq_init(struct mthca_qp *qp, struct mthca_wq *wq, struct ib_cq
 	}
 	if (wq->db.cpu)
 		WRITE_ONCE(wq->db.cpu->counter, 0);
+}
+
+/* Fills in the slots of an empty queue. */
+void mthca_wq_chain(struct mthca_qp *qp, struct mthca_wq *wq)
+{
+	bool memfree = to_mthca(qp->ibqp.device)->memfree;
+
+	if (memfree && wq == &qp->sq)
+		mthca_chain_slots(&qp->ring, &wq->layout, 0, 0, false);
+	else if (memfree)
+		mthca_chain_slots(&qp->ring, &wq->layout, 0, 1 + wq->layout.max_sge, true);
+	else if (wq == &qp->rq)
+		mthca_chain_slots(&qp->ring, &wq->layout, MTHCA_LINK_RECV, 0, false);
+}
+
+static void mthca_wq_init(struct mthca_qp *qp, struct mthca_wq *wq, struct ib_cq *ibcq)
+{
+	/* The CQ may be flushing this queue. */
+	spin_lock_irq(&to_mthca_cq(ibcq)->lock);
+	spin_lock(&wq->lock);
+	mthca_wq_reset(qp, wq);
 	spin_unlock(&wq->lock);
 	spin_unlock_irq(&to_mthca_cq(ibcq)->lock);
+
+	mthca_wq_chain(qp, wq);
 }
 
 /* Makes both queues of a kernel QP in RESET empty. */
@@ -148,13 +169,6 @@ void mthca_qp_init_queues(struct mthca_qp *qp)
 {
 	mthca_wq_init(qp, &qp->sq, qp->ibqp.send_cq);
 	mthca_wq_init(qp, &qp->rq, qp->ibqp.recv_cq);
-
-	if (to_mthca(qp->ibqp.device)->memfree) {
-		mthca_chain_slots(&qp->ring, &qp->sq.layout, 0, 0, false);
-		mthca_chain_slots(&qp->ring, &qp->rq.layout, 0, 1 + qp->rq.layout.max_sge, true);
-	} else {
-		mthca_chain_slots(&qp->ring, &qp->rq.layout, MTHCA_LINK_RECV, 0, false);
-	}
 }
 
 void mthca_srq_init_wqes(struct mthca_srq *srq)
@@ -168,6 +182,7 @@ void mthca_srq_init_wqes(struct mthca_srq *srq)
 			.max_len = MTHCA_NOT_POSTED,
 		};
 
+	srq->posted = 0;
 	srq->first_free = srq->slot;
 	srq->last_free = &srq->slot[srq->layout.depth - 1];
 	srq->last_wqe = srq->last_free->wqe;

@@ -47,7 +47,9 @@ static inline void mthca_health_count_recovery(struct mthca_card *card) {}
 void mthca_recovery_init(struct mthca_card *card);
 int mthca_card_up(struct mthca_card *card);
 void mthca_card_down(struct mthca_card *card, enum mthca_cause cause);
-void mthca_card_recover(struct mthca_card *card);
+void mthca_card_pause(struct mthca_card *card, enum mthca_cause cause);
+void mthca_card_resume(struct mthca_card *card);
+void mthca_card_wait_for_restart(struct mthca_card *card);
 int mthca_card_reset_now(struct mthca_card *card);
 int mthca_card_test_reset(struct mthca_card *card);
 void mthca_card_reset_if_dead(struct mthca_card *card, enum mthca_cause cause);
@@ -57,7 +59,12 @@ int mthca_backoff_seconds(unsigned int reset_count);
 
 /* start_stop.c */
 int mthca_hca_reset_and_start(struct mthca_card *card);
+int mthca_hca_reset_in_place(struct mthca_dev *dev);
 void mthca_hca_stop(struct mthca_card *card);
+
+/* restore.c */
+void mthca_hca_halt(struct mthca_dev *dev);
+int mthca_restore_objects(struct mthca_dev *dev);
 
 /* probe_order.c */
 void mthca_order_join(struct mthca_card *card);
@@ -77,6 +84,8 @@ extern const struct mthca_event_ops mthca_event_ops;
 int mthca_irq_request(struct mthca_dev *dev, unsigned int index);
 void mthca_irq_free(struct mthca_eq *eq);
 int mthca_irq_start(struct mthca_dev *dev);
+void mthca_irq_halt(struct mthca_dev *dev);
+int mthca_irq_restart(struct mthca_dev *dev);
 void mthca_irq_stop(struct mthca_dev *dev);
 
 /* mthca_provider.c */
@@ -85,6 +94,7 @@ int mthca_provider_start(struct mthca_dev *dev);
 void mthca_provider_stop(struct mthca_dev *dev);
 
 /* mthca_catas.c */
+void mthca_give_up_in_place(struct mthca_dev *dev, const char *reason);
 void mthca_catas_init(struct mthca_dev *dev);
 void mthca_catas_cleanup(struct mthca_dev *dev);
 int mthca_catas_start(struct mthca_dev *dev);

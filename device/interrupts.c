@@ -117,10 +117,10 @@ int mthca_irq_request(struct mthca_dev *dev, unsigned int index)
 			 index - MTHCA_BASE_EQS + 1, pci_name(dev->pdev));
 
 	/*
-	 * A live interrupt moves only when it next fires, so place it first.
-	 * A shared line is not ours alone to move.
+	 * A live interrupt moves only when it next fires, so place it first. A shared
+	 * line is not ours alone to move, and after a reset it stays where it was put.
 	 */
-	if (dev->events.msix)
+	if (dev->events.msix && !mthca_is_restorer(dev))
 		mthca_place_irq(irq, -1);
 
 	err = request_irq(irq, mthca_handler(dev, index), dev->events.msix ? 0 : IRQF_SHARED,
@@ -131,6 +131,8 @@ int mthca_irq_request(struct mthca_dev *dev, unsigned int index)
 	}
 
 	eq->irq = irq;
+	if (eq->hint)
+		irq_update_affinity_hint(irq, eq->hint);
 	return 0;
 }
 
@@ -141,6 +143,7 @@ void mthca_irq_free(struct mthca_eq *eq)
 
 	irq_update_affinity_hint(eq->irq, NULL);
 	free_irq(eq->irq, eq);
+	eq->irq = 0;
 }
 
 static void mthca_destroy_eqs(struct mthca_dev *dev)
@@ -177,17 +180,31 @@ static int mthca_use_events(struct mthca_dev *dev)
 		return mthca_is_dead(dev) ? err : -ETIMEDOUT;
 
 	/* They were created armed, but no driver has relied on that alone. */
-	for (int i = 0; i < MTHCA_BASE_EQS; i++)
+	for (int i = 0; i < dev->events.num_eqs; i++)
 		mthca_eq_arm(dev, BIT(dev->events.eq[i].eqn));
 
 	mthca_cmd_set_by_event(dev, true);
 	return mthca_fw_nop(dev, true);
 }
 
+/* For EQs that the card has. Returns -ETIMEDOUT if no interrupt arrives. */
+static int mthca_connect_eqs(struct mthca_dev *dev)
+{
+	for (int i = 0; i < (dev->events.msix ? dev->events.num_eqs : 1); i++) {
+		int err = mthca_irq_request(dev, i);
+
+		if (err)
+			return err;
+	}
+	if (!dev->events.msix)
+		mthca_set_intx(dev, true);
+	return mthca_use_events(dev);
+}
+
 /* With the vectors allocated. Returns -ETIMEDOUT if no interrupt arrives. */
 static int mthca_irq_try(struct mthca_dev *dev)
 {
-	int err = 0;
+	int err;
 
 	for (; dev->events.num_eqs < MTHCA_BASE_EQS; dev->events.num_eqs++) {
 		err = mthca_eq_create(dev, dev->events.num_eqs);
@@ -197,15 +214,37 @@ static int mthca_irq_try(struct mthca_dev *dev)
 		}
 	}
 
-	for (int i = 0; !err && i < (dev->events.msix ? MTHCA_BASE_EQS : 1); i++)
-		err = mthca_irq_request(dev, i);
-	if (!err && !dev->events.msix)
-		mthca_set_intx(dev, true);
-
-	if (!err)
-		err = mthca_use_events(dev);
+	err = mthca_connect_eqs(dev);
 	if (err)
 		mthca_irq_stop(dev);
+	return err;
+}
+
+/*
+ * For a dead card. The vectors stay allocated, and so keep their numbers and affinities.
+ * Without a handler, the kernel has no reason to write to the MSI-X table during the reset.
+ */
+void mthca_irq_halt(struct mthca_dev *dev)
+{
+	mthca_cmd_set_by_event(dev, false);
+	for (int i = 0; i < dev->events.num_eqs; i++)
+		mthca_irq_free(&dev->events.eq[i]);
+	for (int i = 0; i < dev->events.num_eqs; i++)
+		mthca_eq_halt(&dev->events.eq[i]);
+}
+
+int mthca_irq_restart(struct mthca_dev *dev)
+{
+	int err = 0;
+
+	for (int i = 0; !err && i < dev->events.num_eqs; i++)
+		err = mthca_eq_install(&dev->events.eq[i]);
+	if (!err)
+		err = mthca_connect_eqs(dev);
+
+	/* A full start can fall back to INTx. */
+	if (err == -ETIMEDOUT)
+		return mthca_fw_changed(dev, "its interrupts no longer arrive");
 	return err;
 }
 

@@ -130,7 +130,9 @@ int mthca_loopback_interrupt(struct mthca_loopback *loop)
 	if (!wait_for_completion_timeout(&loop->notified,
 					 msecs_to_jiffies(MTHCA_LOOPBACK_TIMEOUT_MS)))
 		return -ETIMEDOUT;
-	return 0;
+
+	/* Software raises the event for a card that has died, and that proves nothing. */
+	return mthca_is_offline(to_mthca(loop->cq.ibcq.device)) ? -EIO : 0;
 }
 
 /* A limited member of a partition cannot talk to itself. */

@@ -36,6 +36,7 @@ struct mthca_page_trial {
 	struct mthca_block block[2];
 	size_t block_size;
 	unsigned long next_mtt;
+	u32 epoch;
 	bool quarantined;
 };
 
@@ -114,10 +115,15 @@ static int mthca_try_page_size(struct mthca_page_trial *trial, size_t size)
 		.pdn = trial->loop->pd.pdn,
 		.access = MTHCA_MPT_LOCAL_WRITE,
 	};
+	struct mthca_verb verb;
 	int err;
 
+	err = mthca_verb_begin(trial->dev, &verb);
+	if (err)
+		return err;
 	trial->next_mtt = 0;
 	err = mthca_mpt_create(trial->dev, &mpt, mthca_trial_pages, trial);
+	mthca_verb_end(trial->dev, &verb);
 	if (err)
 		return err;
 
@@ -150,7 +156,7 @@ static int mthca_try_page_sizes(struct mthca_page_trial *trial)
 			return err;
 		if (err) {
 			/* The test must not kill the card again after each reset. */
-			if (mthca_is_dead(dev))
+			if (!mthca_is_installed(dev, trial->epoch))
 				set_bit(MTHCA_EXTRA_LARGE_PAGES, &dev->card->fatal_extras);
 			mthca_warn(dev, "Pages of %zu KiB failed the loopback test; going on without large pages.\n",
 				   size / SZ_1K);
@@ -166,7 +172,8 @@ static int mthca_try_page_sizes(struct mthca_page_trial *trial)
 
 static int mthca_test_on_port(struct mthca_dev *dev, u32 port, u16 lid)
 {
-	struct mthca_page_trial trial = { .dev = dev };
+	struct mthca_page_trial trial = { .dev = dev, .epoch = mthca_epoch(dev) };
+	struct mthca_verb verb;
 	int err;
 
 	trial.loop = mthca_loopback_create(dev, 0);
@@ -179,8 +186,12 @@ static int mthca_test_on_port(struct mthca_dev *dev, u32 port, u16 lid)
 	err = mthca_alloc_blocks(&trial);
 	if (err)
 		goto destroy_loop;
+	err = mthca_verb_begin(dev, &verb);
+	if (err)
+		goto free_blocks;
 	err = mthca_ring_create(dev, &trial.plain, PAGE_SIZE, trial.loop->pd.pdn,
 				MTHCA_MPT_LOCAL_WRITE);
+	mthca_verb_end(dev, &verb);
 	if (err)
 		goto free_blocks;
 
@@ -212,7 +223,7 @@ static void mthca_test_pages(struct work_struct *work)
 
 		err = mthca_test_on_port(dev, port, attr.lid);
 		WRITE_ONCE(test->done, !err);
-		if (err && !mthca_is_dead(dev))
+		if (err && !mthca_is_offline(dev))
 			mthca_warn_ratelimited(dev, "Large pages are untested (%d); going on without.\n",
 					       err);
 	}

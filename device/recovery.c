@@ -2,10 +2,12 @@
 /**
  * DOC: Recovery
  *
- * A dead card is stopped, reset and started again. Each such reset raises a count,
- * and each stretch of good service lowers it. While the count is low the reset
- * comes at once, then after a growing back-off, and at last the card stays failed
- * until an operator recovers it.
+ * A dead card is halted, reset and given its objects back, while its device stays
+ * registered. Where that cannot be done, the device is stopped and a new one started.
+ *
+ * Each such reset raises a count, and each stretch of good service lowers it. While
+ * the count is low the reset comes at once, then after a growing back-off, and at last
+ * the card stays failed until an operator recovers it.
  */
 
 #include "base/base.h"
@@ -47,15 +49,67 @@ static void mthca_set_state(struct mthca_card *card, enum mthca_state state)
 		mthca_health_set(card, state == MTHCA_RUNNING);
 }
 
+static void mthca_fall_back(struct mthca_card *card)
+{
+	if (!card->dev || READ_ONCE(card->dev->online.in_place))
+		return;
+
+	dev_warn(&card->pdev->dev, "Unregistering the device for the reset: %s.\n",
+		 card->dev->online.fallback_reason);
+	mthca_hca_stop(card);
+}
+
+/* Takes a card, alive or dead, out of service for a reset. */
+static void mthca_take_down(struct mthca_card *card)
+{
+	struct mthca_dev *dev = card->dev;
+
+	if (!dev)
+		return;
+
+	if (!READ_ONCE(mthca_params.recover_in_place))
+		mthca_give_up_in_place(dev, "recover_in_place is off");
+	if (READ_ONCE(dev->online.in_place))
+		mthca_hca_halt(dev);
+	mthca_fall_back(card);
+}
+
+static int mthca_reset_either_way(struct mthca_card *card)
+{
+	if (card->dev) {
+		int err;
+
+		mthca_set_restore_due(card->dev, true);
+		err = mthca_hca_reset_in_place(card->dev);
+		if (!err) {
+			dev_info(&card->pdev->dev, "Reset in place; the device stayed registered.\n");
+			return 0;
+		}
+
+		mthca_fall_back(card);
+		if (card->dev)
+			return err;
+	}
+	return mthca_hca_reset_and_start(card);
+}
+
 static int mthca_start(struct mthca_card *card)
 {
-	int err = READ_ONCE(card->removing) ? -ENODEV : mthca_hca_reset_and_start(card);
+	int err = READ_ONCE(card->removing) ? -ENODEV : mthca_reset_either_way(card);
 
 	if (!err) {
 		card->recovery.started = jiffies;
 		mthca_set_state(card, MTHCA_RUNNING);
 	}
 	return err;
+}
+
+static void mthca_give_up(struct mthca_card *card)
+{
+	if (card->dev)
+		mthca_give_up_in_place(card->dev, "the card does not come back");
+	mthca_fall_back(card);
+	mthca_set_state(card, MTHCA_FAILED);
 }
 
 static void mthca_note_recovery(struct mthca_card *card)
@@ -68,16 +122,19 @@ static void mthca_schedule_restart(struct mthca_card *card)
 {
 	int delay = mthca_backoff_seconds(card->recovery.reset_count);
 
+	card->recovery.planned = false;
 	if (delay < 0) {
+		mthca_give_up(card);
 		dev_err(&card->pdev->dev, "Giving up after %u resets in a row.\n",
 			card->recovery.reset_count);
-		mthca_set_state(card, MTHCA_FAILED);
 		return;
 	}
 
 	if (delay)
 		dev_warn(&card->pdev->dev, "The fault keeps returning; next reset in %d s.\n",
 			 delay);
+	if (card->dev)
+		mthca_set_restore_due(card->dev, !delay);
 	card->recovery.reset_count++;
 	mthca_set_state(card, MTHCA_RECOVERING);
 	mthca_queue_delayed(card, &card->recovery.restart_work, delay * HZ);
@@ -89,30 +146,33 @@ static void mthca_restart(struct work_struct *work)
 	int err;
 
 	guard(mutex)(&card->mutex);
-	if (card->recovery.state != MTHCA_RECOVERING || READ_ONCE(card->removing))
+	if (card->recovery.state != MTHCA_RECOVERING || READ_ONCE(card->recovery.paused) ||
+	    READ_ONCE(card->removing))
 		return;
 
 	err = mthca_start(card);
 	if (err) {
 		pr_err("mthca %s: Reset failed (%d)\n", pci_name(card->pdev), err);
-		mthca_schedule_restart(card);
-		return;
+		if (!READ_ONCE(card->recovery.paused))
+			mthca_schedule_restart(card);
+	} else if (!card->recovery.planned) {
+		mthca_health_count_recovery(card);
+		mthca_note_recovery(card);
 	}
-	mthca_health_count_recovery(card);
-	mthca_note_recovery(card);
 }
 
 /* Good service ends at the firmware's last success, since a hang takes long to notice. */
-static void mthca_stop_and_age_resets(struct mthca_card *card)
+static void mthca_age_resets(struct mthca_card *card)
 {
 	struct mthca_recovery *recovery = &card->recovery;
-	long served = 0;
+	long served;
 
-	if (card->dev)
-		served = READ_ONCE(card->dev->cmd.last_success) - recovery->started;
+	if (recovery->state != MTHCA_RUNNING)
+		return;
+
+	served = READ_ONCE(card->dev->cmd.last_success) - recovery->started;
 	recovery->reset_count -= clamp_t(long, served / MTHCA_GOOD_SERVICE, 0,
 					 recovery->reset_count);
-	mthca_hca_stop(card);
 }
 
 static void mthca_handle_fault(struct work_struct *work)
@@ -120,10 +180,11 @@ static void mthca_handle_fault(struct work_struct *work)
 	struct mthca_card *card = container_of(work, struct mthca_card, recovery.fault_work);
 	bool allowed;
 
-	/* A card that died while it was being started or stopped is gone already. */
+	/* A card that died while it was being started or stopped has been seen to. */
 	scoped_guard(mutex, &card->mutex) {
 		if (card->recovery.state != MTHCA_RUNNING || !mthca_is_dead(card->dev))
 			return;
+		mthca_age_resets(card);
 		mthca_set_state(card, MTHCA_DEAD);
 	}
 
@@ -135,15 +196,17 @@ static void mthca_handle_fault(struct work_struct *work)
 		/* An operator was quicker. */
 		mthca_health_set(card, true);
 	} else if (card->recovery.state == MTHCA_DEAD && allowed) {
-		mthca_stop_and_age_resets(card);
+		mthca_take_down(card);
 		mthca_schedule_restart(card);
 	} else if (card->recovery.state == MTHCA_DEAD) {
+		mthca_set_restore_due(card->dev, false);
+		mthca_hca_halt(card->dev);
 		dev_warn(&card->pdev->dev, "Automatic recovery is off; the card stays down.\n");
 	}
 }
 
 /**
- * mthca_card_up() - start a stopped card, for a probe, a resume or a reload
+ * mthca_card_up() - start a stopped card, for a probe or a reload
  * @card: the card
  *
  * A start that fails is not tried again.
@@ -180,24 +243,62 @@ void mthca_card_down(struct mthca_card *card, enum mthca_cause cause)
 			mthca_fatal_reset(card->dev, cause);
 			killed = true;
 		}
-		mthca_stop_and_age_resets(card);
+		mthca_hca_stop(card);
 		mthca_set_state(card, MTHCA_STOPPED);
 	}
 	if (killed)
 		mthca_health_report(card);
 }
 
-/*
- * Brings back a card that a PCI error has stopped. The PCI core clears the
- * error's status next, which must not fall into a reset, so this waits for
- * the attempts that are due at once.
+/**
+ * mthca_card_pause() - leave the card alone until mthca_card_resume()
+ * @card: the card, which is about to lose its power or be reset by the PCI core
+ * @cause: the fault that is the reason, if any. Its recovery always goes ahead.
+ *
+ * Without one, a card that was left dead or has failed stays so.
  */
-void mthca_card_recover(struct mthca_card *card)
+void mthca_card_pause(struct mthca_card *card, enum mthca_cause cause)
 {
-	scoped_guard(mutex, &card->mutex)
-		if (card->recovery.state == MTHCA_STOPPED)
-			mthca_schedule_restart(card);
+	struct mthca_recovery *recovery = &card->recovery;
+	bool killed = false;
 
+	/* A reset that is under way may fail because of us, and must not count that. */
+	WRITE_ONCE(recovery->paused, true);
+
+	scoped_guard(mutex, &card->mutex) {
+		if (cause && recovery->state != MTHCA_STOPPED) {
+			killed = card->dev;
+			if (killed)
+				mthca_fatal_reset(card->dev, cause);
+			mthca_age_resets(card);
+			mthca_take_down(card);
+			mthca_schedule_restart(card);
+		} else if (recovery->state == MTHCA_RUNNING && !mthca_is_dead(card->dev)) {
+			mthca_take_down(card);
+			recovery->planned = true;
+			recovery->reset_count = 0;
+			mthca_set_state(card, MTHCA_RECOVERING);
+		} else if (card->dev) {
+			mthca_hca_halt(card->dev);
+		}
+	}
+	if (killed)
+		mthca_health_report(card);
+}
+
+/* Only queues the reset: the caller may hold the configuration lock, which that takes. */
+void mthca_card_resume(struct mthca_card *card)
+{
+	guard(mutex)(&card->mutex);
+	WRITE_ONCE(card->recovery.paused, false);
+	if (card->recovery.state == MTHCA_RECOVERING &&
+	    !delayed_work_pending(&card->recovery.restart_work))
+		mthca_queue_delayed(card, &card->recovery.restart_work, 0);
+}
+
+/* Waits for the attempts that are due at once. */
+void mthca_card_wait_for_restart(struct mthca_card *card)
+{
 	while (flush_work(&card->recovery.restart_work.work))
 		;
 }
@@ -213,20 +314,20 @@ int mthca_card_reset_now(struct mthca_card *card)
 	int err;
 
 	guard(mutex)(&card->mutex);
-	if (card->recovery.state == MTHCA_STOPPED)
+	if (card->recovery.state == MTHCA_STOPPED || READ_ONCE(card->recovery.paused))
 		return -EBUSY;
 
 	/* The operator has chosen not to wait for the timeout. */
 	if (card->dev && atomic_read(&card->health.slow_commands))
 		mthca_fatal_reset(card->dev, MTHCA_CAUSE_CMD_TIMEOUT);
-	mthca_hca_stop(card);
+	mthca_take_down(card);
 	mthca_set_state(card, MTHCA_RECOVERING);
 	card->recovery.reset_count = 0;
 	err = mthca_start(card);
-	if (err)
-		mthca_set_state(card, MTHCA_FAILED);
-	else
+	if (!err)
 		mthca_note_recovery(card);
+	else if (!READ_ONCE(card->recovery.paused))
+		mthca_give_up(card);
 	return err;
 }
 

@@ -1,8 +1,10 @@
 // SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
 /*
  * Starting and stopping the adapter: from a chip reset to a registered RDMA
- * device, and back. Probe, removal, recovery, suspend and reload all come here.
+ * device, and back. A reset in place runs the card's share of the same stages again.
  */
+
+#include <linux/sched/mm.h>
 
 #include "base/base.h"
 #include "device/device.h"
@@ -21,8 +23,6 @@ static int mthca_tavor_firmware_start(struct mthca_dev *dev)
 		return err;
 
 	err = mthca_fw_query(dev);
-	if (!err)
-		err = mthca_fw_query_ddr(dev);
 	if (err)
 		mthca_fw_stop_or_reset(dev, MTHCA_OP_SYS_DIS);
 	return err;
@@ -38,7 +38,7 @@ static int mthca_firmware_start(struct mthca_dev *dev)
 	err = mthca_fw_query(dev);
 	if (err)
 		return err;
-	return mthca_icm_run_firmware(dev);
+	return mthca_is_restorer(dev) ? mthca_icm_rerun_firmware(dev) : mthca_icm_run_firmware(dev);
 }
 
 static void mthca_firmware_stop(struct mthca_dev *dev)
@@ -107,33 +107,37 @@ static void mthca_close_hca(struct mthca_dev *dev)
 	mthca_fw_stop_or_reset(dev, MTHCA_OP_CLOSE_HCA);
 }
 
-/* A stage that fails leaves nothing of its own behind. */
+/*
+ * A start that fails leaves nothing of its own behind. A restart finds all that the start
+ * made in memory, and leaves it there; mthca_hca_halt() prepares for it.
+ */
 static const struct mthca_stage {
 	const char *name;
 	int (*start)(struct mthca_dev *dev);
 	void (*stop)(struct mthca_dev *dev);
+	int (*restart)(struct mthca_dev *dev);
 } mthca_stages[] = {
 	{ "the command interface", mthca_cmd_start, mthca_cmd_stop },
-	{ "the firmware", mthca_firmware_start, mthca_firmware_stop },
-	{ "the table layout", mthca_lay_out_tables, mthca_tables_destroy },
-	{ "context memory", mthca_icm_start, mthca_icm_stop },
-	{ "the adapter", mthca_open_hca, mthca_close_hca },
-	{ "the adapter's identity", mthca_fw_query_adapter },
+	{ "the firmware", mthca_firmware_start, mthca_firmware_stop, mthca_firmware_start },
+	{ "the table layout", mthca_lay_out_tables, mthca_tables_destroy, mthca_fw_query_limits },
+	{ "context memory", mthca_icm_start, mthca_icm_stop, mthca_icm_restart },
+	{ "the adapter", mthca_open_hca, mthca_close_hca, mthca_open_hca },
+	{ "the adapter's identity", mthca_fw_query_adapter, NULL, mthca_fw_query_adapter },
 	{ "doorbells", mthca_uars_start, mthca_uars_stop },
 	{ "protection domains", mthca_pds_start, mthca_pds_stop },
 	{ "memory regions", mthca_mpts_start, mthca_mpts_stop },
-	{ "event queues", mthca_irq_start, mthca_irq_stop },
-	{ "error polling", mthca_catas_start, mthca_catas_stop },
-	{ "the special QPs", mthca_qps_start, mthca_qps_stop },
-	{ "address vectors", mthca_avs_start, mthca_avs_stop },
+	{ "event queues", mthca_irq_start, mthca_irq_stop, mthca_irq_restart },
+	{ "error polling", mthca_catas_start, mthca_catas_stop, mthca_catas_start },
+	{ "the special QPs", mthca_qps_start, mthca_qps_stop, mthca_qps_start },
+	{ "address vectors", mthca_avs_start, mthca_avs_stop, mthca_avs_restore },
 	{ "multicast", mthca_mcast_start, mthca_mcast_stop },
-	{ "the ports", mthca_ports_start, mthca_ports_stop },
+	{ "the ports", mthca_ports_start, mthca_ports_stop, mthca_ports_restart },
 	{ "the verbs", mthca_provider_init },
 	{ "completion vectors", mthca_vectors_start },
 	{ "the test of large pages", mthca_page_test_start, mthca_page_test_stop },
 	{ "the link log", mthca_link_start, mthca_link_stop },
-	{ "port counters", mthca_pma_start, mthca_pma_stop },
-	{ "diagnostic counters", mthca_diag_start, mthca_diag_stop },
+	{ "port counters", mthca_pma_start, mthca_pma_stop, mthca_pma_restart },
+	{ "diagnostic counters", mthca_diag_start, mthca_diag_stop, mthca_diag_restart },
 	{ "the device's name", mthca_order_wait },
 	{ "the RDMA device", mthca_provider_start, mthca_provider_stop },
 };
@@ -181,6 +185,10 @@ void mthca_hca_stop(struct mthca_card *card)
 	if (!dev)
 		return;
 
+	/* Unregistering waits for verbs, and consumers for their requests. */
+	flush_work(&dev->catas.report_work);
+	mthca_give_up_in_place(dev, NULL);
+
 	while (dev->stages_done--) {
 		if (mthca_stages[dev->stages_done].stop)
 			mthca_stages[dev->stages_done].stop(dev);
@@ -207,6 +215,7 @@ static int mthca_hca_try(struct mthca_card *card)
 	dev->pdev = card->pdev;
 	dev->regs = card->regs;
 	dev->memfree = card->chip->memfree;
+	mthca_online_init(dev);
 	mthca_catas_init(dev);
 	card->dev = dev;
 
@@ -226,8 +235,14 @@ static int mthca_hca_try(struct mthca_card *card)
 		mthca_note_start_failure(dev);
 		mthca_quarantine_end_by_reset(dev);
 		mthca_hca_stop(card);
+		return err;
 	}
-	return err;
+
+	/* If the card has died already, some consumer may have failed to take it on. */
+	scoped_guard(spinlock_irq, &card->fatal.lock)
+		WRITE_ONCE(dev->online.in_place, !dev->dead);
+	mthca_set_restore_due(dev, true);
+	return 0;
 }
 
 /**
@@ -246,5 +261,84 @@ int mthca_hca_reset_and_start(struct mthca_card *card)
 	/* A test that kills the card costs its extra, and not the start. */
 	if (err && card->fatal_extras != fatal_extras)
 		err = mthca_hca_try(card);
+	return err;
+}
+
+static int mthca_reset_and_restart(struct mthca_dev *dev)
+{
+	int err;
+
+	dev->catas.faulted = false;
+	dev->start_failure = MTHCA_CAUSE_NONE;
+	err = mthca_reset_and_enable(dev);
+	if (err)
+		return err;
+
+	scoped_guard(spinlock_irq, &dev->card->fatal.lock)
+		WRITE_ONCE(dev->dead, false);
+
+	for (const struct mthca_stage *stage = mthca_stages;
+	     stage < mthca_stages + ARRAY_SIZE(mthca_stages); stage++) {
+		err = stage->restart ? stage->restart(dev) : 0;
+		if (err && err != -ESTALE)
+			mthca_err(dev, "Cannot set up %s (%d).\n", stage->name, err);
+		if (err)
+			return err;
+	}
+	return 0;
+}
+
+/* Sets @refused if trying again could not help. */
+static int mthca_try_in_place(struct mthca_dev *dev, bool *refused)
+{
+	int err = mthca_reset_and_restart(dev);
+
+	if (err) {
+		*refused = err == -ESTALE;
+		return err;
+	}
+
+	/* The card died while the device was changing its network namespace. */
+	if (dev->traps_error) {
+		*refused = true;
+		return mthca_fw_changed(dev, "the MAD layer has lost its ports");
+	}
+
+	err = mthca_restore_objects(dev);
+	*refused = err && !mthca_is_dead(dev);
+	if (*refused)
+		dev->online.fallback_reason = "an object could not be restored";
+	return err;
+}
+
+/**
+ * mthca_hca_reset_in_place() - reset a halted card, and bring it back with all its objects
+ * @dev: the device, which stays registered
+ *
+ * The caller holds the card's mutex.
+ *
+ * Return: 0, or a negative errno with the card halted again. If it is then no use trying
+ * again, in_place has been cleared.
+ */
+int mthca_hca_reset_in_place(struct mthca_dev *dev)
+{
+	/* This may be what lets dirty pages reach their disk. */
+	unsigned int noio_flags = memalloc_noio_save();
+	bool refused = false;
+	int err;
+
+	WRITE_ONCE(dev->online.restorer, current);
+	err = mthca_try_in_place(dev, &refused);
+	WRITE_ONCE(dev->online.restorer, NULL);
+	memalloc_noio_restore(noio_flags);
+	if (!err)
+		return 0;
+
+	flush_work(&dev->catas.report_work);
+	if (!refused)
+		mthca_note_start_failure(dev);
+	mthca_hca_halt(dev);
+	if (refused)
+		mthca_give_up_in_place(dev, NULL);
 	return err;
 }

@@ -25,6 +25,8 @@ enum mthca_extra {
 
 struct mthca_recovery {
 	enum mthca_state state;
+	bool paused;			/* for a suspend, or while the PCI core resets the card */
+	bool planned;			/* the next start follows no fault */
 	unsigned int reset_count;	/* recent automatic resets, for the back-off */
 	unsigned long started;		/* jiffies */
 	struct work_struct fault_work;
@@ -41,12 +43,12 @@ struct mthca_health {
 
 struct mthca_catas {
 	bool buffer_valid;	/* the error buffer may be read */
-	bool flushing;		/* the CQs now make up what a dead card owes */
+	bool faulted;		/* the card is dead, and not merely cut off */
+	bool was_online;	/* when it died */
 	unsigned int refused_nops;	/* in a row */
 	struct timer_list timer;
 	struct delayed_work heartbeat;
 	struct work_struct report_work;
-	struct work_struct flush_work;
 };
 
 #endif

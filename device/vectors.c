@@ -67,6 +67,6 @@ int mthca_vectors_start(struct mthca_dev *dev)
 	}
 
 	for (int i = 0; mthca_comp_vectors(dev) > 1 && i < mthca_comp_vectors(dev); i++)
-		mthca_place_irq(mthca_vector_eq(dev, i)->irq, i);
+		mthca_vector_eq(dev, i)->hint = mthca_place_irq(mthca_vector_eq(dev, i)->irq, i);
 	return 0;
 }

@@ -11,6 +11,8 @@
 
 /* mthca_eq.c */
 int mthca_eq_create(struct mthca_dev *dev, unsigned int index);
+void mthca_eq_halt(struct mthca_eq *eq);
+int mthca_eq_install(struct mthca_eq *eq);
 void mthca_eq_destroy(struct mthca_eq *eq);
 int mthca_eq_map(struct mthca_eq *eq, u64 events);
 void mthca_eq_unmap(struct mthca_eq *eq);
@@ -18,6 +20,7 @@ void mthca_eq_arm(struct mthca_dev *dev, u32 eqs);
 irqreturn_t mthca_eq_interrupt(int irq, void *data);
 bool mthca_eq_service(struct mthca_eq *eq, u32 *to_arm);
 void mthca_eq_sync(struct mthca_eq *eq);
+void mthca_eq_wait_for_handler(struct mthca_eq *eq);
 void mthca_visit_objects(struct mthca_eq *eq, struct mthca_table *table,
 			 void (*visit)(struct mthca_eq *eq, void *object));
 int mthca_eq_attach_cq(struct mthca_dev *dev, struct mthca_cq_notifier *cq, unsigned int vector);
@@ -38,15 +41,21 @@ static inline struct mthca_eq *mthca_vector_eq(struct mthca_dev *dev, unsigned i
 	return &dev->events.eq[vector ? MTHCA_BASE_EQS + vector - 1 : MTHCA_EQ_COMPLETION];
 }
 
-/* The caller holds the lock of an EQ, and so keeps the handler to one CPU. */
-static inline void mthca_cq_notify(struct mthca_cq_notifier *cq)
+/* The caller holds the lock of the CQ's EQ, and so keeps the handler to one CPU. */
+static inline void mthca_cq_call_handler(struct mthca_cq_notifier *cq)
 {
 	struct ib_cq *ibcq = cq->ibcq;
 
-	WRITE_ONCE(cq->arm_sequence, cq->arm_sequence + 1);
 	WRITE_ONCE(cq->armed, false);
 	if (likely(ibcq->comp_handler))
 		ibcq->comp_handler(ibcq, ibcq->cq_context);
+}
+
+/* The same, for an event that the card has raised, and so counted. */
+static inline void mthca_cq_notify(struct mthca_cq_notifier *cq)
+{
+	WRITE_ONCE(cq->arm_sequence, cq->arm_sequence + 1);
+	mthca_cq_call_handler(cq);
 }
 
 static inline u32 mthca_eqe_object(const struct mthca_eqe *eqe)

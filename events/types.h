@@ -65,6 +65,7 @@ struct mthca_eq {
 	u32 reported;		/* the consumer index that the card has */
 	u32 max_pending;	/* the most events that can be waiting */
 	u32 mask;
+	u32 epoch;
 	u8 eqn;
 	bool completions;	/* it takes completion events, and no others */
 	struct mthca_dev *dev;
@@ -86,6 +87,7 @@ struct mthca_eq {
 	struct mthca_cq_notifier *cq_cache[MTHCA_CQ_CACHE_SIZE];	/* by CQ number */
 	u64 events;		/* the types mapped to it */
 	int irq;		/* 0 unless it has a handler of its own */
+	const struct cpumask *hint;	/* its affinity hint, if any */
 	char irq_name[48];
 };
 

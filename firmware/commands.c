@@ -140,12 +140,35 @@ int mthca_fw_cmd_in(struct mthca_dev *dev, enum mthca_opcode opcode, u32 number,
 }
 
 /**
+ * mthca_fw_install() - mthca_fw_cmd_in() for the command that gives the card an object
+ * @dev: the device
+ * @opcode: the command
+ * @number: the object's
+ * @context: copied to the mailbox
+ * @size: in bytes
+ * @epoch: the object's; set on success
+ *
+ * Return: as mthca_cmd_run().
+ */
+int mthca_fw_install(struct mthca_dev *dev, enum mthca_opcode opcode, u32 number,
+		     const void *context, size_t size, u32 *epoch)
+{
+	/* The card may die just after its answer. */
+	u32 before = mthca_epoch(dev);
+	int err = mthca_fw_cmd_in(dev, opcode, number, context, size);
+
+	if (!err)
+		WRITE_ONCE(*epoch, before);
+	return err;
+}
+
+/**
  * mthca_fw_teardown() - run a command that takes something back from the card
  * @dev: the device
  * @cmd: the command. If it is refused, it is tried once more.
  *
- * Return: true if the card has let go, or is dead. Otherwise the caller must
- * quarantine whatever the card can still reach.
+ * Return: true if the card has let go, or has died since it got the object. Otherwise
+ * the caller must quarantine whatever the card can still reach.
  */
 bool mthca_fw_teardown(struct mthca_dev *dev, struct mthca_cmd *cmd)
 {
@@ -165,12 +188,18 @@ bool mthca_fw_teardown(struct mthca_dev *dev, struct mthca_cmd *cmd)
  * @dev: the device
  * @opcode: the command
  * @number: the queue's
+ * @epoch: in which it was installed
  *
  * Return: as mthca_fw_teardown().
  */
-bool mthca_fw_hw2sw(struct mthca_dev *dev, enum mthca_opcode opcode, u32 number)
+bool mthca_fw_hw2sw(struct mthca_dev *dev, enum mthca_opcode opcode, u32 number, u32 epoch)
 {
-	struct mthca_cmd cmd = { .opcode = opcode, .in_mod = number, .wants_out_box = true };
+	struct mthca_cmd cmd = {
+		.opcode = opcode,
+		.in_mod = number,
+		.installed = &epoch,
+		.wants_out_box = true,
+	};
 
 	return mthca_fw_teardown(dev, &cmd);
 }

@@ -20,8 +20,8 @@ struct mthca_mad_origin {
 
 /* query.c */
 void mthca_fw_version_text(u64 version, char *text);
+int mthca_fw_changed(struct mthca_dev *dev, const char *reason);
 int mthca_fw_query(struct mthca_dev *dev);
-int mthca_fw_query_ddr(struct mthca_dev *dev);
 int mthca_fw_query_limits(struct mthca_dev *dev);
 int mthca_fw_query_adapter(struct mthca_dev *dev);
 
@@ -34,8 +34,10 @@ int mthca_fw_init_hca(struct mthca_dev *dev);
 
 int mthca_fw_cmd_in(struct mthca_dev *dev, enum mthca_opcode opcode, u32 number,
 		    const void *context, size_t size);
+int mthca_fw_install(struct mthca_dev *dev, enum mthca_opcode opcode, u32 number,
+		     const void *context, size_t size, u32 *epoch);
 bool mthca_fw_teardown(struct mthca_dev *dev, struct mthca_cmd *cmd);
-bool mthca_fw_hw2sw(struct mthca_dev *dev, enum mthca_opcode opcode, u32 number);
+bool mthca_fw_hw2sw(struct mthca_dev *dev, enum mthca_opcode opcode, u32 number, u32 epoch);
 void mthca_fw_stop_or_reset(struct mthca_dev *dev, enum mthca_opcode opcode);
 int mthca_fw_nop(struct mthca_dev *dev, bool tests_interrupt);
 int mthca_fw_mad(struct mthca_dev *dev, u32 port, const struct mthca_mad_origin *origin,

@@ -5,6 +5,7 @@
  * may leave nonsense in a field that no driver has ever read.
  */
 
+#include "base/base.h"
 #include "firmware/firmware.h"
 #include "formats/wqe.h"
 
@@ -55,6 +56,30 @@ static int mthca_query(struct mthca_dev *dev, enum mthca_opcode opcode,
 	return mthca_fw_boot_cmd(dev, &cmd);
 }
 
+/* For a card that a reset in place has turned into another. */
+int mthca_fw_changed(struct mthca_dev *dev, const char *reason)
+{
+	dev->online.fallback_reason = reason;
+	return -ESTALE;
+}
+
+/* A first start takes what the card says. After that, everything is built on it. */
+static bool mthca_adopt_or_compare(struct mthca_dev *dev, void *known, const void *said,
+				   size_t size)
+{
+	if (mthca_is_restorer(dev))
+		return !memcmp(known, said, size);
+	memcpy(known, said, size);
+	return true;
+}
+
+static int mthca_adopt_fw_info(struct mthca_dev *dev, const struct mthca_fw_info *fw)
+{
+	if (!mthca_adopt_or_compare(dev, &dev->fw, fw, sizeof(*fw)))
+		return mthca_fw_changed(dev, "the card came back with other firmware");
+	return 0;
+}
+
 /* The firmware gives bus addresses, of which only the offset means anything here. */
 static bool mthca_locate_reg(u64 address, u64 size, u32 *offset)
 {
@@ -62,24 +87,25 @@ static bool mthca_locate_reg(u64 address, u64 size, u32 *offset)
 	return size && IS_ALIGNED(*offset, sizeof(u32)) && *offset + size <= MTHCA_REGS_SIZE;
 }
 
-static void mthca_locate_error_buffer(struct mthca_dev *dev, const struct mthca_query_reply *reply)
+static void mthca_locate_error_buffer(struct mthca_dev *dev, const struct mthca_query_reply *reply,
+				      struct mthca_fw_info *fw)
 {
 	u64 address = mthca_quad(reply, 0x30);
 	u32 words = mthca_bits(reply, 0x38, 31, 0);
 
-	if (mthca_locate_reg(address, (u64)words * sizeof(u32), &dev->fw.error_buffer))
-		dev->fw.error_words = min_t(u32, words, MTHCA_MAX_ERROR_WORDS);
+	if (mthca_locate_reg(address, (u64)words * sizeof(u32), &fw->error_buffer))
+		fw->error_words = min_t(u32, words, MTHCA_MAX_ERROR_WORDS);
 	else
 		mthca_warn(dev, "couldn't map catastrophic error region at 0x%llx/0x%x\n",
 			   address, words * (u32)sizeof(u32));
 }
 
-static bool mthca_locate_cmd_doorbell(struct mthca_dev *dev, const struct mthca_query_reply *reply)
+static bool mthca_locate_cmd_doorbell(struct mthca_dev *dev, const struct mthca_query_reply *reply,
+				      u32 *words)
 {
 	resource_size_t bar_size = pci_resource_len(dev->pdev, MTHCA_BAR_UAR);
 	u32 base = mthca_quad(reply, 0x60) & (bar_size - 1);
 	const __be16 *offsets = (const __be16 *)&reply->word[0x50 / sizeof(u32)];
-	u32 *words = dev->fw.cmd_doorbell;
 
 	if (!mthca_bits(reply, 0x10, 0, 0))
 		return false;
@@ -100,9 +126,9 @@ void mthca_fw_version_text(u64 version, char *text)
 		 (u16)(version >> 16), (u16)version);
 }
 
-static void mthca_check_fw_age(struct mthca_dev *dev)
+static void mthca_check_fw_age(struct mthca_dev *dev, u64 have)
 {
-	u64 have = dev->fw.version, want = dev->card->chip->current_fw;
+	u64 want = dev->card->chip->current_fw;
 
 	if (have >= want)
 		return;
@@ -113,9 +139,8 @@ static void mthca_check_fw_age(struct mthca_dev *dev)
 	mthca_warn(dev, "If you have problems, try updating your HCA FW.\n");
 }
 
-int mthca_fw_query(struct mthca_dev *dev)
+static int mthca_query_fw(struct mthca_dev *dev, struct mthca_fw_info *fw)
 {
-	struct mthca_fw_info *fw = &dev->fw;
 	struct mthca_query_reply reply;
 	int err;
 
@@ -127,9 +152,9 @@ int mthca_fw_query(struct mthca_dev *dev)
 				       mthca_bits(&reply, 0x04, 15, 0),
 				       mthca_bits(&reply, 0x04, 31, 16));
 	fw->max_commands = mthca_power(&reply, 0x0c, 7, 0);
-	fw->has_cmd_doorbell = mthca_locate_cmd_doorbell(dev, &reply);
-	mthca_locate_error_buffer(dev, &reply);
-	mthca_check_fw_age(dev);
+	fw->has_cmd_doorbell = mthca_locate_cmd_doorbell(dev, &reply, fw->cmd_doorbell);
+	mthca_locate_error_buffer(dev, &reply, fw);
+	mthca_check_fw_age(dev, fw->version);
 	mthca_dbg(dev, "firmware %012llx, %u commands at once, error buffer at 0x%x\n",
 		  fw->version, fw->max_commands, fw->error_buffer);
 
@@ -151,10 +176,9 @@ int mthca_fw_query(struct mthca_dev *dev)
 	return 0;
 }
 
-int mthca_fw_query_ddr(struct mthca_dev *dev)
+static int mthca_query_ddr(struct mthca_dev *dev, struct mthca_fw_info *fw)
 {
 	resource_size_t bar_size = pci_resource_len(dev->pdev, MTHCA_BAR_DDR);
-	struct mthca_fw_info *fw = &dev->fw;
 	struct mthca_query_reply reply;
 	int err;
 
@@ -175,10 +199,25 @@ int mthca_fw_query_ddr(struct mthca_dev *dev)
 	return 0;
 }
 
-static void mthca_parse_tables(struct mthca_dev *dev, const struct mthca_query_reply *reply)
+int mthca_fw_query(struct mthca_dev *dev)
+{
+	struct mthca_fw_info fw;
+	int err;
+
+	/* With its padding, and with what QUERY_ADAPTER has told. */
+	memcpy(&fw, &dev->fw, sizeof(fw));
+	err = mthca_query_fw(dev, &fw);
+	if (!err && !dev->memfree)
+		err = mthca_query_ddr(dev, &fw);
+	if (err)
+		return err;
+	return mthca_adopt_fw_info(dev, &fw);
+}
+
+static void mthca_parse_tables(struct mthca_dev *dev, const struct mthca_query_reply *reply,
+			       struct mthca_limits *limits)
 {
 	const struct mthca_params *usual = &mthca_default_params;
-	struct mthca_limits *limits = &dev->limits;
 
 	limits->qp = (struct mthca_resource_limit){
 		.max = mthca_limit_or(mthca_power(reply, 0x10, 4, 0), usual->num_qp),
@@ -232,9 +271,9 @@ static void mthca_parse_tables(struct mthca_dev *dev, const struct mthca_query_r
 		limits->reserved_mtts <<= MTHCA_TAVOR_LOG_SEGMENT;
 }
 
-static void mthca_parse_queues(struct mthca_dev *dev, const struct mthca_query_reply *reply)
+static void mthca_parse_queues(struct mthca_dev *dev, const struct mthca_query_reply *reply,
+			       struct mthca_limits *limits)
 {
-	struct mthca_limits *limits = &dev->limits;
 	u32 wqe_size = mthca_bits(reply, 0x50, 15, 0);
 	u32 sges = mthca_bits(reply, 0x50, 23, 16);
 
@@ -269,10 +308,9 @@ static void mthca_parse_queues(struct mthca_dev *dev, const struct mthca_query_r
 					 rounddown_pow_of_two(limits->wqe_size) / MTHCA_UNIT - 1);
 }
 
-static void mthca_parse_ports(struct mthca_dev *dev, const struct mthca_query_reply *reply)
+static void mthca_parse_ports(struct mthca_dev *dev, const struct mthca_query_reply *reply,
+			      struct mthca_limits *limits)
 {
-	struct mthca_limits *limits = &dev->limits;
-
 	limits->ack_delay = mthca_bits(reply, 0x34, 20, 16);
 	limits->mtu = mthca_bits(reply, 0x34, 15, 12);
 	limits->widths = mthca_bits(reply, 0x34, 11, 8);
@@ -286,10 +324,8 @@ static void mthca_parse_ports(struct mthca_dev *dev, const struct mthca_query_re
 	limits->rates = mthca_bits(reply, 0x3c, 31, 16) ?: dev->card->chip->default_rates;
 }
 
-static const char *mthca_find_unusable_limit(struct mthca_dev *dev)
+static const char *mthca_find_unusable_limit(const struct mthca_limits *limits)
 {
-	const struct mthca_limits *limits = &dev->limits;
-
 	if (limits->ports < 1 || limits->ports > MTHCA_MAX_PORTS)
 		return "port count";
 	if (limits->min_page_shift > PAGE_SHIFT)
@@ -308,6 +344,7 @@ static const char *mthca_find_unusable_limit(struct mthca_dev *dev)
 int mthca_fw_query_limits(struct mthca_dev *dev)
 {
 	struct mthca_query_reply reply;
+	struct mthca_limits limits;
 	const char *unusable;
 	int err;
 
@@ -315,16 +352,21 @@ int mthca_fw_query_limits(struct mthca_dev *dev)
 	if (err)
 		return err;
 
-	dev->limits.caps = mthca_bits(&reply, 0x44, 31, 0);
+	memset(&limits, 0, sizeof(limits));
+	limits.caps = mthca_bits(&reply, 0x44, 31, 0);
 	if (!dev->memfree)
-		dev->limits.caps &= ~MTHCA_CAP_IPOIB_CSUM;
-	dev->limits.min_page_shift = mthca_bits(&reply, 0x48, 7, 0);
-	mthca_parse_tables(dev, &reply);
-	mthca_parse_queues(dev, &reply);
-	mthca_parse_ports(dev, &reply);
+		limits.caps &= ~MTHCA_CAP_IPOIB_CSUM;
+	limits.min_page_shift = mthca_bits(&reply, 0x48, 7, 0);
+	mthca_parse_tables(dev, &reply, &limits);
+	mthca_parse_queues(dev, &reply, &limits);
+	mthca_parse_ports(dev, &reply, &limits);
 
-	unusable = mthca_find_unusable_limit(dev);
-	return unusable ? mthca_fw_bad_reply(dev, MTHCA_OP_QUERY_DEV_LIM, unusable) : 0;
+	unusable = mthca_find_unusable_limit(&limits);
+	if (unusable)
+		return mthca_fw_bad_reply(dev, MTHCA_OP_QUERY_DEV_LIM, unusable);
+	if (!mthca_adopt_or_compare(dev, &dev->limits, &limits, sizeof(limits)))
+		return mthca_fw_changed(dev, "the card came back with other limits");
+	return 0;
 }
 
 static void mthca_parse_board_id(const struct mthca_query_reply *reply, char *id)
@@ -346,15 +388,20 @@ static void mthca_parse_board_id(const struct mthca_query_reply *reply, char *id
 int mthca_fw_query_adapter(struct mthca_dev *dev)
 {
 	struct mthca_query_reply reply;
+	struct mthca_fw_info fw;
 	int err;
 
 	err = mthca_query(dev, MTHCA_OP_QUERY_ADAPTER, &reply);
 	if (err)
 		return err;
 
-	dev->fw.revision = mthca_bits(&reply, 0x08, 31, 0);
-	dev->fw.intx_pin = mthca_bits(&reply, 0x10, 31, 24);
-	mthca_parse_board_id(&reply, dev->fw.board_id);
+	memcpy(&fw, &dev->fw, sizeof(fw));
+	fw.revision = mthca_bits(&reply, 0x08, 31, 0);
+	fw.intx_pin = mthca_bits(&reply, 0x10, 31, 24);
+	mthca_parse_board_id(&reply, fw.board_id);
+	err = mthca_adopt_fw_info(dev, &fw);
+	if (err)
+		return err;
 
 	scoped_guard(spinlock_irq, &dev->card->fatal.lock) {
 		dev->card->identity.fw_version = dev->fw.version;

@@ -5,14 +5,15 @@
  * The kernel and each process have a page of doorbells (a UAR) to themselves.
  * On mem-free cards each UAR also has an array of doorbell records, in host
  * pages mapped into ICM. Send and arm records are counted from the bottom of
- * the array, the others from the top, and the two never share a page. A page
- * stays mapped for as long as its UAR lives.
+ * the array, the others from the top, and the two never share a page. A page is
+ * mapped when a queue first needs it, and stays so until its UAR goes or the card dies.
  */
 
 #include <linux/dma-mapping.h>
 #include <linux/nospec.h>
 #include <rdma/ib_umem.h>
 
+#include "base/base.h"
 #include "memory/memory.h"
 
 static u64 mthca_db_page_icm(const struct mthca_dev *dev, const struct mthca_uar *uar,
@@ -22,41 +23,25 @@ static u64 mthca_db_page_icm(const struct mthca_dev *dev, const struct mthca_uar
 	       (page - uar->page) * MTHCA_PAGE_SIZE;
 }
 
-/* A page that is still mapped goes into quarantine. */
-static void mthca_db_page_free(struct mthca_dev *dev, struct mthca_db_page *page)
+static void mthca_db_page_free(struct mthca_dev *dev, struct mthca_db_page *page, bool quarantined)
 {
 	if (page->block.cpu)
-		mthca_block_free(dev, page->block, MTHCA_PAGE_SIZE, page->mapped);
-	else if (page->mapped)
+		mthca_block_free(dev, page->block, MTHCA_PAGE_SIZE, quarantined);
+	else if (quarantined)
 		mthca_quarantine_umem(dev, page->umem);
 	else
 		ib_umem_release(page->umem);
-	*page = (struct mthca_db_page){};
-}
-
-static int mthca_db_page_map(struct mthca_dev *dev, struct mthca_uar *uar,
-			     struct mthca_db_page *page)
-{
-	int err = mthca_icm_map_page(dev, mthca_db_page_icm(dev, uar, page), page->block.dma);
-
-	if (err)
-		mthca_db_page_free(dev, page);
-	else
-		page->mapped = true;
-	return err;
 }
 
 static int mthca_kernel_page_get(struct mthca_dev *dev, struct mthca_db_page *page, bool upper)
 {
-	if (page->mapped)
+	if (page->block.cpu)
 		return page->upper == upper ? 0 : -ENOMEM;
 
 	page->block.cpu = dma_alloc_coherent(&dev->pdev->dev, MTHCA_PAGE_SIZE, &page->block.dma,
 					     GFP_KERNEL);
-	if (!page->block.cpu)
-		return -ENOMEM;
 	page->upper = upper;
-	return mthca_db_page_map(dev, &dev->uars.kernel, page);
+	return page->block.cpu ? 0 : -ENOMEM;
 }
 
 /* Turns a position in the upper group into an index, and back. */
@@ -106,6 +91,7 @@ int mthca_db_create(struct mthca_dev *dev, struct mthca_db *db,
 	return 0;
 }
 
+/* Pinning waits for the process, and so must do without the mutex that a reset waits for. */
 static int mthca_user_page_pin(struct mthca_dev *dev, struct mthca_uar *uar,
 			       struct mthca_db_page *page, u64 address)
 {
@@ -116,14 +102,21 @@ static int mthca_user_page_pin(struct mthca_dev *dev, struct mthca_uar *uar,
 	if (IS_ERR(umem))
 		return PTR_ERR(umem);
 
-	page->umem = umem;
-	page->user_address = address;
-	page->block.dma = sg_dma_address(umem->sgt_append.sgt.sgl) + ib_umem_offset(umem);
-	return mthca_db_page_map(dev, uar, page);
+	scoped_guard(mutex, &uar->mutex) {
+		if (!page->umem) {
+			page->user_address = address;
+			page->block.dma = sg_dma_address(umem->sgt_append.sgt.sgl) +
+					  ib_umem_offset(umem);
+			WRITE_ONCE(page->umem, umem);
+			return 0;
+		}
+	}
+	ib_umem_release(umem);
+	return 0;
 }
 
 /**
- * mthca_db_map_user() - map a doorbell record that a process keeps
+ * mthca_db_pin_user() - take on a doorbell record that a process keeps
  * @dev: the device
  * @db: the doorbell record
  * @uar: the process's
@@ -134,7 +127,7 @@ static int mthca_user_page_pin(struct mthca_dev *dev, struct mthca_uar *uar,
  *
  * Return: 0, -EINVAL for a bad index or page, or another negative errno.
  */
-int mthca_db_map_user(struct mthca_dev *dev, struct mthca_db *db, struct mthca_uar *uar,
+int mthca_db_pin_user(struct mthca_dev *dev, struct mthca_db *db, struct mthca_uar *uar,
 		      u32 index, u64 page_address)
 {
 	struct mthca_db_page *page;
@@ -146,20 +139,50 @@ int mthca_db_map_user(struct mthca_dev *dev, struct mthca_db *db, struct mthca_u
 		return -EINVAL;
 	page = &uar->page[array_index_nospec(index, MTHCA_UARC_DB_RECS) / MTHCA_PAGE_DB_RECS];
 
-	guard(mutex)(&uar->mutex);
-	if (!page->mapped) {
+	if (!READ_ONCE(page->umem)) {
 		int err = mthca_user_page_pin(dev, uar, page, page_address);
 
 		if (err)
 			return err;
-	} else if (page->user_address != page_address || page->users == MTHCA_PAGE_DB_RECS) {
-		return -EINVAL;
 	}
+
+	guard(mutex)(&uar->mutex);
+	if (page->user_address != page_address || page->users == MTHCA_PAGE_DB_RECS)
+		return -EINVAL;
 
 	page->users++;
 	db->uar = uar;
 	db->index = index;
 	return 0;
+}
+
+/**
+ * mthca_db_install() - let the card see a doorbell record
+ * @dev: the device
+ * @db: the record of a queue that the card does not have. If the kernel's, it starts at 0.
+ *
+ * Does nothing on a Tavor.
+ *
+ * Return: 0 or a negative errno.
+ */
+int mthca_db_install(struct mthca_dev *dev, struct mthca_db *db)
+{
+	struct mthca_db_page *page;
+
+	if (!db->uar)
+		return 0;
+
+	if (db->cpu) {
+		db->cpu->counter = 0;
+		db->cpu->tag &= cpu_to_be32(MTHCA_DB_REC_NUMBER | MTHCA_DB_REC_TYPE);
+	}
+
+	page = &db->uar->page[db->index / MTHCA_PAGE_DB_RECS];
+	guard(mutex)(&db->uar->mutex);
+	if (mthca_is_installed(dev, page->epoch))
+		return 0;
+	return mthca_icm_map_page(dev, mthca_db_page_icm(dev, db->uar, page), page->block.dma,
+				  &page->epoch);
 }
 
 /* The second word of a process's record, as it is now. */
@@ -215,15 +238,12 @@ void mthca_uar_destroy(struct mthca_dev *dev, struct mthca_uar *uar)
 {
 	for (int i = 0; i < MTHCA_UARC_PAGES; i++) {
 		struct mthca_db_page *page = &uar->page[i];
+		bool mapped = mthca_is_installed(dev, page->epoch);
 
-		if (!page->mapped)
-			continue;
-		if (!uar->quarantined &&
-		    mthca_icm_unmap(dev, mthca_db_page_icm(dev, uar, page), 1))
-			page->mapped = false;
-		else
+		if (mapped && !uar->quarantined &&
+		    !mthca_icm_unmap(dev, mthca_db_page_icm(dev, uar, page), 1, page->epoch))
 			uar->quarantined = true;
-		mthca_db_page_free(dev, page);
+		mthca_db_page_free(dev, page, mapped && uar->quarantined);
 	}
 	if (!uar->quarantined)
 		ida_free(&dev->uars.indexes, uar->index);

@@ -7,6 +7,9 @@
  * space that holds the context tables. A table is backed in chunks, each
  * mapped while an object needs it. The chunk that fell idle last stays mapped,
  * so that creating and destroying one object costs no mapping.
+ *
+ * A reset in place keeps all these pages, since it may be what lets the system free
+ * memory, and maps them again.
  */
 
 #include <linux/dma-mapping.h>
@@ -25,6 +28,7 @@ struct mthca_area {
 	size_t size;
 	size_t mapped;
 	unsigned long chunk;
+	u32 epoch;		/* in which it was mapped */
 	unsigned int users;
 	unsigned int block_shift;
 	unsigned int blocks;
@@ -79,12 +83,6 @@ static struct mthca_area *mthca_area_alloc(struct mthca_dev *dev, size_t size)
 	return area;
 }
 
-static int mthca_map_entries(struct mthca_dev *dev, enum mthca_opcode opcode,
-			     const struct mthca_map_entry *entries, unsigned int count)
-{
-	return mthca_fw_cmd_in(dev, opcode, count, entries, count * sizeof(*entries));
-}
-
 /* On failure, area->mapped tells how much the card has taken. */
 static int mthca_area_map(struct mthca_dev *dev, struct mthca_area *area,
 			  enum mthca_opcode opcode, u64 icm)
@@ -107,7 +105,8 @@ static int mthca_area_map(struct mthca_dev *dev, struct mthca_area *area,
 		if (++count < MTHCA_MAP_BATCH && done < area->size)
 			continue;
 
-		err = mthca_map_entries(dev, opcode, entries, count);
+		err = mthca_fw_install(dev, opcode, count, entries, count * sizeof(*entries),
+				       &area->epoch);
 		if (err)
 			return err;
 		area->mapped = done;
@@ -116,11 +115,27 @@ static int mthca_area_map(struct mthca_dev *dev, struct mthca_area *area,
 	return 0;
 }
 
-int mthca_icm_map_page(struct mthca_dev *dev, u64 icm, dma_addr_t dma)
+/* An entry that the last card left, of the MPT above all, must mean nothing to this one. */
+static int mthca_area_remap(struct mthca_dev *dev, struct mthca_area *area,
+			    enum mthca_opcode opcode, u64 icm)
+{
+	int err;
+
+	for (unsigned int i = 0; i < area->blocks; i++) {
+		memset(area->block[i].cpu, 0, mthca_block_size(area, i));
+		cond_resched();
+	}
+
+	area->mapped = 0;
+	err = mthca_area_map(dev, area, opcode, icm);
+	return err ? mthca_fw_abort(dev, opcode, err) : 0;
+}
+
+int mthca_icm_map_page(struct mthca_dev *dev, u64 icm, dma_addr_t dma, u32 *epoch)
 {
 	struct mthca_map_entry entry = { cpu_to_be64(icm), cpu_to_be64(dma) };
 
-	return mthca_map_entries(dev, MTHCA_OP_MAP_ICM, &entry, 1);
+	return mthca_fw_install(dev, MTHCA_OP_MAP_ICM, 1, &entry, sizeof(entry), epoch);
 }
 
 /**
@@ -128,12 +143,18 @@ int mthca_icm_map_page(struct mthca_dev *dev, u64 icm, dma_addr_t dma)
  * @dev: the device
  * @icm: their ICM address
  * @pages: how many, of 4 KiB
+ * @epoch: in which they were mapped
  *
  * Return: false if they stay mapped, and must be quarantined.
  */
-bool mthca_icm_unmap(struct mthca_dev *dev, u64 icm, u32 pages)
+bool mthca_icm_unmap(struct mthca_dev *dev, u64 icm, u32 pages, u32 epoch)
 {
-	struct mthca_cmd cmd = { .opcode = MTHCA_OP_UNMAP_ICM, .in_imm = icm, .in_mod = pages };
+	struct mthca_cmd cmd = {
+		.opcode = MTHCA_OP_UNMAP_ICM,
+		.in_imm = icm,
+		.in_mod = pages,
+		.installed = &epoch,
+	};
 
 	return mthca_fw_teardown(dev, &cmd);
 }
@@ -164,7 +185,7 @@ static struct mthca_area *mthca_area_alloc_and_map(struct mthca_dev *dev, u32 pa
 	return area;
 }
 
-int mthca_icm_run_firmware(struct mthca_dev *dev)
+static int mthca_enable_local_memory(struct mthca_dev *dev)
 {
 	struct mthca_cmd enable_memory = {
 		.opcode = MTHCA_OP_ENABLE_LAM,
@@ -176,6 +197,15 @@ int mthca_icm_run_firmware(struct mthca_dev *dev)
 	err = mthca_cmd_run(dev, &enable_memory);
 	if (err && enable_memory.status != MTHCA_STATUS_LAM_NOT_PRESENT)
 		return mthca_fw_abort(dev, MTHCA_OP_ENABLE_LAM, err);
+	return 0;
+}
+
+int mthca_icm_run_firmware(struct mthca_dev *dev)
+{
+	int err = mthca_enable_local_memory(dev);
+
+	if (err)
+		return err;
 
 	dev->icm.firmware = mthca_area_alloc_and_map(dev, dev->fw.pages, MTHCA_OP_MAP_FA,
 						     MTHCA_OP_UNMAP_FA);
@@ -186,6 +216,17 @@ int mthca_icm_run_firmware(struct mthca_dev *dev)
 	if (err)
 		mthca_icm_stop_firmware(dev);
 	return err;
+}
+
+int mthca_icm_rerun_firmware(struct mthca_dev *dev)
+{
+	int err = mthca_enable_local_memory(dev);
+
+	if (!err)
+		err = mthca_area_remap(dev, dev->icm.firmware, MTHCA_OP_MAP_FA, 0);
+	if (err)
+		return err;
+	return mthca_fw_boot_cmd(dev, &(struct mthca_cmd){ .opcode = MTHCA_OP_RUN_FW });
 }
 
 /* Local memory stays on until the next reset: no driver has ever sent DISABLE_LAM. */
@@ -209,13 +250,17 @@ static bool mthca_chunk_unmap(struct mthca_dev *dev, enum mthca_table_id id,
 {
 	return !area->mapped ||
 	       mthca_icm_unmap(dev, mthca_chunk_address(&dev->profile.table[id], area->chunk),
-			       area->mapped / MTHCA_PAGE_SIZE);
+			       area->mapped / MTHCA_PAGE_SIZE, area->epoch);
 }
 
 /* A chunk that the card will not unmap stays in its table, with a user that never leaves. */
 static void mthca_chunk_destroy(struct mthca_dev *dev, enum mthca_table_id id,
 				struct mthca_area *area)
 {
+	/* A card that is still starting takes only the restorer's commands, so it stays. */
+	if (mthca_is_offline(dev) && mthca_is_installed(dev, area->epoch))
+		return;
+
 	if (!mthca_chunk_unmap(dev, id, area)) {
 		area->users = 1;
 		return;
@@ -342,7 +387,8 @@ void *mthca_icm_entry(struct mthca_dev *dev, enum mthca_table_id id, u64 index,
 	return area->block[i].cpu + offset;
 }
 
-static int mthca_map_aux_area(struct mthca_dev *dev)
+/* Returns the pages that the card wants for the auxiliary area, or a negative errno. */
+static long mthca_set_icm_size(struct mthca_dev *dev)
 {
 	struct mthca_cmd cmd = { .opcode = MTHCA_OP_SET_ICM_SIZE, .in_imm = dev->profile.size };
 	u32 pages;
@@ -355,6 +401,15 @@ static int mthca_map_aux_area(struct mthca_dev *dev)
 	pages = lower_32_bits(cmd.out_imm);
 	if (pages > (totalram_pages() / 4) << (PAGE_SHIFT - MTHCA_PAGE_SHIFT))
 		return mthca_fw_bad_reply(dev, MTHCA_OP_SET_ICM_SIZE, "auxiliary size");
+	return pages;
+}
+
+static int mthca_map_aux_area(struct mthca_dev *dev)
+{
+	long pages = mthca_set_icm_size(dev);
+
+	if (pages < 0)
+		return pages;
 
 	dev->icm.auxiliary = mthca_area_alloc_and_map(dev, pages, MTHCA_OP_MAP_ICM_AUX,
 						      MTHCA_OP_UNMAP_ICM_AUX);
@@ -397,6 +452,45 @@ int mthca_icm_start(struct mthca_dev *dev)
 		}
 	}
 	return 0;
+}
+
+/* Returns 1 if there was no chunk left from @chunk on, which is moved to the one found. */
+static int mthca_remap_next_chunk(struct mthca_dev *dev, enum mthca_table_id id,
+				  unsigned long *chunk)
+{
+	struct mthca_icm_table *table = &dev->icm.table[id];
+	struct mthca_area *area;
+
+	guard(mutex)(&table->mutex);
+	area = xa_find(&table->chunks, chunk, ULONG_MAX, XA_PRESENT);
+	if (!area)
+		return 1;
+	return mthca_area_remap(dev, area, MTHCA_OP_MAP_ICM,
+				mthca_chunk_address(&dev->profile.table[id], *chunk));
+}
+
+int mthca_icm_restart(struct mthca_dev *dev)
+{
+	long pages;
+	int ret;
+
+	if (!dev->memfree)
+		return 0;
+
+	pages = mthca_set_icm_size(dev);
+	if (pages < 0)
+		return pages;
+	if (pages != dev->icm.auxiliary->size / MTHCA_PAGE_SIZE)
+		return mthca_fw_changed(dev, "the card came back with other limits");
+
+	ret = mthca_area_remap(dev, dev->icm.auxiliary, MTHCA_OP_MAP_ICM_AUX, 0);
+	for (int id = 0; ret >= 0 && id < MTHCA_NUM_TABLES; id++) {
+		unsigned long chunk = 0;
+
+		while (!(ret = mthca_remap_next_chunk(dev, id, &chunk)))
+			chunk++;
+	}
+	return min(ret, 0);
 }
 
 void mthca_icm_stop(struct mthca_dev *dev)

@@ -16,6 +16,11 @@ struct mthca_ucontext {
 	struct ib_ucontext ibucontext;
 	struct mthca_uar uar;
 	bool warned_of_old_library;
+	/* These are under the mutex of &struct mthca_contexts. */
+	struct list_head entry;		/* once it has mapped its UAR */
+	struct file *file;		/* through which it did; this outlives the context */
+	struct mm_struct *mm;		/* where it last did */
+	bool zapped;			/* a reset has taken some mapping away */
 };
 
 struct mthca_pd {
@@ -26,6 +31,7 @@ struct mthca_pd {
 
 struct mthca_mr {
 	struct ib_mr ibmr;
+	struct mthca_dev *dev;		/* the core fills in @ibmr only after the registration */
 	struct mthca_mpt mpt;
 	struct ib_umem *umem;
 	struct mthca_ucontext *context;
@@ -50,6 +56,7 @@ struct mthca_bad_param {
 };
 
 #define to_mthca_pd(pd)	container_of(pd, struct mthca_pd, ibpd)
+#define to_mthca_ucontext(context) container_of(context, struct mthca_ucontext, ibucontext)
 
 /* NULL for a kernel consumer. */
 static inline struct mthca_ucontext *mthca_caller(struct ib_udata *udata)
@@ -57,11 +64,19 @@ static inline struct mthca_ucontext *mthca_caller(struct ib_udata *udata)
 	return rdma_udata_to_drv_context(udata, struct mthca_ucontext, ibucontext);
 }
 
+/* mmap.c */
+void mthca_mappings_init(struct mthca_dev *dev);
+int mthca_mmap(struct ib_ucontext *ibucontext, struct vm_area_struct *vma);
+int mthca_map_doorbells_again(struct mthca_ucontext *context, u32 *epoch);
+void mthca_zap_mappings(struct mthca_dev *dev);
+void mthca_forget_mappings(struct mthca_ucontext *context);
+
 /* mr.c */
 struct ib_mr *mthca_get_dma_mr(struct ib_pd *ibpd, int access);
 struct ib_mr *mthca_reg_user_mr(struct ib_pd *ibpd, u64 start, u64 length, u64 iova,
 				int access, struct ib_dmah *dmah, struct ib_udata *udata);
 int mthca_dereg_mr(struct ib_mr *ibmr, struct ib_udata *udata);
+int mthca_mr_restore(struct mthca_mr *mr);
 struct mthca_mr *mthca_mr_get_ring(struct mthca_dev *dev, struct mthca_ucontext *context,
 				   u32 lkey, u32 pdn);
 void mthca_mr_quarantine_ring(struct mthca_mr *mr);
@@ -83,6 +98,8 @@ static inline void mthca_request_page_test(struct mthca_dev *dev)
 /* ring.c */
 int mthca_ring_create(struct mthca_dev *dev, struct mthca_ring *ring, size_t size,
 		      u32 pdn, u32 access);
+int mthca_ring_restore(struct mthca_dev *dev, struct mthca_ring *ring);
+void mthca_ring_clear_entries(struct mthca_ring *ring, u32 entries);
 void mthca_ring_destroy(struct mthca_dev *dev, struct mthca_ring *ring);
 int mthca_ring_create_entries(struct mthca_dev *dev, struct mthca_ring *ring, u32 entries);
 
@@ -111,6 +128,8 @@ int mthca_mpts_start(struct mthca_dev *dev);
 void mthca_mpts_stop(struct mthca_dev *dev);
 int mthca_mpt_create(struct mthca_dev *dev, struct mthca_mpt *mpt,
 		     mthca_page_source *source, void *cursor);
+int mthca_mpt_install(struct mthca_dev *dev, struct mthca_mpt *mpt,
+		      mthca_page_source *source, void *cursor);
 void mthca_mpt_destroy(struct mthca_dev *dev, struct mthca_mpt *mpt);
 u32 mthca_stored_key(u32 number, u32 table_size, bool sinai);
 u32 mthca_lkey_index(const struct mthca_dev *dev, u32 lkey);
@@ -133,8 +152,9 @@ void mthca_uar_destroy(struct mthca_dev *dev, struct mthca_uar *uar);
 phys_addr_t mthca_uar_address(const struct mthca_dev *dev, const struct mthca_uar *uar);
 int mthca_db_create(struct mthca_dev *dev, struct mthca_db *db,
 		    enum mthca_db_rec_type type, u32 number);
-int mthca_db_map_user(struct mthca_dev *dev, struct mthca_db *db, struct mthca_uar *uar,
+int mthca_db_pin_user(struct mthca_dev *dev, struct mthca_db *db, struct mthca_uar *uar,
 		      u32 index, u64 page_address);
+int mthca_db_install(struct mthca_dev *dev, struct mthca_db *db);
 u32 mthca_db_read_user_tag(const struct mthca_db *db);
 void mthca_db_destroy(struct mthca_dev *dev, struct mthca_db *db);
 
@@ -142,8 +162,11 @@ void mthca_db_destroy(struct mthca_dev *dev, struct mthca_db *db);
 void mthca_tables_init(struct mthca_dev *dev);
 void mthca_tables_destroy(struct mthca_dev *dev);
 int mthca_table_alloc(struct mthca_dev *dev, struct mthca_table *table, u32 *number);
+int mthca_table_alloc_online(struct mthca_dev *dev, struct mthca_table *table, u32 *number);
 int mthca_table_alloc_index(struct mthca_dev *dev, struct mthca_table *table, u32 index);
 void mthca_table_free(struct mthca_dev *dev, struct mthca_table *table, u32 number);
+int mthca_table_walk(struct mthca_table *table, int (*visit)(void *object));
+void mthca_table_hide(struct mthca_table *table, u32 number, const void *object);
 
 static inline u32 mthca_table_index(const struct mthca_table *table, u32 number)
 {
@@ -164,15 +187,17 @@ static inline void *mthca_table_find(struct mthca_table *table, u32 number)
 
 /* icm.c */
 int mthca_icm_run_firmware(struct mthca_dev *dev);
+int mthca_icm_rerun_firmware(struct mthca_dev *dev);
 void mthca_icm_stop_firmware(struct mthca_dev *dev);
 int mthca_icm_start(struct mthca_dev *dev);
+int mthca_icm_restart(struct mthca_dev *dev);
 void mthca_icm_stop(struct mthca_dev *dev);
 int mthca_icm_get(struct mthca_dev *dev, enum mthca_table_id id, u64 first, u64 count);
 void mthca_icm_put(struct mthca_dev *dev, enum mthca_table_id id, u64 first, u64 count);
 void *mthca_icm_entry(struct mthca_dev *dev, enum mthca_table_id id, u64 index,
 		      size_t *contiguous);
-int mthca_icm_map_page(struct mthca_dev *dev, u64 icm, dma_addr_t dma);
-bool mthca_icm_unmap(struct mthca_dev *dev, u64 icm, u32 pages);
+int mthca_icm_map_page(struct mthca_dev *dev, u64 icm, dma_addr_t dma, u32 *epoch);
+bool mthca_icm_unmap(struct mthca_dev *dev, u64 icm, u32 pages, u32 epoch);
 
 /* profile.c */
 
@@ -199,6 +224,7 @@ void mthca_quarantine_umem(struct mthca_dev *dev, struct ib_umem *umem);
 void mthca_quarantine_mtt(struct mthca_dev *dev, unsigned long first, size_t count);
 void mthca_block_free(struct mthca_dev *dev, struct mthca_block block, size_t size,
 		      bool quarantined);
+void mthca_quarantine_end(struct mthca_dev *dev);
 void mthca_quarantine_end_by_reset(struct mthca_dev *dev);
 
 #endif

@@ -104,8 +104,7 @@ static void mthca_mtt_destroy(struct mthca_dev *dev, const struct mthca_mpt *mpt
 	gen_pool_free(dev->mtt.entries, mpt->first_mtt, mpt->pages);
 }
 
-static int mthca_mtt_create(struct mthca_dev *dev, struct mthca_mpt *mpt,
-			    mthca_page_source *source, void *cursor)
+static int mthca_mtt_create(struct mthca_dev *dev, struct mthca_mpt *mpt)
 {
 	struct genpool_data_align alignment;
 	int err;
@@ -121,17 +120,8 @@ static int mthca_mtt_create(struct mthca_dev *dev, struct mthca_mpt *mpt,
 		return -ENOMEM;
 
 	err = mthca_icm_get(dev, MTHCA_TABLE_MTT, mpt->first_mtt, mpt->pages);
-	if (err) {
-		gen_pool_free(dev->mtt.entries, mpt->first_mtt, mpt->pages);
-		return err;
-	}
-
-	if (dev->memfree)
-		mthca_mtt_write_icm(dev, mpt->first_mtt, mpt->pages, source, cursor);
-	else
-		err = mthca_mtt_write_ddr(dev, mpt->first_mtt, mpt->pages, source, cursor);
 	if (err)
-		mthca_mtt_destroy(dev, mpt);
+		gen_pool_free(dev->mtt.entries, mpt->first_mtt, mpt->pages);
 	return err;
 }
 
@@ -158,15 +148,38 @@ static int mthca_mpt_sw2hw(struct mthca_dev *dev, struct mthca_mpt *mpt)
 	}
 	mpt->lkey = dev->memfree ? rol32(key, MTHCA_KEY_ROTATION) : key;
 
-	err = mthca_fw_cmd_in(dev, MTHCA_OP_SW2HW_MPT, mthca_table_index(&dev->keys, mpt->number),
-			      &entry, sizeof(entry));
+	err = mthca_fw_install(dev, MTHCA_OP_SW2HW_MPT, mthca_table_index(&dev->keys, mpt->number),
+			       &entry, sizeof(entry), &mpt->epoch);
 	if (err && !mthca_is_dead(dev))
 		mthca_warn_ratelimited(dev, "SW2HW_MPT failed (%d)\n", err);
 	return err;
 }
 
 /**
- * mthca_mpt_create() - write an MPT and its MTTs, and hand them to the card
+ * mthca_mpt_install() - write an MPT and its MTTs, and hand them to the card
+ * @dev: the device
+ * @mpt: has its key and its run of MTT entries
+ * @source: gives the pages' bus addresses, in order
+ * @cursor: for @source
+ *
+ * Return: 0 or a negative errno.
+ */
+int mthca_mpt_install(struct mthca_dev *dev, struct mthca_mpt *mpt,
+		      mthca_page_source *source, void *cursor)
+{
+	int err = 0;
+
+	if (dev->memfree)
+		mthca_mtt_write_icm(dev, mpt->first_mtt, mpt->pages, source, cursor);
+	else if (mpt->pages)
+		err = mthca_mtt_write_ddr(dev, mpt->first_mtt, mpt->pages, source, cursor);
+	if (err)
+		return err;
+	return mthca_mpt_sw2hw(dev, mpt);
+}
+
+/**
+ * mthca_mpt_create() - give an MPT a key and MTT entries, and install it
  * @dev: the device
  * @mpt: filled in above its lkey, which is then set
  * @source: gives the pages' bus addresses, in order
@@ -183,11 +196,11 @@ int mthca_mpt_create(struct mthca_dev *dev, struct mthca_mpt *mpt,
 	if (err)
 		return err;
 
-	err = mthca_mtt_create(dev, mpt, source, cursor);
+	err = mthca_mtt_create(dev, mpt);
 	if (err)
 		goto free_key;
 
-	err = mthca_mpt_sw2hw(dev, mpt);
+	err = mthca_mpt_install(dev, mpt, source, cursor);
 	if (err)
 		goto destroy_mtt;
 	return 0;
@@ -213,6 +226,7 @@ void mthca_mpt_destroy(struct mthca_dev *dev, struct mthca_mpt *mpt)
 		.opcode = MTHCA_OP_HW2SW_MPT,
 		.op_mod = MTHCA_HW2SW_NO_OUTPUT,
 		.in_mod = mthca_table_index(&dev->keys, mpt->number),
+		.installed = &mpt->epoch,
 	};
 
 	if (!mpt->quarantined && !mthca_fw_teardown(dev, &cmd)) {
@@ -221,7 +235,6 @@ void mthca_mpt_destroy(struct mthca_dev *dev, struct mthca_mpt *mpt)
 		mpt->quarantined = true;
 	}
 	if (mpt->quarantined) {
-		mthca_table_set(&dev->keys, mpt->number, NULL);
 		if (mpt->pages)
 			mthca_quarantine_mtt(dev, mpt->first_mtt, mpt->pages);
 		return;

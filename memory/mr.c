@@ -15,6 +15,7 @@ static struct mthca_mr *mthca_mr_alloc(struct ib_pd *ibpd, int access, u64 start
 	if (!mr)
 		return NULL;
 
+	mr->dev = to_mthca(ibpd->device);
 	mr->mpt.start = start;
 	mr->mpt.length = length;
 	mr->mpt.pdn = to_mthca_pd(ibpd)->pdn;
@@ -29,30 +30,6 @@ static void mthca_mr_free(struct mthca_mr *mr)
 {
 	ib_umem_release(mr->umem);
 	kfree(mr);
-}
-
-/* Takes the outcome of creating the MPT, and frees @mr if that failed. */
-static struct ib_mr *mthca_mr_finish(struct mthca_dev *dev, struct mthca_mr *mr, int err)
-{
-	if (err) {
-		mthca_mr_free(mr);
-		return ERR_PTR(err);
-	}
-
-	mr->ibmr.lkey = mr->mpt.lkey;
-	mr->ibmr.rkey = mr->mpt.lkey;
-	mthca_table_set(&dev->keys, mr->mpt.number, mr);
-	return &mr->ibmr;
-}
-
-struct ib_mr *mthca_get_dma_mr(struct ib_pd *ibpd, int access)
-{
-	struct mthca_mr *mr = mthca_mr_alloc(ibpd, access, 0, U64_MAX);
-	struct mthca_dev *dev = to_mthca(ibpd->device);
-
-	if (!mr)
-		return ERR_PTR(-ENOMEM);
-	return mthca_mr_finish(dev, mr, mthca_mpt_create(dev, &mr->mpt, NULL, NULL));
 }
 
 static void mthca_umem_pages(void *cursor, __be64 *entries, size_t count)
@@ -89,13 +66,37 @@ static void mthca_umem_cpu_pages(void *cursor, __be64 *entries, size_t count)
 	*(struct mthca_page_cursor *)cursor = at;
 }
 
-static int mthca_map_cpu_pages(struct mthca_dev *dev, struct mthca_mr *mr)
+/* Creates or installs an MR's MPT, from the pages of its umem if it has one. */
+static int mthca_with_pages(struct mthca_dev *dev, struct mthca_mr *mr,
+			    int (*operation)(struct mthca_dev *dev, struct mthca_mpt *mpt,
+					     mthca_page_source *source, void *cursor))
 {
-	struct mthca_page_cursor cursor = { .next = mr->umem->sgt_append.sgt.sgl };
+	struct mthca_page_cursor cursor = {};
+	struct ib_block_iter blocks;
 
-	mr->mpt.page_shift = PAGE_SHIFT;
-	mr->mpt.pages = ib_umem_num_pages(mr->umem);
-	return mthca_mpt_create(dev, &mr->mpt, mthca_umem_cpu_pages, &cursor);
+	if (mr->mpt.page_shift > PAGE_SHIFT) {
+		__rdma_umem_block_iter_start(&blocks, mr->umem, BIT(mr->mpt.page_shift));
+		return operation(dev, &mr->mpt, mthca_umem_pages, &blocks);
+	}
+
+	if (mr->umem)
+		cursor.next = mr->umem->sgt_append.sgt.sgl;
+	return operation(dev, &mr->mpt, mthca_umem_cpu_pages, &cursor);
+}
+
+int mthca_mr_restore(struct mthca_mr *mr)
+{
+	return mthca_with_pages(mr->dev, mr, mthca_mpt_install);
+}
+
+static int mthca_map_pages(struct mthca_dev *dev, struct mthca_mr *mr, unsigned long page_size)
+{
+	mr->mpt.page_shift = ilog2(page_size);
+	if (page_size > PAGE_SIZE)
+		mr->mpt.pages = ib_umem_num_dma_blocks(mr->umem, page_size);
+	else if (mr->umem)
+		mr->mpt.pages = ib_umem_num_pages(mr->umem);
+	return mthca_with_pages(dev, mr, mthca_mpt_create);
 }
 
 static unsigned long mthca_best_page_size(struct mthca_dev *dev, struct mthca_mr *mr)
@@ -117,30 +118,55 @@ static unsigned long mthca_best_page_size(struct mthca_dev *dev, struct mthca_mr
 	return sizes ? ib_umem_find_best_pgsz(mr->umem, sizes, mr->mpt.start) : PAGE_SIZE;
 }
 
-static int mthca_map_umem(struct mthca_dev *dev, struct mthca_mr *mr)
+static int mthca_map_largest_pages(struct mthca_dev *dev, struct mthca_mr *mr,
+				   unsigned long page_size)
 {
-	unsigned long page_size = mthca_best_page_size(dev, mr);
-	struct ib_block_iter blocks;
-	int err;
+	int err = mthca_map_pages(dev, mr, page_size);
 
-	if (page_size <= PAGE_SIZE)
-		return mthca_map_cpu_pages(dev, mr);
-
-	mr->mpt.page_shift = ilog2(page_size);
-	mr->mpt.pages = ib_umem_num_dma_blocks(mr->umem, page_size);
-	__rdma_umem_block_iter_start(&blocks, mr->umem, page_size);
-	err = mthca_mpt_create(dev, &mr->mpt, mthca_umem_pages, &blocks);
-	if (!err || err == -ENOMEM || mthca_is_dead(dev))
+	if (!err || page_size == PAGE_SIZE || err == -ENOMEM || mthca_is_dead(dev))
 		return err;
 
 	/* Only if small pages work was it the size that the firmware refused. */
-	err = mthca_map_cpu_pages(dev, mr);
+	err = mthca_map_pages(dev, mr, PAGE_SIZE);
 	if (!err) {
 		WRITE_ONCE(dev->page_test.sizes, 0);
 		mthca_warn(dev, "The firmware refused pages of %lu KiB; going on without large pages.\n",
 			   page_size / SZ_1K);
 	}
 	return err;
+}
+
+/* Frees @mr if it fails. */
+static struct ib_mr *mthca_mr_register(struct mthca_mr *mr, unsigned long page_size)
+{
+	struct mthca_dev *dev = mr->dev;
+	struct mthca_verb verb;
+	int err;
+
+	err = mthca_verb_begin(dev, &verb);
+	if (!err) {
+		err = mthca_map_largest_pages(dev, mr, page_size);
+		if (!err)
+			mthca_table_set(&dev->keys, mr->mpt.number, mr);
+		mthca_verb_end(dev, &verb);
+	}
+	if (err) {
+		mthca_mr_free(mr);
+		return ERR_PTR(err);
+	}
+
+	mr->ibmr.lkey = mr->mpt.lkey;
+	mr->ibmr.rkey = mr->mpt.lkey;
+	return &mr->ibmr;
+}
+
+struct ib_mr *mthca_get_dma_mr(struct ib_pd *ibpd, int access)
+{
+	struct mthca_mr *mr = mthca_mr_alloc(ibpd, access, 0, U64_MAX);
+
+	if (!mr)
+		return ERR_PTR(-ENOMEM);
+	return mthca_mr_register(mr, PAGE_SIZE);
 }
 
 /* No attribute means anything any more, but an old library deserves a word. */
@@ -189,7 +215,7 @@ struct ib_mr *mthca_reg_user_mr(struct ib_pd *ibpd, u64 start, u64 length, u64 i
 	mr->umem = umem;
 	mr->context = mthca_caller(udata);
 	mr->creator = current;
-	return mthca_mr_finish(dev, mr, mthca_map_umem(dev, mr));
+	return mthca_mr_register(mr, max(mthca_best_page_size(dev, mr), PAGE_SIZE));
 }
 
 int mthca_dereg_mr(struct ib_mr *ibmr, struct ib_udata *udata)
@@ -208,6 +234,7 @@ int mthca_dereg_mr(struct ib_mr *ibmr, struct ib_udata *udata)
 	if (busy)
 		return -EBUSY;
 
+	mthca_table_hide(&dev->keys, mr->mpt.number, mr);
 	mthca_mpt_destroy(dev, &mr->mpt);
 	if (mr->mpt.quarantined) {
 		to_mthca_pd(ibmr->pd)->quarantined = true;

@@ -9,6 +9,7 @@
  * the contexts, and the memory behind them, close together.
  */
 
+#include "base/base.h"
 #include "memory/memory.h"
 
 #define MTHCA_MIN_CYCLIC_RANGE	1000
@@ -17,6 +18,8 @@ static void mthca_table_init(struct mthca_table *table, u32 first, u32 size,
 			     unsigned long contexts)
 {
 	xa_init_flags(&table->objects, XA_FLAGS_ALLOC);
+	mutex_init(&table->walk_mutex);
+	init_waitqueue_head(&table->visit_over);
 	table->first = first;
 	table->size = size;
 	table->contexts = contexts;
@@ -112,6 +115,19 @@ int mthca_table_alloc(struct mthca_dev *dev, struct mthca_table *table, u32 *num
 	return mthca_table_get_icm(dev, table, index);
 }
 
+/* The same for a caller that is outside mthca_verb_begin(), to tell a process the number. */
+int mthca_table_alloc_online(struct mthca_dev *dev, struct mthca_table *table, u32 *number)
+{
+	struct mthca_verb verb;
+	int err = mthca_verb_begin(dev, &verb);
+
+	if (err)
+		return err;
+	err = mthca_table_alloc(dev, table, number);
+	mthca_verb_end(dev, &verb);
+	return err;
+}
+
 /**
  * mthca_table_alloc_index() - mthca_table_alloc() for a fixed index, such as QP0's
  * @dev: the device
@@ -138,4 +154,43 @@ int mthca_table_alloc_index(struct mthca_dev *dev, struct mthca_table *table, u3
 void mthca_table_free(struct mthca_dev *dev, struct mthca_table *table, u32 number)
 {
 	mthca_table_put_index(dev, table, mthca_table_index(table, number), table->contexts);
+}
+
+/**
+ * mthca_table_walk() - visit each object of a table, and be free to sleep
+ * @table: the numbers of one kind of object
+ * @visit: its object cannot be destroyed meanwhile; any other can
+ *
+ * Return: 0, or the first error of @visit, which ends the walk.
+ */
+int mthca_table_walk(struct mthca_table *table, int (*visit)(void *object))
+{
+	int err = 0;
+
+	guard(mutex)(&table->walk_mutex);
+	for (unsigned long index = 0; !err; index++) {
+		void *object;
+
+		xa_lock(&table->objects);
+		object = xa_find(&table->objects, &index, ULONG_MAX, XA_PRESENT);
+		WRITE_ONCE(table->visited, object);
+		xa_unlock(&table->objects);
+		if (!object)
+			break;
+
+		err = visit(object);
+		/* Pairs with mthca_table_hide(). */
+		smp_store_release(&table->visited, NULL);
+		wake_up_all(&table->visit_over);
+		cond_resched();
+	}
+	return err;
+}
+
+/* Hides an object from lookups and walks, as the first step of destroying it. */
+void mthca_table_hide(struct mthca_table *table, u32 number, const void *object)
+{
+	mthca_table_set(table, number, NULL);
+	/* Pairs with mthca_table_walk(): what a visit has installed must be taken back. */
+	wait_event(table->visit_over, smp_load_acquire(&table->visited) != object);
 }

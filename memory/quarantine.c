@@ -9,7 +9,8 @@
  *
  * The same goes for what the object depends on. A quarantined QP marks its CQs,
  * SRQ, ring, UAR and PD as quarantined, and their turn comes when their owner
- * destroys them. All of it is freed once the device stops.
+ * destroys them. The memory is freed at the next reset, and the numbers once the
+ * device stops.
  */
 
 #include <linux/dma-mapping.h>
@@ -34,6 +35,8 @@ static void mthca_quarantine(struct mthca_dev *dev, struct mthca_quarantined ite
 
 	*copy = item;
 	llist_add(&copy->node, &dev->quarantine);
+	/* What depends on a kept object may come here after a reset has cleared this. */
+	WRITE_ONCE(dev->teardown_refused, true);
 }
 
 void mthca_quarantine_umem(struct mthca_dev *dev, struct ib_umem *umem)
@@ -62,6 +65,21 @@ void mthca_block_free(struct mthca_dev *dev, struct mthca_block block, size_t si
 		dma_free_coherent(&dev->pdev->dev, size, block.cpu, block.dma);
 }
 
+/* Frees the memory that is in quarantine. The card must be dead. */
+void mthca_quarantine_end(struct mthca_dev *dev)
+{
+	struct mthca_quarantined *item, *next;
+
+	llist_for_each_entry_safe(item, next, llist_del_all(&dev->quarantine), node) {
+		ib_umem_release(item->umem);
+		if (item->block.cpu)
+			mthca_block_free(dev, item->block, item->size, false);
+		if (item->first_mtt)
+			gen_pool_free(dev->mtt.entries, item->first_mtt, item->size);
+		kfree(item);
+	}
+}
+
 /**
  * mthca_quarantine_end_by_reset() - free what is in quarantine
  * @dev: the device
@@ -71,18 +89,9 @@ void mthca_block_free(struct mthca_dev *dev, struct mthca_block block, size_t si
  */
 void mthca_quarantine_end_by_reset(struct mthca_dev *dev)
 {
-	struct mthca_quarantined *item, *next;
-
 	if (!READ_ONCE(dev->teardown_refused))
 		return;
 
 	mthca_fatal_reset(dev, MTHCA_CAUSE_DESTROY_FAILED);
-	llist_for_each_entry_safe(item, next, llist_del_all(&dev->quarantine), node) {
-		ib_umem_release(item->umem);
-		if (item->block.cpu)
-			mthca_block_free(dev, item->block, item->size, false);
-		if (item->first_mtt)
-			gen_pool_free(dev->mtt.entries, item->first_mtt, item->size);
-		kfree(item);
-	}
+	mthca_quarantine_end(dev);
 }

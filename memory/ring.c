@@ -3,6 +3,7 @@
 
 #include <linux/dma-mapping.h>
 
+#include "base/base.h"
 #include "formats/cqe.h"
 #include "formats/eqe.h"
 #include "memory/memory.h"
@@ -68,24 +69,37 @@ free_pages:
 	return err;
 }
 
-/* A ring for the card to write EQ or CQ entries to. */
-int mthca_ring_create_entries(struct mthca_dev *dev, struct mthca_ring *ring, u32 entries)
+/* Installs a ring again, unless the card has it. */
+int mthca_ring_restore(struct mthca_dev *dev, struct mthca_ring *ring)
 {
-	size_t size = (size_t)entries * sizeof(struct mthca_cqe);
-	int err;
+	const struct mthca_block *cursor = ring->page;
 
+	if (mthca_is_installed(dev, ring->mpt.epoch))
+		return 0;
+	return mthca_mpt_install(dev, &ring->mpt, mthca_ring_pages, &cursor);
+}
+
+/* Makes every slot of an EQ or a CQ the card's. */
+void mthca_ring_clear_entries(struct mthca_ring *ring, u32 entries)
+{
 	BUILD_BUG_ON(offsetof(struct mthca_cqe, owner) != offsetof(struct mthca_eqe, owner));
 
-	err = mthca_ring_create(dev, ring, size, dev->pdn, MTHCA_MPT_LOCAL_WRITE);
-	if (err)
-		return err;
-
-	for (size_t offset = 0; offset < size; offset += sizeof(struct mthca_cqe)) {
-		struct mthca_cqe *entry = mthca_ring_at(ring, offset);
+	for (size_t i = 0; i < entries; i++) {
+		struct mthca_cqe *entry = mthca_ring_at(ring, i * sizeof(*entry));
 
 		entry->owner = MTHCA_OWNER_CARD;
 	}
-	return 0;
+}
+
+/* A ring for the card to write EQ or CQ entries to. */
+int mthca_ring_create_entries(struct mthca_dev *dev, struct mthca_ring *ring, u32 entries)
+{
+	int err = mthca_ring_create(dev, ring, (size_t)entries * sizeof(struct mthca_cqe), dev->pdn,
+				    MTHCA_MPT_LOCAL_WRITE);
+
+	if (!err)
+		mthca_ring_clear_entries(ring, entries);
+	return err;
 }
 
 void mthca_ring_destroy(struct mthca_dev *dev, struct mthca_ring *ring)

@@ -6,6 +6,7 @@
 
 #include <linux/idr.h>
 #include <linux/mutex.h>
+#include <linux/wait.h>
 #include <linux/workqueue.h>
 #include <linux/xarray.h>
 
@@ -76,6 +77,9 @@ struct mthca_table {
 	u32 used;
 	u32 next;
 	u32 generation;
+	struct mutex walk_mutex;	/* one mthca_table_walk() at a time */
+	void *visited;			/* by that walk, now */
+	wait_queue_head_t visit_over;
 };
 
 struct mthca_mtt_pool {
@@ -94,6 +98,7 @@ struct mthca_mpt {
 	u32 lkey;
 	u32 number;
 	unsigned long first_mtt;
+	u32 epoch;
 	bool quarantined;
 };
 
@@ -107,8 +112,8 @@ struct mthca_db_page {
 	struct mthca_block block;	/* the kernel's */
 	struct ib_umem *umem;		/* or a process's */
 	u64 user_address;
+	u32 epoch;			/* in which it was mapped */
 	u16 users;
-	bool mapped;
 	bool upper;
 };
 
@@ -123,6 +128,11 @@ struct mthca_uars {
 	struct ida indexes;
 	struct mthca_uar kernel;
 	struct ida db_recs[2];	/* the kernel's, counted from the bottom and from the top */
+};
+
+struct mthca_contexts {
+	struct mutex mutex;	/* the list, and whether a mapping shows the card */
+	struct list_head mapped;
 };
 
 struct mthca_page_test {

@@ -1,9 +1,15 @@
 // SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
-/* Counts and logs the changes of a link. Its width takes a command, so a work item logs. */
+/* The changes of a link: counting, logging and following them. Commands take work items. */
 
+#include "base/base.h"
 #include "events/events.h"
 #include "memory/memory.h"
 #include "port/port.h"
+
+/* Longer than OpenSM's own interval between sweeps. */
+#define MTHCA_WATCH_TIME	(15 * HZ)
+#define MTHCA_WATCH_PERIOD	(HZ / 10)
+#define MTHCA_WAKE_PERIOD	(2 * HZ)
 
 static const char *mthca_speed_name(u8 speed)
 {
@@ -65,13 +71,55 @@ static void mthca_log_links(struct work_struct *work)
 	}
 }
 
-/* A flood is counted in full, and logged in part. */
+/* Returns whether to go on watching. */
+static bool mthca_watch_link(struct mthca_dev *dev, u32 port)
+{
+	struct mthca_port *state = &dev->port[port - 1];
+	struct ib_port_info info;
+	u8 link;
+
+	if (!mthca_link_lost_within(state, MTHCA_WATCH_TIME) ||
+	    !(READ_ONCE(state->settings.caps_set) & IB_PORT_SM) ||
+	    mthca_port_info(dev, port, &info))
+		return false;
+
+	link = FIELD_GET(MTHCA_PORT_STATE, info.linkspeed_portstate);
+	if (link == IB_PORT_INIT && time_after_eq(jiffies, READ_ONCE(state->next_wake))) {
+		WRITE_ONCE(state->next_wake, jiffies + MTHCA_WAKE_PERIOD);
+		mthca_wake_local_sm(dev, port, &info, ++dev->links.wakes);
+	}
+	return link != IB_PORT_ACTIVE;
+}
+
+static void mthca_watch_links(struct work_struct *work)
+{
+	struct mthca_dev *dev = container_of(work, struct mthca_dev, links.watch.work);
+	bool again = false;
+
+	for (u32 port = 1; port <= dev->limits.ports; port++)
+		again |= mthca_watch_link(dev, port);
+	if (again)
+		mthca_queue_delayed(dev->card, &dev->links.watch, MTHCA_WATCH_PERIOD);
+}
+
+/*
+ * With no switch to send a trap, a subnet manager learns that its own link is back only
+ * at its next sweep, and SRP does not wait that long. The card raises no event for it
+ * either, so look for a while. Under the asynchronous EQ's lock.
+ */
+static void mthca_watch_for_link(struct mthca_dev *dev, u32 port)
+{
+	WRITE_ONCE(dev->port[port - 1].watched_since, jiffies);
+	WRITE_ONCE(dev->port[port - 1].next_wake, jiffies);
+	mthca_queue_delayed(dev->card, &dev->links.watch, 0);
+}
+
+/* A flood is logged only in part. */
 static void mthca_note_link_change(struct mthca_dev *dev, u32 port, bool up)
 {
-	struct mthca_port_totals *totals = &dev->card->totals.port[port - 1];
 	struct mthca_link_change change = { port, up };
 
-	atomic64_inc(up ? &totals->link_ups : &totals->link_downs);
+	WRITE_ONCE(dev->port[port - 1].active, up);
 	if (!dev->links.open)
 		return;
 
@@ -80,20 +128,65 @@ static void mthca_note_link_change(struct mthca_dev *dev, u32 port, bool up)
 	if (up) {
 		WRITE_ONCE(dev->page_test.wanted, true);
 		mthca_request_page_test(dev);
+	} else {
+		mthca_watch_for_link(dev, port);
 	}
 }
 
 /* Under the asynchronous EQ's lock. */
 void mthca_link_changed(struct mthca_dev *dev, u32 port, bool up)
 {
+	struct mthca_port_totals *totals = &dev->card->totals.port[port - 1];
+	struct mthca_port *state = &dev->port[port - 1];
+
+	atomic64_inc(up ? &totals->link_ups : &totals->link_downs);
 	mthca_note_link_change(dev, port, up);
+
+	/* A subnet manager does not set what is at its default, so nobody has seen it go by. */
+	if (up && state->tables_reset) {
+		state->tables_reset = false;
+		mthca_port_event(dev, port, IB_EVENT_PKEY_CHANGE);
+		mthca_port_event(dev, port, IB_EVENT_GID_CHANGE);
+	}
 	mthca_port_event(dev, port, up ? IB_EVENT_PORT_ACTIVE : IB_EVENT_PORT_ERR);
+}
+
+/* A dead card looks like links that are down, but is not counted against the cables. */
+void mthca_links_lost(struct mthca_dev *dev)
+{
+	spin_lock_irq(&mthca_async_eq(dev)->lock);
+	for (u32 port = 1; port <= dev->limits.ports; port++) {
+		if (dev->port[port - 1].active)
+			mthca_note_link_change(dev, port, false);
+		mthca_port_event(dev, port, IB_EVENT_PORT_ERR);
+		dev->port[port - 1].tables_reset = true;
+	}
+	spin_unlock_irq(&mthca_async_eq(dev)->lock);
+}
+
+/* The last step of a reset in place, with the device online. */
+int mthca_links_restore(struct mthca_dev *dev)
+{
+	for (u32 port = 1; port <= dev->limits.ports; port++) {
+		int err = mthca_port_restore(dev, port);
+
+		if (err)
+			return err;
+
+		scoped_guard(spinlock_irq, &mthca_async_eq(dev)->lock)
+			mthca_watch_for_link(dev, port);
+	}
+	return 0;
 }
 
 int mthca_link_start(struct mthca_dev *dev)
 {
 	INIT_KFIFO(dev->links.changes);
 	INIT_WORK(&dev->links.work, mthca_log_links);
+	INIT_DELAYED_WORK(&dev->links.watch, mthca_watch_links);
+	for (u32 port = 1; port <= dev->limits.ports; port++)
+		dev->port[port - 1].watched_since = jiffies - MTHCA_WATCH_TIME;
+
 	scoped_guard(spinlock_irq, &mthca_async_eq(dev)->lock)
 		WRITE_ONCE(dev->links.open, true);
 	return 0;
@@ -104,4 +197,5 @@ void mthca_link_stop(struct mthca_dev *dev)
 	scoped_guard(spinlock_irq, &mthca_async_eq(dev)->lock)
 		WRITE_ONCE(dev->links.open, false);
 	cancel_work_sync(&dev->links.work);
+	cancel_delayed_work_sync(&dev->links.watch);
 }

@@ -5,8 +5,11 @@
  * The subnet and performance agents are in the firmware, but their requests
  * arrive in the host's QP0 and QP1. The driver passes each down and the answer
  * back. It learns of LID and P_Key changes by watching them go by, and sends
- * the firmware's traps on to the subnet manager.
+ * the firmware's traps on to the subnet manager. While the device is offline, it
+ * answers for the firmware as far as it can.
  */
+
+#include <linux/delay.h>
 
 #include "base/base.h"
 #include "firmware/firmware.h"
@@ -16,11 +19,9 @@
 #define MTHCA_CLASS_VENDOR_2	0x0a
 #define MTHCA_CLIENT_REREGISTER	BIT(7)
 
-static bool mthca_is_smp(const struct ib_mad_hdr *header)
-{
-	return header->mgmt_class == IB_MGMT_CLASS_SUBN_LID_ROUTED ||
-	       header->mgmt_class == IB_MGMT_CLASS_SUBN_DIRECTED_ROUTE;
-}
+/* For a reset at either end, and for the link to train. */
+#define MTHCA_SM_HOLD		(3 * HZ)
+#define MTHCA_SM_HOLD_STEP_MS	20
 
 static bool mthca_is_for_firmware(const struct ib_mad_hdr *header)
 {
@@ -37,47 +38,6 @@ static bool mthca_is_for_firmware(const struct ib_mad_hdr *header)
 			      header->mgmt_class == MTHCA_CLASS_VENDOR_2);
 }
 
-static void mthca_trap_free(struct ib_mad_send_buf *buf)
-{
-	rdma_destroy_ah(buf->ah, RDMA_DESTROY_AH_SLEEPABLE);
-	ib_free_send_mad(buf);
-}
-
-static void mthca_trap_sent(struct ib_mad_agent *agent, struct ib_mad_send_wc *wc)
-{
-	mthca_trap_free(wc->send_buf);
-}
-
-/* A trap may be dropped: the firmware repeats it until it is acknowledged. */
-static void mthca_forward_trap(struct mthca_dev *dev, u32 port, const struct ib_mad *trap)
-{
-	u32 qpn = trap->mad_hdr.mgmt_class != IB_MGMT_CLASS_SUBN_LID_ROUTED;
-	struct rdma_ah_attr address = { .type = RDMA_AH_ATTR_TYPE_IB };
-	struct mthca_port *state = &dev->port[port - 1];
-	struct ib_mad_send_buf *buf;
-	struct ib_mad_agent *agent;
-
-	guard(mutex)(&state->mutex);
-	agent = state->trap_agent[qpn];
-	if (!agent || !state->sm_lid)
-		return;
-
-	buf = ib_create_send_mad(agent, qpn, 0, false, IB_MGMT_MAD_HDR, IB_MGMT_MAD_DATA,
-				 GFP_KERNEL, IB_MGMT_BASE_VERSION);
-	if (IS_ERR(buf))
-		return;
-	memcpy(buf->mad, trap, sizeof(*trap));
-
-	rdma_ah_set_port_num(&address, port);
-	rdma_ah_set_dlid(&address, state->sm_lid);
-	rdma_ah_set_sl(&address, state->sm_sl);
-	buf->ah = rdma_create_ah(agent->qp->pd, &address, RDMA_CREATE_AH_SLEEPABLE);
-	if (IS_ERR(buf->ah))
-		ib_free_send_mad(buf);
-	else if (ib_post_send_mad(buf, NULL))
-		mthca_trap_free(buf);
-}
-
 static void mthca_port_info_was_set(struct mthca_dev *dev, u32 port, const struct ib_smp *request)
 {
 	const struct ib_port_info *info = (const struct ib_port_info *)request->data;
@@ -88,6 +48,7 @@ static void mthca_port_info_was_set(struct mthca_dev *dev, u32 port, const struc
 	if (rdma_is_port_valid(&dev->ibdev, target))
 		port = target;
 
+	mthca_port_note_settings(dev, port, info);
 	if (mthca_port_refresh(dev, port, &new_lid))
 		return;
 	if (info->clientrereg_resv_subnetto & MTHCA_CLIENT_REREGISTER)
@@ -113,36 +74,43 @@ static void mthca_watch_smp(struct mthca_dev *dev, u32 port, const struct ib_smp
 		mthca_port_event(dev, port, IB_EVENT_PKEY_CHANGE);
 }
 
-int mthca_process_mad(struct ib_device *ibdev, int flags, u32 port, const struct ib_wc *wc,
-		      const struct ib_grh *grh, const struct ib_mad *in, struct ib_mad *out,
-		      size_t *out_size, u16 *out_pkey_index)
+static int mthca_answer_mad(struct mthca_dev *dev, u32 port, const struct mthca_mad_origin *origin,
+			    const struct ib_mad *in, struct ib_mad *out)
 {
-	const struct mthca_mad_origin origin = { flags, wc, grh };
 	const struct ib_mad_hdr *header = &in->mad_hdr;
-	struct mthca_dev *dev = to_mthca(ibdev);
+	u32 epoch = mthca_epoch(dev);
+	bool offline = mthca_is_offline(dev);
 	int err;
 
 	/* The firmware hands its own traps to the host, from LID 0. */
-	if (header->method == IB_MGMT_METHOD_TRAP && wc && !wc->slid) {
+	if (header->method == IB_MGMT_METHOD_TRAP && origin->wc && !origin->wc->slid) {
 		mthca_forward_trap(dev, port, in);
 		return IB_MAD_RESULT_SUCCESS | IB_MAD_RESULT_CONSUMED;
 	}
 	if (!mthca_is_for_firmware(header))
 		return IB_MAD_RESULT_SUCCESS;
 
-	if (header->mgmt_class == IB_MGMT_CLASS_PERF_MGMT && mthca_params.wide_port_counters)
-		err = mthca_pma_process(dev, port, &origin, in, out);
+	if (offline)
+		err = -EIO;
+	else if (header->mgmt_class == IB_MGMT_CLASS_PERF_MGMT && mthca_params.wide_port_counters)
+		err = mthca_pma_process(dev, port, origin, in, out);
 	else
-		err = mthca_fw_mad(dev, port, &origin, in, out);
+		err = mthca_fw_mad(dev, port, origin, in, out);
 	if (header->method == IB_MGMT_METHOD_SET)
 		mthca_ports_changed(dev);
+
+	if (err && (offline || !mthca_is_installed(dev, epoch))) {
+		mthca_answer_offline(dev, port, in, out);
+		err = 0;
+	} else if (!err && header->mgmt_class == IB_MGMT_CLASS_PERF_MGMT) {
+		mthca_keep_pma_answer(dev, port, out);
+	}
 
 	/* An SMP with the wrong M_Key gets no answer, not even the core's "unsupported". */
 	if (err == -EBADMSG)
 		return IB_MAD_RESULT_SUCCESS | (mthca_is_smp(header) ? IB_MAD_RESULT_CONSUMED : 0);
 	if (err) {
-		if (!mthca_is_dead(dev))
-			mthca_err_ratelimited(dev, "MAD_IFC returned %d\n", err);
+		mthca_err_ratelimited(dev, "MAD_IFC returned %d\n", err);
 		return IB_MAD_RESULT_FAILURE;
 	}
 	if (header->method == IB_MGMT_METHOD_TRAP_REPRESS)
@@ -155,69 +123,34 @@ int mthca_process_mad(struct ib_device *ibdev, int flags, u32 port, const struct
 	return IB_MAD_RESULT_SUCCESS | IB_MAD_RESULT_REPLY;
 }
 
-static struct ib_mad_agent *mthca_swap_agent(struct mthca_port *state, u32 qpn,
-					     struct ib_mad_agent *agent)
-{
-	guard(mutex)(&state->mutex);
-	swap(state->trap_agent[qpn], agent);
-	return agent;
-}
-
-static void mthca_traps_remove(struct ib_device *ibdev, void *client_data)
-{
-	struct mthca_dev *dev = to_mthca(ibdev);
-
-	for (u32 i = 0; i < dev->limits.ports; i++) {
-		for (u32 qpn = 0; qpn < ARRAY_SIZE(dev->port[i].trap_agent); qpn++) {
-			struct ib_mad_agent *agent = mthca_swap_agent(&dev->port[i], qpn, NULL);
-
-			if (agent)
-				ib_unregister_mad_agent(agent);
-		}
-	}
-}
-
-static int mthca_traps_add(struct ib_device *ibdev)
-{
-	struct mthca_dev *dev = to_mthca(ibdev);
-
-	if (ibdev->ops.process_mad != mthca_process_mad)
-		return -EOPNOTSUPP;
-
-	for (u32 i = 0; i < dev->limits.ports; i++) {
-		for (u32 qpn = 0; qpn < ARRAY_SIZE(dev->port[i].trap_agent); qpn++) {
-			struct ib_mad_agent *agent;
-
-			agent = ib_register_mad_agent(ibdev, i + 1, qpn ? IB_QPT_GSI : IB_QPT_SMI,
-						      NULL, 0, mthca_trap_sent, NULL, NULL, 0);
-			if (IS_ERR(agent)) {
-				mthca_traps_remove(ibdev, NULL);
-				dev->traps_error = PTR_ERR(agent);
-				return dev->traps_error;
-			}
-			mthca_swap_agent(&dev->port[i], qpn, agent);
-		}
-	}
-	return 0;
-}
-
 /*
- * The agents must not outlive the MAD layer's ports, which the core also closes
- * and reopens when the device moves to another network namespace. As a client,
- * they are removed before those ports and added after them.
+ * An OpenSM that finds its own port down stops being master, and then ignores traps until
+ * its next sweep, which is too late for SRP. So that process, and no other, is not told of
+ * a link that has only just gone down until the link has had time to come back.
  */
-static struct ib_client mthca_traps_client = {
-	.name = "mthca_traps",
-	.add = mthca_traps_add,
-	.remove = mthca_traps_remove,
-};
-
-int mthca_traps_register(void)
+static bool mthca_is_bad_news_for_sm(struct mthca_dev *dev, u32 port, const struct ib_mad *answer)
 {
-	return ib_register_client(&mthca_traps_client);
+	const struct ib_port_info *info = (const void *)((const struct ib_smp *)answer)->data;
+	const struct mthca_port *state = &dev->port[port - 1];
+
+	return mthca_is_smp(&answer->mad_hdr) && answer->mad_hdr.attr_id == IB_SMP_ATTR_PORT_INFO &&
+	       FIELD_GET(MTHCA_PORT_STATE, info->linkspeed_portstate) == IB_PORT_DOWN &&
+	       task_tgid_nr(current) == READ_ONCE(state->sm_process) &&
+	       (READ_ONCE(state->active) || mthca_link_lost_within(state, MTHCA_SM_HOLD));
 }
 
-void mthca_traps_unregister(void)
+int mthca_process_mad(struct ib_device *ibdev, int flags, u32 port, const struct ib_wc *wc,
+		      const struct ib_grh *grh, const struct ib_mad *in, struct ib_mad *out,
+		      size_t *out_size, u16 *out_pkey_index)
 {
-	ib_unregister_client(&mthca_traps_client);
+	const struct mthca_mad_origin origin = { flags, wc, grh };
+	struct mthca_dev *dev = to_mthca(ibdev);
+	int result = mthca_answer_mad(dev, port, &origin, in, out);
+	unsigned long deadline = jiffies + MTHCA_SM_HOLD;
+
+	while (result & IB_MAD_RESULT_REPLY && in->mad_hdr.method == IB_MGMT_METHOD_GET &&
+	       mthca_is_bad_news_for_sm(dev, port, out) && time_before(jiffies, deadline) &&
+	       !msleep_interruptible(MTHCA_SM_HOLD_STEP_MS))
+		result = mthca_answer_mad(dev, port, &origin, in, out);
+	return result;
 }

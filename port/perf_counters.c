@@ -195,13 +195,21 @@ static void mthca_pma_tick(struct work_struct *work)
 	mthca_queue_delayed(dev->card, &dev->pma.sampler, MTHCA_PMA_PERIOD);
 }
 
+/* A reset has cleared the card's counters. */
+int mthca_pma_restart(struct mthca_dev *dev)
+{
+	scoped_guard(mutex, &dev->pma.mutex)
+		memset(dev->pma.last, 0, sizeof(dev->pma.last));
+	if (mthca_params.wide_port_counters)
+		mthca_queue_delayed(dev->card, &dev->pma.sampler, MTHCA_PMA_PERIOD);
+	return 0;
+}
+
 int mthca_pma_start(struct mthca_dev *dev)
 {
 	mutex_init(&dev->pma.mutex);
 	INIT_DELAYED_WORK(&dev->pma.sampler, mthca_pma_tick);
-	if (mthca_params.wide_port_counters)
-		mthca_queue_delayed(dev->card, &dev->pma.sampler, MTHCA_PMA_PERIOD);
-	return 0;
+	return mthca_pma_restart(dev);
 }
 
 void mthca_pma_stop(struct mthca_dev *dev)

@@ -1,79 +1,18 @@
 // SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
-/* Ports: opening them, and reading their attributes from the firmware's subnet agent. */
-
-#include <linux/unaligned.h>
+/* Ports: opening them, and what is set on them. */
 
 #include "base/base.h"
 #include "firmware/cmd.h"
 #include "firmware/firmware.h"
 #include "port/port.h"
 
-#define MTHCA_PKEYS_PER_BLOCK	32
-#define MTHCA_GUIDS_PER_BLOCK	8
+#define MTHCA_PORT_SPEEDS_ENABLED	GENMASK(3, 0)
 
-union mthca_attribute {
-	u8 raw[IB_SMP_DATA_SIZE];
-	struct ib_node_info node;
-	struct ib_port_info port;
-	__be16 pkey[MTHCA_PKEYS_PER_BLOCK];
-	__be64 guid[MTHCA_GUIDS_PER_BLOCK];
-};
-
-static int mthca_get(struct mthca_dev *dev, u32 port, __be16 id, u32 modifier,
-		     union mthca_attribute *attribute)
+/* The firmware takes only a whole mask. The caller holds the port's mutex. */
+static int mthca_write_caps(struct mthca_dev *dev, u32 port, bool clear_qkey_counter)
 {
-	union {
-		struct ib_smp smp;
-		struct ib_mad mad;
-	} packet = { .smp = { .attr_id = id, .attr_mod = cpu_to_be32(modifier) } };
-	int err;
-
-	ib_init_query_mad(&packet.smp);
-	err = mthca_fw_mad(dev, port, NULL, &packet.mad, &packet.mad);
-	if (!err)
-		memcpy(attribute->raw, packet.smp.data, sizeof(attribute->raw));
-	return err;
-}
-
-int mthca_port_info(struct mthca_dev *dev, u32 port, struct ib_port_info *info)
-{
-	union mthca_attribute reply;
-	int err = mthca_get(dev, port, IB_SMP_ATTR_PORT_INFO, port, &reply);
-
-	if (!err)
-		*info = reply.port;
-	return err;
-}
-
-/* The core reads whole tables an entry at a time, so one block is worth keeping. */
-static int mthca_get_cached(struct mthca_dev *dev, struct mthca_cached_attribute *cached, u32 port,
-			    __be16 id, u32 modifier, union mthca_attribute *attribute)
-{
-	u64 epoch;
-	int err;
-
-	guard(mutex)(&dev->attributes.mutex);
-	epoch = atomic64_read(&dev->attributes.changes) + 1;
-	if (cached->epoch == epoch && cached->port == port && cached->modifier == modifier &&
-	    !mthca_is_dead(dev)) {
-		memcpy(attribute->raw, cached->data, sizeof(cached->data));
-		return 0;
-	}
-
-	err = mthca_get(dev, port, id, modifier, attribute);
-	if (err)
-		return err;
-
-	cached->epoch = epoch;
-	cached->port = port;
-	cached->modifier = modifier;
-	memcpy(cached->data, attribute->raw, sizeof(cached->data));
-	return 0;
-}
-
-int mthca_query_port(struct ib_device *ibdev, u32 port, struct ib_port_attr *attr)
-{
-	struct mthca_dev *dev = to_mthca(ibdev);
+	const struct mthca_port_settings *settings = &dev->port[port - 1].settings;
+	struct mthca_set_ib box = {};
 	struct ib_port_info info;
 	int err;
 
@@ -81,84 +20,91 @@ int mthca_query_port(struct ib_device *ibdev, u32 port, struct ib_port_attr *att
 	if (err)
 		return err;
 
-	attr->state = info.linkspeed_portstate & 0xf;
-	attr->phys_state = info.portphysstate_linkdown >> 4;
-	attr->lid = be16_to_cpu(info.lid);
-	attr->lmc = info.mkeyprot_resv_lmc & 0x7;
-	attr->sm_lid = be16_to_cpu(info.sm_lid);
-	attr->sm_sl = info.neighbormtu_mastersmsl & 0xf;
-	attr->port_cap_flags = be32_to_cpu(info.cap_mask);
-	attr->bad_pkey_cntr = be16_to_cpu(info.pkey_violations);
-	attr->qkey_viol_cntr = be16_to_cpu(info.qkey_violations);
-	attr->active_width = info.link_width_active & 0xf;
-	attr->active_speed = info.linkspeedactive_enabled >> 4;
-	attr->max_mtu = info.inittypereply_mtucap & 0xf;
-	attr->active_mtu = info.neighbormtu_mastersmsl >> 4;
-	attr->subnet_timeout = info.clientrereg_resv_subnetto & 0x1f;
-	attr->max_vl_num = info.vlcap_inittype >> 4;
-	attr->init_type_reply = info.inittypereply_mtucap >> 4;
-	attr->max_msg_sz = SZ_2G;
-	attr->gid_tbl_len = dev->limits.gids;
-	attr->pkey_tbl_len = dev->limits.pkeys;
-	return 0;
-}
-
-int mthca_query_pkey(struct ib_device *ibdev, u32 port, u16 index, u16 *pkey)
-{
-	struct mthca_dev *dev = to_mthca(ibdev);
-	union mthca_attribute block;
-	int err;
-
-	if (index >= dev->limits.pkeys)
-		return -EINVAL;
-
-	err = mthca_get_cached(dev, &dev->attributes.pkeys, port, IB_SMP_ATTR_PKEY_TABLE,
-			       index / MTHCA_PKEYS_PER_BLOCK, &block);
-	if (!err)
-		*pkey = be16_to_cpu(block.pkey[index % MTHCA_PKEYS_PER_BLOCK]);
-	return err;
-}
-
-int mthca_query_gid(struct ib_device *ibdev, u32 port, int index, union ib_gid *gid)
-{
-	struct mthca_dev *dev = to_mthca(ibdev);
-	union mthca_attribute info, block;
-	int err;
-
-	if (index < 0 || index >= dev->limits.gids)
-		return -EINVAL;
-
-	err = mthca_get_cached(dev, &dev->attributes.port_info, port, IB_SMP_ATTR_PORT_INFO, port,
-			       &info);
-	if (!err)
-		err = mthca_get_cached(dev, &dev->attributes.guids, port, IB_SMP_ATTR_GUID_INFO,
-				       index / MTHCA_GUIDS_PER_BLOCK, &block);
-	if (err)
-		return err;
-
-	gid->global.subnet_prefix = info.port.gid_prefix;
-	gid->global.interface_id = block.guid[index % MTHCA_GUIDS_PER_BLOCK];
-	return 0;
+	box.cap_mask = mthca_port_caps(settings, info.cap_mask);
+	if (clear_qkey_counter)
+		box.flags = cpu_to_be32(MTHCA_SET_IB_CLEAR_QKEY_COUNTER);
+	return mthca_fw_cmd_in(dev, MTHCA_OP_SET_IB, port, &box, sizeof(box));
 }
 
 int mthca_modify_port(struct ib_device *ibdev, u32 port, int mask, struct ib_port_modify *props)
 {
 	struct mthca_dev *dev = to_mthca(ibdev);
-	struct mthca_set_ib box = {};
-	struct ib_port_attr attr;
+	struct mthca_port_settings *settings = &dev->port[port - 1].settings;
+	struct mthca_port_settings before;
+	bool offline;
 	int err;
 
-	/* The firmware takes only a whole mask. */
 	guard(mutex)(&dev->port[port - 1].mutex);
-	err = mthca_query_port(ibdev, port, &attr);
+	before = *settings;
+	settings->caps_set = (before.caps_set | props->set_port_cap_mask) &
+			     ~props->clr_port_cap_mask;
+	settings->caps_cleared = (before.caps_cleared & ~props->set_port_cap_mask) |
+				 props->clr_port_cap_mask;
+
+	if (props->set_port_cap_mask & IB_PORT_SM)
+		WRITE_ONCE(dev->port[port - 1].sm_process, task_tgid_nr(current));
+
+	/* The restore comes for the mutex only once the device is online. */
+	offline = mthca_is_offline(dev);
+	err = offline ? 0 : mthca_write_caps(dev, port, mask & IB_PORT_RESET_QKEY_CNTR);
+	if (!err || mthca_is_offline(dev))
+		return 0;
+
+	*settings = before;
+	return err;
+}
+
+/* For a PortInfo that the firmware has accepted. A field of 0 changes nothing. */
+void mthca_port_note_settings(struct mthca_dev *dev, u32 port, const struct ib_port_info *info)
+{
+	struct mthca_port_settings *settings = &dev->port[port - 1].settings;
+	u8 speeds = FIELD_GET(MTHCA_PORT_SPEEDS_ENABLED, info->linkspeedactive_enabled);
+	u8 physical = FIELD_GET(MTHCA_PORT_PHYS_STATE, info->portphysstate_linkdown);
+
+	guard(mutex)(&dev->port[port - 1].mutex);
+	settings->lid = info->lid;
+	settings->sm_lid = info->sm_lid;
+	if (info->link_width_enabled)
+		settings->widths = info->link_width_enabled;
+	if (speeds)
+		settings->speeds = speeds;
+	if (physical)
+		settings->disabled = physical == IB_PORT_PHYS_STATE_DISABLED;
+}
+
+/* Does what ibportstate did, if the port is not that way by itself. */
+static int mthca_write_link_settings(struct mthca_dev *dev, u32 port)
+{
+	const struct mthca_port_settings *settings = &dev->port[port - 1].settings;
+	union mthca_attribute attribute;
+	struct ib_port_info *info = &attribute.port;
+	u8 widths, speeds;
+	int err;
+
+	if (!settings->widths && !settings->speeds && !settings->disabled)
+		return 0;
+	err = mthca_smp(dev, port, IB_MGMT_METHOD_GET, IB_SMP_ATTR_PORT_INFO, port, &attribute);
 	if (err)
 		return err;
 
-	box.cap_mask = cpu_to_be32((attr.port_cap_flags | props->set_port_cap_mask) &
-				   ~props->clr_port_cap_mask);
-	if (mask & IB_PORT_RESET_QKEY_CNTR)
-		box.flags = cpu_to_be32(MTHCA_SET_IB_CLEAR_QKEY_COUNTER);
-	return mthca_fw_cmd_in(dev, MTHCA_OP_SET_IB, port, &box, sizeof(box));
+	widths = settings->widths == info->link_width_enabled ? 0 : settings->widths;
+	speeds = FIELD_GET(MTHCA_PORT_SPEEDS_ENABLED, info->linkspeedactive_enabled);
+	speeds = settings->speeds == speeds ? 0 : settings->speeds;
+	if (!widths && !speeds && !settings->disabled)
+		return 0;
+
+	/* A LID of 0 is not valid in a Set. */
+	info->lid = settings->lid;
+	info->sm_lid = settings->sm_lid;
+
+	/* A link takes its width and speed when it trains. */
+	info->link_width_enabled = widths;
+	info->linkspeedactive_enabled = speeds;
+	info->linkspeed_portstate &= ~MTHCA_PORT_STATE;
+	info->portphysstate_linkdown = FIELD_PREP(MTHCA_PORT_PHYS_STATE, settings->disabled ?
+						  IB_PORT_PHYS_STATE_DISABLED :
+						  IB_PORT_PHYS_STATE_POLLING);
+	return mthca_smp(dev, port, IB_MGMT_METHOD_SET, IB_SMP_ATTR_PORT_INFO, port, &attribute);
 }
 
 /**
@@ -189,9 +135,11 @@ int mthca_port_refresh(struct mthca_dev *dev, u32 port, bool *new_lid)
 	return 0;
 }
 
-void mthca_port_open(struct mthca_dev *dev, u32 port)
+/* The caller holds the port's mutex. */
+static int mthca_port_install(struct mthca_dev *dev, u32 port)
 {
 	const struct mthca_limits *limits = &dev->limits;
+	struct mthca_port *state = &dev->port[port - 1];
 	struct mthca_init_ib box = {
 		.caps = cpu_to_be32(FIELD_PREP(MTHCA_INIT_IB_MTU, limits->mtu) |
 				    FIELD_PREP(MTHCA_INIT_IB_WIDTHS, limits->widths) |
@@ -199,24 +147,68 @@ void mthca_port_open(struct mthca_dev *dev, u32 port)
 		.gids = cpu_to_be32(limits->gids),
 		.pkeys = cpu_to_be32(limits->pkeys),
 	};
-	int err = mthca_fw_cmd_in(dev, MTHCA_OP_INIT_IB, port, &box, sizeof(box));
+	int err;
 
+	if (!state->wanted_open || mthca_is_installed(dev, state->open_epoch))
+		return 0;
+
+	err = mthca_fw_install(dev, MTHCA_OP_INIT_IB, port, &box, sizeof(box), &state->open_epoch);
 	mthca_ports_changed(dev);
 	if (err)
 		mthca_warn(dev, "INIT_IB failed, return code %d.\n", err);
-	else
-		dev->port[port - 1].open = true;
+	return err;
 }
 
-/* No memory is at stake, so a refusal is only logged. */
+void mthca_port_open(struct mthca_dev *dev, u32 port)
+{
+	guard(mutex)(&dev->port[port - 1].mutex);
+	dev->port[port - 1].wanted_open = true;
+	mthca_port_install(dev, port);
+}
+
+/* Closes a port until the next reset. No memory is at stake, so a refusal is only logged. */
+void mthca_port_halt(struct mthca_dev *dev, u32 port)
+{
+	struct mthca_port *state = &dev->port[port - 1];
+	struct mthca_cmd cmd = {
+		.opcode = MTHCA_OP_CLOSE_IB,
+		.in_mod = port,
+		.installed = &state->open_epoch,
+	};
+
+	guard(mutex)(&state->mutex);
+	if (mthca_is_installed(dev, state->open_epoch))
+		mthca_cmd_run(dev, &cmd);
+	state->open_epoch = 0;
+	mthca_ports_changed(dev);
+}
+
 void mthca_port_close(struct mthca_dev *dev, u32 port)
 {
-	struct mthca_cmd cmd = { .opcode = MTHCA_OP_CLOSE_IB, .in_mod = port };
+	scoped_guard(mutex, &dev->port[port - 1].mutex)
+		dev->port[port - 1].wanted_open = false;
+	mthca_port_halt(dev, port);
+}
 
-	if (dev->port[port - 1].open)
-		mthca_cmd_run(dev, &cmd);
-	dev->port[port - 1].open = false;
-	mthca_ports_changed(dev);
+/* The last step of a reset in place, with the device online. */
+int mthca_port_restore(struct mthca_dev *dev, u32 port)
+{
+	struct mthca_port *state = &dev->port[port - 1];
+	int err;
+
+	guard(mutex)(&state->mutex);
+	err = mthca_port_install(dev, port);
+	if (!err && (state->settings.caps_set || state->settings.caps_cleared))
+		err = mthca_write_caps(dev, port, false);
+	if (err || !state->wanted_open)
+		return err;
+
+	/* A new device would not have them either. */
+	err = mthca_write_link_settings(dev, port);
+	if (!err || mthca_is_dead(dev))
+		return err;
+	mthca_warn(dev, "Port %u: cannot set its width, speed or state again (%d).\n", port, err);
+	return 0;
 }
 
 /**
@@ -244,19 +236,16 @@ static int mthca_read_node(struct mthca_dev *dev)
 	union mthca_attribute reply;
 	int err;
 
-	err = mthca_get(dev, 1, IB_SMP_ATTR_NODE_DESC, 0, &reply);
+	err = mthca_smp(dev, 1, IB_MGMT_METHOD_GET, IB_SMP_ATTR_NODE_DESC, 0, &reply);
 	if (err)
 		return err;
 	memcpy(dev->ibdev.node_desc, reply.raw, sizeof(dev->ibdev.node_desc));
 
-	err = mthca_get(dev, 1, IB_SMP_ATTR_NODE_INFO, 0, &reply);
+	err = mthca_smp(dev, 1, IB_MGMT_METHOD_GET, IB_SMP_ATTR_NODE_INFO, 0, &reply);
 	if (err)
 		return err;
 	dev->ibdev.node_guid = reply.node.node_guid;
-	dev->node.sys_image_guid = reply.node.sys_guid;
-	dev->node.vendor_id = get_unaligned_be24(reply.node.vendor_id);
-	dev->node.part_id = be16_to_cpu(reply.node.device_id);
-	dev->node.revision = be32_to_cpu(reply.node.revision);
+	dev->node.info = reply.node;
 	return 0;
 }
 
@@ -265,12 +254,49 @@ int mthca_ports_start(struct mthca_dev *dev)
 	int err = mthca_read_node(dev);
 	bool new_lid;
 
-	mutex_init(&dev->attributes.mutex);
 	for (u32 port = 1; !err && port <= dev->limits.ports; port++) {
 		mutex_init(&dev->port[port - 1].mutex);
+		spin_lock_init(&dev->port[port - 1].copy.lock);
 		err = mthca_port_refresh(dev, port, &new_lid);
 	}
 	return err ? mthca_fw_abort(dev, MTHCA_OP_MAD_IFC, err) : 0;
+}
+
+/* Returns 1 if the card's GUIDs are not those by which the subnet and IPoIB know it. */
+static int mthca_compare_guids(struct mthca_dev *dev, u32 port)
+{
+	union mthca_attribute now, before;
+	int err;
+
+	err = mthca_smp(dev, port, IB_MGMT_METHOD_GET, IB_SMP_ATTR_NODE_INFO, 0, &now);
+	if (err)
+		return err;
+	if (now.node.node_guid != dev->node.info.node_guid ||
+	    now.node.sys_guid != dev->node.info.sys_guid)
+		return 1;
+
+	err = mthca_smp(dev, port, IB_MGMT_METHOD_GET, IB_SMP_ATTR_GUID_INFO, 0, &now);
+	if (err)
+		return err;
+	return mthca_recall(dev, port, IB_SMP_ATTR_GUID_INFO, 0, &before) &&
+	       now.guid[0] != before.guid[0];
+}
+
+int mthca_ports_restart(struct mthca_dev *dev)
+{
+	for (u32 port = 1; port <= dev->limits.ports; port++) {
+		int ret = mthca_compare_guids(dev, port);
+		bool new_lid;
+
+		if (ret < 0)
+			return mthca_fw_abort(dev, MTHCA_OP_MAD_IFC, ret);
+		if (ret)
+			return mthca_fw_changed(dev, "the card came back with other GUIDs");
+
+		/* Offline, this forgets the LIDs, so that getting them back is a change. */
+		mthca_port_refresh(dev, port, &new_lid);
+	}
+	return 0;
 }
 
 void mthca_ports_stop(struct mthca_dev *dev)

@@ -6,6 +6,7 @@
 
 #include <linux/kfifo.h>
 #include <linux/workqueue.h>
+#include <rdma/ib_pma.h>
 #include <rdma/ib_smi.h>
 
 #include "formats/common.h"
@@ -13,37 +14,73 @@
 /* Data and packets, sent and received. */
 #define MTHCA_TRAFFIC_COUNTERS	4
 
-/* The latest answer of the firmware's subnet agent for one attribute. */
-struct mthca_cached_attribute {
-	u64 epoch;		/* 0 if there is none */
-	u32 port;
-	u32 modifier;
-	u8 data[IB_SMP_DATA_SIZE];
+#define MTHCA_PKEYS_PER_BLOCK	32
+#define MTHCA_GUIDS_PER_BLOCK	8
+/* For as many entries as a path can index. */
+#define MTHCA_PKEY_BLOCKS	4
+#define MTHCA_GUID_BLOCKS	8
+
+union mthca_attribute {
+	u8 raw[IB_SMP_DATA_SIZE];
+	struct ib_node_info node;
+	struct ib_port_info port;
+	__be16 pkey[MTHCA_PKEYS_PER_BLOCK];
+	__be64 guid[MTHCA_GUIDS_PER_BLOCK];
 };
 
-struct mthca_attribute_cache {
-	struct mutex mutex;	/* the answers */
-	atomic64_t changes;
-	struct mthca_cached_attribute port_info, guids, pkeys;
+struct mthca_attribute_copy {
+	u64 version;		/* one more than the port changes before it; 0 if never read */
+	union mthca_attribute data;
+};
+
+/* The latest answers of the firmware's agents. */
+struct mthca_port_copy {
+	spinlock_t lock;	/* all of it */
+	struct mthca_attribute_copy info;
+	struct mthca_attribute_copy pkeys[MTHCA_PKEY_BLOCKS];
+	struct mthca_attribute_copy guids[MTHCA_GUID_BLOCKS];
+	struct ib_class_port_info pma_class;
+	struct ib_pma_portcounters counters;
+	struct ib_pma_portcounters_ext wide_counters;
+};
+
+/* What a reset must put back. Where a field is 0, nobody has set it. */
+struct mthca_port_settings {
+	u32 caps_set;
+	u32 caps_cleared;
+	__be16 lid;
+	__be16 sm_lid;
+	u8 widths;
+	u8 speeds;
+	bool disabled;
 };
 
 struct mthca_port {
-	struct mutex mutex;	/* the capability mask, addresses and agents */
+	struct mutex mutex;	/* all down to @open_epoch */
+	struct mthca_port_settings settings;
 	struct ib_mad_agent *trap_agent[2];	/* on QP0 and QP1 */
 	u16 lid;
 	u16 sm_lid;
 	u8 sm_sl;
 	u8 rate;		/* in units of 2.5 Gb/s */
-	bool open;
+	pid_t sm_process;	/* that last said a subnet manager runs here */
+	bool wanted_open;	/* QP0 can receive */
+	u32 open_epoch;
+
+	struct mthca_port_copy copy;
+
+	/* These two are written under the asynchronous EQ's lock. */
+	bool active;
+	bool tables_reset;	/* since it was last active */
+
+	/* Jiffies. See mthca_watch_for_link(). */
+	unsigned long watched_since;
+	unsigned long next_wake;
 };
 
-/* From NodeInfo. */
 struct mthca_node {
 	struct mutex desc_mutex;	/* ibdev.node_desc */
-	__be64 sys_image_guid;
-	u32 vendor_id;
-	u32 revision;
-	u16 part_id;
+	struct ib_node_info info;	/* as port 1 gives it */
 };
 
 struct mthca_port_totals {
@@ -67,6 +104,8 @@ struct mthca_link_change {
 
 struct mthca_link_log {
 	struct work_struct work;
+	struct delayed_work watch;
+	u16 wakes;		/* of a subnet manager */
 	DECLARE_KFIFO(changes, struct mthca_link_change, 32);
 	bool open;		/* under the asynchronous EQ's lock */
 	char rate[MTHCA_MAX_PORTS][sizeof("12X unknown")];

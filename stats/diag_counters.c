@@ -80,7 +80,7 @@ static bool mthca_diag_sample(struct mthca_dev *dev)
 		return false;
 
 	guard(mutex)(&dev->diag.mutex);
-	if (mthca_is_dead(dev) || dev->diag.refused ||
+	if (mthca_is_offline(dev) || dev->diag.refused ||
 	    test_bit(MTHCA_EXTRA_DIAG_RPRT, &card->fatal_extras))
 		return false;
 
@@ -121,13 +121,21 @@ static void mthca_diag_tick(struct work_struct *work)
 	mthca_queue_delayed(dev->card, &dev->diag.sampler, MTHCA_DIAG_PERIOD);
 }
 
+/* A reset has cleared the card's counters. */
+int mthca_diag_restart(struct mthca_dev *dev)
+{
+	guard(mutex)(&dev->diag.mutex);
+	memset(dev->diag.last, 0, sizeof(dev->diag.last));
+	if (dev->card->totals.diag_answered)
+		mthca_queue_delayed(dev->card, &dev->diag.sampler, MTHCA_DIAG_PERIOD);
+	return 0;
+}
+
 int mthca_diag_start(struct mthca_dev *dev)
 {
 	mutex_init(&dev->diag.mutex);
 	INIT_DELAYED_WORK(&dev->diag.sampler, mthca_diag_tick);
-	if (dev->card->totals.diag_answered)
-		mthca_queue_delayed(dev->card, &dev->diag.sampler, MTHCA_DIAG_PERIOD);
-	return 0;
+	return mthca_diag_restart(dev);
 }
 
 void mthca_diag_stop(struct mthca_dev *dev)

@@ -17,6 +17,7 @@ const char *mthca_diag_name(unsigned int index);
 void mthca_diag_update(struct mthca_dev *dev);
 void mthca_diag_read(struct mthca_dev *dev, u64 *values);
 int mthca_diag_start(struct mthca_dev *dev);
+int mthca_diag_restart(struct mthca_dev *dev);
 void mthca_diag_stop(struct mthca_dev *dev);
 
 /* restrack.c */

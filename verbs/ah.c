@@ -3,6 +3,7 @@
 
 #include <linux/dmapool.h>
 
+#include "base/base.h"
 #include "memory/memory.h"
 #include "port/port.h"
 #include "verbs/verbs.h"
@@ -10,21 +11,45 @@
 /* The card insists on this in the GID of a vector that has no GRH. */
 #define MTHCA_AV_NO_GRH_GID	2
 
+static void mthca_write_vector(struct mthca_dev *dev, const struct mthca_ah *ah)
+{
+	memcpy_toio(dev->avs.ddr + ah->ddr_slot * sizeof(ah->vector), &ah->vector,
+		    sizeof(ah->vector));
+}
+
 /* A vector in DDR saves the card a read across the bus for every datagram. */
-static int mthca_place_vector(struct mthca_dev *dev, struct mthca_ah *ah, gfp_t gfp)
+static bool mthca_place_in_ddr(struct mthca_dev *dev, struct mthca_ah *ah, gfp_t gfp)
 {
 	const struct mthca_extent *table = &dev->profile.table[MTHCA_TABLE_AV];
+	struct xarray *slots = &dev->avs.ddr_slots;
+	unsigned long irq_flags;
+	bool placed;
+
+	if (!dev->avs.ddr)
+		return false;
+
+	/* Allocating may drop the lock, so a reset may have begun by the end of it. */
+	xa_lock_irqsave(slots, irq_flags);
+	placed = !__xa_alloc(slots, &ah->ddr_slot, ah, XA_LIMIT(0, table->entries - 1), gfp);
+	if (placed && mthca_is_offline(dev)) {
+		__xa_erase(slots, ah->ddr_slot);
+		placed = false;
+	}
+	if (placed) {
+		mthca_write_vector(dev, ah);
+		ah->address = cpu_to_be64(table->start + ah->ddr_slot * sizeof(ah->vector));
+	}
+	xa_unlock_irqrestore(slots, irq_flags);
+	return placed;
+}
+
+static int mthca_place_vector(struct mthca_dev *dev, struct mthca_ah *ah, gfp_t gfp)
+{
 	struct mthca_av_pool *pool = &dev->avs;
 
 	ah->lkey = cpu_to_be32(ah->ibah.pd->local_dma_lkey);
-	ah->ddr_slot = pool->ddr ? ida_alloc_max(&pool->ddr_slots, table->entries - 1, gfp) : -1;
-	if (ah->ddr_slot >= 0) {
-		size_t offset = ah->ddr_slot * sizeof(ah->vector);
-
-		memcpy_toio(pool->ddr + offset, &ah->vector, sizeof(ah->vector));
-		ah->address = cpu_to_be64(table->start + offset);
+	if (mthca_place_in_ddr(dev, ah, gfp))
 		return 0;
-	}
 
 	ah->host.cpu = dma_pool_alloc(pool->host, gfp, &ah->host.dma);
 	if (!ah->host.cpu)
@@ -64,11 +89,33 @@ int mthca_destroy_ah(struct ib_ah *ibah, u32 flags)
 {
 	struct mthca_dev *dev = to_mthca(ibah->device);
 	struct mthca_ah *ah = to_mthca_ah(ibah);
+	unsigned long irq_flags;
 
-	if (ah->host.cpu)
+	if (ah->host.cpu) {
 		dma_pool_free(dev->avs.host, ah->host.cpu, ah->host.dma);
-	else if (!dev->memfree)
-		ida_free(&dev->avs.ddr_slots, ah->ddr_slot);
+	} else if (!dev->memfree) {
+		xa_lock_irqsave(&dev->avs.ddr_slots, irq_flags);
+		__xa_erase(&dev->avs.ddr_slots, ah->ddr_slot);
+		xa_unlock_irqrestore(&dev->avs.ddr_slots, irq_flags);
+	}
+	return 0;
+}
+
+/* After a reset, which wipes the DDR. */
+int mthca_avs_restore(struct mthca_dev *dev)
+{
+	struct xarray *slots = &dev->avs.ddr_slots;
+	unsigned long slot = 0;
+	struct mthca_ah *ah;
+
+	do {
+		xa_lock_irq(slots);
+		ah = xa_find(slots, &slot, ULONG_MAX, XA_PRESENT);
+		if (ah)
+			mthca_write_vector(dev, ah);
+		xa_unlock_irq(slots);
+		slot++;
+	} while (ah);
 	return 0;
 }
 
@@ -76,7 +123,7 @@ int mthca_avs_start(struct mthca_dev *dev)
 {
 	const struct mthca_extent *table = &dev->profile.table[MTHCA_TABLE_AV];
 
-	ida_init(&dev->avs.ddr_slots);
+	xa_init_flags(&dev->avs.ddr_slots, XA_FLAGS_ALLOC | XA_FLAGS_LOCK_IRQ);
 	if (dev->memfree)
 		return 0;
 
@@ -96,5 +143,5 @@ void mthca_avs_stop(struct mthca_dev *dev)
 	if (dev->avs.ddr)
 		iounmap(dev->avs.ddr);
 	dma_pool_destroy(dev->avs.host);
-	ida_destroy(&dev->avs.ddr_slots);
+	xa_destroy(&dev->avs.ddr_slots);
 }

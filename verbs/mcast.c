@@ -10,6 +10,7 @@
 
 #include <linux/jhash.h>
 
+#include "base/base.h"
 #include "firmware/cmd.h"
 #include "firmware/firmware.h"
 #include "verbs/verbs.h"
@@ -20,6 +21,7 @@ struct mthca_group {
 	u32 bucket;
 	u32 index;
 	u32 members;
+	u32 epoch;
 	/* The core holds a QP once for each attach, until a detach succeeds. */
 	u32 repeats[MTHCA_MGM_MEMBERS];
 	struct mthca_mgm entry;
@@ -45,7 +47,7 @@ static int mthca_group_write(struct mthca_dev *dev, struct mthca_group *group)
 {
 	struct mthca_cmd cmd = mthca_group_cmd(group);
 
-	return mthca_cmd_run(dev, &cmd);
+	return mthca_fw_install(dev, cmd.opcode, cmd.in_mod, cmd.in, cmd.in_len, &group->epoch);
 }
 
 /* If this fails, the entry stays as it was until the next write to it. */
@@ -53,6 +55,7 @@ static bool mthca_group_write_removal(struct mthca_dev *dev, struct mthca_group 
 {
 	struct mthca_cmd cmd = mthca_group_cmd(group);
 
+	cmd.installed = &group->epoch;
 	return mthca_fw_teardown(dev, &cmd);
 }
 
@@ -188,10 +191,8 @@ static u32 mthca_member_position(const struct mthca_group *group, __be32 member)
 	return i;
 }
 
-int mthca_attach_mcast(struct ib_qp *ibqp, union ib_gid *gid, u16 lid)
+static int mthca_group_join(struct mthca_dev *dev, const union ib_gid *gid, __be32 member)
 {
-	struct mthca_dev *dev = to_mthca(ibqp->device);
-	__be32 member = mthca_member(ibqp);
 	struct mthca_group *group;
 	u32 position;
 	int err;
@@ -214,6 +215,25 @@ int mthca_attach_mcast(struct ib_qp *ibqp, union ib_gid *gid, u16 lid)
 	err = mthca_group_write(dev, group);
 	if (err)
 		group->entry.member[--group->members] = 0;
+	return err;
+}
+
+int mthca_attach_mcast(struct ib_qp *ibqp, union ib_gid *gid, u16 lid)
+{
+	struct mthca_dev *dev = to_mthca(ibqp->device);
+	struct mthca_qp *qp = to_mthca_qp(ibqp);
+	struct mthca_verb verb;
+	int err;
+
+	err = mthca_verb_begin(dev, &verb);
+	if (err)
+		return err;
+
+	if (qp->user_ring && !mthca_is_installed(dev, qp->epoch))
+		err = -EIO;
+	else
+		err = mthca_group_join(dev, gid, mthca_member(ibqp));
+	mthca_verb_end(dev, &verb);
 	return err;
 }
 
@@ -249,6 +269,42 @@ int mthca_detach_mcast(struct ib_qp *ibqp, union ib_gid *gid, u16 lid)
 	mthca_group_unlink(dev, group);
 	kfree(group);
 	return 0;
+}
+
+/* From its end, so that no entry leads to one that is not there yet. */
+static int mthca_chain_restore(struct mthca_dev *dev, struct mthca_group *first)
+{
+	struct mthca_group *written = NULL;
+
+	while (written != first) {
+		struct mthca_group *group = first;
+		int err;
+
+		while (group->next != written)
+			group = group->next;
+		err = mthca_group_write(dev, group);
+		if (err)
+			return err;
+		written = group;
+	}
+	return 0;
+}
+
+/* After a reset. A lost QP stays a member until it is detached, but in RESET it gets nothing. */
+int mthca_mcast_restore(struct mthca_dev *dev)
+{
+	int err = 0;
+
+	for (unsigned long bucket = 0; !err; bucket++) {
+		struct mthca_group *first;
+
+		guard(mutex)(&dev->mcast.mutex);
+		first = xa_find(&dev->mcast.buckets, &bucket, ULONG_MAX, XA_PRESENT);
+		if (!first)
+			break;
+		err = mthca_chain_restore(dev, first);
+	}
+	return err;
 }
 
 int mthca_mcast_start(struct mthca_dev *dev)

@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
 /* Protection domains: numbers that software picks and the card only compares. */
 
-#include "base/base.h"
 #include "memory/memory.h"
 #include "verbs/verbs.h"
 
@@ -22,9 +21,6 @@ int mthca_alloc_pd(struct ib_pd *ibpd, struct ib_udata *udata)
 	struct mthca_pd *pd = to_mthca_pd(ibpd);
 	struct mthca_alloc_pd_resp resp = {};
 	int err;
-
-	if (mthca_is_dead(dev))
-		return -EIO;
 
 	err = mthca_pdn_alloc(dev, &pd->pdn);
 	if (err || !udata)

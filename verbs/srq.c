@@ -46,9 +46,11 @@ static int mthca_srq_user_memory(struct mthca_dev *dev, struct mthca_srq *srq,
 	if (!srq->user_ring)
 		return -EINVAL;
 
-	err = mthca_db_map_user(dev, &srq->db, &context->uar, request.db_index, request.db_page);
+	err = mthca_db_pin_user(dev, &srq->db, &context->uar, request.db_index, request.db_page);
 	if (!err)
 		err = ib_respond_udata(udata, resp);
+	if (!err)
+		err = mthca_map_doorbells_again(context, &srq->epoch);
 	if (err)
 		mthca_srq_free_memory(dev, srq);
 	return err;
@@ -76,8 +78,9 @@ static int mthca_srq_kernel_memory(struct mthca_dev *dev, struct mthca_srq *srq)
 	return err;
 }
 
-static int mthca_srq_sw2hw(struct mthca_dev *dev, struct mthca_srq *srq, u32 uar)
+static int mthca_srq_sw2hw(struct mthca_dev *dev, struct mthca_srq *srq)
 {
+	u32 uar = srq->user_ring ? srq->user_ring->context->uar.index : dev->uars.kernel.index;
 	const struct mthca_mpt *ring = srq->user_ring ? &srq->user_ring->mpt :
 							   &srq->ring.mpt;
 	u32 unit_shift = srq->layout.shift - MTHCA_UNIT_SHIFT;
@@ -97,13 +100,91 @@ static int mthca_srq_sw2hw(struct mthca_dev *dev, struct mthca_srq *srq, u32 uar
 		srqc.tavor.lkey = cpu_to_be32(ring->lkey);
 		srqc.tavor.uar = cpu_to_be32(uar);
 	}
-	return mthca_fw_cmd_in(dev, MTHCA_OP_SW2HW_SRQ, srq->srqn, &srqc, sizeof(srqc));
+	return mthca_fw_install(dev, MTHCA_OP_SW2HW_SRQ, srq->srqn, &srqc, sizeof(srqc),
+				&srq->epoch);
+}
+
+/* Hands the card an SRQ with no receives. */
+static int mthca_srq_install(struct mthca_dev *dev, struct mthca_srq *srq)
+{
+	int err = srq->user_ring ? 0 : mthca_ring_restore(dev, &srq->ring);
+
+	if (!err)
+		err = mthca_db_install(dev, &srq->db);
+	if (err)
+		return err;
+	return mthca_srq_sw2hw(dev, srq);
+}
+
+/* The event may overtake the answer, and ends the arming. */
+static int mthca_srq_arm(struct mthca_dev *dev, struct mthca_srq *srq, u32 limit)
+{
+	struct mthca_cmd cmd = {
+		.opcode = MTHCA_OP_ARM_SRQ,
+		.in_mod = srq->srqn,
+		.in_imm = limit,
+		.installed = &srq->epoch,
+	};
+	u32 before = xchg(&srq->limit, limit);
+	int err = mthca_cmd_run(dev, &cmd);
+
+	if (err)
+		WRITE_ONCE(srq->limit, before);
+	return err;
+}
+
+/* After a reset. A process's SRQ stays lost. */
+int mthca_srq_restore(struct mthca_srq *srq)
+{
+	struct mthca_dev *dev = to_mthca(srq->ibsrq.device);
+	int err;
+
+	if (srq->user_ring)
+		return 0;
+
+	/* The card must find the record at 0, whatever is posted meanwhile. */
+	scoped_guard(spinlock_irq, &srq->lock)
+		srq->post_db_rec = &srq->idle_db_rec;
+
+	err = mthca_srq_install(dev, srq);
+	if (!err)
+		err = mthca_srq_rewind(srq);
+	if (err)
+		return err;
+
+	srq->quarantined = false;
+	return srq->limit ? mthca_srq_arm(dev, srq, srq->limit) : 0;
+}
+
+/* The part of creating that takes the card. If it fails, the SRQ's memory is freed. */
+static int mthca_srq_add(struct mthca_dev *dev, struct mthca_srq *srq)
+{
+	int err = srq->user_ring ? 0 : mthca_srq_kernel_memory(dev, srq);
+
+	if (err)
+		return err;
+
+	/* A reset may have taken the process's doorbells away again. */
+	if (srq->user_ring && !mthca_is_installed(dev, srq->epoch))
+		err = -EIO;
+	else
+		err = mthca_srq_install(dev, srq);
+	if (err) {
+		mthca_srq_free_memory(dev, srq);
+		return err;
+	}
+
+	srq->post_epoch = srq->epoch;
+	srq->post_db_rec = srq->db.cpu;
+	mthca_table_set(&dev->srqs, srq->srqn, srq);
+	return 0;
 }
 
 int mthca_create_srq(struct ib_srq *ibsrq, struct ib_srq_init_attr *init, struct ib_udata *udata)
 {
 	struct mthca_dev *dev = to_mthca(ibsrq->device);
 	struct mthca_srq *srq = to_mthca_srq(ibsrq);
+	struct mthca_verb verb;
 	int err;
 
 	if (init->srq_type != IB_SRQT_BASIC)
@@ -112,30 +193,29 @@ int mthca_create_srq(struct ib_srq *ibsrq, struct ib_srq_init_attr *init, struct
 
 	err = mthca_srq_layout(dev, &init->attr, &srq->layout);
 	if (!err)
-		err = mthca_table_alloc(dev, &dev->srqs, &srq->srqn);
+		err = mthca_table_alloc_online(dev, &dev->srqs, &srq->srqn);
 	if (err)
 		return err;
 	/* An SRQ number has no bits beyond the table. */
 	srq->srqn = mthca_table_index(&dev->srqs, srq->srqn);
 
-	if (udata)
-		err = mthca_srq_user_memory(dev, srq, udata);
-	else
-		err = mthca_srq_kernel_memory(dev, srq);
+	err = udata ? mthca_srq_user_memory(dev, srq, udata) : 0;
 	if (err)
 		goto free_number;
 
-	err = mthca_srq_sw2hw(dev, srq,
-			      udata ? mthca_caller(udata)->uar.index : dev->uars.kernel.index);
+	err = mthca_verb_begin(dev, &verb);
+	if (!err) {
+		err = mthca_srq_add(dev, srq);
+		mthca_verb_end(dev, &verb);
+	} else if (udata) {
+		mthca_srq_free_memory(dev, srq);
+	}
 	if (err)
-		goto free_memory;
+		goto free_number;
 
 	init->attr.max_wr = srq->layout.depth - 1;
-	mthca_table_set(&dev->srqs, srq->srqn, srq);
 	return 0;
 
-free_memory:
-	mthca_srq_free_memory(dev, srq);
 free_number:
 	mthca_table_free(dev, &dev->srqs, srq->srqn);
 	return err;
@@ -146,9 +226,9 @@ int mthca_destroy_srq(struct ib_srq *ibsrq, struct ib_udata *udata)
 	struct mthca_dev *dev = to_mthca(ibsrq->device);
 	struct mthca_srq *srq = to_mthca_srq(ibsrq);
 
-	mthca_table_set(&dev->srqs, srq->srqn, NULL);
+	mthca_table_hide(&dev->srqs, srq->srqn, srq);
 	if (!srq->quarantined)
-		srq->quarantined = !mthca_fw_hw2sw(dev, MTHCA_OP_HW2SW_SRQ, srq->srqn);
+		srq->quarantined = !mthca_fw_hw2sw(dev, MTHCA_OP_HW2SW_SRQ, srq->srqn, srq->epoch);
 	mthca_eq_sync(mthca_async_eq(dev));
 
 	mthca_srq_free_memory(dev, srq);
@@ -164,11 +244,8 @@ int mthca_modify_srq(struct ib_srq *ibsrq, struct ib_srq_attr *attr, enum ib_srq
 	struct mthca_srq *srq = to_mthca_srq(ibsrq);
 	/* Programs for Tavor have always been allowed to count the spare slot. */
 	u32 highest = min_t(u32, srq->layout.depth - dev->memfree, FIELD_MAX(MTHCA_SRQC_LIMIT));
-	struct mthca_cmd cmd = {
-		.opcode = MTHCA_OP_ARM_SRQ,
-		.in_mod = srq->srqn,
-		.in_imm = attr->srq_limit,
-	};
+	struct mthca_verb verb;
+	int err;
 
 	if (mask & IB_SRQ_MAX_WR)
 		return -EINVAL;
@@ -176,7 +253,13 @@ int mthca_modify_srq(struct ib_srq *ibsrq, struct ib_srq_attr *attr, enum ib_srq
 		return 0;
 	if (attr->srq_limit > highest)
 		return -EINVAL;
-	return mthca_cmd_run(dev, &cmd);
+
+	err = mthca_verb_begin(dev, &verb);
+	if (err)
+		return err;
+	err = mthca_srq_arm(dev, srq, attr->srq_limit);
+	mthca_verb_end(dev, &verb);
+	return err;
 }
 
 int mthca_query_srq(struct ib_srq *ibsrq, struct ib_srq_attr *attr)
@@ -189,10 +272,16 @@ int mthca_query_srq(struct ib_srq *ibsrq, struct ib_srq_attr *attr)
 		.in_mod = srq->srqn,
 		.out = &srqc,
 		.out_len = sizeof(srqc),
+		.installed = &srq->epoch,
 	};
+	struct mthca_verb verb;
 	int err;
 
+	err = mthca_verb_begin(dev, &verb);
+	if (err)
+		return err;
 	err = mthca_cmd_run(dev, &cmd);
+	mthca_verb_end(dev, &verb);
 	if (err)
 		return err;
 
@@ -211,6 +300,8 @@ bool mthca_srq_event(struct mthca_dev *dev, u32 srqn, enum ib_event_type type)
 	if (!srq || srq->srqn != srqn)
 		return false;
 
+	if (type == IB_EVENT_SRQ_LIMIT_REACHED)
+		WRITE_ONCE(srq->limit, 0);
 	if (type == IB_EVENT_SRQ_ERR) {
 		mthca_count(dev, MTHCA_CAUSE_SRQ_ERROR);
 		mthca_warn_ratelimited(dev, "SRQ error on SRQN %06x\n", srq->srqn);

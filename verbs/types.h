@@ -18,7 +18,7 @@ struct mthca_mcast_table {
 struct mthca_av_pool {
 	struct dma_pool *host;
 	void __iomem *ddr;
-	struct ida ddr_slots;
+	struct xarray ddr_slots;	/* the address handle in each */
 };
 
 #endif

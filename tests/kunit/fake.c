@@ -64,7 +64,8 @@ static void fake_unplug(void *data)
 	struct fake *fake = data;
 
 	flush_work(&fake->dev.catas.report_work);
-	flush_work(&fake->dev.catas.flush_work);
+	flush_work(&fake->dev.flush.work);
+	flush_work(&fake->dev.flush.cq_error_work);
 	if (device_is_registered(&fake->dev.pdev->dev))
 		device_del(&fake->dev.pdev->dev);
 	put_device(&fake->dev.pdev->dev);
@@ -157,7 +158,9 @@ static void fake_plug(struct fake *fake)
 	dev->events.ops = &mthca_event_ops;
 	spin_lock_init(&dev->doorbell_lock);
 	INIT_WORK(&dev->catas.report_work, fake_work);
-	INIT_WORK(&dev->catas.flush_work, fake_work);
+	mthca_online_init(dev);
+	mthca_flush_init(dev);
+	INIT_WORK(&dev->flush.cq_error_work, fake_work);
 	fake_defer(fake, fake_unplug, fake);
 
 	KUNIT_ASSERT_EQ(fake->test, dev_set_name(&pdev->dev, "mthca-fake.%u", serial++), 0);

@@ -19,7 +19,7 @@ struct table {
 	u64 members[GROUPS];	/* what each group should have */
 	int changing;		/* the group that is allowed to differ */
 	int writes_to_accept;	/* negative: all */
-	struct ib_qp qp;
+	struct mthca_qp qp;
 };
 
 /* Groups are named by the last byte of their GID, and fall in two buckets. */
@@ -83,7 +83,7 @@ static struct fake *fake_with_table(struct kunit *test)
 
 	KUNIT_ASSERT_NOT_NULL(test, table);
 	table->writes_to_accept = -1;
-	table->qp.device = &fake->dev.ibdev;
+	table->qp.ibqp.device = &fake->dev.ibdev;
 	fake->priv = table;
 	fake->firmware = firmware;
 	return fake;
@@ -95,10 +95,10 @@ static void change(struct fake *fake, bool attach, u32 group, u32 member, int ex
 	struct table *table = fake->priv;
 	int err;
 
-	table->qp.qp_num = FIRST_QPN + member;
+	table->qp.ibqp.qp_num = FIRST_QPN + member;
 	table->changing = group;
-	err = attach ? mthca_attach_mcast(&table->qp, &gid, 0xc000) :
-		       mthca_detach_mcast(&table->qp, &gid, 0xc000);
+	err = attach ? mthca_attach_mcast(&table->qp.ibqp, &gid, 0xc000) :
+		       mthca_detach_mcast(&table->qp.ibqp, &gid, 0xc000);
 	KUNIT_ASSERT_EQ_MSG(fake->test, err, expected, "group %u, member %u", group, member);
 
 	if (!err && attach)
@@ -132,8 +132,8 @@ static void each_attach_needs_its_detach(struct kunit *test)
 	change(fake, true, 1, 1, 0);
 	change(fake, false, 1, 0, 0);
 
-	table->qp.qp_num = FIRST_QPN + 1;
-	KUNIT_ASSERT_EQ(test, mthca_detach_mcast(&table->qp, &gid, 0xc000), 0);
+	table->qp.ibqp.qp_num = FIRST_QPN + 1;
+	KUNIT_ASSERT_EQ(test, mthca_detach_mcast(&table->qp.ibqp, &gid, 0xc000), 0);
 	expect_delivery(test, table);
 	change(fake, false, 1, 1, 0);
 	change(fake, false, 1, 1, -EINVAL);

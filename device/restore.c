@@ -1,0 +1,87 @@
+// SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
+/* The two ends of a reset in place: letting go of the card, and giving it its objects back. */
+
+#include "base/base.h"
+#include "device/device.h"
+#include "memory/memory.h"
+#include "port/port.h"
+#include "stats/stats.h"
+#include "verbs/verbs.h"
+
+/**
+ * mthca_hca_halt() - stop all use of the card, and keep the device and its objects
+ * @dev: a registered device, whose card may be alive, dead or halted already
+ *
+ * Nothing touches the card afterwards, so it may be reset or lose its power. The caller
+ * holds the card's mutex.
+ */
+void mthca_hca_halt(struct mthca_dev *dev)
+{
+	/* A card that lives gives its last counts, and tells its peers. */
+	mthca_diag_stop(dev);
+	mthca_pma_stop(dev);
+	for (u32 port = 1; port <= dev->limits.ports; port++)
+		mthca_port_halt(dev, port);
+
+	mthca_cut_off_for_reset(dev);
+	dev->card->needs_reset = true;
+	flush_work(&dev->catas.report_work);
+
+	mthca_catas_stop(dev);
+	WRITE_ONCE(dev->catas.buffer_valid, false);
+	mthca_zap_mappings(dev);
+	mthca_irq_halt(dev);
+
+	/* Doorbells are rung with interrupts off, after a look at the epoch. */
+	synchronize_rcu();
+
+	WRITE_ONCE(dev->teardown_refused, false);
+	mthca_quarantine_end(dev);
+}
+
+static int mthca_restore_mr(void *mr)
+{
+	return mthca_mr_restore(mr);
+}
+
+static int mthca_restore_cq(void *notifier)
+{
+	return mthca_cq_restore(container_of(notifier, struct mthca_cq, notifier));
+}
+
+static int mthca_restore_srq(void *srq)
+{
+	return mthca_srq_restore(srq);
+}
+
+static int mthca_restore_qp(void *qp)
+{
+	return mthca_qp_restore(qp);
+}
+
+/**
+ * mthca_restore_objects() - install each object on a card that has started again
+ * @dev: the device, which is online afterwards
+ *
+ * Each kind comes after those that it uses, and the ports last.
+ *
+ * Return: 0 or a negative errno.
+ */
+int mthca_restore_objects(struct mthca_dev *dev)
+{
+	int err = mthca_table_walk(&dev->keys, mthca_restore_mr);
+
+	if (!err)
+		err = mthca_table_walk(&dev->cqs, mthca_restore_cq);
+	if (!err)
+		err = mthca_table_walk(&dev->srqs, mthca_restore_srq);
+	if (!err)
+		err = mthca_table_walk(&dev->qps, mthca_restore_qp);
+	if (!err)
+		err = mthca_mcast_restore(dev);
+	if (!err)
+		err = mthca_set_online(dev);
+	if (err)
+		return err;
+	return mthca_links_restore(dev);
+}

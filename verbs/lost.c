@@ -1,0 +1,133 @@
+// SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
+/*
+ * What the owners of queues are told once the card has lost them: all at its death, and
+ * those of a kernel CQ when that has failed.
+ */
+
+#include "base/base.h"
+#include "datapath/datapath.h"
+#include "events/events.h"
+#include "port/port.h"
+#include "verbs/verbs.h"
+
+/* The caller holds the QP's mutex. */
+static void mthca_fail_kernel_qp(struct mthca_dev *dev, struct mthca_qp *qp)
+{
+	/* Consumers that are about to lose the device hear of that alone. */
+	bool fatal = qp->state != IB_QPS_ERR && READ_ONCE(dev->online.in_place);
+
+	if (mthca_qp_survives(qp))
+		return;
+	if (fatal)
+		WRITE_ONCE(qp->state, IB_QPS_ERR);
+	mthca_qp_flush(qp, fatal);
+}
+
+static int mthca_fail_lost_qp(void *object)
+{
+	struct mthca_qp *qp = object;
+	struct mthca_dev *dev = to_mthca(qp->ibqp.device);
+
+	if (qp->user_ring)
+		return 0;
+
+	guard(mutex)(&qp->mutex);
+	if (qp->state != IB_QPS_RESET && !mthca_is_installed(dev, qp->epoch))
+		mthca_fail_kernel_qp(dev, qp);
+	return 0;
+}
+
+static void mthca_fail_user_cq(struct mthca_dev *dev, struct mthca_cq *cq)
+{
+	guard(mutex)(&cq->resize_mutex);
+	if (!cq->epoch || mthca_is_installed(dev, cq->epoch))
+		return;
+
+	/* Once is enough. */
+	WRITE_ONCE(cq->epoch, 0);
+	mthca_cq_poison(cq);
+
+	scoped_guard(spinlock_irq, &cq->notifier.eq->lock)
+		mthca_cq_call_handler(&cq->notifier);
+}
+
+static int mthca_fail_lost_cq(void *notifier)
+{
+	struct mthca_cq *cq = container_of(notifier, struct mthca_cq, notifier);
+	struct mthca_dev *dev = to_mthca(cq->ibcq.device);
+
+	if (READ_ONCE(cq->user_ring))
+		mthca_fail_user_cq(dev, cq);
+	else if (!mthca_is_installed(dev, READ_ONCE(cq->epoch)))
+		mthca_request_flush(&cq->ibcq);
+	return 0;
+}
+
+/**
+ * mthca_fail_objects() - stop the queues that the card has lost, and wake their owners
+ * @dev: the device
+ *
+ * It can be repeated, as it must be when a reset in place is given up.
+ */
+void mthca_fail_objects(struct mthca_dev *dev)
+{
+	/* Pairs with mthca_poll_all(). */
+	smp_store_release(&dev->flush.epoch, mthca_epoch(dev));
+
+	/* Consumers exist only while the core holds the device. */
+	if (!ib_device_try_get(&dev->ibdev))
+		return;
+
+	mthca_table_walk(&dev->qps, mthca_fail_lost_qp);
+	mthca_table_walk(&dev->cqs, mthca_fail_lost_cq);
+	ib_device_put(&dev->ibdev);
+}
+
+/* Polling must see the last entries of a queue before it may flush the rest. */
+static void mthca_wait_for_polling(struct ib_cq *ibcq)
+{
+	spin_lock_irq(&to_mthca_cq(ibcq)->lock);
+	spin_unlock_irq(&to_mthca_cq(ibcq)->lock);
+}
+
+/* The card cannot even flush such a QP. Once it has let go, software can. */
+static int mthca_take_qp_off_failed_cq(void *object)
+{
+	struct mthca_qp *qp = object;
+	struct mthca_dev *dev = to_mthca(qp->ibqp.device);
+
+	if (qp->user_ring || !mthca_qp_has_cq_error(qp))
+		return 0;
+
+	guard(mutex)(&qp->mutex);
+	if (qp->state == IB_QPS_RESET || !mthca_is_installed(dev, qp->epoch))
+		return 0;
+
+	if (qp->ibqp.qp_type == IB_QPT_SMI)
+		mthca_port_halt(dev, qp->port);
+
+	/* No more doorbells, and no flush yet. */
+	mthca_qp_set_queue_epoch(qp, U32_MAX);
+	if (!mthca_qp_hw2sw(qp))
+		mthca_fatal_reset(dev, MTHCA_CAUSE_DESTROY_FAILED);
+	mthca_eq_sync(mthca_async_eq(dev));
+	mthca_wait_for_polling(qp->ibqp.send_cq);
+	mthca_wait_for_polling(qp->ibqp.recv_cq);
+
+	WRITE_ONCE(qp->epoch, 0);
+	mthca_qp_set_queue_epoch(qp, 0);
+	mthca_fail_kernel_qp(dev, qp);
+	mthca_request_flush(qp->ibqp.send_cq);
+	return 0;
+}
+
+void mthca_cq_error_work(struct work_struct *work)
+{
+	struct mthca_dev *dev = container_of(work, struct mthca_dev, flush.cq_error_work);
+
+	if (!ib_device_try_get(&dev->ibdev))
+		return;
+
+	mthca_table_walk(&dev->qps, mthca_take_qp_off_failed_cq);
+	ib_device_put(&dev->ibdev);
+}
