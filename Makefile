@@ -50,7 +50,7 @@ help:
 	@echo 'make compare-faults     put both drivers through the same faults'
 	@echo 'make compare-traces     list what only one driver asks of the card; see ARGS=--help'
 	@echo 'make compare-tolerance  damage replies and refuse commands under both; see ARGS=--help'
-	@echo 'make soak [ARGS=...]    checked traffic through 200 recoveries; see ARGS=--help'
+	@echo 'make soak [ARGS=...]    checked traffic through 1,000 recoveries; see ARGS=--help'
 	@echo 'make mutants [ARGS=...] plant bugs, and see that the tests catch them; see ARGS=--help'
 	@echo 'make coverage           the lines of the driver that the tests reach; ARGS go to pytest'
 

@@ -16,7 +16,8 @@ Group = Callable[[Session], Samples]
 COUNTED: list[Group] = [counted.data, counted.events, counted.objects, counted.regions,
                         counted.bypass, counted.scale, counted.faults]
 LIVE: list[Group] = [live.memory, live.vectors, live.model]
-GROUPS = ["probe", *(group.__name__ for group in COUNTED + LIVE), "capacity"]
+IN_PLACE: list[Group] = [counted.loaded_fault, counted.services]
+GROUPS = ["probe", *(group.__name__ for group in COUNTED + IN_PLACE + LIVE), "capacity"]
 
 
 def _parse() -> argparse.Namespace:
@@ -52,6 +53,10 @@ def _measure(card: str, driver: str, wanted: list[str]) -> Samples:
         with booted(f"{common} --icount" + f" --card {card}" * counted.CARDS) as (guest,):
             samples |= _run_groups(guest, [counted.probe])
             counted.activate_ports(guest)
+            samples |= _run_groups(guest, groups)
+    # The stock driver never gets that far.
+    if driver == "ours" and (groups := [group for group in IN_PLACE if group.__name__ in wanted]):
+        with booted(f"--icount --card {card} --card {card}") as (guest,):
             samples |= _run_groups(guest, groups)
     if groups := [group for group in LIVE if group.__name__ in wanted]:
         with booted(f"{common} --cpus {live.CPUS}" + f" --card {card}" * live.CARDS) as (guest,):

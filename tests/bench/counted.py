@@ -7,6 +7,9 @@ from collections import defaultdict
 
 from mthca_lab import LabError
 from mthca_lab.session import Session
+from parity.bench import Bench
+from parity.network import ipoib
+from parity.storage import srp_disk, srp_login
 
 from . import Samples
 
@@ -15,6 +18,9 @@ CARDS = 4
 FAULT_LIMIT_SECONDS = 15
 # Spread over the error timers' periods.
 FAULT_DELAYS_MS = (20, 55, 90)
+KERNEL_OBJECTS = 10000
+STEP = "/sys/module/lab_bench/parameters/step"
+UD_SERVICE = 1
 
 
 def _add_rounds(samples: Samples, output: str) -> None:
@@ -96,16 +102,52 @@ def bypass(guest: Session) -> Samples:
     return {"bypass:rate": [perftest(guest, "-s 64 -n 5000 -N")[1]]}
 
 
+def _time_faults(guest: Session, card: int, kind: str, delays_ms: tuple[int, ...]) -> Samples:
+    samples: Samples = defaultdict(list)
+    for delay in delays_ms:
+        output = guest.run(f"bench_fault {card} {kind} {delay} {FAULT_LIMIT_SECONDS} "
+                           ">/run/fault; cat /run/fault", timeout=300).stdout
+        times = dict(re.findall(r"(\w+)=(\d+)", output))
+        for key in ("report", "back", "ready"):
+            samples[f"{kind}:{key}"].append(float(times.get(key, math.inf)) / 1e6)
+        if "back" not in times:
+            break
+    return samples
+
+
 def faults(guest: Session) -> Samples:
     """Each kind has a card to itself, since a card may never come back. This comes last."""
-    samples: Samples = defaultdict(list)
+    samples: Samples = {}
     for card, kind in enumerate(("stopped", "polled", "signal")):
-        for delay in FAULT_DELAYS_MS:
-            output = guest.run(f"bench_fault {card} {kind} {delay} {FAULT_LIMIT_SECONDS} "
-                               ">/run/fault; cat /run/fault", timeout=300).stdout
-            times = dict(re.findall(r"(\w+)=(\d+)", output))
-            for key in ("report", "back"):
-                samples[f"{kind}:{key}"].append(float(times.get(key, math.inf)) / 1e6)
-            if "back" not in times:
-                break
+        samples |= _time_faults(guest, card, kind, FAULT_DELAYS_MS)
+    return samples
+
+
+def loaded_fault(guest: Session) -> Samples:
+    """Datagram QPs, since an RC QP needs no restoring. Each has a CQ."""
+    guest.run(f"modprobe lab_bench; echo service {UD_SERVICE} >{STEP}; "
+              f"echo open_separate {KERNEL_OBJECTS // 2} >{STEP}", timeout=600)
+    samples = _time_faults(guest, 0, "loaded", FAULT_DELAYS_MS[:1])
+    guest.run(f"echo close 0 >{STEP}; lab-sm start", timeout=600)
+    return samples
+
+
+def services(guest: Session) -> Samples:
+    """From the report until IPoIB and SRP serve again. OpenSM runs on the card that dies."""
+    samples: Samples = defaultdict(list)
+    bench = Bench([guest])
+    with srp_disk(bench), ipoib(bench):
+        disk = srp_login(bench)
+        for _ in FAULT_DELAYS_MS:
+            guest.clear_console()
+            guest.run(f"""sleep 30; dmesg --clear; hcactl 0 fault catas signal=1; sleep 0.1
+                {{ dd if=/dev/zero of={disk} bs=4K count=1 oflag=direct status=none
+                   echo bench: first write > /dev/kmsg; }} &
+                until ping -q -c 1 -W 0.05 {bench.far.address}; do sleep 0.02; done >/dev/null
+                echo bench: first ping > /dev/kmsg; wait $!""", timeout=300)
+            report, ping, write = (
+                float(guest.wait_for_console(rf"\[ *([\d.]+)\].* {text}")[1])
+                for text in ("Catastrophic error", "bench: first ping", "bench: first write"))
+            samples["service:ping"].append(ping - report)
+            samples["service:write"].append(write - report)
     return samples

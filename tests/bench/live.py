@@ -6,13 +6,12 @@ import re
 from mthca_lab.session import Session
 
 from . import Samples
-from .counted import perftest
+from .counted import STEP, perftest
 
 CARDS = 2
 CPUS = 8
 LARGE_RAM_GIB = 20
 ROUNDS = 3
-STEP = "/sys/module/lab_bench/parameters/step"
 
 
 def _use_cpus(guest: Session, count: int) -> None:

@@ -108,6 +108,10 @@ ROWS = [
     Row("fault to report, signalled: ms", "signal:report"),
     Row("fault to device back: ms", "polled:back"),
     Row("the same with a stopped process: ms", "stopped:back"),
+    Row("report to port ready: ms", "polled:ready", 1300, absolute=True),
+    Row("the same with 10,000 objects and 8 GiB: ms", "loaded:ready", 3000, absolute=True),
+    Row("report to first ping: s", "service:ping"),
+    Row("report to first disk write: s", "service:write"),
     Row("the model's RDMA writes: MB/s in host time", "model:rate", at_least=100, absolute=True),
 ]
 

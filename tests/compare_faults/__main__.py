@@ -29,7 +29,7 @@ class Scenario:
     title: str
     action: str
     setup: str = ""
-    # What counts as the end: a new registration, or the return of the action.
+    # What counts as the end: the card's return, or the return of the action.
     comes_back: bool = True
 
 
@@ -84,7 +84,9 @@ WATCH = """
     done
     echo "ended $(((${{EPOCHREALTIME/./}} - start) / 1000))"
 """
-BACK = "[[ -e $card/ports/1/state && ! $card -ef /proc/$$/fd/$old ]]"
+# A new registration, or a recovery in place.
+BACK = ("[[ -e $card/ports/1/state && ! $card -ef /proc/$$/fd/$old ]] || "
+        "{ read -r count < $card/hw_counters/recoveries && ((count)); } 2>/dev/null")
 
 
 def observe(scenario: Scenario, driver: str, card: str, host_seconds: float) -> str:

@@ -13,16 +13,20 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/stat.h>
+#include <sys/mman.h>
 #include <unistd.h>
 #include <x86intrin.h>
 
 #include "lib/cases.h"
+#include "lib/device.h"
 #include "lib/model.h"
 
 #define SECOND 1000000000ULL
 
-static char name[16], path[64];
+#define REGION_BYTES (64 << 20)
+#define REGIONS 128
+
+static char name[16];
 
 static struct ibv_context *open_device(void)
 {
@@ -37,18 +41,10 @@ static struct ibv_context *open_device(void)
 	return context;
 }
 
-/* Each registration gets a new folder in sysfs. */
-static ino_t registration(void)
+static bool works_again(int card, uint64_t old)
 {
-	struct stat status;
-
-	return stat(path, &status) ? 0 : status.st_ino;
-}
-
-static bool works_again(ino_t old)
-{
+	uint64_t now = device_incarnation(card);
 	struct ibv_context *context;
-	ino_t now = registration();
 	struct ibv_port_attr port;
 	bool works;
 
@@ -58,6 +54,18 @@ static bool works_again(ino_t old)
 	works = !ibv_query_port(context, 1, &port);
 	ibv_close_device(context);
 	return works;
+}
+
+/* 8 GiB, in regions of the same small pages. */
+static void register_memory(struct ibv_context *context)
+{
+	void *pages = mmap(NULL, REGION_BYTES, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS,
+			   -1, 0);
+	struct ibv_pd *pd = ibv_alloc_pd(context);
+
+	CHECK(pd && pages != MAP_FAILED && !madvise(pages, REGION_BYTES, MADV_NOHUGEPAGE));
+	for (int i = 0; i < REGIONS; i++)
+		CHECK(ibv_reg_mr(pd, pages, REGION_BYTES, IBV_ACCESS_LOCAL_WRITE));
 }
 
 static pid_t start_stopped_holder(void)
@@ -78,28 +86,28 @@ static pid_t start_stopped_holder(void)
 
 int main(int argc, char **argv)
 {
-	uint64_t limit, reported, fault, before;
+	uint64_t limit, reported, fault, before, old;
 	struct ibv_async_event event;
 	struct ibv_context *context;
 	struct model_stats stats;
 	char command[128];
 	pid_t holder;
-	ino_t old;
 	int card;
 
 	if (argc != 5)
-		errx(2, "usage: bench_fault CARD polled|signal|stopped DELAY_MS LIMIT_SECONDS");
+		errx(2, "usage: bench_fault CARD polled|signal|stopped|loaded DELAY_MS SECONDS");
 	card = atoi(argv[1]);
 	limit = atoi(argv[4]) * SECOND;
 	snprintf(name, sizeof(name), "mthca%d", card);
-	snprintf(path, sizeof(path), "/sys/class/infiniband/%s", name);
 
 	before = __rdtsc();
 	model_read(card, &stats);
 	CHECK(before < model_value(&stats, "now_ns") && model_value(&stats, "now_ns") < __rdtsc());
 
 	holder = strcmp(argv[2], "stopped") ? 0 : start_stopped_holder();
-	old = registration();
+	if (!strcmp(argv[2], "loaded"))
+		register_memory(open_device());
+	old = device_incarnation(card);
 	context = open_device();
 	CHECK(context);
 	snprintf(command, sizeof(command), "hcactl %d fault catas signal=%d delay=%d", card,
@@ -118,8 +126,8 @@ int main(int argc, char **argv)
 	printf("report=%lu\n", reported - fault);
 
 	for (uint64_t waited = 0; waited < limit; waited = __rdtsc() - fault) {
-		if (works_again(old)) {
-			printf("back=%llu\n", __rdtsc() - fault);
+		if (works_again(card, old)) {
+			printf("back=%llu ready=%llu\n", __rdtsc() - fault, __rdtsc() - reported);
 			break;
 		}
 		usleep(1000 + waited / 200000);

@@ -18,7 +18,7 @@ static void say(const char *text)
 	fflush(stdout);
 }
 
-/* Holds mthca0 while stopped. Once continued, it expects to have lost the device. */
+/* Holds mthca0 while stopped. Once continued, it does what the manual tells a program to do. */
 static void hold(void)
 {
 	struct ibv_qp_attr attributes = { .qp_state = IBV_QPS_ERR };
@@ -33,15 +33,20 @@ static void hold(void)
 	while (event.event_type != IBV_EVENT_DEVICE_FATAL)
 		CHECK_EQ(ibv_get_async_event(sender.context, &event), 0);
 
-	CHECK(!ibv_alloc_pd(sender.context));
-	CHECK_EQ(errno, EIO);
-	CHECK_EQ(ibv_modify_qp(sender.qp, &attributes, IBV_QP_STATE), EIO);
-
 	/* These ring doorbells in a page that is no longer the card's. */
 	post_receive(&receiver, 2, 0, 64);
 	post_send(&sender, IBV_WR_SEND, 2, 0, 64);
 	CHECK_EQ(ibv_req_notify_cq(sender.cq, 0), 0);
-	expect_no_completion(&sender);
+
+	if (ibv_alloc_pd(sender.context)) {
+		link_renew(&sender);
+		exchange(&sender, 3, 4096);
+		say("kept its context");
+	} else {
+		CHECK_EQ(errno, EIO);
+		CHECK_EQ(ibv_modify_qp(sender.qp, &attributes, IBV_QP_STATE), EIO);
+		say("lost the device");
+	}
 }
 
 static void on_signal(int number)

@@ -184,7 +184,7 @@ static void *play(void *stream)
 
 int main(int argc, char **argv)
 {
-	uint64_t registration = device_registration(0);
+	uint64_t incarnation = device_incarnation(0);
 	pthread_t threads[THREADS];
 
 	if (argc != 3)
@@ -197,7 +197,7 @@ int main(int argc, char **argv)
 		CHECK_EQ(pthread_create(&threads[i], NULL, play, (void *)i), 0);
 	for (int i = 0; i < THREADS; i++)
 		CHECK_EQ(pthread_join(threads[i], NULL), 0);
-	CHECK_EQ(device_registration(0), registration);
+	CHECK_EQ(device_incarnation(0), incarnation);
 	for (struct route *route = routes; route < routes + route_count; route++)
 		printf("%s answered=%u rejected=%u ignored=%u\n", route->name,
 		       route->count[ANSWERED], route->count[REJECTED], route->count[IGNORED]);

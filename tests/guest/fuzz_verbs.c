@@ -438,7 +438,7 @@ static void play_round(uintptr_t round)
 
 int main(int argc, char **argv)
 {
-	uint64_t registration = device_registration(0);
+	uint64_t incarnation = device_incarnation(0);
 
 	if (argc != 3)
 		errx(2, "usage: fuzz_verbs SEED ROUNDS, where a round has %d calls",
@@ -450,7 +450,7 @@ int main(int argc, char **argv)
 
 	for (int round = 0; round < atoi(argv[2]); round++)
 		play_round(round);
-	CHECK_EQ(device_registration(0), registration);
+	CHECK_EQ(device_incarnation(0), incarnation);
 	for (size_t i = 0; i < ARRAY_SIZE(actions); i++)
 		printf("%s accepted=%u refused=%u\n", actions[i].name, actions[i].accepted,
 		       actions[i].refused);

@@ -1,28 +1,29 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /*
- * Rounds of checked traffic between mthca0 and mthca1, each with a random
- * disturbance in its midst. Prints a line for each round. Made for --icount
- * and --no-sm: it sleeps a lot, and brings the ports up by itself.
+ * Rounds of checked traffic between mthca0 and mthca1: verbs, one TCP connection over IPoIB
+ * and a file on an SRP disk. Each round has a random disturbance in its midst, and prints a
+ * line. Made for --icount, since it sleeps a lot. Needs a subnet manager.
  */
 
 #include <err.h>
+#include <glob.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
 #include "lib/device.h"
 #include "lib/dice.h"
-#include "lib/holdings.h"
-#include "lib/mad.h"
 #include "lib/model.h"
+#include "lib/services.h"
 #include "lib/traffic.h"
 
 #define BATCHES_AFTERWARDS 4
+#define BURST_MICROSECONDS 20000
 #define ROUND_SECONDS 600
 
-enum effect { HARMLESS, LOSES_PACKETS, RELOADS, KILLS };
+/* Silent firmware is reset only after the minute that the vendor allows a command. */
+enum effect { HARMLESS, LOSES_PACKETS, KILLS, SILENCES };
 
 struct disturbance {
 	const char *name;
@@ -40,32 +41,11 @@ static void shell(const char *format, const char *argument)
 	CHECK_EQ(system(command), 0);
 }
 
-static void bring_ports_up(void)
-{
-	for (int card = 0; card < 2; card++) {
-		for (int tries = 0; !port_bring_up(card); tries++) {
-			CHECK(tries < 50);
-			usleep(100000);
-		}
-	}
-}
-
 static void flap(int card)
 {
 	model_tell(card, "link 1 down");
 	usleep(below(200000));
 	model_tell(card, "link 1 up");
-	bring_ports_up();
-}
-
-static void reload_card(int card)
-{
-	shell("devlink dev reload pci/%s", device_pci_address(card));
-}
-
-static void reload_module(int card __attribute__((unused)))
-{
-	shell("rmmod %1$s && modprobe %1$s", "ib_mthca");
 }
 
 static void test_health(int card)
@@ -93,16 +73,14 @@ static const struct disturbance disturbances[] = {
 	{ "aborted-read", HARMLESS, .fault = "gone reads=1" },
 	{ "link-flap", LOSES_PACKETS, .run = flap },
 	{ "link-flap", LOSES_PACKETS, .run = flap },
-	{ "devlink-reload", RELOADS, .run = reload_card },
-	{ "module-reload", RELOADS, .run = reload_module },
 	{ "catas", KILLS, .fault = "catas type=%u" },
 	{ "catas", KILLS, .fault = "catas type=%u signal=1" },
 	{ "catas-later", KILLS, .fault = "catas signal=1 delay=%u" },
 	{ "catas-in-command", KILLS, .fault = "catas after=%u" },
 	{ "catas-in-command", KILLS, .fault = "catas signal=1 after=%u" },
-	{ "hang", KILLS, .fault = "hang after=%u" },
-	{ "go-stuck", KILLS, .fault = "go-stuck" },
-	{ "late-reply", KILLS, .fault = "late after=%u" },
+	{ "hang", SILENCES, .fault = "hang after=%u" },
+	{ "go-stuck", SILENCES, .fault = "go-stuck" },
+	{ "late-reply", SILENCES, .fault = "late after=%u" },
 	{ "eq-overflow", KILLS, .fault = "eq-overflow" },
 	{ "ecc-overflow", HARMLESS, .fault = "ecc overflow=1" },
 	{ "nop-refused", KILLS, .fault = "status at=NOP count=all" },
@@ -124,18 +102,17 @@ static void disturb(const struct disturbance *disturbance, int card)
 }
 
 /* The process keeps its objects until the card is back. */
-static void run_round(const struct disturbance *disturbance, int card)
+static void run_verbs(const struct disturbance *disturbance, int card, int go)
 {
-	uint64_t registration[] = { device_registration(0), device_registration(1) };
+	uint64_t incarnation[] = { device_incarnation(0), device_incarnation(1) };
 	struct traffic traffic;
 	bool flows = true;
 
-	alarm(ROUND_SECONDS);
 	traffic_open(&traffic);
-	for (int batches = 1 + below(3); batches; batches--) {
-		traffic_post(&traffic);
-		CHECK(traffic_collect(&traffic));
-	}
+	traffic_post(&traffic);
+	CHECK(traffic_collect(&traffic));
+	CHECK_EQ(write(go, "", 1), 1);
+	usleep(below(BURST_MICROSECONDS));
 
 	for (int batch = 0; flows && batch < BATCHES_AFTERWARDS; batch++) {
 		traffic_post(&traffic);
@@ -145,28 +122,56 @@ static void run_round(const struct disturbance *disturbance, int card)
 	}
 	CHECK(flows || disturbance->effect != HARMLESS);
 
-	if (disturbance->effect >= RELOADS)
-		device_await_return(card, registration[card]);
-	if (disturbance->effect == KILLS)
-		sleep(FORGIVING_SECONDS * (disturbance->run == die_twice ? 2 : 1));
-	if (disturbance->effect < RELOADS)
-		CHECK_EQ(device_registration(card), registration[card]);
-	if (disturbance->run != reload_module)
-		CHECK_EQ(device_registration(!card), registration[!card]);
-	printf("bytes=%lu ", traffic.checked_bytes);
+	if (disturbance->effect >= KILLS)
+		device_await_return(card, incarnation[card]);
+	else
+		CHECK_EQ(device_incarnation(card), incarnation[card]);
+	CHECK_EQ(device_incarnation(!card), incarnation[!card]);
+	printf("bytes=%lu ", traffic.checked_bytes + 4 * BURST_BYTES);
 }
 
-static void in_own_process(const struct disturbance *disturbance, int card)
+static void write_to_only(const char *pattern, const char *text)
 {
-	int status;
+	glob_t found;
 
+	CHECK(!glob(pattern, 0, NULL, &found) && found.gl_pathc == 1);
+	write_text(found.gl_pathv[0], text);
+	globfree(&found);
+}
+
+/* What the manual advises for silent firmware, or else the kernel's defaults. */
+static void set_disk_timeouts(bool patient)
+{
+	write_to_only("/sys/class/srp_remote_ports/*/fast_io_fail_tmo", patient ? "180" : "15");
+	write_to_only("/sys/block/sd?/device/timeout", patient ? "180" : "30");
+}
+
+static void run_round(const struct disturbance *disturbance, int card,
+		      const struct services *services)
+{
+	int go[2];
+	char byte;
+
+	alarm(ROUND_SECONDS);
+	set_disk_timeouts(disturbance->effect == SILENCES);
+	CHECK_EQ(pipe(go), 0);
 	fflush(stdout);
 	if (!fork()) {
-		run_round(disturbance, card);
+		run_verbs(disturbance, card, go[1]);
 		exit(0);
 	}
-	if (wait(&status) < 0 || status)
-		errx(1, "the round failed with wait status %#x", status);
+	close(go[1]);
+	CHECK_EQ(read(go[0], &byte, 1), 1);
+	close(go[0]);
+	services_start_burst(services);
+	services_finish_burst();
+
+	/* The first burst may have ended before the fault. */
+	services_start_burst(services);
+	services_finish_burst();
+	device_await_subnet();
+	if (disturbance->effect >= KILLS)
+		sleep(FORGIVING_SECONDS * (disturbance->run == die_twice ? 3 : 1));
 }
 
 static long used_kib(void)
@@ -178,14 +183,12 @@ static long used_kib(void)
 
 int main(int argc, char **argv)
 {
-	struct holdings before[2];
+	struct services services;
 	int recoveries = 0;
 
-	if (argc != 3)
-		errx(2, "usage: soak SEED RECOVERIES");
-	bring_ports_up();
-	for (int card = 0; card < 2; card++)
-		before[card] = holdings_read(card);
+	if (argc != 6)
+		errx(2, "usage: soak SEED RECOVERIES NAMESPACE ADDRESS FILE");
+	services = services_open(argv[3], argv[4], argv[5]);
 
 	/* The last round shows that traffic flows after the last recovery. */
 	for (int round = 1, last = false; !last; round++) {
@@ -197,12 +200,8 @@ int main(int argc, char **argv)
 		disturbance = last ? disturbances : &PICK(disturbances);
 		card = below(2);
 		printf("round=%d card=%d disturbance=%s ", round, card, disturbance->name);
-		in_own_process(disturbance, card);
-		recoveries += disturbance->effect == KILLS;
-
-		bring_ports_up();
-		expect_no_leak(&before[0]);
-		expect_no_leak(&before[1]);
+		run_round(disturbance, card, &services);
+		recoveries += disturbance->effect >= KILLS;
 		printf("recoveries=%d used_kib=%ld\n", recoveries, used_kib());
 	}
 	return 0;

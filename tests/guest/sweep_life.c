@@ -8,7 +8,6 @@
 
 #include <err.h>
 #include <fcntl.h>
-#include <glob.h>
 #include <stdbool.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -64,7 +63,7 @@ static void ensure_bound(void)
 {
 	if (!is_bound())
 		CHECK(tell_driver(bind_file));
-	CHECK(device_registration(0));
+	CHECK(device_incarnation(0));
 }
 
 static bool probe(const struct sweep *sweep, int nth, int *refusals)
@@ -95,57 +94,12 @@ static bool removal(const struct sweep *sweep, int nth, int *refusals)
 	return struck;
 }
 
-/* Sets fail-nth of each unbound worker, and tells whether any had counted down to 0. */
-static bool set_workers(int nth)
-{
-	static char armed[64][32];
-	static int count;
-	bool struck = false;
-	char text[64];
-	glob_t tasks;
-
-	for (; count; count--)
-		if (!access(armed[count - 1], F_OK)) {
-			struck |= !read_number(armed[count - 1], "");
-			write_text(armed[count - 1], "0");
-		}
-	if (!nth)
-		return struck;
-
-	CHECK_EQ(glob("/proc/[0-9]*/comm", 0, NULL, &tasks), 0);
-	for (char **path = tasks.gl_pathv; *path && count < (int)ARRAY_SIZE(armed); path++) {
-		FILE *comm = fopen(*path, "r");
-
-		if (comm && fgets(text, sizeof(text), comm) && !strncmp(text, "kworker/u", 9)) {
-			sprintf(armed[count], "/proc/%d/fail-nth", atoi(*path + strlen("/proc/")));
-			sprintf(text, "%d", nth);
-			write_text(armed[count++], text);
-		}
-		if (comm)
-			fclose(comm);
-	}
-	globfree(&tasks);
-	return false;
-}
-
-/* Returns early in the second that the reset takes. */
-static void kill_and_await_reset(void)
-{
-	uint64_t resets = model_counter(0, "resets");
-
-	model_tell(0, "fault eq-overflow");
-	for (int tries = 0; model_counter(0, "resets") == resets; tries++) {
-		CHECK(tries < 100);
-		usleep(100000);
-	}
-}
-
 static void expect_return(const struct holdings *before)
 {
 	struct holdings now;
 
 	/* Firmware that dies before it has an error buffer is found only by a timeout. */
-	for (int seconds = 0; !device_registration(0); seconds++) {
+	for (int seconds = 0; !device_incarnation(0); seconds++) {
 		CHECK(seconds < 70);
 		sleep(1);
 	}

@@ -47,7 +47,7 @@ static uint64_t run_undisturbed(const struct subject *subject)
 static bool run_disturbed(const struct sweep *sweep, const struct subject *subject, int nth,
 			  int *errors)
 {
-	uint64_t registration = device_registration(0);
+	uint64_t incarnation = device_incarnation(0);
 	struct holdings prepared;
 	struct workpiece piece;
 	bool struck;
@@ -62,9 +62,9 @@ static bool run_disturbed(const struct sweep *sweep, const struct subject *subje
 	*errors += !!err;
 
 	if (struck && sweep->kills) {
-		device_await_return(0, registration);
-		CHECK_EQ(read_number("/proc/self/status", "VmPin:"), 0);
+		device_await_return(0, incarnation);
 		workpiece_discard(&piece);
+		CHECK_EQ(read_number("/proc/self/status", "VmPin:"), 0);
 		sleep(FORGIVING_SECONDS);
 		find_card();
 		run_undisturbed(subject);
@@ -83,7 +83,7 @@ static bool run_disturbed(const struct sweep *sweep, const struct subject *subje
 	}
 	subject_prove(subject, &piece);
 	workpiece_discard(&piece);
-	CHECK_EQ(device_registration(0), registration);
+	CHECK_EQ(device_incarnation(0), incarnation);
 	return struck;
 }
 
@@ -98,6 +98,9 @@ static int sweep_subject(const struct sweep *sweep, const struct subject *subjec
 	/* The first run leaves the driver with the memory that it keeps for later. */
 	run_undisturbed(subject);
 	maps = run_undisturbed(subject);
+	/* So does the first death: a Tavor then starts its pool of address vectors in the host. */
+	if (sweep->kills)
+		run_disturbed(sweep, subject, 1, &(int){ 0 });
 	do {
 		snprintf(position, sizeof(position), "%s, N = %d", subject->name, tried + 1);
 		baseline = holdings_read(0);

@@ -56,6 +56,17 @@ def srp_login(bench: Bench) -> str:
         echo /dev/sd?""").stdout.strip()
 
 
+@contextlib.contextmanager
+def srp_mounted(bench: Bench) -> Iterator[str]:
+    """Log in and mount the disk. Afterwards it must be the same disk, and sound."""
+    kind = "ext4" if bench.guest.options.kernel.startswith("debian") else "ext2"
+    disk = srp_login(bench)
+    bench.guest.run(f"mke2fs -qF -t {kind} -E nodiscard {disk}; mount -t {kind} {disk} /mnt/srp")
+    yield disk
+    bench.guest.run(f"grep '^{disk} /mnt/srp {kind} rw' /proc/mounts; umount /mnt/srp; "
+                    f"e2fsck -nf {disk}")
+
+
 def srp(bench: Bench) -> None:
     megabytes = 1 if bench.quick else 16
 

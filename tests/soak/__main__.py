@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
-"""Checked traffic between two cards through random faults, link flaps and reloads."""
+"""Checked IPoIB, SRP and verbs traffic between two cards through random faults and link flaps."""
 
 import argparse
 import sys
@@ -14,7 +14,7 @@ from .rounds import CARDS, LAB, soak
 def main() -> int:
     parser = argparse.ArgumentParser(prog="make soak ARGS=", description=__doc__)
     parser.add_argument("--seed", type=int, default=1, help="default: 1")
-    parser.add_argument("--recoveries", type=int, default=200, help="default: 200")
+    parser.add_argument("--recoveries", type=int, default=1000, help="default: 1000")
     parser.add_argument("--lab", default=CARDS, metavar="OPTIONS",
                         help="two cards, and any other options of lab/run "
                         f"(default: --lab='{CARDS}')")

@@ -8,10 +8,13 @@ from statistics import median
 
 from mthca_lab import LabError
 from mthca_lab.session import Session
+from parity.bench import Bench
+from parity.network import ipoib
+from parity.storage import srp_disk, srp_mounted
 
 # Little memory keeps KASAN's quarantine small, so that it is full after a few rounds.
 # Rare polls and short MAD queues make a round cheap.
-LAB = ("--kernel debug --icount --no-sm --append kmemleak=on --memory 512M "
+LAB = ("--kernel debug --icount --append kmemleak=on --memory 768M "
        "--param catas_poll_ms=1000 --append ib_core.recv_queue_size=64")
 CARDS = "--card sinai --card tavor"
 # Of the host's time. The guest has its own limit for a round, but may be too sick to keep it.
@@ -26,8 +29,10 @@ LOG_LINE = re.compile(r"^\[ *([\d.]+)\] ib_mthca (\S+): "
 Round = dict[str, str]
 
 
-def run_rounds(guest: Session, seed: int, recoveries: int) -> list[Round]:
-    process = guest.start(f"exec soak {seed} {recoveries}")
+def run_rounds(bench: Bench, seed: int, recoveries: int) -> list[Round]:
+    guest = bench.guest
+    process = guest.start(f"exec soak {seed} {recoveries} /run/netns/{bench.far.namespace} "
+                          f"{bench.far.address} /mnt/srp/file")
     shown, heard = 0, time.monotonic()
     while process.running:
         time.sleep(0.5)
@@ -76,7 +81,9 @@ def check_trends(rounds: list[Round], times: dict[str, list[float]]) -> None:
 
 
 def soak(guest: Session, seed: int, recoveries: int) -> None:
-    rounds = run_rounds(guest, seed, recoveries)
+    bench = Bench([guest])
+    with srp_disk(bench), ipoib(bench, "connected"), srp_mounted(bench):
+        rounds = run_rounds(bench, seed, recoveries)
     times = recovery_times(guest.console())
     logged = sum(map(len, times.values()))
     if logged != recoveries:
@@ -87,9 +94,14 @@ def soak(guest: Session, seed: int, recoveries: int) -> None:
                     in Counter(each["disturbance"] for each in rounds).most_common()))
 
     # Once the module has gone, whatever it allocated and did not free is unreferenced.
-    guest.run("rmmod ib_mthca; lab-leaks", SILENT_SECONDS)
+    guest.run("lab-sm stop; rmmod ib_mthca")
+    for card in range(2):
+        if leaked := guest.stats(card)["leaked_objects"]:
+            raise LabError(f"card {card} was left with {leaked} objects")
+    if guest.options.kernel == "debug":
+        guest.run("lab-leaks", SILENT_SECONDS)
+        print("kmemleak found nothing")
     guest.check()
-    print("kmemleak found nothing")
     if recoveries >= RECOVERIES_FOR_TRENDS:
         check_trends(rounds, times)
     else:

@@ -3,7 +3,7 @@
 
 #include "bench.h"
 
-#define BENCH_MAX_LINKS		BENCH_DEPTH
+#define BENCH_MAX_LINKS		SZ_8K
 #define BENCH_CYCLE_DEPTH	64
 
 static int bench_connect(struct bench *bench, struct ib_qp *qp)

@@ -85,7 +85,7 @@ struct kv_case {
 #define KV_CASE(function) { #function, function }
 
 extern const struct kv_case kv_transfer_cases[], kv_queue_cases[], kv_state_cases[],
-			    kv_death_cases[];
+			    kv_death_cases[], kv_reset_cases[];
 
 static inline bool kv_failed(const struct kv_test *t)
 {
@@ -102,7 +102,7 @@ static inline bool kv_failed(const struct kv_test *t)
 __printf(3, 4) bool kv_check(struct kv_test *t, bool good, const char *format, ...);
 bool kv_compare(struct kv_test *t, s64 actual, s64 expected, const char *file, int line,
 		const char *what);
-void kv_finish_on_removal(struct kv_test *t, void (*finish)(struct kv_test *t));
+bool kv_finish_on_removal(struct kv_test *t, void (*finish)(struct kv_test *t));
 
 /* kverbs_end.c */
 u8 kv_pattern(const struct kv_end *end, u32 offset);

@@ -159,6 +159,24 @@ static void kv_on_device_event(struct ib_event_handler *handler, struct ib_event
 		atomic_inc(&container_of(handler, struct kv_ledger, handler)->deaths);
 }
 
+/* Whatever has become of the card, new requests complete too, and the QPs drain. */
+static void kv_wind_up(struct kv_test *t)
+{
+	struct kv_ledger *ledger = t->scratch;
+
+	for (int i = 0; i < t->ends && !kv_failed(t); i += 2) {
+		kv_load(&t->end[i]);
+		ib_drain_qp(t->end[i].qp);
+	}
+	for (int qpn = 0; qpn < 2; qpn++)
+		if (!IS_ERR(ledger->agent[qpn]))
+			ib_unregister_mad_agent(ledger->agent[qpn]);
+	ib_unregister_event_handler(&ledger->handler);
+
+	kv_audit(t);
+	kv_expect_event(t->a, IB_EVENT_QP_LAST_WQE_REACHED);
+}
+
 static void kv_after_death(struct kv_test *t)
 {
 	struct kv_ledger *ledger = t->scratch;
@@ -174,27 +192,18 @@ static void kv_after_death(struct kv_test *t)
 		kv_send_mad(t, i % 2, true);
 	kv_audit(t);
 
-	for (int i = 0; i < t->ends && !kv_failed(t); i += 2) {
-		kv_load(&t->end[i]);
-		ib_drain_qp(t->end[i].qp);
-	}
-	for (int qpn = 0; qpn < 2; qpn++)
-		if (!IS_ERR(ledger->agent[qpn]))
-			ib_unregister_mad_agent(ledger->agent[qpn]);
-	ib_unregister_event_handler(&ledger->handler);
-
-	kv_audit(t);
-	kv_expect_event(t->a, IB_EVENT_QP_LAST_WQE_REACHED);
+	kv_wind_up(t);
 	kv_equal(t, atomic_read(&ledger->deaths), 1);
 }
 
-static void kv_await_death(struct kv_test *t, bool mads_stick)
+/* Tells whether a device was removed. */
+static bool kv_await_death(struct kv_test *t, bool mads_stick, void (*finish)(struct kv_test *t))
 {
 	struct kv_ledger *ledger;
 
 	if (!kv_open_loaded(t, IB_QPT_RC, false) || !kv_open_loaded(t, IB_QPT_UD, false) ||
 	    !kv_open_loaded(t, IB_QPT_RC, true))
-		return;
+		return false;
 	ledger = t->scratch;
 
 	/* These belong to no QP, so nothing may flush them: a completion would be counted. */
@@ -212,19 +221,40 @@ static void kv_await_death(struct kv_test *t, bool mads_stick)
 	for (u32 i = 0; i < 4; i++)
 		kv_send_mad(t, i % 2, mads_stick);
 
-	kv_finish_on_removal(t, kv_after_death);
+	return kv_finish_on_removal(t, finish);
 }
 
-/* Waits for someone to kill mthca0. */
+/* Waits for someone to kill mthca0, and for the driver to unregister it. */
 static void death(struct kv_test *t)
 {
-	kv_await_death(t, false);
+	kv_true(t, kv_await_death(t, false, kv_after_death));
 }
 
 /* The same on a card that ignores doorbells, where the sends of QP0 and QP1 stay outstanding. */
 static void death_with_mads_stuck(struct kv_test *t)
 {
-	kv_await_death(t, true);
+	kv_true(t, kv_await_death(t, true, kv_after_death));
+}
+
+/* For a recovery that may end either way. If the device stays, a signal ends the case. */
+static void death_with_any_outcome(struct kv_test *t)
+{
+	kv_await_death(t, false, kv_wind_up);
+}
+
+/* Waits for someone to fail the newest CQ of mthca0. */
+static void death_of_a_cq(struct kv_test *t)
+{
+	if (!kv_open_loaded(t, IB_QPT_RC, false))
+		return;
+
+	pr_info("kverbs: waiting for a fault\n");
+	kv_expect_event(t->a, IB_EVENT_QP_FATAL);
+	kv_audit(t);
+	kv_load(t->a);
+	if (!kv_failed(t))
+		ib_drain_qp(t->a->qp);
+	kv_audit(t);
 }
 
 const struct kv_case kv_death_cases[] = {
@@ -233,5 +263,7 @@ const struct kv_case kv_death_cases[] = {
 	KV_CASE(drain_ud),
 	KV_CASE(death),
 	KV_CASE(death_with_mads_stuck),
+	KV_CASE(death_with_any_outcome),
+	KV_CASE(death_of_a_cq),
 	{}
 };

@@ -33,8 +33,11 @@ bool kv_compare(struct kv_test *t, s64 actual, s64 expected, const char *file, i
 			actual, expected);
 }
 
-/* Has the client's remove callback call @finish and close the ends, as a real consumer would. */
-void kv_finish_on_removal(struct kv_test *t, void (*finish)(struct kv_test *t))
+/*
+ * Has the client's remove callback call @finish and close the ends, as a real consumer would.
+ * After a signal it calls @finish itself, and returns false.
+ */
+bool kv_finish_on_removal(struct kv_test *t, void (*finish)(struct kv_test *t))
 {
 	if (!kv_failed(t)) {
 		kv_waiting = t;
@@ -43,14 +46,14 @@ void kv_finish_on_removal(struct kv_test *t, void (*finish)(struct kv_test *t))
 		pr_info("kverbs: waiting for a removal\n");
 
 		mutex_unlock(&kv_lock);
-		wait_for_completion_killable(&kv_removed);
+		wait_for_completion_interruptible(&kv_removed);
 		mutex_lock(&kv_lock);
 		if (!kv_waiting)
-			return;
+			return true;
 		kv_waiting = NULL;
 	}
-	kv_check(t, false, "no device was removed");
 	finish(t);
+	return false;
 }
 
 static int kv_case_show(struct seq_file *file, void *unused)
@@ -129,6 +132,7 @@ static int __init kv_init(void)
 	kv_publish(kv_queue_cases);
 	kv_publish(kv_state_cases);
 	kv_publish(kv_death_cases);
+	kv_publish(kv_reset_cases);
 	return 0;
 }
 

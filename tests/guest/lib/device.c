@@ -56,26 +56,49 @@ int device_open_node(int card, const char *class)
 	return fd;
 }
 
-uint64_t device_registration(int card)
+uint64_t device_incarnation(int card)
 {
+	char path[96], recoveries[32] = "";
 	struct stat status;
-	char path[64];
+	int fd;
 
 	snprintf(path, sizeof(path), SYSFS, card);
-	return stat(path, &status) ? 0 : status.st_ino;
+	if (stat(path, &status))
+		return 0;
+
+	/* The stock driver has no such counter. */
+	fd = open(strcat(path, "/hw_counters/recoveries"), O_RDONLY);
+	if (fd >= 0 && read(fd, recoveries, sizeof(recoveries) - 1) < 0)
+		status.st_ino = 0;
+	close(fd);
+	return status.st_ino ? (uint64_t)status.st_ino << 24 | atol(recoveries) : 0;
 }
 
-void device_await_return(int card, uint64_t old_registration)
+void device_await_return(int card, uint64_t old_incarnation)
 {
 	time_t deadline = time(NULL) + RETURN_SECONDS;
 	char path[PATH_MAX];
 
 	/* The MAD layer has opened the ports before either node appears. */
-	while (device_registration(card) == old_registration || !find_node(card, "verbs", path) ||
+	while (device_incarnation(card) == old_incarnation || !find_node(card, "verbs", path) ||
 	       !find_node(card, "mad", path)) {
 		if (time(NULL) > deadline)
 			errx(1, "mthca%d is not back after %d s", card, RETURN_SECONDS);
 		usleep(100000);
+	}
+}
+
+void device_await_subnet(void)
+{
+	time_t deadline = time(NULL) + RETURN_SECONDS;
+	char path[64];
+
+	for (int card = 0; card < 2; card++) {
+		snprintf(path, sizeof(path), SYSFS "/ports/1/state", card);
+		while (read_number(path, "") != IBV_PORT_ACTIVE) {
+			CHECK(time(NULL) < deadline);
+			usleep(100000);
+		}
 	}
 }
 

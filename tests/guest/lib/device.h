@@ -12,10 +12,12 @@
 struct ibv_device *device_find(int card);
 /* Open the card's first node of a class, such as "verbs" or "mad". */
 int device_open_node(int card, const char *class);
-/* A number that changes whenever the card is registered anew; 0 while it is not registered. */
-uint64_t device_registration(int card);
-/* Wait until the card has been registered anew, and its ports are open. */
-void device_await_return(int card, uint64_t old_registration);
+/* A number that changes with each recovery or registration; 0 while it is not registered. */
+uint64_t device_incarnation(int card);
+/* Wait until that number has changed, and the card's ports are open. */
+void device_await_return(int card, uint64_t old_incarnation);
+/* Wait until a subnet manager has made port 1 of both cards ACTIVE. */
+void device_await_subnet(void);
 const char *device_pci_address(int card);
 
 /* The number in a file of sysfs or the like, or after this label in it. */

@@ -185,6 +185,29 @@ void link_clone(struct end *sender, struct end *receiver, const struct end *orig
 	connect_ends(sender, receiver);
 }
 
+static void renew_queues(struct end *end)
+{
+	struct ibv_srq_init_attr srq = { .attr = { end->options.depth, end->options.sges, 0 } };
+
+	CHECK_EQ(ibv_destroy_qp(end->qp), 0);
+	CHECK_EQ(ibv_destroy_cq(end->cq), 0);
+	end->cq = ibv_create_cq(end->context, end->options.cq_entries, NULL, end->channel, 0);
+	CHECK(end->cq);
+	if (end->srq) {
+		CHECK_EQ(ibv_destroy_srq(end->srq), 0);
+		end->srq = ibv_create_srq(end->pd, &srq);
+		CHECK(end->srq);
+	}
+	end->qp = create_qp(end);
+}
+
+void link_renew(struct end *sender)
+{
+	renew_queues(sender);
+	renew_queues(sender->peer);
+	connect_ends(sender, sender->peer);
+}
+
 struct ibv_qp_attr query(const struct end *end)
 {
 	struct ibv_qp_init_attr init;

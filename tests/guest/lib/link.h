@@ -59,6 +59,8 @@ void link_create(struct end *sender, struct end *receiver, struct link_options o
 void link_open(struct end *sender, struct end *receiver, struct link_options options);
 /* Connect one more pair of QPs that share everything else with an open link. */
 void link_clone(struct end *sender, struct end *receiver, const struct end *original);
+/* After a reset: new queues at both ends, with the old contexts, PDs and regions. */
+void link_renew(struct end *sender);
 
 struct ibv_qp *create_qp(const struct end *end);
 struct ibv_ah_attr path_to_peer(const struct end *end);

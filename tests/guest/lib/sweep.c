@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <glob.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -104,4 +105,47 @@ const struct sweep *sweep_named(const char *name)
 		return sweep;
 	}
 	return NULL;
+}
+
+bool set_workers(int nth)
+{
+	static char armed[64][32];
+	static int count;
+	bool struck = false;
+	char text[64];
+	glob_t tasks;
+
+	for (; count; count--)
+		if (!access(armed[count - 1], F_OK)) {
+			struck |= !read_number(armed[count - 1], "");
+			write_text(armed[count - 1], "0");
+		}
+	if (!nth)
+		return struck;
+
+	CHECK_EQ(glob("/proc/[0-9]*/comm", 0, NULL, &tasks), 0);
+	for (char **path = tasks.gl_pathv; *path && count < (int)ARRAY_SIZE(armed); path++) {
+		FILE *comm = fopen(*path, "r");
+
+		if (comm && fgets(text, sizeof(text), comm) && !strncmp(text, "kworker/u", 9)) {
+			sprintf(armed[count], "/proc/%d/fail-nth", atoi(*path + strlen("/proc/")));
+			sprintf(text, "%d", nth);
+			write_text(armed[count++], text);
+		}
+		if (comm)
+			fclose(comm);
+	}
+	globfree(&tasks);
+	return false;
+}
+
+void kill_and_await_reset(void)
+{
+	uint64_t resets = model_counter(0, "resets");
+
+	model_tell(0, "fault eq-overflow");
+	for (int tries = 0; model_counter(0, "resets") == resets; tries++) {
+		CHECK(tries < 100);
+		usleep(100000);
+	}
 }

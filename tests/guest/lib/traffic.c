@@ -119,7 +119,9 @@ static bool succeeds(const struct flow *flow, const struct end *end)
 	for (int pause = 100; pause < LONGEST_PAUSE_US; pause *= 2) {
 		int polled = ibv_poll_cq(end->cq, 1, &completion);
 
-		CHECK(polled >= 0);
+		/* The card has died. */
+		if (polled < 0)
+			return false;
 		if (polled) {
 			CHECK_EQ(completion.wr_id, flow->seed);
 			return completion.status == IBV_WC_SUCCESS;

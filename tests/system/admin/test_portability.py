@@ -26,7 +26,7 @@ def parameters(module):
 @on_it
 def test_main_job_and_recovery(guest, kernel):
     guest.run("lab-sm stop; rmmod ib_mthca")
-    assert re.search(r"100 iters.*internal parity error.*Recovered as mthca0.*100 iters",
+    assert re.search(r"internal parity error.*Recovered as mthca0.*The copy is whole",
                      guest.run("lab-demo", 300).stdout, re.DOTALL)
     in_tree = "O" not in guest.run("cat /sys/module/ib_mthca/taint").stdout
     assert in_tree == (kernel == "mainline")

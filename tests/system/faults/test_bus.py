@@ -6,7 +6,8 @@ import subprocess
 
 import pytest
 
-from helpers.cards import DRIVER, Card, cabled, carries_traffic, finish_holder, slow, start_holder
+from helpers.cards import (DRIVER, Card, cabled, carries_traffic, finish_holder, parameter, slow,
+                           start_holder)
 from mthca_lab import LAB
 
 pytestmark = slow
@@ -59,20 +60,24 @@ def test_fatal_aer(guest, card, iommu):
     hca.await_recovery()
     assert hca.new_faults() == {"pci_error": 1}
     assert hca.reporter()["state"] == "healthy"
-    finish_holder(guest, holder)
+    finish_holder(guest, holder, kept=True)
     carries_traffic(guest)
 
 
 @cabled
-def test_suspend_and_resume(guest, iommu):
+@pytest.mark.parametrize("in_place", ["Y", "N"])
+@pytest.mark.parametrize("command", ["lab-suspend", "echo 1 > /sys/bus/pci/devices/{}/reset"],
+                         ids=["suspend", "pci-reset"])
+def test_reset_that_is_no_fault(guest, iommu, command, in_place):
     card = Card(guest)
     resets = card.stats()["resets"]
     holder = start_holder(guest)
-    guest.run("""echo 1 > /sys/module/suspend/parameters/pm_test_delay
-        echo platform > /sys/power/pm_test; echo freeze > /sys/power/state""")
+    with parameter(guest, "recover_in_place", in_place):
+        guest.run(f"{command.format(card.address)}; lab-sm start")
     assert card.stats()["resets"] == resets + 1
     assert card.new_faults() == {}
-    finish_holder(guest, holder)
+    assert card.diagnose()["recoveries"] == card.before["recoveries"]
+    finish_holder(guest, holder, kept=in_place == "Y")
     carries_traffic(guest)
 
 

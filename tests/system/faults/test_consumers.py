@@ -6,7 +6,8 @@ import signal
 
 import pytest
 
-from helpers.cards import Card, cabled, carries_traffic, finish_holder, quick, slow, start_holder
+from helpers.cards import (Card, cabled, carries_traffic, finish_holder, parameter, quick, slow,
+                           start_holder)
 from parity.bench import Bench
 from parity.network import configure, ipoib
 from parity.storage import srp_disk, srp_login
@@ -16,13 +17,14 @@ TRACING = "/sys/kernel/tracing"
 
 @quick
 @cabled
-def test_stopped_process_does_not_hold_recovery_up(guest, iommu):
+@pytest.mark.parametrize("in_place", ["Y", "N"])
+def test_stopped_process_does_not_hold_recovery_up(guest, iommu, in_place):
     card = Card(guest)
     holder = start_holder(guest)
-    card.fault("catas")
-    card.await_recovery()
-    guest.run("lab-sm start")
-    finish_holder(guest, holder)
+    with parameter(guest, "recover_in_place", in_place):
+        card.fault("catas")
+        card.await_recovery()
+    finish_holder(guest, holder, kept=in_place == "Y")
     carries_traffic(guest)
 
 
@@ -90,9 +92,9 @@ def test_other_cards_carry_on(guest, iommu):
     # With no reset succeeding, traffic that waited for the recovery would never go on.
     card.fault("reset-fails ms=600000")
     card.fault("catas")
-    guest.run(f"while [ -e /sys/class/infiniband/{card.name} ]; do sleep 0.1; done")
+    card.await_log("Catastrophic error")
     traffic.wait_for(rf"(\.\n){{{traffic.output.count('.') + 2}}}")
-    assert not card.is_registered()
+    assert not card.count_log("Recovered")
     guest.run("hcactl 2 clear")
     card.await_recovery()
 
@@ -104,10 +106,10 @@ def test_other_cards_carry_on(guest, iommu):
 @slow
 @cabled
 @pytest.mark.parametrize("mode", ["datagram", "connected"])
-def test_ipoib_under_traffic(guest, iommu, mode):
+def test_ipoib_lets_go_of_a_device_that_is_registered_anew(guest, iommu, mode):
     card, bench = Card(guest), Bench([guest], quick=True)
     guest.run("lab-sm start")
-    with ipoib(bench, mode):
+    with ipoib(bench, mode), parameter(guest, "recover_in_place", "N"):
         bench.far.start("exec socat -u TCP-LISTEN:7000 /dev/null")
         bench.far.run("lab-await tcp 7000")
         sent = card.stats()["dma_reads"]
@@ -123,10 +125,10 @@ def test_ipoib_under_traffic(guest, iommu, mode):
 
 @slow
 @cabled
-def test_srp_keeps_every_acknowledged_write(guest, iommu):
+def test_srp_keeps_every_acknowledged_write_when_it_loses_the_device(guest, iommu):
     card, bench = Card(guest), Bench([guest], quick=True)
     guest.run("lab-sm start; head -c 32M /dev/urandom > /tmp/pattern")
-    with srp_disk(bench):
+    with srp_disk(bench), parameter(guest, "recover_in_place", "N"):
         disk = srp_login(bench)
         writer = guest.start(f"""for ((i = 0; i < 512; i++)); do
             dd if=/tmp/pattern of={disk} bs=64K skip=$i seek=$i count=1 oflag=direct \\

@@ -57,7 +57,7 @@ def test_slow_command_looks_at_the_buffer_and_all_waiters_wake(guest, iommu):
     guest.run(f"echo 100 > {PARAMETERS}/catas_poll_ms")
     card.reload()
 
-    assert result.stdout.count("Input/output error") >= 8
+    assert result.stdout.split() == ["0x0"] * 24
     assert card.new_faults() == {"internal_error": 1}
 
 
@@ -132,8 +132,7 @@ def test_dead_card_gets_no_command_and_unloads(guest, iommu):
     card.await_log("Automatic recovery is off")
     before = card.stats()
     assert card.diagnose()["state"] == "dead"
-    assert "Input/output error" in guest.run(
-        "sleep 20; cat /sys/class/infiniband/mthca0/ports/1/state", check=False).stderr
+    assert "DOWN" in guest.run("sleep 20; cat /sys/class/infiniband/mthca0/ports/1/state").stdout
 
     guest.run("timeout 5 rmmod ib_mthca")
     after = card.stats()

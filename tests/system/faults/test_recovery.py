@@ -6,7 +6,7 @@ import subprocess
 
 import pytest
 
-from helpers.cards import DRIVER, Card, alone, quick, slow, variants
+from helpers.cards import DRIVER, Card, alone, parameter, quick, slow, variants
 from mthca_lab import CHECKOUT, DRIVER_C, LAB, cache
 
 pytestmark = alone
@@ -23,12 +23,14 @@ def test_card_is_left_alone_for_a_second_after_a_reset(guest, iommu):
 
 
 @quick
-def test_name_and_description_outlive_a_recovery(guest, iommu):
+@pytest.mark.parametrize("in_place", ["Y", "N"])
+def test_name_and_description_outlive_a_recovery(guest, iommu, in_place):
     card = Card(guest)
     guest.run("rdma dev set mthca0 name ibp9; echo rack 7 > /sys/class/infiniband/ibp9/node_desc")
     before = card.reporter()
-    card.health("test")
-    card.await_log(r"Recovered as ibp9\.")
+    with parameter(guest, "recover_in_place", in_place):
+        card.health("test")
+        card.await_log(r"Recovered as ibp9\.")
     assert guest.run("cat /sys/class/infiniband/ibp9/node_desc").stdout.strip() == "rack 7"
     guest.run("rdma dev set ibp9 name mthca0")
 

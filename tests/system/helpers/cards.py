@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
 """One card of a guest, as the fault tests see it."""
 
+import contextlib
 import json
 import re
 
@@ -20,6 +21,8 @@ slow = pytest.mark.parametrize("iommu", [IOMMU])
 cabled = pytest.mark.lab("--kernel debug --card {card} --card {card} {iommu}")
 # For the others: idle time is skipped, so a 60 s timeout costs nothing.
 alone = pytest.mark.lab("--kernel debug --icount --no-sm --card {card} {iommu}")
+all_cards = pytest.mark.parametrize("card", [
+    "sinai", "tavor", pytest.param("arbel", marks=full), pytest.param("arbel-compat", marks=full)])
 
 
 def variants(names, quick_ones, slow_ones):
@@ -89,6 +92,10 @@ class Card:
         self.await_log(rf"Recovered as {self.name}\.")
         self.guest.run(f"ibv_devinfo -d {self.name}")
 
+    def registration(self):
+        """Each one gets a new folder in sysfs."""
+        return self.guest.run(f"stat -Lc %i /sys/class/infiniband/{self.name}").stdout
+
     def is_registered(self):
         return not self.guest.run(f"test -e /sys/class/infiniband/{self.name}", check=False).status
 
@@ -99,6 +106,13 @@ class Card:
         assert self.address not in self.guest.run(
             "mountpoint -q /sys/kernel/debug || mount -t debugfs none /sys/kernel/debug\n"
             "cat /sys/kernel/debug/dma-api/dump").stdout
+
+
+@contextlib.contextmanager
+def parameter(guest, name, value):
+    before = guest.run(f"cat {PARAMETERS}/{name}; echo {value} > {PARAMETERS}/{name}").stdout
+    yield
+    guest.run(f"echo {before.strip()} > {PARAMETERS}/{name}")
 
 
 def carries_traffic(guest):
@@ -136,8 +150,8 @@ def pinned_kib(guest, process):
     return int(guest.run(f"grep VmPin /proc/{process.pid}/status").stdout.split()[1])
 
 
-def finish_holder(guest, holder):
-    """It checks for itself that it was told, that its calls fail and that doorbells are inert."""
-    assert pinned_kib(guest, holder) == 0
-    guest.run(f"kill -CONT {holder.pid}")
-    holder.wait()
+def finish_holder(guest, holder, kept=False):
+    """It checks for itself that it was told, and that its calls fail or its new queues work."""
+    assert (pinned_kib(guest, holder) > 0) == kept
+    guest.run(f"{'lab-sm start;' * kept} kill -CONT {holder.pid}")
+    assert ("kept its context" if kept else "lost the device") in holder.wait().stdout

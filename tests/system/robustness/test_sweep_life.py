@@ -5,10 +5,12 @@ import re
 
 import pytest
 
+from helpers.cards import Card
+
 # Short queues, since all but the first pages of a ring take the same path.
 pytestmark = pytest.mark.lab(
     "--kernel debug --icount --no-sm --card {card} --param num_cq=256 "
-    "--param catas_poll_ms=1000 "
+    "--param catas_poll_ms=1000 --param recover_in_place=N "
     "--append 'kmemleak=on ib_core.send_queue_size=64 ib_core.recv_queue_size=64'")
 STEPS = ("probe", "recovery", "removal")
 
@@ -39,6 +41,21 @@ def test_allocations(guest, pytestconfig, step):
     # Stopping cannot fail.
     assert counts["tried" if step in ("removal", "teardown") else "failed"] > 10
     guest.run("lab-leaks", 600)
+
+
+@pytest.mark.full
+@pytest.mark.lab("--kernel debug --icount --no-sm --iommu --card {card} --card {card} "
+                 "--param num_cq=256 --param catas_poll_ms=1000 "
+                 "--append 'kmemleak=on ib_core.send_queue_size=64 ib_core.recv_queue_size=64'")
+@pytest.mark.parametrize("how", ["allocations", "commands", "deaths"])
+def test_reset_in_place(guest, how):
+    card = Card(guest)
+    counts = run_sweep(guest, f"modprobe kverbs; sweep_restore {how} 1 1")
+    # A death is worth another try. An object that cannot be installed is not.
+    assert counts["in_place"] > 5 and (counts["anew"] == 0) == (how == "deaths")
+    guest.run("rmmod ib_mthca")
+    card.assert_holds_nothing()
+    guest.run("lab-leaks; modprobe ib_mthca", 600)
 
 
 @pytest.mark.full

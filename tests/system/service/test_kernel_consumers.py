@@ -3,6 +3,7 @@
 
 import pytest
 
+from helpers.cards import parameter
 from parity.kernel_verbs import CASES, why_not_on_stock
 
 # A Tavor needs doorbells to finish commands, so they are dropped from the case's last one on.
@@ -47,14 +48,14 @@ def test_cq_overrun_names_the_module(guest):
 @pytest.mark.parametrize("case", [pytest.param("death", marks=pytest.mark.full),
                                   "death_with_mads_stuck"])
 @pytest.mark.parametrize("card", CARDS)
-def test_every_request_completes_once_when_the_card_dies(guest, card, case):
+def test_every_request_completes_once_when_the_device_goes(guest, card, case):
     if DEATHS[case]:
         guest.run(f"hcactl 0 fault {DEATHS[case]}")
     consumer = guest.start(command(case))
     guest.wait_for_console("kverbs: waiting for a removal")
-    guest.run("hcactl 0 fault catas")
-    assert consumer.wait().stdout == "ok\n"
-
-    guest.wait_for_console("Recovered as mthca0")
+    with parameter(guest, "recover_in_place", "N"):
+        guest.run("hcactl 0 fault catas")
+        assert consumer.wait().stdout == "ok\n"
+        guest.wait_for_console("Recovered as mthca0")
     guest.run("lab-sm start")
     check(guest, "rc")

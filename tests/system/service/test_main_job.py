@@ -61,7 +61,8 @@ def test_dead_card_refuses_work_and_unloads(guest):
     inject_and_see_report(guest)
     commands = guest.stats(0)["commands"]
     # Each of these would wait a minute for the firmware if it were still asked.
-    assert guest.run("cat /sys/class/infiniband/mthca0/ports/1/lid", 30, check=False).status
+    assert "DOWN" in guest.run("cat /sys/class/infiniband/mthca0/ports/1/state", 30).stdout
+    assert guest.run("ibv_rc_pingpong -d mthca0", 30, check=False).status
     guest.run("lab-sm stop; rmmod ib_mthca", 50)
     assert guest.stats(0)["commands"] == commands
     guest.run("modprobe ib_mthca; lab-sm start; lab-pingpong rc mthca0 mthca1 --events")
@@ -92,6 +93,7 @@ def test_load_cycles_leave_nothing_in_the_card(guest, cycles):
 
 def test_demo():
     demo = make("demo")
-    in_order = ("modprobe ib_mthca", "PORT_ACTIVE", "100 iters", "IBV_EVENT_DEVICE_FATAL",
-                "Catastrophic error detected: internal parity error", r"buf\[00\]: 05", "100 iters")
+    in_order = ("modprobe ib_mthca", "PORT_ACTIVE", "fault catas", r"\n[1-5]?\d of 64 MiB",
+                "Catastrophic error detected: internal parity error", r"buf\[00\]: 05",
+                "Reset in place", "64 of 64 MiB", "The copy is whole")
     assert re.search(".*".join(in_order), demo, re.DOTALL), demo
