@@ -172,7 +172,8 @@ def test_unmodified_program_gets_an_error(guest, card, iommu, program):
     guest.run("lab-await tcp 18515")
     before = hca.stats()["completions"]
     client = guest.start(f"exec {program} -d mthca0 localhost")
-    while hca.stats()["completions"] < before + 3:
+    # More than OpenSM and IPoIB account for, or the fault could precede the program's QP.
+    while hca.stats()["completions"] < before + 500:
         assert client.running, client.output
     hca.fault("catas")
     assert "poll CQ failed" in client.wait(check=False).output
