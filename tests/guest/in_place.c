@@ -165,6 +165,7 @@ static void lost_queues_can_only_be_stopped(void)
 
 static void queries_do_not_wait(void)
 {
+	const char *tools = "(ibv_devinfo -v && rdma link && rdma resource show qp) >/dev/null";
 	struct mad_port mads = mad_open(0);
 	struct mad info = mad_local_smp(&mads, UMAD_METHOD_GET, UMAD_SM_ATTR_PORT_INFO);
 	struct end sender, receiver;
@@ -172,6 +173,8 @@ static void queries_do_not_wait(void)
 	long packets;
 	uint16_t pkey;
 
+	/* The guest's clock races while it waits for its disk, so load them beforehand. */
+	CHECK_EQ(system(tools), 0);
 	link_open(&sender, &receiver, (struct link_options){});
 	exchange(&sender, 1, 64);
 	packets = read_number(PORT "counters/port_xmit_packets", "");
@@ -186,7 +189,7 @@ static void queries_do_not_wait(void)
 	CHECK(packets && read_number(PORT "counters/port_xmit_packets", "") == packets);
 	CHECK_EQ(mad_exchange(&mads, &info), 0);
 	CHECK_EQ(info.smp.data[PORT_INFO_STATE] & 0xf, IBV_PORT_DOWN);
-	CHECK_EQ(system("(ibv_devinfo -v && rdma link && rdma resource show qp) >/dev/null"), 0);
+	CHECK_EQ(system(tools), 0);
 
 	CHECK_EQ(query(&sender).qp_state, IBV_QPS_ERR);
 	move_to(&sender, IBV_QPS_RESET);

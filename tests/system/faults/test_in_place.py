@@ -100,7 +100,7 @@ def test_card_left_dead_looks_like_a_link_that_is_down(guest, iommu):
     with parameter(guest, "catas_reset_disable", 1):
         seen = guest.run(f"""hcactl 0 fault catas; sleep 2; lab-suspend; sleep 5; {carrier}
             rdma link; rdma resource show qp; cat /sys/class/infiniband/*/ports/1/counters/*
-            ibv_rc_pingpong -d mthca0 2>&1 || true""").stdout
+            timeout 30 ibv_rc_pingpong -d mthca0 2>&1 || true""").stdout
     assert seen.startswith("0\n") and "Couldn't register MR" in seen
     assert re.search("link mthca0/1 .*state DOWN", seen) and "link mthca1/1" in seen
     assert card.diagnose()["state"] == "dead"
