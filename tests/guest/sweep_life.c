@@ -135,7 +135,6 @@ static bool teardown(const struct sweep *sweep, int nth, int *refusals)
 /* From the reset on. A start that fails is tried again, so the card must come back by itself. */
 static bool recovery(const struct sweep *sweep, int nth, int *refusals)
 {
-	bool in_workers = !strcmp(sweep->name, "allocations");
 	struct holdings before;
 	uint64_t resets;
 	bool struck;
@@ -144,14 +143,7 @@ static bool recovery(const struct sweep *sweep, int nth, int *refusals)
 	before = holdings_read(0);
 	kill_and_await_reset();
 	resets = model_counter(0, "resets");
-	if (in_workers)
-		set_workers(nth);
-	else
-		sweep->arm(nth);
-
-	/* Time for three starts, but not for the heartbeat's first command. */
-	sleep(4);
-	struck = in_workers ? set_workers(0) : sweep->disarm();
+	struck = fail_during_restart(sweep, nth);
 	expect_return(&before);
 	*refusals += model_counter(0, "resets") > resets;
 	return struck;

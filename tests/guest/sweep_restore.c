@@ -68,7 +68,6 @@ static ino_t sysfs_folder(void)
 
 static enum outcome disturb_one_restore(const struct sweep *sweep, int nth)
 {
-	bool in_workers = !strcmp(sweep->name, "allocations");
 	uint64_t incarnation = device_incarnation(0);
 	ino_t folder = sysfs_folder();
 	struct end sender, receiver;
@@ -79,14 +78,7 @@ static enum outcome disturb_one_restore(const struct sweep *sweep, int nth)
 	consumer = start_consumer();
 	link_open(&sender, &receiver, (struct link_options){});
 	kill_and_await_reset();
-	if (in_workers)
-		set_workers(nth);
-	else
-		sweep->arm(nth);
-
-	/* Time for three starts, but not for the heartbeat's first command. */
-	sleep(4);
-	struck = in_workers ? set_workers(0) : sweep->disarm();
+	struck = fail_during_restart(sweep, nth);
 	device_await_return(0, incarnation);
 	bring_ports_up();
 

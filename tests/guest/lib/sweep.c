@@ -149,3 +149,17 @@ void kill_and_await_reset(void)
 		usleep(100000);
 	}
 }
+
+bool fail_during_restart(const struct sweep *sweep, int nth)
+{
+	bool in_workers = !strcmp(sweep->name, "allocations");
+
+	if (in_workers)
+		set_workers(nth);
+	else
+		sweep->arm(nth);
+
+	/* Time for three starts, but not for the heartbeat's first command. */
+	sleep(4);
+	return in_workers ? set_workers(0) : sweep->disarm();
+}

@@ -20,5 +20,7 @@ const struct sweep *sweep_named(const char *name);
 bool set_workers(int nth);
 /* Kills card 0, and returns early in the second that its reset takes. */
 void kill_and_await_reset(void);
+/* Fail the nth step of the start that follows that reset. Returns whether there was one. */
+bool fail_during_restart(const struct sweep *sweep, int nth);
 
 #endif
