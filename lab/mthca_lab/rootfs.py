@@ -10,8 +10,8 @@ from .kernels import read_list
 
 # Needed only by what the guest never runs: GPU plug-ins, services, maintainer scripts.
 LEFT_OUT = ("libamdhip64-5", "libhsa-runtime64-1", "libhwloc-plugins", "openssh-client",
-            "udev", "systemd", "init-system-helpers", "adduser", "debconf", "dpkg", "perl",
-            "perl-base")
+            "systemd", "init-system-helpers", "initramfs-tools", "adduser", "debconf", "ucf",
+            "dpkg", "perl", "perl-base")
 # What maintainer scripts would have made.
 LINKS = {
     "usr/bin/awk": "mawk",
@@ -19,6 +19,8 @@ LINKS = {
     "usr/bin/mpirun": "mpirun.openmpi",
     "etc/mtab": "/proc/self/mounts",
 }
+# Programs that give up root for these.
+USERS = ("tcpdump", "_rpc", "statd")
 # The ibportstate of rdma-core 56 will not open a disabled port, and so cannot enable one.
 FROM_BOOKWORM = ("usr/sbin/ibportstate",)
 PYVERBS_TESTS = "usr/share/pyverbs/tests"
@@ -51,6 +53,14 @@ def _replace_from_bookworm(root: Path, scratch: Path) -> None:
     shutil.rmtree(scratch)
 
 
+def _write_accounts(root: Path) -> None:
+    for name in ("passwd", "group"):
+        shutil.copy(root / f"usr/share/base-passwd/{name}.master", root / "etc" / name)
+    with (root / "etc/passwd").open("a") as passwd:
+        for uid, user in enumerate(USERS, 100):
+            print(f"{user}:*:{uid}:65534::/nonexistent:/usr/sbin/nologin", file=passwd)
+
+
 def _assemble(packages: list[str], folder: Path) -> None:
     host.need_packages("erofs-utils")
     root = folder / "root"
@@ -60,8 +70,7 @@ def _assemble(packages: list[str], folder: Path) -> None:
     _replace_from_bookworm(root, folder / "bookworm")
     for name, target in LINKS.items():
         (root / name).symlink_to(target)
-    for name in ("passwd", "group"):
-        shutil.copy(root / f"usr/share/base-passwd/{name}.master", root / "etc" / name)
+    _write_accounts(root)
     # Every verbs program would otherwise load each provider to find ours.
     for provider in (root / "etc/libibverbs.d").iterdir():
         if provider.name != "mthca.driver":
@@ -81,5 +90,5 @@ def make_image(tree: Path, image: Path) -> None:
 
 def build() -> Path:
     packages = read_list("guest-packages.txt")
-    key = cache.key_of(packages, LEFT_OUT, LINKS, FROM_BOOKWORM, PYVERBS_TESTS, UNREAD)
+    key = cache.key_of(packages, LEFT_OUT, LINKS, USERS, FROM_BOOKWORM, PYVERBS_TESTS, UNREAD)
     return cache.product("root", key, lambda folder: _assemble(packages, folder)) / "root.erofs"
