@@ -75,6 +75,24 @@ static void damage_memory(Actor *actor)
     damage(actor, place, below(actor, 2) ? 64 : 512);
 }
 
+/* A QP's own region, so that its next WQE meets the card's cache. */
+static void remap_region(Actor *actor)
+{
+    Node *node = actor->node;
+    uint8_t index = actor->qp->key >> (node->mem_free ? 8 : 0);
+    uint8_t *entry = table_memory(node, MPT_TABLE + 64 * index);
+
+    entry[0] = below(actor, 2) ? 0xf0 : 0;
+    entry[0x08] = 0x55 + below(actor, 2);
+    put32(entry + 0x20, get32(entry + 0x08));
+    if (rarely(actor)) {
+        damage(actor, entry, 64);
+    }
+    if (below(actor, 2)) {
+        tell(actor, SYNC_TPT, 0, 0, 0);
+    }
+}
+
 /* Near the one that the QP waits for. */
 static uint32_t likely_psn(Actor *actor, const IhPacket *packet)
 {
@@ -112,8 +130,10 @@ static void receive_packet(Actor *actor)
     if (packet.service == IH_UD) {
         packet.operation = IH_SEND_ONLY + below(actor, 2);
     } else {
+        unsigned known = rarely(actor) ? IH_OPERATION_COUNT : IH_FETCH_ADD + 1;
+
         packet.operation =
-            below(actor, 4) ? below(actor, IH_OPERATION_COUNT) : IH_ACKNOWLEDGE;
+            below(actor, 4) ? below(actor, known) : IH_ACKNOWLEDGE;
         packet.psn = likely_psn(actor, &packet);
     }
     packet.syndrome = ONE_OF(actor, syndromes);
@@ -201,7 +221,8 @@ static void control(Actor *actor)
         "fault srq-error", "fault event type=3", "fault storm ms=1",
         "fault storm ms=1 type=1", "fault drop-msix", "fault drop-interrupts",
         "fault drop-doorbells", "fault aer", "fault remove", "fault lie",
-        "fault changed what=limits",
+        "fault changed what=limits", "fault send-invalidate count=all",
+        "fault late us=200 count=all",
     };
     static const char *const triggers[] = {
         "", "", "", " after=2", " delay=1", " resets=1", " at=2RST_QP",
@@ -250,6 +271,7 @@ static void act(Actor *actor)
         send_other_command, modify_qp, remake_qp, remake_qp, make_second_eq,
         ask_agent, ring_doorbell, ring_doorbell,
         damage_memory, disturb_cable, touch_register, control, restart_card,
+        remap_region,
     };
     static const uint8_t kinds[] = {
         QP_RC, QP_RC, QP_UC, QP_UD, QP_UD, QP_SHARED, QP_SMI, QP_GSI,

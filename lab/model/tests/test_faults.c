@@ -25,6 +25,7 @@ static void test_bad_command_lines(Rig *rig)
         { "fault catas type=256", "type must be a number from 0 to 255*" },
         { "fault hang at=LUNCH", "at does not know the name 'LUNCH'" },
         { "fault event type=1 count=all", "count does not know the name *" },
+        { "fault late us=0", "us must be a number from 1 to 1000000*" },
         { "fault event", "event needs type=NUMBER" },
         { "fault changed", "changed needs what=firmware, guid or limits" },
         { "fault changed what=hat", "what does not know the name 'hat'" },
@@ -197,6 +198,80 @@ static void test_late_reply(Rig *rig)
     rig_run(rig, 2 * MILLISECOND);
     expect_event(node, 0x0a, 1);
     g_assert_cmphex(get32(node->out + 0x38), ==, 16);
+}
+
+static void test_late_by_microseconds(Rig *rig)
+{
+    Node *node = &rig->a;
+
+    bring_up(node);
+    node_control(node, "fault late us=200 at=SYNC_TPT count=all");
+    for (unsigned token = 1; token <= 3; token++) {
+        post_command(node, SYNC_TPT, 0, 0, 0, token);
+        rig_run(rig, 200 * MICROSECOND);
+        g_assert_null(next_event(node));
+        rig_run(rig, MICROSECOND);
+        expect_event(node, 0x0a, token);
+        expect_ok(command(node, QUERY_FW, 0));
+    }
+}
+
+static void send_with_invalidate(Rig *rig, uint32_t length)
+{
+    uint32_t landed = (length - 1) / MTU * MTU; /* in the earlier packets */
+    g_autofree char *line = NULL;
+    uint32_t key;
+    Qp a, b;
+
+    connect_pair(rig, RC, &a, &b);
+    key = register_pages(b.node, 0, 8, 12, &(uint64_t) { 0x500000 }, 1);
+    line = g_strdup_printf("fault send-invalidate key=%#x", key);
+    node_control(a.node, line);
+    memset(a.node->ram + 0x700000, 1, length);
+    post_send(&a, (Request) { WRITE, 0x700000, 8, .rkey = key });
+    expect_completion(&a, 0);
+
+    post_receive(&b, 0x600000, length);
+    rig->drop_mask = BIT(rig->packets); /* the retry must invalidate too */
+    post_send(&a, (Request) { .opcode = SEND, 0x700000, length });
+    rig_run(rig, 10 * MILLISECOND);
+    expect_completion(&a, 0x12);
+    expect_event(b.node, 0x10, b.number);
+    expect_completion(&b, 0x05);
+    g_assert_cmpuint(qp_state(&b), ==, 6);
+    g_assert_null(memchr(b.node->ram + 0x600000 + landed, 1, MTU));
+
+    a = create_qp(&rig->a, RC, 0x408);
+    b = create_qp(&rig->b, RC, 0x409);
+    connect_qp(&a, b.number, 7);
+    connect_qp(&b, a.number, 7);
+    post_send(&a, (Request) { WRITE, 0x700000, 8, .rkey = key });
+    expect_completion(&a, 0);
+    post_receive(&b, 0x600000, length);
+    post_send(&a, (Request) { .opcode = SEND, 0x700000, length });
+    expect_completion(&a, 0);
+}
+
+static void test_send_only_with_invalidate(Rig *rig)
+{
+    send_with_invalidate(rig, 8);
+}
+
+static void test_send_last_with_invalidate(Rig *rig)
+{
+    send_with_invalidate(rig, MTU + 8);
+}
+
+static void test_reserved_opcode(Rig *rig)
+{
+    Qp a, b;
+
+    connect_pair(rig, RC, &a, &b);
+    inject_packet(b.node, (IhPacket) {
+        .service = IH_RC, .operation = 0x1f, .dest_qp = b.number,
+        .psn = FIRST_PSN,
+    });
+    expect_event(b.node, 0x10, b.number);
 }
 
 static void test_gone(Rig *rig)
@@ -488,6 +563,10 @@ void add_fault_tests(void)
     rig_add_test("/faults/persistence", test_persistence);
     rig_add_test("/faults/named-command", test_named_command);
     rig_add_test("/faults/late-reply", test_late_reply);
+    rig_add_test("/faults/late-us", test_late_by_microseconds);
+    rig_add_test("/faults/invalidate-only", test_send_only_with_invalidate);
+    rig_add_test("/faults/invalidate-last", test_send_last_with_invalidate);
+    rig_add_test("/faults/reserved-opcode", test_reserved_opcode);
     rig_add_test("/faults/gone", test_gone);
     rig_add_test("/faults/resets-that-fail", test_resets_that_fail);
     rig_add_test_for("/faults/start", "tavor", test_failures_to_start);

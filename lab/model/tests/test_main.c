@@ -56,6 +56,7 @@ int main(int argc, char **argv)
     add_packet_tests();
     add_command_tests();
     add_memory_tests();
+    add_remap_tests();
     add_queue_tests();
     add_management_tests();
     add_transport_tests();

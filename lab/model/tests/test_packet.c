@@ -33,6 +33,22 @@ static void test_layout(void)
     g_assert_cmpmem(frame, len, write_frame, sizeof(write_frame));
 }
 
+static void test_ieth(void)
+{
+    uint8_t frame[IH_MAX_FRAME];
+    IhPacket packet = write_packet;
+    size_t len;
+
+    packet.operation = IH_SEND_ONLY_INVALIDATE;
+    len = ih_packet_encode(&packet, frame);
+    g_assert_cmphex(frame[8], ==, 0x17);
+    g_assert_cmpmem(frame + 20, 9, "\xa1\xa2\xa3\xa4hello", 9);
+    frame[8] = 0x16;
+    g_assert_true(ih_packet_decode(&packet, frame, len));
+    g_assert_cmphex(packet.rkey, ==, 0xa1a2a3a4);
+    g_assert_cmpuint(packet.length, ==, 5);
+}
+
 static void test_truncation(void)
 {
     /* Short of its headers, even with a length field that agrees. */
@@ -87,6 +103,7 @@ static void test_crcs(void)
 void add_packet_tests(void)
 {
     g_test_add_func("/packet/layout", test_layout);
+    g_test_add_func("/packet/ieth", test_ieth);
     g_test_add_func("/packet/truncation", test_truncation);
     g_test_add_func("/packet/crcs", test_crcs);
 }

@@ -300,7 +300,9 @@ void ih_fault_on_command(IhCard *card, IhCommand *cmd)
     }
     if (concerns(card, IH_FAULT_LATE, cmd) &&
         ih_fault_use(card, IH_FAULT_LATE)) {
-        cmd->due += card->faults[IH_FAULT_LATE].options.ms * IH_MILLISECOND;
+        const IhFaultOptions *late = &card->faults[IH_FAULT_LATE].options;
+
+        cmd->due += late->ms * IH_MILLISECOND + late->us * IH_MICROSECOND;
     }
     if (concerns(card, IH_FAULT_STATUS, cmd) &&
         ih_fault_use(card, IH_FAULT_STATUS)) {

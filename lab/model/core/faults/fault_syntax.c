@@ -5,6 +5,8 @@
 #include "faults.h"
 
 #define MAX_MS 3600000
+#define MAX_US 1000000
+#define DEFAULT_LATE_MS 70000
 #define MAX_COUNT 1000000
 
 #define TRIGGER_OPTIONS "at after delay resets"
@@ -19,7 +21,7 @@ static const struct {
     [IH_FAULT_HANG] = { "hang", "", "" },
     [IH_FAULT_GONE] = { "gone", "reads", "" },
     [IH_FAULT_GO_STUCK] = { "go-stuck", "", "" },
-    [IH_FAULT_LATE] = { "late", "ms count", "ms=70000" },
+    [IH_FAULT_LATE] = { "late", "ms us count", "" },
     [IH_FAULT_STATUS] = { "status", "status count", "status=1" },
     [IH_FAULT_RESET_FAILS] = { "reset-fails", "ms", "ms=15000" },
     [IH_FAULT_RESET_IGNORED] = { "reset-ignored", "", "" },
@@ -41,6 +43,7 @@ static const struct {
                        "only type attribute percent seed count word value mask",
                        "percent=100 seed=1 count=all mask=0xffffffff" },
     [IH_FAULT_CHANGED] = { "changed", "what", "resets=all" },
+    [IH_FAULT_SEND_INVALIDATE] = { "send-invalidate", "count key", "" },
 };
 
 static const struct {
@@ -69,6 +72,7 @@ static const struct {
     OPTION("reads", reads, 1, MAX_COUNT),
     OPTION("count", count, 1, MAX_COUNT),
     OPTION("ms", ms, 1, MAX_MS),
+    OPTION("us", us, 1, MAX_US),
     OPTION("status", status, 1, 0xff),
     OPTION("syndrome", syndrome, 0, 0xf),
     OPTION("eq", eq, 0, IH_MAX_EQS - 1),
@@ -83,6 +87,7 @@ static const struct {
     OPTION("mask", mask, 1, UINT32_MAX),
     OPTION("attribute", attribute, 1, UINT16_MAX),
     OPTION("what", what, IH_CHANGE_FIRMWARE, IH_CHANGE_LIMITS),
+    OPTION("key", key, 0, UINT32_MAX),
 #undef OPTION
 };
 
@@ -95,6 +100,7 @@ static const struct {
     { IH_FAULT_COUNT, "resets=all", IH_ALL },
     { IH_FAULT_LATE, "count=all", IH_ALL },
     { IH_FAULT_STATUS, "count=all", IH_ALL },
+    { IH_FAULT_SEND_INVALIDATE, "count=all", IH_ALL },
     { IH_FAULT_LIE, "count=all", IH_ALL },
     { IH_FAULT_LIE, "only=events", IH_LIE_EVENTS },
     { IH_FAULT_LIE, "only=completions", IH_LIE_COMPLETIONS },
@@ -211,6 +217,9 @@ bool ih_fault_parse(char **words, IhFaultKind *kind, IhFaultOptions *options,
     if (!parse_options(*kind, defaults, options, error) ||
         !parse_options(*kind, words + 1, options, error)) {
         return false;
+    }
+    if (*kind == IH_FAULT_LATE && !options->ms && !options->us) {
+        options->ms = DEFAULT_LATE_MS;
     }
     if (*kind == IH_FAULT_EVENT && options->type == IH_UNSET) {
         return ih_fail(error, "event needs type=NUMBER");

@@ -283,7 +283,7 @@ unsigned ih_drop_objects(IhCard *card)
 
 IhStatus ih_cmd_close_hca(IhCard *card, IhCommand *cmd G_GNUC_UNUSED)
 {
-    ih_mr_touch_kept(card);
+    ih_mr_close(card);
     card->stats.leaked_objects += ih_drop_objects(card);
     ih_ports_reset(card);
     memset(&card->hca, 0, sizeof(card->hca));

@@ -4,6 +4,7 @@
 #include "../events/events.h"
 #include "../faults/faults.h"
 #include "../firmware/firmware.h"
+#include "../memory/memory.h"
 #include "host.h"
 
 enum {
@@ -149,6 +150,9 @@ static bool post(IhCard *card, const uint32_t *words)
     }
     if (!may_queue(card, &cmd)) {
         return true;
+    }
+    if (cmd.opcode == IH_OP_SYNC_TPT) {
+        ih_mr_sync_posted(card, &cmd);
     }
     if (cmd.due == now) {
         complete(card, &cmd);

@@ -54,12 +54,15 @@ static const char *state_name(const IhCard *card)
 
 static void print_objects(IhCard *card, GString *out)
 {
+    uint64_t regions, translations;
+
+    ih_mr_count(card, &regions, &translations);
     print(out, "live_eqs", ih_eq_count(card));
     print(out, "live_cqs", g_hash_table_size(card->cqs));
     print(out, "live_qps", g_hash_table_size(card->qps));
     print(out, "live_srqs", g_hash_table_size(card->srqs));
-    print(out, "live_mrs", g_hash_table_size(card->mrs));
-    print(out, "live_mtt_entries", ih_mr_count_translations(card));
+    print(out, "live_mrs", regions);
+    print(out, "live_mtt_entries", translations);
     print(out, "live_groups", ih_multicast_count(card));
     print(out, "live_icm_pages", g_hash_table_size(card->memory.icm));
     print(out, "live_aux_pages", card->memory.aux.pages);

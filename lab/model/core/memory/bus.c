@@ -44,6 +44,18 @@ bool ih_bus_access(IhCard *card, uint64_t addr, void *buf, size_t len,
     return true;
 }
 
+bool ih_bus_peek(IhCard *card, uint64_t addr, void *buf, size_t len)
+{
+    const IhMemory *memory = &card->memory;
+
+    if (range_within(addr, len, memory->ddr_start, memory->ddr_size)) {
+        copy(card->ddr + (addr - memory->ddr_start), buf, len, IH_READ);
+        return true;
+    }
+    return !card->dead && card->host->is_bus_master(card->opaque) &&
+           card->host->dma(card->opaque, addr, buf, len, false);
+}
+
 void ih_bus_touch(IhCard *card, uint64_t addr)
 {
     uint8_t word[4];

@@ -85,6 +85,18 @@ void ih_icm_release(IhCard *card, uint64_t addr, uint64_t len)
     count_holder(card, addr, len, false);
 }
 
+bool ih_icm_is_held(IhCard *card, uint64_t addr, uint32_t pages)
+{
+    for (uint64_t n = 0; n < MIN(pages, MAX_MAPPED_PAGES); n++) {
+        const IhIcmPage *page = find_page(card, addr + (n << IH_PAGE_SHIFT));
+
+        if (page && page->holders) {
+            return true;
+        }
+    }
+    return false;
+}
+
 static bool page_in_table(const IhCard *card, uint64_t addr, IhTableId id)
 {
     const IhTable *table = &card->hca.tables[id];
@@ -374,7 +386,7 @@ static bool backs_firmware_entries(const IhCard *card, uint64_t addr)
     return false;
 }
 
-IhStatus ih_cmd_unmap_icm(IhCard *card, IhCommand *cmd)
+IhStatus ih_icm_unmap(IhCard *card, IhCommand *cmd)
 {
     unsigned absent = 0, in_use = 0;
 

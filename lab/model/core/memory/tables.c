@@ -34,6 +34,12 @@ bool ih_table_access(IhCard *card, uint64_t addr, void *buf, size_t len,
     return true;
 }
 
+bool ih_table_peek(IhCard *card, uint64_t addr, void *buf, size_t len)
+{
+    return (!ih_mem_free(card) || ih_icm_translate(card, addr, &addr)) &&
+           ih_bus_peek(card, addr, buf, len);
+}
+
 const char *ih_table_name(IhTableId id)
 {
     static const char *const names[IH_TABLE_COUNT] = {

@@ -14,6 +14,7 @@
 #include "fault.h"
 #include "../infinihost.h"
 #include "memory.h"
+#include "mr.h"
 #include "port.h"
 
 #define IH_MICROSECOND INT64_C(1000)
@@ -126,6 +127,7 @@ struct IhCard {
 
     /* Objects that the card owns, by table index. */
     GHashTable *mrs, *cqs, *srqs, *qps;
+    IhMrCache mr_cache;
     GSList *kept_mrs; /* those that firmware has refused to give back */
     GHashTable *rdb_entries; /* those that a QP has claimed */
     GHashTable *group_chains; /* bucket -> number of groups */

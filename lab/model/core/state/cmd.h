@@ -40,6 +40,7 @@ enum {
     IH_OP_SQD2RTS = 0x20,
     IH_OP_2RST = 0x21,
     IH_OP_INIT2INIT = 0x2d,
+    IH_OP_SYNC_TPT = 0x2f,
     IH_OP_DIAG_RPRT = 0x30,
     IH_OP_NOP = 0x31,
     IH_OP_SQD2SQD = 0x38,
@@ -58,6 +59,7 @@ typedef struct IhCommand {
     bool bus_master; /* when it was posted */
     int64_t due;
     uint8_t forced_status;
+    uint64_t sync_number; /* of a SYNC_TPT */
 
     /* For the handler: the mailboxes, and the immediate result. */
     const uint8_t *in;

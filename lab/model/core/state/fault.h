@@ -30,6 +30,7 @@ typedef enum IhFaultKind {
     IH_FAULT_REMOVE,
     IH_FAULT_LIE,
     IH_FAULT_CHANGED,
+    IH_FAULT_SEND_INVALIDATE,
     IH_FAULT_COUNT,
 } IhFaultKind;
 
@@ -55,10 +56,10 @@ typedef struct IhFaultOptions {
     uint32_t resets; /* how many it survives */
     uint32_t type, subtype, data[IH_EVENT_WORDS];
     uint32_t signal, answers, fatal, overflow;
-    uint32_t reads, count, ms, status, syndrome;
+    uint32_t reads, count, ms, us, status, syndrome;
     uint32_t eq, object, vector;
     uint32_t only, percent, seed, word, value, mask, attribute;
-    uint32_t what;
+    uint32_t what, key;
     bool has_value;
 } IhFaultOptions;
 

@@ -60,6 +60,7 @@ typedef struct IhWqe {
     uint32_t pd;
     IhSyndrome syndrome; /* what it will complete with */
     bool signalled, solicited;
+    bool invalidates; /* @rkey, as only a newer card could */
 
     IhSegment *segments;
     unsigned segment_count;

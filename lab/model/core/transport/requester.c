@@ -112,6 +112,16 @@ static bool may_start(IhQp *qp, const IhWqeRef *ref)
            !(ih_wqe_awaits_data(ref) && reads >= qp->attr.max_reads);
 }
 
+/* Decided once for each message, so that its retries agree. */
+static void play_newer_card(IhCard *card, const IhQp *qp, IhWqe *wqe)
+{
+    if (qp->attr.service == IH_RC && wqe->ref.opcode == IH_WQE_SEND &&
+        ih_fault_use(card, IH_FAULT_SEND_INVALIDATE)) {
+        wqe->invalidates = true;
+        wqe->rkey = card->faults[IH_FAULT_SEND_INVALIDATE].options.key;
+    }
+}
+
 static bool start_next(IhCard *card, IhQp *qp)
 {
     IhRequester *requester = &qp->requester;
@@ -127,6 +137,7 @@ static bool start_next(IhCard *card, IhQp *qp)
     wqe->first_psn = requester->next_psn;
     if (!wqe->syndrome && wqe->ref.opcode != IH_WQE_NOP) {
         wqe->packets = ih_packets_for(wqe->length, qp->attr.mtu);
+        play_newer_card(card, qp, wqe);
     }
     requester->next_psn = ih_psn_add(wqe->first_psn, wqe->packets);
     requester->reads += ih_wqe_awaits_data(&wqe->ref);
@@ -180,6 +191,10 @@ static uint32_t send_packet(IhCard *card, IhQp *qp, const IhWqe *wqe,
         return wqe->packets - index;
     }
     packet.operation = data_operation(&wqe->ref, !index, last);
+    if (last && wqe->invalidates) {
+        packet.operation = index ? IH_SEND_LAST_INVALIDATE
+                                 : IH_SEND_ONLY_INVALIDATE;
+    }
     packet.length = MIN(qp->attr.mtu, wqe->length - offset);
     packet.solicited = last && wqe->solicited &&
                        wqe->ref.opcode != IH_WQE_WRITE;

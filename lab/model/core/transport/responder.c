@@ -415,7 +415,8 @@ void ih_responder_receive(IhCard *card, IhQp *qp, const IhPacket *packet)
     if (qp->responder.doomed || !follow_sequence(card, qp, packet, traits)) {
         return;
     }
-    if (qp->responder.message != (traits & IH_STARTS ? 0 : kind) ||
+    if (packet->operation > IH_FETCH_ADD ||
+        qp->responder.message != (traits & IH_STARTS ? 0 : kind) ||
         packet->length > qp->attr.mtu ||
         (!(traits & IH_ENDS) && packet->length != qp->attr.mtu)) {
         refuse(card, qp, packet, IH_AETH_INVALID_REQUEST, 0);

@@ -43,6 +43,8 @@ static const uint16_t operation_traits[IH_OPERATION_COUNT] = {
         IH_IS_RESPONSE | ONLY | IH_HAS_AETH | IH_HAS_ORIGINAL,
     [IH_COMPARE_SWAP] = ONLY | IH_HAS_ATOMIC,
     [IH_FETCH_ADD] = ONLY | IH_HAS_ATOMIC,
+    [IH_SEND_LAST_INVALIDATE] = IH_IS_SEND | IH_ENDS | IH_HAS_IETH,
+    [IH_SEND_ONLY_INVALIDATE] = IH_IS_SEND | ONLY | IH_HAS_IETH,
 };
 
 unsigned ih_packet_traits(const IhPacket *packet)
@@ -54,7 +56,7 @@ static bool opcode_exists(IhService service, IhOperation operation)
 {
     switch (service) {
     case IH_RC:
-        return operation < IH_OPERATION_COUNT;
+        return true; /* the responder answers a reserved one with a NAK */
     case IH_UC:
         return operation < IH_READ_REQUEST;
     case IH_UD:
@@ -72,7 +74,7 @@ static size_t extension_size(const IhPacket *packet)
            (traits & IH_HAS_RETH ? RETH_SIZE : 0) +
            (traits & IH_HAS_ATOMIC ? ATOMIC_ETH_SIZE : 0) +
            (traits & IH_HAS_AETH ? 4 : 0) + (traits & IH_HAS_ORIGINAL ? 8 : 0) +
-           (traits & IH_HAS_IMMEDIATE ? 4 : 0);
+           (traits & (IH_HAS_IMMEDIATE | IH_HAS_IETH) ? 4 : 0);
 }
 
 static void encode_extensions(const IhPacket *packet, uint8_t *p)
@@ -93,6 +95,9 @@ static void encode_extensions(const IhPacket *packet, uint8_t *p)
     if (traits & IH_HAS_ATOMIC) {
         put64(p + 12, packet->swap_add);
         put64(p + 20, packet->compare);
+    }
+    if (traits & IH_HAS_IETH) {
+        put32(p, packet->rkey);
     }
     if (traits & IH_HAS_AETH) {
         put32(p, (uint32_t)packet->syndrome << 24 | packet->msn);
@@ -123,6 +128,9 @@ static void decode_extensions(IhPacket *packet, const uint8_t *p)
     if (traits & IH_HAS_ATOMIC) {
         packet->swap_add = get64(p + 12);
         packet->compare = get64(p + 20);
+    }
+    if (traits & IH_HAS_IETH) {
+        packet->rkey = get32(p);
     }
     if (traits & IH_HAS_AETH) {
         packet->syndrome = p[0];

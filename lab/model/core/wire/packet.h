@@ -51,7 +51,10 @@ typedef enum IhOperation {
     IH_ATOMIC_ACKNOWLEDGE,
     IH_COMPARE_SWAP,
     IH_FETCH_ADD,
-    IH_OPERATION_COUNT,
+    /* These came after InfiniHost. The values left over are reserved. */
+    IH_SEND_LAST_INVALIDATE = 0x16,
+    IH_SEND_ONLY_INVALIDATE,
+    IH_OPERATION_COUNT = 0x20,
 } IhOperation;
 
 /* What an operation is, and which headers it has. */
@@ -66,6 +69,7 @@ enum {
     IH_HAS_AETH = 1 << 7,
     IH_HAS_ATOMIC = 1 << 8,
     IH_HAS_ORIGINAL = 1 << 9,
+    IH_HAS_IETH = 1 << 10,
 };
 
 /* AETH syndromes. */
