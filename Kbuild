@@ -48,7 +48,7 @@ ib_mthca-y += $(addprefix verbs/, \
 ib_mthca-y += mthca_qp.o mthca_cq.o
 ib_mthca-y += $(addprefix datapath/, \
 	rewind.o user_cq.o post_send.o post_recv.o special_qp.o poll_cq.o error_cqe.o flush.o \
-	cq_ring.o work_queue.o)
+	cq_ring.o work_queue.o report.o)
 ib_mthca-y += $(addprefix port/, \
 	mad.o offline_agent.o perf_counters.o link.o traps.o port.o attributes.o path.o)
 ib_mthca-y += mthca_eq.o events/async.o events/overrun.o
@@ -56,8 +56,9 @@ ib_mthca-y += $(addprefix memory/, \
 	mmap.o mr.o ring.o mpt.o doorbell.o object_table.o icm.o profile.o quarantine.o)
 ib_mthca-y += $(addprefix firmware/, query.o commands.o)
 ib_mthca-y += mthca_cmd.o
-ib_mthca-y += $(addprefix base/, online.o fatal.o reset.o trace.o names.o params.o cpus.o)
+ib_mthca-y += base/online.o base/refusal.o
+ib_mthca-y += $(addprefix base/, fatal.o reset.o trace.o names.o params.o cpus.o)
 
 ib_mthca-$(CONFIG_INFINIBAND_MTHCA_KUNIT_TEST) += $(addprefix tests/kunit/, \
 	fake.o profile_test.o fault_test.o event_test.o layout_test.o post_test.o \
-	completion_test.o mcast_test.o quarantine_test.o destroy_test.o)
+	completion_test.o mcast_test.o quarantine_test.o destroy_test.o refusal_test.o)

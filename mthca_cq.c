@@ -11,10 +11,11 @@
 #include "verbs/verbs.h"
 
 /* A ring holds one entry less than its size. */
-static int mthca_cq_ring_mask(const struct mthca_dev *dev, unsigned int entries)
+static int mthca_cq_ring_mask(const struct mthca_dev *dev, const char *object, unsigned int entries)
 {
 	if (entries < 1 || entries > dev->limits.cq_depth)
-		return -EINVAL;
+		return mthca_refuse(dev, -EINVAL, "%s: cqe is %u, not 1 to %u", object, entries,
+				    dev->limits.cq_depth);
 	return roundup_pow_of_two(entries + 1) - 1;
 }
 
@@ -44,7 +45,7 @@ static int mthca_cq_user_memory(struct mthca_dev *dev, struct mthca_cq *cq, stru
 
 	err = ib_copy_validate_udata_in(udata, request, set_db_index);
 	if (err)
-		return err;
+		return mthca_refuse_request(dev, err, "new CQ", udata, sizeof(request));
 
 	cq->user_ring = mthca_mr_get_ring(dev, context, request.lkey, request.pdn);
 	if (!cq->user_ring)
@@ -55,8 +56,11 @@ static int mthca_cq_user_memory(struct mthca_dev *dev, struct mthca_cq *cq, stru
 	if (!err)
 		err = mthca_db_pin_user(dev, &cq->arm_db, &context->uar, request.arm_db_index,
 					request.arm_db_page);
-	if (!err)
+	if (!err) {
 		err = ib_respond_udata(udata, resp);
+		if (err)
+			mthca_refuse_reply(dev, err, "new CQ", udata);
+	}
 	if (!err)
 		err = mthca_map_doorbells_again(context, &cq->epoch);
 	if (err)
@@ -151,10 +155,7 @@ static void mthca_cq_init(struct mthca_cq *cq, u32 mask, bool user)
 	INIT_LIST_HEAD(&cq->backlog);
 	INIT_LIST_HEAD(&cq->flush_entry);
 	cq->notifier.ibcq = &cq->ibcq;
-	if (user) {
-		cq->owner_pid = task_tgid_nr(current);
-		get_task_comm(cq->owner_comm, current);
-	}
+	mthca_owner_init(&cq->owner, &cq->ibcq.res, user);
 }
 
 /* The part of creating that takes the card. If it fails, the CQ's memory is freed. */
@@ -168,7 +169,7 @@ static int mthca_cq_add(struct mthca_dev *dev, struct mthca_cq *cq, unsigned int
 			return err;
 	} else if (!mthca_is_installed(dev, cq->epoch)) {
 		/* A reset has taken the process's doorbells away again. */
-		err = -EIO;
+		err = mthca_refuse_died(dev, "new CQ");
 		goto free_memory;
 	}
 
@@ -196,13 +197,15 @@ int mthca_create_cq(struct ib_cq *ibcq, const struct ib_cq_init_attr *attr,
 {
 	struct ib_udata *udata = attrs ? &attrs->driver_udata : NULL;
 	struct mthca_dev *dev = to_mthca(ibcq->device);
-	int mask = mthca_cq_ring_mask(dev, attr->cqe);
 	struct mthca_cq *cq = to_mthca_cq(ibcq);
 	struct mthca_verb verb;
-	int err;
+	int mask, err;
 
 	if (attr->flags)
-		return -EOPNOTSUPP;
+		return mthca_refuse(dev, -EOPNOTSUPP,
+				    "new CQ: flags are 0x%x, but the card takes none",
+				    attr->flags);
+	mask = mthca_cq_ring_mask(dev, "new CQ", attr->cqe);
 	if (mask < 0)
 		return mask;
 	mthca_cq_init(cq, mask, udata);
@@ -293,7 +296,7 @@ int mthca_cq_attach(struct mthca_cq *cq, struct mthca_qp *qp)
 
 	err = xa_err(xa_store_irq(&cq->qps, mthca_cq_key(cq, qp), qp, GFP_KERNEL));
 	if (err)
-		return err;
+		return mthca_refuse_no_memory(to_mthca(cq->ibcq.device), "new QP");
 
 	scoped_guard(spinlock_irq, &cq->lock)
 		crowded = 2 * ++cq->num_qps > cq->qp_cache_mask + 1;
@@ -329,8 +332,13 @@ static int mthca_cq_switch(struct mthca_dev *dev, struct mthca_cq *cq, u32 mask,
 		.in_len = sizeof(cqc),
 		.usual_status = MTHCA_STATUS_BAD_SIZE,
 	};
+	int err = mthca_cmd_run(dev, &cmd);
 
-	return mthca_cmd_run(dev, &cmd);
+	if (cmd.status == MTHCA_STATUS_BAD_SIZE)
+		return mthca_refuse(dev, err,
+				    "CQ %06x: it holds more completions than its new size of %u",
+				    cq->cqn, mask);
+	return err ? mthca_fw_refuse(dev, &cmd, err) : 0;
 }
 
 /* The process moves the entries itself. */
@@ -385,7 +393,7 @@ static int mthca_resize_ring(struct mthca_dev *dev, struct mthca_cq *cq, u32 mas
 
 	guard(mutex)(&cq->resize_mutex);
 	if (!mthca_is_installed(dev, cq->epoch))
-		return -EIO;
+		return mthca_refuse(dev, -EIO, "CQ %06x: it was lost in a reset", cq->cqn);
 	if (mask == cq->ring.mask)
 		return 0;
 
@@ -400,7 +408,7 @@ static int mthca_resize_ring(struct mthca_dev *dev, struct mthca_cq *cq, u32 mas
 int mthca_resize_cq(struct ib_cq *ibcq, unsigned int entries, struct ib_udata *udata)
 {
 	struct mthca_dev *dev = to_mthca(ibcq->device);
-	int mask = mthca_cq_ring_mask(dev, entries);
+	int mask = mthca_cq_ring_mask(dev, "resized CQ", entries);
 	struct mthca_resize_cq request = {};
 	struct mthca_verb verb;
 	int err;
@@ -408,8 +416,9 @@ int mthca_resize_cq(struct ib_cq *ibcq, unsigned int entries, struct ib_udata *u
 	if (mask < 0)
 		return mask;
 	err = udata ? ib_copy_validate_udata_in(udata, request, reserved) : 0;
-	if (!err)
-		err = mthca_verb_begin(dev, &verb);
+	if (err)
+		return mthca_refuse_request(dev, err, "resized CQ", udata, sizeof(request));
+	err = mthca_verb_begin(dev, &verb);
 	if (err)
 		return err;
 
@@ -418,17 +427,10 @@ int mthca_resize_cq(struct ib_cq *ibcq, unsigned int entries, struct ib_udata *u
 	return err;
 }
 
-static const char *mthca_cq_owner(const struct mthca_cq *cq)
-{
-	if (cq->user_ring)
-		return cq->owner_comm;
-	return cq->ibcq.res.kern_name ?: "kernel";
-}
-
 static void mthca_report_cq_error(struct mthca_cq *cq, bool overrun)
 {
 	enum mthca_cause cause = overrun ? MTHCA_CAUSE_CQ_OVERRUN : MTHCA_CAUSE_CQ_ACCESS;
-	const char *owner = mthca_cq_owner(cq);
+	char owner[MTHCA_OWNER_TEXT_SIZE];
 	struct mthca_dev *dev = to_mthca(cq->ibcq.device);
 	struct ib_event event = {
 		.device = cq->ibcq.device,
@@ -438,13 +440,10 @@ static void mthca_report_cq_error(struct mthca_cq *cq, bool overrun)
 
 	WRITE_ONCE(cq->error, cause);
 	mthca_count(dev, cause);
-	trace_mthca_cq_error(dev->card, cq->cqn, cause, owner, cq->owner_pid);
-	if (cq->user_ring)
-		mthca_warn_ratelimited(dev, "%s on CQN %06x of process %s (pid %d)\n",
-				       mthca_causes[cause].text, cq->cqn, owner, cq->owner_pid);
-	else
-		mthca_warn_ratelimited(dev, "%s on CQN %06x of module %s\n",
-				       mthca_causes[cause].text, cq->cqn, owner);
+	trace_mthca_cq_error(dev->card, cq->cqn, cause, mthca_owner_name(&cq->owner),
+			     cq->owner.pid);
+	mthca_warn_ratelimited(dev, "%s on CQN %06x of %s\n", mthca_causes[cause].text, cq->cqn,
+			       mthca_owner_text(&cq->owner, owner));
 
 	if (!cq->user_ring)
 		queue_work(dev->card->wq, &dev->flush.cq_error_work);

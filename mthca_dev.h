@@ -150,9 +150,13 @@ struct mthca_dev {
 	dev_info_ratelimited(&(mdev)->pdev->dev, __VA_ARGS__)
 
 /* debug_level is the established switch; dynamic debug would need a second one. */
+static inline bool mthca_is_debugging(void)
+{
+	return IS_ENABLED(CONFIG_INFINIBAND_MTHCA_DEBUG) && READ_ONCE(mthca_params.debug_level);
+}
+
 #define mthca_dbg(mdev, ...) do {					\
-	if (IS_ENABLED(CONFIG_INFINIBAND_MTHCA_DEBUG) &&		\
-	    READ_ONCE(mthca_params.debug_level))			\
+	if (mthca_is_debugging())					\
 		mthca_info(mdev, __VA_ARGS__);				\
 } while (0)
 

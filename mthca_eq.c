@@ -34,17 +34,10 @@
 #include "firmware/firmware.h"
 #include "memory/memory.h"
 
-/* Enough for every QP of a large job to fail while interrupts are held up. */
-#define MTHCA_ASYNC_EQ_SIZE	SZ_16K
-#define MTHCA_COMMAND_EQ_SIZE	(4 * MTHCA_EQ_BUDGET)
-/* Together, the further vectors get half the entries of the first, within these bounds. */
-#define MTHCA_VECTOR_EQ_MIN	(4 * MTHCA_EQ_BUDGET)
-#define MTHCA_VECTOR_EQ_MAX	SZ_4K
-
 #define MTHCA_SAMPLE_INTERRUPTS	256
 /* Polling pays if an interval brings this many events. */
 #define MTHCA_EVENTS_PER_POLL	4
-#define MTHCA_MAX_INTERVAL_US	1000U
+#define MTHCA_THROTTLE_US	1000
 
 static_assert(MTHCA_CMD_SLOTS + MTHCA_EQ_BUDGET < MTHCA_COMMAND_EQ_SIZE);
 
@@ -215,15 +208,14 @@ static enum hrtimer_restart mthca_eq_timer_expired(struct hrtimer *timer)
 /* At the end of a sample of interrupts: chooses the mode that suits their rate of events. */
 static noinline void mthca_eq_choose_mode(struct mthca_eq *eq)
 {
-	u32 interval_ns = min(READ_ONCE(mthca_params.event_pause_us), MTHCA_MAX_INTERVAL_US) *
-			  NSEC_PER_USEC;
+	u32 interval_ns = READ_ONCE(mthca_params.event_pause_us) * NSEC_PER_USEC;
 	u32 events = eq->consumer - eq->sample_consumer;
 	u64 per_interval = div64_u64((u64)events * interval_ns, ktime_get_ns() - eq->sample_ns + 1);
 
 	/* A mem-free card's line does not tell which EQ it is raised for, if any. */
 	if (!events && (eq->dev->events.msix || !eq->dev->memfree)) {
 		eq->mode = MTHCA_EQ_THROTTLED;
-		eq->interval_ns = MTHCA_MAX_INTERVAL_US * NSEC_PER_USEC;
+		eq->interval_ns = MTHCA_THROTTLE_US * NSEC_PER_USEC;
 		mthca_eq_start_timer(eq);
 	} else if (eq->completions && per_interval >= MTHCA_EVENTS_PER_POLL) {
 		eq->mode = MTHCA_EQ_POLLED;
@@ -395,14 +387,18 @@ static bool mthca_eq_reserve(struct mthca_eq *eq)
 int mthca_eq_attach_cq(struct mthca_dev *dev, struct mthca_cq_notifier *cq, unsigned int vector)
 {
 	if (vector >= mthca_comp_vectors(dev))
-		return -EINVAL;
+		return mthca_refuse(dev, -EINVAL, "new CQ: comp_vector is %u, at most %u", vector,
+				    mthca_comp_vectors(dev) - 1);
 
 	cq->eq = mthca_vector_eq(dev, vector);
 	if (mthca_eq_reserve(cq->eq))
 		return 0;
 
 	cq->eq = mthca_vector_eq(dev, 0);
-	return mthca_eq_reserve(cq->eq) ? 0 : -ENOMEM;
+	if (mthca_eq_reserve(cq->eq))
+		return 0;
+	return mthca_refuse(dev, -ENOMEM, "new CQ: the EQ of vector 0 is full with %u CQs",
+			    cq->eq->max_pending);
 }
 
 /**
@@ -425,24 +421,6 @@ void mthca_eq_detach_cq(struct mthca_dev *dev, struct mthca_cq_notifier *cq)
 	for (unsigned int i = 0; i < mthca_comp_vectors(dev); i++)
 		if (mthca_vector_eq(dev, i) != eq)
 			mthca_eq_wait_for_handler(mthca_vector_eq(dev, i));
-}
-
-static u32 mthca_eq_size(const struct mthca_dev *dev, unsigned int index)
-{
-	/* An event from every CQ, a batch not yet reported, and the slot left empty. */
-	u32 all = roundup_pow_of_two(dev->cqs.size - dev->cqs.first + MTHCA_EQ_BUDGET + 1);
-
-	switch (index) {
-	case MTHCA_EQ_COMPLETION:
-		return all;
-	case MTHCA_EQ_ASYNC:
-		return min_t(u32, MTHCA_ASYNC_EQ_SIZE, dev->limits.eq_size);
-	case MTHCA_EQ_COMMAND:
-		return MTHCA_COMMAND_EQ_SIZE;
-	default:
-		return clamp_t(u32, all / 2 >> order_base_2(dev->events.num_irqs - MTHCA_BASE_EQS),
-			       MTHCA_VECTOR_EQ_MIN, MTHCA_VECTOR_EQ_MAX);
-	}
 }
 
 /* Hands the card an empty EQ, armed. */
@@ -527,7 +505,8 @@ int mthca_eq_create(struct mthca_dev *dev, unsigned int index)
 	memset(eq, 0, sizeof(*eq));
 	eq->dev = dev;
 	eq->eqn = dev->limits.eq.reserved + index;
-	eq->mask = mthca_eq_size(dev, index) - 1;
+	eq->mask = mthca_profile_eq_size(&dev->limits, dev->cqs.size, index,
+					 dev->events.num_irqs) - 1;
 	eq->completions = index != MTHCA_EQ_ASYNC && index != MTHCA_EQ_COMMAND;
 	eq->max_pending = eq->completions ? 0 : eq->mask;
 	eq->interrupts_left = MTHCA_SAMPLE_INTERRUPTS;

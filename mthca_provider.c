@@ -4,6 +4,7 @@
 #include <linux/module.h>
 #include <linux/unaligned.h>
 
+#include "base/base.h"
 #include "datapath/datapath.h"
 #include "device/device.h"
 #include "events/events.h"
@@ -34,7 +35,9 @@ static int mthca_query_device(struct ib_device *ibdev, struct ib_device_attr *at
 	u32 qps = dev->qps.size - limits->qp.reserved;
 
 	if (udata && (udata->inlen || udata->outlen))
-		return -EINVAL;
+		return mthca_refuse(dev, -EINVAL,
+				    "device: a query has %zu bytes of private data, at most 0",
+				    udata->inlen + udata->outlen);
 
 	*attr = (struct ib_device_attr){
 		.fw_ver = dev->fw.version,
@@ -73,7 +76,9 @@ static int mthca_query_device(struct ib_device *ibdev, struct ib_device_attr *at
 static int mthca_modify_device(struct ib_device *ibdev, int mask, struct ib_device_modify *props)
 {
 	if (mask & ~IB_DEVICE_MODIFY_NODE_DESC)
-		return -EOPNOTSUPP;
+		return mthca_refuse(to_mthca(ibdev), -EOPNOTSUPP,
+				    "device: mask is 0x%x, but only the node description can change",
+				    mask);
 
 	guard(mutex)(&to_mthca(ibdev)->node.desc_mutex);
 	if (mask & IB_DEVICE_MODIFY_NODE_DESC)

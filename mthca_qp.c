@@ -55,6 +55,8 @@ void mthca_qps_stop(struct mthca_dev *dev)
 
 static int mthca_qp_service(const struct ib_qp *ibqp, const struct ib_qp_init_attr *init, bool user)
 {
+	struct mthca_dev *dev = to_mthca(ibqp->device);
+
 	switch (init->qp_type) {
 	case IB_QPT_RC:
 		return MTHCA_SERVICE_RC;
@@ -64,11 +66,16 @@ static int mthca_qp_service(const struct ib_qp *ibqp, const struct ib_qp_init_at
 		return MTHCA_SERVICE_UD;
 	case IB_QPT_SMI:
 	case IB_QPT_GSI:
-		if (user || init->srq || !rdma_is_port_valid(ibqp->device, init->port_num))
-			return -EINVAL;
+		if (user || init->srq)
+			return mthca_refuse(dev, -EINVAL,
+					    "new QP: QP0 and QP1 are the kernel's, and take no SRQ");
+		if (!rdma_is_port_valid(ibqp->device, init->port_num))
+			return mthca_refuse(dev, -EINVAL, "new QP: port_num is %u, not 1 to %u",
+					    init->port_num, dev->limits.ports);
 		return MTHCA_SERVICE_MLX;
 	default:
-		return -EOPNOTSUPP;
+		return mthca_refuse(dev, -EOPNOTSUPP, "new QP: qp_type is %d, not RC, UC or UD",
+				    init->qp_type);
 	}
 }
 
@@ -126,7 +133,7 @@ static int mthca_qp_user_memory(struct mthca_dev *dev, struct mthca_qp *qp, stru
 
 	err = ib_copy_validate_udata_in(udata, request, rq_db_index);
 	if (err)
-		return err;
+		return mthca_refuse_request(dev, err, "new QP", udata, sizeof(request));
 
 	qp->uar = context->uar.index;
 	qp->user_ring = mthca_mr_get_ring(dev, context, request.lkey,
@@ -158,7 +165,7 @@ static int mthca_qp_kernel_memory(struct mthca_dev *dev, struct mthca_qp *qp, u3
 	qp->sq.wr_id = kvmalloc((sq_depth + rq_depth) * sizeof(u64) + rq_depth * sizeof(u32),
 				GFP_KERNEL);
 	if (!qp->sq.wr_id)
-		return -ENOMEM;
+		return mthca_refuse_no_memory(dev, "new QP");
 	qp->rq.wr_id = qp->sq.wr_id + sq_depth;
 	qp->rq.max_len = (u32 *)(qp->rq.wr_id + rq_depth);
 
@@ -219,7 +226,7 @@ int mthca_qp_install(struct mthca_qp *qp)
 	int err;
 
 	if (!mthca_has_queues_of(dev, &qp->ibqp))
-		return -EIO;
+		return mthca_refuse_qp(qp, -EIO, "its CQ or SRQ was lost in a reset");
 
 	err = qp->user_ring ? 0 : mthca_ring_restore(dev, &qp->ring);
 	if (!err)
@@ -269,17 +276,19 @@ int mthca_create_qp(struct ib_qp *ibqp, struct ib_qp_init_attr *init, struct ib_
 {
 	struct mthca_dev *dev = to_mthca(ibqp->device);
 	struct mthca_qp *qp = to_mthca_qp(ibqp);
-	int service = mthca_qp_service(ibqp, init, udata);
 	struct mthca_qp_layout layout;
 	struct mthca_verb verb;
-	int err;
+	int service, err;
 
 	if (init->create_flags)
-		return -EOPNOTSUPP;
+		return mthca_refuse(dev, -EOPNOTSUPP,
+				    "new QP: create_flags are 0x%x, but the card takes none",
+				    init->create_flags);
+	service = mthca_qp_service(ibqp, init, udata);
 	if (service < 0)
 		return service;
 	if (!ibqp->send_cq || !ibqp->recv_cq)
-		return -EINVAL;
+		return mthca_refuse(dev, -EINVAL, "new QP: it needs both a send_cq and a recv_cq");
 
 	err = mthca_qp_layout(dev, service, &init->cap, udata, &layout);
 	if (err)
@@ -290,6 +299,7 @@ int mthca_create_qp(struct ib_qp *ibqp, struct ib_qp_init_attr *init, struct ib_
 	qp->sq.layout = layout.sq;
 	qp->rq.layout = layout.rq;
 	qp->max_inline = layout.max_inline;
+	mthca_owner_init(&qp->owner, &ibqp->res, udata);
 	mutex_init(&qp->mutex);
 	spin_lock_init(&qp->sq.lock);
 	spin_lock_init(&qp->rq.lock);
@@ -408,13 +418,35 @@ static void mthca_raise_qp_event(struct mthca_qp *qp, enum ib_event_type type)
 		qp->ibqp.event_handler(&event, qp->ibqp.qp_context);
 }
 
+/* Returns NULL for an event that is no failure. */
+static const char *mthca_qp_event_cause(const struct mthca_qp *qp, enum ib_event_type type)
+{
+	switch (type) {
+	case IB_EVENT_QP_FATAL:
+		return mthca_qp_has_cq_error(qp) ? "its CQ has failed" :
+						   "the card cannot process its work queue";
+	case IB_EVENT_QP_REQ_ERR:
+		return "its peer sent an invalid request";
+	case IB_EVENT_QP_ACCESS_ERR:
+		return "its peer used a wrong key, address or access";
+	case IB_EVENT_PATH_MIG_ERR:
+		return "it cannot migrate to the alternate path";
+	default:
+		return NULL;
+	}
+}
+
 bool mthca_qp_event(struct mthca_dev *dev, u32 qpn, enum ib_event_type type)
 {
 	struct mthca_qp *qp = mthca_table_find(&dev->qps, qpn);
+	const char *cause;
 
 	if (!qp || qp->qpn != qpn)
 		return false;
 
+	cause = mthca_qp_event_cause(qp, type);
+	if (cause)
+		mthca_report_qp_error(qp, cause);
 	mthca_raise_qp_event(qp, type);
 	return true;
 }

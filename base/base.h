@@ -40,6 +40,18 @@ static inline bool mthca_is_installed(const struct mthca_dev *dev, u32 epoch)
 	return likely(epoch == READ_ONCE(dev->epoch));
 }
 
+/* refusal.c */
+__cold __printf(3, 4)
+int mthca_refuse(const struct mthca_dev *dev, int err, const char *format, ...);
+__cold int mthca_refuse_request(const struct mthca_dev *dev, int err, const char *object,
+				const struct ib_udata *udata, size_t size);
+__cold int mthca_refuse_reply(const struct mthca_dev *dev, int err, const char *object,
+			      const struct ib_udata *udata);
+__cold int mthca_refuse_pinning(const struct mthca_dev *dev, int err, const char *object,
+				u64 address, u64 length);
+__cold int mthca_refuse_no_memory(const struct mthca_dev *dev, const char *what);
+__cold int mthca_refuse_died(const struct mthca_dev *dev, const char *object);
+
 /* fatal.c */
 enum mthca_cause mthca_decode_error_buffer(const u32 *buffer, u32 words);
 u32 mthca_read_reg_or_reset(struct mthca_dev *dev, u32 offset);
@@ -70,6 +82,7 @@ extern const struct mthca_cause_info mthca_causes[MTHCA_NUM_CAUSES];
 const char *mthca_class_name(enum mthca_fault_class class);
 const char *mthca_event_name(u8 type);
 const char *mthca_opcode_name(enum mthca_opcode opcode);
+const char *mthca_qp_state_name(enum ib_qp_state state);
 const char *mthca_status_name(u8 status);
 int mthca_status_errno(u8 status);
 

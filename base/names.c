@@ -170,6 +170,13 @@ const char *mthca_opcode_name(enum mthca_opcode opcode)
 	return "unknown";
 }
 
+const char *mthca_qp_state_name(enum ib_qp_state state)
+{
+	static const char * const names[] = { "RESET", "INIT", "RTR", "RTS", "SQD", "SQE", "ERR" };
+
+	return (u32)state < ARRAY_SIZE(names) ? names[state] : "unknown";
+}
+
 struct mthca_status_info {
 	u8 status;
 	int err;

@@ -65,9 +65,14 @@ int mthca_verb_begin(struct mthca_dev *dev, struct mthca_verb *verb)
 							MTHCA_OUTCOME_TIMEOUT);
 
 		if (left < 0)
-			return -EINTR;
-		if (!left || (mthca_is_offline(dev) && !READ_ONCE(dev->online.restore_due)))
-			return -EIO;
+			return mthca_refuse(dev, -EINTR,
+					    "device: killed while waiting for its reset");
+		if (!left)
+			return mthca_refuse(dev, -EIO, "device: its reset is not over after %d s",
+					    MTHCA_OUTCOME_TIMEOUT / HZ);
+		if (mthca_is_offline(dev) && !READ_ONCE(dev->online.restore_due))
+			return mthca_refuse(dev, -EIO,
+					    "device: the card is dead, and no reset in place is due");
 	}
 	verb->noio_flags = memalloc_noio_save();
 	return 0;

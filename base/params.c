@@ -8,6 +8,7 @@
 
 #define MTHCA_MIN_POLL_MS	10
 #define MTHCA_MAX_POLL_MS	60000
+#define MTHCA_MAX_PAUSE_US	1000
 #define MTHCA_NOT_GIVEN		INT_MIN
 
 #define MTHCA_DEFAULTS {			\
@@ -65,8 +66,6 @@ module_param_named(recover_in_place, mthca_params.recover_in_place, bool, 0644);
 MODULE_PARM_DESC(recover_in_place, "Keep the RDMA device registered through a reset (default Y)");
 module_param_named(num_comp_vectors, mthca_params.num_comp_vectors, uint, 0444);
 MODULE_PARM_DESC(num_comp_vectors, "Most completion vectors per card; 0 is one per CPU (default 0)");
-module_param_named(event_pause_us, mthca_params.event_pause_us, uint, 0644);
-MODULE_PARM_DESC(event_pause_us, "Microseconds between polls of a busy vector, at most 1000; 0 is off (default 32)");
 module_param_named(large_pages, mthca_params.large_pages, bool, 0644);
 MODULE_PARM_DESC(large_pages, "Map contiguous memory with large pages, if they pass a test (default Y)");
 module_param_named(diag_counters, mthca_params.diag_counters, bool, 0444);
@@ -85,13 +84,19 @@ MODULE_PARM_DESC(msi_x, "Non-zero: try MSI-X before INTx (default 1)");
 
 #ifdef CONFIG_INFINIBAND_MTHCA_DEBUG
 module_param_named(debug_level, mthca_params.debug_level, int, 0644);
-MODULE_PARM_DESC(debug_level, "Non-zero: print debug messages (default 0)");
+MODULE_PARM_DESC(debug_level, "Non-zero: log why verbs and QPs fail, and other details (default 0)");
 #endif
 
-static void mthca_log_correction(const char *name, int given, int used)
+static void mthca_log_rule(const char *name, const char *rule)
 {
-	pr_warn(KBUILD_MODNAME ": Invalid value %d for %s in module parameter.\n", given, name);
+	pr_warn(KBUILD_MODNAME ": %s must be %s.\n", name, rule);
+}
+
+static void mthca_log_correction(const char *name, s64 given, int used, const char *rule)
+{
+	pr_warn(KBUILD_MODNAME ": Invalid value %lld for %s in module parameter.\n", given, name);
 	pr_warn(KBUILD_MODNAME ": Corrected %s to %d.\n", name, used);
+	mthca_log_rule(name, rule);
 }
 
 static int mthca_set_poll_ms(const char *text, const struct kernel_param *param)
@@ -104,7 +109,8 @@ static int mthca_set_poll_ms(const char *text, const struct kernel_param *param)
 
 	WRITE_ONCE(mthca_params.catas_poll_ms, clamp(value, MTHCA_MIN_POLL_MS, MTHCA_MAX_POLL_MS));
 	if (value != mthca_params.catas_poll_ms)
-		mthca_log_correction("catas_poll_ms", value, mthca_params.catas_poll_ms);
+		mthca_log_correction("catas_poll_ms", value, mthca_params.catas_poll_ms,
+				     "10 to 60000");
 	return 0;
 }
 
@@ -116,12 +122,37 @@ static const struct kernel_param_ops mthca_poll_ms_ops = {
 module_param_cb(catas_poll_ms, &mthca_poll_ms_ops, &mthca_params.catas_poll_ms, 0644);
 MODULE_PARM_DESC(catas_poll_ms, "Milliseconds between error checks, 10 to 60000 (default 100)");
 
+static int mthca_set_pause_us(const char *text, const struct kernel_param *param)
+{
+	unsigned int value;
+	int err;
+
+	err = kstrtouint(text, 0, &value);
+	if (err)
+		return err;
+
+	if (value > MTHCA_MAX_PAUSE_US) {
+		mthca_log_correction("event_pause_us", value, MTHCA_MAX_PAUSE_US, "0 to 1000");
+		value = MTHCA_MAX_PAUSE_US;
+	}
+	WRITE_ONCE(mthca_params.event_pause_us, value);
+	return 0;
+}
+
+static const struct kernel_param_ops mthca_pause_us_ops = {
+	.set = mthca_set_pause_us,
+	.get = param_get_uint,
+};
+
+module_param_cb(event_pause_us, &mthca_pause_us_ops, &mthca_params.event_pause_us, 0644);
+MODULE_PARM_DESC(event_pause_us, "Microseconds between polls of a busy vector, at most 1000; 0 is off (default 32)");
+
 static void mthca_correct_size(const char *name, int *value, int fallback)
 {
 	int right = *value <= 0 ? fallback : roundup_pow_of_two(min(*value, SZ_1G));
 
 	if (right != *value)
-		mthca_log_correction(name, *value, right);
+		mthca_log_correction(name, *value, right, "a power of two, from 1 to 2^30");
 	*value = right;
 }
 
@@ -155,13 +186,14 @@ void mthca_params_correct(struct mthca_params *params)
 
 	if (params->fmr_reserved_mtts >= params->num_mtt) {
 		mthca_log_correction("fmr_reserved_mtts", params->fmr_reserved_mtts,
-				     params->num_mtt / 2);
+				     params->num_mtt / 2, "below num_mtt");
 		params->fmr_reserved_mtts = params->num_mtt / 2;
 	}
 
 	if (params->log_mtts_per_seg < 1 || params->log_mtts_per_seg > 5) {
 		pr_warn(KBUILD_MODNAME ": bad log_mtts_per_seg (%d). Using default - %d\n",
 			params->log_mtts_per_seg, defaults->log_mtts_per_seg);
+		mthca_log_rule("log_mtts_per_seg", "1 to 5");
 		params->log_mtts_per_seg = defaults->log_mtts_per_seg;
 	}
 }

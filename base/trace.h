@@ -66,6 +66,41 @@ TRACE_EVENT(mthca_cq_error,
 	    TP_printk("%s %s cqn=0x%06x owner=%s pid=%d", __get_str(device), __get_str(cause),
 		      __entry->cqn, __get_str(owner), __entry->owner_pid));
 
+TRACE_EVENT(mthca_qp_error,
+	    TP_PROTO(const struct mthca_card *card, u32 qpn, const char *cause, const char *owner,
+		     pid_t pid),
+	    TP_ARGS(card, qpn, cause, owner, pid),
+	    TP_STRUCT__entry(__string(device, pci_name(card->pdev))
+			     __string(cause, cause)
+			     __string(owner, owner)
+			     __field(u32, qpn)
+			     __field(pid_t, owner_pid)),
+	    TP_fast_assign(mthca_assign_text(device, pci_name(card->pdev));
+			   mthca_assign_text(cause, cause);
+			   mthca_assign_text(owner, owner);
+			   __entry->qpn = qpn;
+			   __entry->owner_pid = pid;),
+	    TP_printk("%s qpn=0x%06x owner=%s pid=%d: %s", __get_str(device), __entry->qpn,
+		      __get_str(owner), __entry->owner_pid, __get_str(cause)));
+
+/* Another thread can rename the caller, so its length is not measured in advance. */
+TRACE_EVENT(mthca_refusal,
+	    TP_PROTO(const struct mthca_card *card, const char *caller, pid_t pid, int err,
+		     const char *reason),
+	    TP_ARGS(card, caller, pid, err, reason),
+	    TP_STRUCT__entry(__string(device, pci_name(card->pdev))
+			     __string(reason, reason)
+			     __array(char, caller, TASK_COMM_LEN)
+			     __field(pid_t, caller_pid)
+			     __field(int, err)),
+	    TP_fast_assign(mthca_assign_text(device, pci_name(card->pdev));
+			   mthca_assign_text(reason, reason);
+			   strscpy_pad(__entry->caller, caller, TASK_COMM_LEN);
+			   __entry->caller_pid = pid;
+			   __entry->err = err;),
+	    TP_printk("%s caller=%s pid=%d err=%d: %s", __get_str(device), __entry->caller,
+		      __entry->caller_pid, __entry->err, __get_str(reason)));
+
 #define mthca_show_qp_state(state)						\
 	__print_symbolic(state, { 0, "RESET" }, { 1, "INIT" }, { 2, "RTR" },	\
 			 { 3, "RTS" }, { 4, "SQD" }, { 5, "SQE" }, { 6, "ERR" })

@@ -57,4 +57,16 @@ void mthca_qp_init_queues(struct mthca_qp *qp);
 void mthca_srq_init_wqes(struct mthca_srq *srq);
 u32 mthca_srq_complete(struct mthca_srq *srq, u32 address, u64 *wr_id);
 
+/* report.c */
+#define MTHCA_OWNER_TEXT_SIZE	64
+
+void mthca_owner_init(struct mthca_owner *owner, const struct rdma_restrack_entry *res, bool user);
+const char *mthca_owner_text(const struct mthca_owner *owner, char text[MTHCA_OWNER_TEXT_SIZE]);
+__cold __printf(3, 4)
+int mthca_refuse_qp(const struct mthca_qp *qp, int err, const char *format, ...);
+__cold __printf(3, 4)
+int mthca_refuse_srq(const struct mthca_srq *srq, int err, const char *format, ...);
+__cold void mthca_report_qp_error(const struct mthca_qp *qp, const char *cause);
+__cold void mthca_report_error_wc(const struct ib_wc *wc);
+
 #endif

@@ -115,9 +115,7 @@ enum mthca_poll_result mthca_decode_error(struct mthca_cq *cq, struct mthca_qp *
 	}
 
 	if (wc->status != IB_WC_WR_FLUSH_ERR)
-		mthca_warn_ratelimited(dev, "%s on QP %06x failed: %s (vendor code 0x%02x)\n",
-				       is_send ? "Send" : "Receive", qp->qpn,
-				       ib_wc_status_msg(wc->status), wc->vendor_err);
+		mthca_report_error_wc(wc);
 	return again ? MTHCA_CQE_AGAIN : MTHCA_CQE_DONE;
 }
 

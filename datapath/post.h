@@ -33,8 +33,14 @@ int mthca_srq_add_list(struct mthca_srq *srq, const struct ib_recv_wr *wr);
 int mthca_mlx_headers(struct mthca_qp *qp, const struct ib_ud_wr *wr, u32 payload,
 		      struct mthca_wqe *wqe);
 
-/* work_queue.c */
-__cold void mthca_log_full(struct mthca_qp *qp, struct mthca_wq *wq, u32 batched);
+/* report.c */
+__cold void mthca_refuse_send_sges(const struct mthca_qp *qp, const struct ib_send_wr *wr);
+__cold void mthca_refuse_recv_sges(const struct mthca_qp *qp, const struct ib_recv_wr *wr);
+__cold void mthca_refuse_srq_sges(const struct mthca_srq *srq, const struct ib_recv_wr *wr);
+__cold void mthca_refuse_opcode(const struct mthca_qp *qp, const struct ib_send_wr *wr);
+__cold void mthca_refuse_unready(const struct mthca_qp *qp, bool send);
+__cold void mthca_refuse_full(const struct mthca_qp *qp, const struct mthca_wq *wq, u32 batched);
+__cold void mthca_refuse_srq_full(const struct mthca_srq *srq);
 
 static inline bool mthca_wq_full(const struct mthca_wq *wq)
 {

@@ -135,13 +135,14 @@ static int mthca_add_recvs(struct mthca_qp *qp, const struct ib_recv_wr *wr,
 		u32 units;
 
 		if (mthca_wq_full(rq)) {
-			mthca_log_full(qp, rq, batch.count);
+			mthca_refuse_full(qp, rq, batch.count);
 			err = -ENOMEM;
 			break;
 		}
 		units = mthca_build_recv(&rq->layout, rq->head_wqe, wr,
 					 &rq->max_len[rq->head_slot], memfree);
 		if (unlikely(!units)) {
+			mthca_refuse_recv_sges(qp, wr);
 			err = -EINVAL;
 			break;
 		}
@@ -165,6 +166,7 @@ static noinline __flatten int mthca_post_recv_list(struct mthca_qp *qp, const st
 
 	if (!mthca_can_recv(qp)) {
 		*bad_wr = wr;
+		mthca_refuse_unready(qp, false);
 		return -EINVAL;
 	}
 
@@ -219,11 +221,6 @@ __flatten int mthca_post_recv_memfree(struct ib_qp *ibqp, const struct ib_recv_w
 	return mthca_post_recv(to_mthca_qp(ibqp), wr, bad_wr, true);
 }
 
-static noinline __cold void mthca_log_srq_full(struct mthca_srq *srq)
-{
-	mthca_err_ratelimited(to_mthca(srq->ibsrq.device), "SRQ %06x full\n", srq->srqn);
-}
-
 /* An SRQ's requests belong to no CQ yet, so a dead card leaves nothing to flush. */
 static void mthca_ring_srq(struct mthca_srq *srq, struct mthca_batch *batch, bool memfree)
 {
@@ -266,12 +263,13 @@ static int mthca_add_srq_recvs(struct mthca_srq *srq, const struct ib_recv_wr *w
 		u32 units;
 
 		if (unlikely(slot == srq->last_free)) {
-			mthca_log_srq_full(srq);
+			mthca_refuse_srq_full(srq);
 			err = -ENOMEM;
 			break;
 		}
 		units = mthca_build_recv(&srq->layout, slot->wqe, wr, &slot->max_len, true);
 		if (unlikely(!units)) {
+			mthca_refuse_srq_sges(srq, wr);
 			err = -EINVAL;
 			break;
 		}

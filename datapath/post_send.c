@@ -44,14 +44,21 @@ static noinline void *mthca_put_inline(const struct mthca_qp *qp, struct mthca_w
 {
 	u32 length = 0;
 
-	if (wr->opcode > IB_WR_SEND_WITH_IMM)
+	if (wr->opcode > IB_WR_SEND_WITH_IMM) {
+		mthca_refuse_qp(qp, -EINVAL,
+				"opcode is %d, but only sends and RDMA writes can be inline",
+				wr->opcode);
 		return NULL;
+	}
 
 	for (int i = 0; i < wr->num_sge; i++) {
 		const struct ib_sge *sge = &wr->sg_list[i];
 
-		if (sge->length > qp->max_inline - length)
+		if (sge->length > qp->max_inline - length) {
+			mthca_refuse_qp(qp, -EINVAL, "inline data reaches %llu bytes, at most %u",
+					(u64)length + sge->length, qp->max_inline);
 			return NULL;
+		}
 		memcpy(segment->data + length, (void *)(uintptr_t)sge->addr, sge->length);
 		length += sge->length;
 	}
@@ -63,12 +70,25 @@ static bool mthca_is_send(const struct ib_send_wr *wr)
 	return wr->opcode == IB_WR_SEND || wr->opcode == IB_WR_SEND_WITH_IMM;
 }
 
+static void *mthca_bad_opcode(const struct mthca_qp *qp, const struct ib_send_wr *wr)
+{
+	mthca_refuse_opcode(qp, wr);
+	return NULL;
+}
+
+static void *mthca_bad_sges(const struct mthca_qp *qp, const struct ib_send_wr *wr)
+{
+	mthca_refuse_send_sges(qp, wr);
+	return NULL;
+}
+
 /* A QP of any service is drained with an empty RDMA write, which the card only flushes. */
 static noinline void *mthca_put_drain(const struct mthca_qp *qp, struct mthca_wqe *wqe,
 				      const struct ib_send_wr *wr)
 {
-	return qp->state == IB_QPS_ERR && wr->opcode == IB_WR_RDMA_WRITE && !wr->num_sge ?
-	       wqe + 1 : NULL;
+	if (qp->state == IB_QPS_ERR && wr->opcode == IB_WR_RDMA_WRITE && !wr->num_sge)
+		return wqe + 1;
+	return mthca_bad_opcode(qp, wr);
 }
 
 /* The packet in full: headers, payload, padding, and room for the card's CRC. */
@@ -84,8 +104,11 @@ static noinline void *mthca_put_mlx(struct mthca_qp *qp, struct mthca_wqe *wqe,
 
 	for (int i = 0; i < wr->num_sge; i++)
 		payload += wr->sg_list[i].length;
-	if (payload > ib_mtu_enum_to_int(IB_MTU_2048) ||
-	    mthca_mlx_headers(qp, ud_wr(wr), payload, wqe))
+	if (payload > ib_mtu_enum_to_int(IB_MTU_2048)) {
+		mthca_refuse_qp(qp, -EINVAL, "a send's length is %llu, at most 2048", payload);
+		return NULL;
+	}
+	if (mthca_mlx_headers(qp, ud_wr(wr), payload, wqe))
 		return NULL;
 
 	trailer = (void *)mthca_put_sges(headers + 1, wr->sg_list, wr->num_sge);
@@ -135,7 +158,7 @@ static void *mthca_build_send(struct mthca_qp *qp, struct mthca_wqe *wqe,
 	void *end = wqe + 1;
 
 	if (unlikely((u32)wr->num_sge > qp->sq.layout.max_sge))
-		return NULL;
+		return mthca_bad_sges(qp, wr);
 
 	wqe->flags = mthca_header_flags[flags & (IB_SEND_SIGNALED | IB_SEND_SOLICITED |
 						 (memfree ? IB_SEND_IP_CSUM : 0))];
@@ -151,19 +174,19 @@ static void *mthca_build_send(struct mthca_qp *qp, struct mthca_wqe *wqe,
 		u32 opcode = wr->opcode;
 
 		if (unlikely(opcode >= IB_WR_RDMA_READ && qp->service != MTHCA_SERVICE_RC))
-			return NULL;
+			return mthca_bad_opcode(qp, wr);
 		if (likely(opcode <= IB_WR_RDMA_READ))
 			end = mthca_put_remote(end, rdma_wr(wr)->remote_addr, rdma_wr(wr)->rkey);
 		else if (opcode < ARRAY_SIZE(mthca_opcodes) && wr->num_sge == 1)
 			end = mthca_put_atomic(end, atomic_wr(wr));
 		else
-			return NULL;
+			return mthca_bad_opcode(qp, wr);
 	}
 
 	if (unlikely(flags & IB_SEND_INLINE && qp->max_inline))
 		return mthca_put_inline(qp, end, wr);
 	if (!mthca_is_single_sge(wr->sg_list, wr->num_sge))
-		return mthca_put_sges(end, wr->sg_list, wr->num_sge);
+		return mthca_put_sges(end, wr->sg_list, wr->num_sge) ?: mthca_bad_sges(qp, wr);
 
 	mthca_put_sge(end, wr->sg_list);
 	return end + MTHCA_UNIT;
@@ -208,7 +231,7 @@ static int mthca_add_send(struct mthca_qp *qp, const struct ib_send_wr *wr,
 	void *end;
 
 	if (mthca_wq_full(sq)) {
-		mthca_log_full(qp, sq, batch->count);
+		mthca_refuse_full(qp, sq, batch->count);
 		return -ENOMEM;
 	}
 
@@ -247,6 +270,7 @@ static int mthca_post_send(struct mthca_qp *qp, const struct ib_send_wr *wr,
 
 	if (unlikely(READ_ONCE(qp->state) < IB_QPS_RTS)) {
 		*bad_wr = wr;
+		mthca_refuse_unready(qp, true);
 		return -EINVAL;
 	}
 	if (unlikely(!wr))

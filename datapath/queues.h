@@ -18,6 +18,13 @@ struct mthca_ah {
 	struct mthca_block host;
 };
 
+/* Who created a queue: a module, or else a process. */
+struct mthca_owner {
+	const char *module;
+	pid_t pid;
+	char comm[TASK_COMM_LEN];
+};
+
 struct mthca_cq_ring {
 	struct mthca_ring buf;
 	u32 mask;
@@ -50,8 +57,7 @@ struct mthca_cq {
 	struct list_head flush_entry;
 	struct mthca_mr *user_ring;
 	enum mthca_cause error;
-	pid_t owner_pid;
-	char owner_comm[TASK_COMM_LEN];
+	struct mthca_owner owner;
 };
 
 struct mthca_wq_layout {
@@ -141,6 +147,8 @@ struct mthca_qp {
 	u32 qkey;
 	u32 send_psn;
 	u16 pkey_index;
+
+	struct mthca_owner owner;
 };
 
 #define MTHCA_NOT_POSTED	U32_MAX
@@ -173,12 +181,18 @@ struct mthca_srq {
 	u32 epoch;
 	u32 limit;		/* while it is armed */
 	bool quarantined;
+	struct mthca_owner owner;
 };
 
 #define to_mthca_ah(ah)		container_of(ah, struct mthca_ah, ibah)
 #define to_mthca_cq(cq)		container_of(cq, struct mthca_cq, ibcq)
 #define to_mthca_qp(qp)		container_of(qp, struct mthca_qp, ibqp)
 #define to_mthca_srq(srq)	container_of(srq, struct mthca_srq, ibsrq)
+
+static inline const char *mthca_owner_name(const struct mthca_owner *owner)
+{
+	return owner->module ?: owner->comm;
+}
 
 static inline bool mthca_is_datagram(const struct mthca_qp *qp)
 {

@@ -4,6 +4,7 @@
 #include <rdma/ib_cache.h>
 #include <rdma/ib_pack.h>
 
+#include "datapath/datapath.h"
 #include "datapath/post.h"
 #include "memory/memory.h"
 #include "port/port.h"
@@ -39,23 +40,24 @@ int mthca_mlx_headers(struct mthca_qp *qp, const struct ib_ud_wr *wr, u32 payloa
 	struct mthca_wqe_data *pointer = (struct mthca_wqe_data *)(wqe + 1);
 	bool immediate = wr->wr.opcode == IB_WR_SEND_WITH_IMM;
 	bool smi = qp->ibqp.qp_type == IB_QPT_SMI;
+	u16 pkey_index = smi ? qp->pkey_index : wr->pkey_index;
 	struct rdma_ah_attr address;
 	struct ib_ud_header header;
 	u32 flags;
 	u16 pkey;
 	int err;
 
-	err = ib_get_cached_pkey(qp->ibqp.device, qp->port, smi ? qp->pkey_index : wr->pkey_index,
-				 &pkey);
+	err = ib_get_cached_pkey(qp->ibqp.device, qp->port, pkey_index, &pkey);
 	if (err)
-		return err;
+		return mthca_refuse_qp(qp, -EINVAL, "a send's pkey_index is %u, at most %u",
+				       pkey_index, to_mthca(qp->ibqp.device)->limits.pkeys - 1);
 
 	mthca_path_decode(to_mthca(qp->ibqp.device), &to_mthca_ah(wr->ah)->vector, &address);
 	/* The helper's lengths leave the immediate data out. */
 	err = ib_ud_header_init(payload + (immediate ? sizeof(u32) : 0), true, false, false,
 				!smi && wr->ah->sgid_attr, 0, false, immediate, &header);
 	if (err)
-		return err;
+		return mthca_refuse_qp(qp, -EINVAL, "the core cannot build a send's headers");
 
 	mthca_mlx_route(&header, wr->ah, &address);
 	header.lrh.virtual_lane = smi ? 15 : 0;

@@ -6,6 +6,7 @@
  * arithmetic here is part of the ABI.
  */
 
+#include "base/base.h"
 #include "datapath/datapath.h"
 #include "datapath/post.h"
 #include "memory/memory.h"
@@ -39,6 +40,14 @@ static u32 mthca_usable_units(const struct mthca_dev *dev, u32 shift)
 	return min_t(u32, dev->limits.wqe_size, BIT(shift)) / MTHCA_UNIT;
 }
 
+static bool mthca_too_large(const struct mthca_dev *dev, const char *what, u32 value, u32 max)
+{
+	if (value <= max)
+		return false;
+	mthca_refuse(dev, -EINVAL, "new %s is %u, at most %u", what, value, max);
+	return true;
+}
+
 /**
  * mthca_qp_layout() - size the slots of a QP's queues, and place them in its ring
  * @dev: the device
@@ -54,12 +63,16 @@ int mthca_qp_layout(const struct mthca_dev *dev, enum mthca_service service,
 {
 	const struct mthca_limits *limits = &dev->limits;
 	u32 header = mthca_send_header_units(service);
+	u32 room = limits->wqe_size / MTHCA_UNIT - header;
 	bool mlx = service == MTHCA_SERVICE_MLX;
 	u32 data, data_units;
 
-	if (cap->max_send_wr > limits->qp_depth || cap->max_recv_wr > limits->qp_depth ||
-	    cap->max_send_sge > limits->sges - (mlx ? 2 : 0) || cap->max_recv_sge > limits->sges ||
-	    cap->max_inline_data > (mlx ? 0 : limits->wqe_size))
+	if (mthca_too_large(dev, "QP: max_send_wr", cap->max_send_wr, limits->qp_depth) ||
+	    mthca_too_large(dev, "QP: max_recv_wr", cap->max_recv_wr, limits->qp_depth) ||
+	    mthca_too_large(dev, "QP: max_send_sge", cap->max_send_sge, limits->sges - 2 * mlx) ||
+	    mthca_too_large(dev, "QP: max_recv_sge", cap->max_recv_sge, limits->sges) ||
+	    mthca_too_large(dev, "QP: max_inline_data", cap->max_inline_data,
+			    mlx ? 0 : room * MTHCA_UNIT - sizeof(struct mthca_wqe_inline)))
 		return -EINVAL;
 
 	data = max_t(u32, cap->max_send_sge,
@@ -68,8 +81,6 @@ int mthca_qp_layout(const struct mthca_dev *dev, enum mthca_service service,
 	/* An atomic has its operands and one pointer. */
 	if (service == MTHCA_SERVICE_RC)
 		data = max(data, 2U);
-	if ((header + data) * MTHCA_UNIT > limits->wqe_size)
-		return -EINVAL;
 
 	layout->rq.depth = mthca_depth(dev, cap->max_recv_wr);
 	layout->rq.shift = mthca_stride_shift(1 + cap->max_recv_sge);
@@ -92,7 +103,8 @@ int mthca_qp_layout(const struct mthca_dev *dev, enum mthca_service service,
 int mthca_srq_layout(const struct mthca_dev *dev, const struct ib_srq_attr *attr,
 		     struct mthca_wq_layout *layout)
 {
-	if (attr->max_wr > dev->limits.srq_depth || attr->max_sge > dev->limits.srq_sges)
+	if (mthca_too_large(dev, "SRQ: max_wr", attr->max_wr, dev->limits.srq_depth) ||
+	    mthca_too_large(dev, "SRQ: max_sge", attr->max_sge, dev->limits.srq_sges))
 		return -EINVAL;
 
 	/* The spare slot gives every posted WQE a successor to link to. */
@@ -219,12 +231,4 @@ u32 mthca_srq_complete(struct mthca_srq *srq, u32 address, u64 *wr_id)
 	}
 	spin_unlock(&srq->lock);
 	return max_len;
-}
-
-void mthca_log_full(struct mthca_qp *qp, struct mthca_wq *wq, u32 batched)
-{
-	mthca_err_ratelimited(to_mthca(qp->ibqp.device),
-			      "%s %06x full (%u head, %u tail, %d max, %d nreq)\n",
-			      wq == &qp->sq ? "SQ" : "RQ", qp->qpn, wq->head - batched, wq->tail,
-			      wq->layout.depth, batched);
 }

@@ -14,6 +14,9 @@
 #define MTHCA_NUM_EQS		32
 /* Entries that an EQ may consume before the card must be told. */
 #define MTHCA_EQ_BUDGET		64
+/* Enough for every QP of a large job to fail while interrupts are held up. */
+#define MTHCA_ASYNC_EQ_SIZE	SZ_16K
+#define MTHCA_COMMAND_EQ_SIZE	(4 * MTHCA_EQ_BUDGET)
 #define MTHCA_CQ_CACHE_SIZE	32
 
 struct mthca_dev;

@@ -116,6 +116,27 @@ int mthca_fw_init_hca(struct mthca_dev *dev)
 	return mthca_fw_boot_cmd(dev, &cmd);
 }
 
+/* Gives the failure of a command as the reason for a verb's. Returns @err. */
+int mthca_fw_refuse(struct mthca_dev *dev, const struct mthca_cmd *cmd, int err)
+{
+	const char *name = mthca_opcode_name(cmd->opcode);
+
+	if (!cmd->status)
+		return mthca_refuse(dev, err,
+				    "%s of %06x: the card has died, or lost it in a reset",
+				    name, cmd->in_mod);
+	return mthca_refuse(dev, err, "%s of %06x: the firmware answers %s (status 0x%02x)", name,
+			    cmd->in_mod, mthca_status_name(cmd->status), cmd->status);
+}
+
+/* mthca_cmd_run() for a command that a verb cannot do without. */
+int mthca_fw_verb_cmd(struct mthca_dev *dev, struct mthca_cmd *cmd)
+{
+	int err = mthca_cmd_run(dev, cmd);
+
+	return err ? mthca_fw_refuse(dev, cmd, err) : 0;
+}
+
 /**
  * mthca_fw_cmd_in() - run a command that takes a mailbox, such as SW2HW_CQ
  * @dev: the device
@@ -136,7 +157,7 @@ int mthca_fw_cmd_in(struct mthca_dev *dev, enum mthca_opcode opcode, u32 number,
 		.in_len = size,
 	};
 
-	return mthca_cmd_run(dev, &cmd);
+	return mthca_fw_verb_cmd(dev, &cmd);
 }
 
 /**
@@ -231,6 +252,17 @@ int mthca_fw_nop(struct mthca_dev *dev, bool tests_interrupt)
 	return mthca_cmd_run(dev, &cmd);
 }
 
+static __cold int mthca_refuse_mad(struct mthca_dev *dev, const struct mthca_cmd *cmd,
+				   const struct ib_mad_hdr *header, u32 port, int err)
+{
+	return mthca_refuse(dev, err,
+			    "port %u: MAD of class 0x%02x, method 0x%02x and attribute 0x%04x from LID %u: the firmware %s%s",
+			    port, header->mgmt_class, header->method, be16_to_cpu(header->attr_id),
+			    u32_get_bits(cmd->in_mod, MTHCA_MAD_SOURCE_LID),
+			    cmd->status ? "answers " : "has died",
+			    cmd->status ? mthca_status_name(cmd->status) : "");
+}
+
 /**
  * mthca_fw_mad() - have the firmware's management agents answer a MAD
  * @dev: the device
@@ -256,6 +288,7 @@ int mthca_fw_mad(struct mthca_dev *dev, u32 port, const struct mthca_mad_origin 
 		.out_len = sizeof(*out),
 		.usual_status = origin ? MTHCA_STATUS_BAD_PKT : MTHCA_STATUS_OK,
 	};
+	int err;
 
 	memcpy(box.mad, in, sizeof(box.mad));
 	/* Without an origin, the firmware could not say whom a key trap is about. */
@@ -280,5 +313,7 @@ int mthca_fw_mad(struct mthca_dev *dev, u32 port, const struct mthca_mad_origin 
 			memcpy(box.grh, origin->grh, sizeof(box.grh));
 		}
 	}
-	return mthca_cmd_run(dev, &cmd);
+
+	err = mthca_cmd_run(dev, &cmd);
+	return err ? mthca_refuse_mad(dev, &cmd, &in->mad_hdr, port, err) : 0;
 }

@@ -32,6 +32,8 @@ int mthca_fw_boot_cmd(struct mthca_dev *dev, struct mthca_cmd *cmd);
 int mthca_fw_enable_system(struct mthca_dev *dev);
 int mthca_fw_init_hca(struct mthca_dev *dev);
 
+__cold int mthca_fw_refuse(struct mthca_dev *dev, const struct mthca_cmd *cmd, int err);
+int mthca_fw_verb_cmd(struct mthca_dev *dev, struct mthca_cmd *cmd);
 int mthca_fw_cmd_in(struct mthca_dev *dev, enum mthca_opcode opcode, u32 number,
 		    const void *context, size_t size);
 int mthca_fw_install(struct mthca_dev *dev, enum mthca_opcode opcode, u32 number,

@@ -33,15 +33,21 @@ static void mthca_db_page_free(struct mthca_dev *dev, struct mthca_db_page *page
 		ib_umem_release(page->umem);
 }
 
+static int mthca_refuse_db_rec(struct mthca_dev *dev)
+{
+	return mthca_refuse(dev, -ENOMEM, "doorbell records: the kernel has used up its %u pages",
+			    (u32)MTHCA_UARC_PAGES);
+}
+
 static int mthca_kernel_page_get(struct mthca_dev *dev, struct mthca_db_page *page, bool upper)
 {
 	if (page->block.cpu)
-		return page->upper == upper ? 0 : -ENOMEM;
+		return page->upper == upper ? 0 : mthca_refuse_db_rec(dev);
 
 	page->block.cpu = dma_alloc_coherent(&dev->pdev->dev, MTHCA_PAGE_SIZE, &page->block.dma,
 					     GFP_KERNEL);
 	page->upper = upper;
-	return page->block.cpu ? 0 : -ENOMEM;
+	return page->block.cpu ? 0 : mthca_refuse_no_memory(dev, "doorbell records");
 }
 
 /* Turns a position in the upper group into an index, and back. */
@@ -72,8 +78,10 @@ int mthca_db_create(struct mthca_dev *dev, struct mthca_db *db,
 		return 0;
 
 	position = ida_alloc_max(&dev->uars.db_recs[upper], MTHCA_UARC_DB_RECS - 1, GFP_KERNEL);
+	if (position == -ENOSPC)
+		return mthca_refuse_db_rec(dev);
 	if (position < 0)
-		return -ENOMEM;
+		return mthca_refuse_no_memory(dev, "doorbell records");
 	db->index = mthca_db_rec_mirror(position, upper);
 	page = &dev->uars.kernel.page[db->index / MTHCA_PAGE_DB_RECS];
 
@@ -100,7 +108,8 @@ static int mthca_user_page_pin(struct mthca_dev *dev, struct mthca_uar *uar,
 					      IB_ACCESS_LOCAL_WRITE);
 
 	if (IS_ERR(umem))
-		return PTR_ERR(umem);
+		return mthca_refuse_pinning(dev, PTR_ERR(umem), "doorbell page", address,
+					    MTHCA_PAGE_SIZE);
 
 	scoped_guard(mutex, &uar->mutex) {
 		if (!page->umem) {
@@ -134,9 +143,14 @@ int mthca_db_pin_user(struct mthca_dev *dev, struct mthca_db *db, struct mthca_u
 
 	if (!dev->memfree)
 		return 0;
-	if (index >= MTHCA_UARC_DB_RECS || !IS_ALIGNED(page_address, MTHCA_PAGE_SIZE) ||
+	if (index >= MTHCA_UARC_DB_RECS)
+		return mthca_refuse(dev, -EINVAL, "doorbell record: index is %u, at most %u", index,
+				    (u32)MTHCA_UARC_DB_RECS - 1);
+	if (!IS_ALIGNED(page_address, MTHCA_PAGE_SIZE) ||
 	    page_address != (unsigned long)page_address)
-		return -EINVAL;
+		return mthca_refuse(dev, -EINVAL,
+				    "doorbell record %u: 0x%llx is not the address of a page",
+				    index, page_address);
 	page = &uar->page[array_index_nospec(index, MTHCA_UARC_DB_RECS) / MTHCA_PAGE_DB_RECS];
 
 	if (!READ_ONCE(page->umem)) {
@@ -147,8 +161,14 @@ int mthca_db_pin_user(struct mthca_dev *dev, struct mthca_db *db, struct mthca_u
 	}
 
 	guard(mutex)(&uar->mutex);
-	if (page->user_address != page_address || page->users == MTHCA_PAGE_DB_RECS)
-		return -EINVAL;
+	if (page->user_address != page_address)
+		return mthca_refuse(dev, -EINVAL,
+				    "doorbell record %u: its page is at 0x%llx, not 0x%llx",
+				    index, page->user_address, page_address);
+	if (page->users == MTHCA_PAGE_DB_RECS)
+		return mthca_refuse(dev, -EINVAL,
+				    "doorbell record %u: its page is full with %u users",
+				    index, page->users);
 
 	page->users++;
 	db->uar = uar;
@@ -226,8 +246,11 @@ int mthca_uar_create(struct mthca_dev *dev, struct mthca_uar *uar)
 	int index = ida_alloc_range(&dev->uars.indexes, dev->limits.uar.reserved + 1,
 				    dev->limits.uar.max - 1, GFP_KERNEL);
 
+	if (index == -ENOSPC)
+		return mthca_refuse(dev, -ENOMEM, "new context: all %u doorbell pages are in use",
+				    dev->limits.uar.max);
 	if (index < 0)
-		return -ENOMEM;
+		return mthca_refuse_no_memory(dev, "new context");
 
 	uar->index = index;
 	mutex_init(&uar->mutex);

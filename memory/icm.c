@@ -279,7 +279,9 @@ static int mthca_chunk_get(struct mthca_dev *dev, enum mthca_table_id id, unsign
 	if (area) {
 		/* A mapping failed half way, and could not be undone. */
 		if (area->mapped < area->size)
-			return -EIO;
+			return mthca_refuse(dev, -EIO,
+					    "context memory at 0x%llx: half mapped until the next reset",
+					    mthca_chunk_address(extent, chunk));
 		if (area == table->idle)
 			table->idle = NULL;
 		area->users++;
@@ -288,12 +290,14 @@ static int mthca_chunk_get(struct mthca_dev *dev, enum mthca_table_id id, unsign
 
 	area = mthca_area_alloc(dev, min_t(u64, extent->size, MTHCA_CHUNK_SIZE));
 	if (!area)
-		return -ENOMEM;
+		return mthca_refuse_no_memory(dev, "context memory");
 	area->chunk = chunk;
 	area->users = 1;
 
 	err = xa_insert(&table->chunks, chunk, area, GFP_KERNEL);
-	if (!err)
+	if (err)
+		mthca_refuse_no_memory(dev, "context memory");
+	else
 		err = mthca_area_map(dev, area, MTHCA_OP_MAP_ICM,
 				     mthca_chunk_address(extent, chunk));
 	if (err)

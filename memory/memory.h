@@ -209,6 +209,8 @@ static inline u32 mthca_first_special_qpn(const struct mthca_limits *limits)
 	return ALIGN(limits->qp.reserved, 2);
 }
 
+u32 mthca_profile_eq_size(const struct mthca_limits *limits, u32 num_cq, unsigned int index,
+			  unsigned int num_eqs);
 bool mthca_profile_shrink(struct mthca_params *params, const struct mthca_limits *limits);
 bool mthca_profile_fits(const struct mthca_params *params,
 			const struct mthca_limits *limits, struct mthca_bad_param *bad_param);

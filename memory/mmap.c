@@ -41,7 +41,10 @@ int mthca_mmap(struct ib_ucontext *ibucontext, struct vm_area_struct *vma)
 	err = rdma_user_mmap_io(ibucontext, vma, mthca_uar_pfn(context), PAGE_SIZE,
 				pgprot_noncached(vm_get_page_prot(VM_SHARED | VM_READ)), NULL);
 	if (err)
-		return err;
+		return mthca_refuse(dev, err,
+				    "doorbell page: cannot map %lu %s bytes; it takes %lu shared",
+				    vma->vm_end - vma->vm_start,
+				    vma->vm_flags & VM_SHARED ? "shared" : "private", PAGE_SIZE);
 	zap_special_vma_range(vma, vma->vm_start, PAGE_SIZE);
 	vma->vm_page_prot = prot;
 
@@ -69,7 +72,7 @@ static int mthca_refill_mappings(struct mthca_ucontext *context, u32 epoch)
 
 	guard(mutex)(&dev->contexts.mutex);
 	if (!mthca_is_installed(dev, epoch))
-		return -EIO;
+		return mthca_refuse_died(dev, "doorbell page");
 
 	vma_iter_init(&mappings, current->mm, 0);
 	for_each_vma(mappings, vma) {
@@ -80,7 +83,8 @@ static int mthca_refill_mappings(struct mthca_ucontext *context, u32 epoch)
 		zap_special_vma_range(vma, vma->vm_start, PAGE_SIZE);
 		err = mthca_insert_uar(context, vma);
 		if (err)
-			return err;
+			return mthca_refuse(dev, err, "doorbell page: cannot map it again at 0x%lx",
+					    vma->vm_start);
 	}
 	return 0;
 }
@@ -102,12 +106,13 @@ int mthca_map_doorbells_again(struct mthca_ucontext *context, u32 *epoch)
 
 	*epoch = mthca_epoch(dev);
 	if (mthca_is_offline(dev))
-		return -EIO;
+		return mthca_refuse_died(dev, "doorbell page");
 	if (!READ_ONCE(context->zapped))
 		return 0;
 
 	if (mmap_write_lock_killable(current->mm))
-		return -EINTR;
+		return mthca_refuse(dev, -EINTR,
+				    "doorbell page: killed while waiting to map it again");
 	err = mthca_refill_mappings(context, *epoch);
 	mmap_write_unlock(current->mm);
 	return err;

@@ -67,7 +67,7 @@ static int mthca_mtt_write_ddr(struct mthca_dev *dev, unsigned long index, unsig
 	struct mthca_mtt_box *box __free(kfree) = kmalloc_obj(*box);
 
 	if (!box)
-		return -ENOMEM;
+		return mthca_refuse_no_memory(dev, "page list");
 
 	while (left) {
 		size_t count = min_t(size_t, left, ARRAY_SIZE(box->entry));
@@ -117,7 +117,10 @@ static int mthca_mtt_create(struct mthca_dev *dev, struct mthca_mpt *mpt)
 	mpt->first_mtt = gen_pool_alloc_algo(dev->mtt.entries, mpt->pages,
 					     gen_pool_first_fit_align, &alignment);
 	if (!mpt->first_mtt)
-		return -ENOMEM;
+		return mthca_refuse(dev, -ENOMEM,
+				    "table of pages (num_mtt): no aligned run of %lu entries among the %zu free of %llu",
+				    mpt->pages, gen_pool_avail(dev->mtt.entries),
+				    dev->profile.table[MTHCA_TABLE_MTT].entries);
 
 	err = mthca_icm_get(dev, MTHCA_TABLE_MTT, mpt->first_mtt, mpt->pages);
 	if (err)

@@ -12,8 +12,10 @@ static struct mthca_mr *mthca_mr_alloc(struct ib_pd *ibpd, int access, u64 start
 {
 	struct mthca_mr *mr = kzalloc_obj(*mr);
 
-	if (!mr)
+	if (!mr) {
+		mthca_refuse_no_memory(to_mthca(ibpd->device), "new MR");
 		return NULL;
+	}
 
 	mr->dev = to_mthca(ibpd->device);
 	mr->mpt.start = start;
@@ -175,8 +177,11 @@ static int mthca_check_mr_request(struct mthca_dev *dev, struct ib_udata *udata)
 	struct mthca_ucontext *context = mthca_caller(udata);
 	struct mthca_reg_mr request;
 
-	if (udata->inlen >= sizeof(request))
-		return ib_copy_validate_udata_in(udata, request, reserved);
+	if (udata->inlen >= sizeof(request)) {
+		int err = ib_copy_validate_udata_in(udata, request, reserved);
+
+		return err ? mthca_refuse_request(dev, err, "new MR", udata, sizeof(request)) : 0;
+	}
 
 	if (!context->warned_of_old_library) {
 		context->warned_of_old_library = true;
@@ -196,16 +201,23 @@ struct ib_mr *mthca_reg_user_mr(struct ib_pd *ibpd, u64 start, u64 length, u64 i
 	int err;
 
 	if (dmah)
-		return ERR_PTR(-EOPNOTSUPP);
-	if (!length || iova + length - 1 < iova || offset_in_page(start ^ iova))
-		return ERR_PTR(-EINVAL);
-	err = udata ? mthca_check_mr_request(dev, udata) : 0;
+		err = mthca_refuse(dev, -EOPNOTSUPP, "new MR: the card takes no DMA handle");
+	else if (!length || iova + length - 1 < iova)
+		err = mthca_refuse(dev, -EINVAL,
+				   "new MR: %llu bytes from iova 0x%llx are none, or wrap around",
+				   length, iova);
+	else if (offset_in_page(start ^ iova))
+		err = mthca_refuse(dev, -EINVAL,
+				   "new MR: address 0x%llx and iova 0x%llx differ within a page",
+				   start, iova);
+	else
+		err = udata ? mthca_check_mr_request(dev, udata) : 0;
 	if (err)
 		return ERR_PTR(err);
 
 	umem = ib_umem_get_va(ibpd->device, start, length, access);
 	if (IS_ERR(umem))
-		return ERR_CAST(umem);
+		return ERR_PTR(mthca_refuse_pinning(dev, PTR_ERR(umem), "new MR", start, length));
 
 	mr = mthca_mr_alloc(ibpd, access, iova, length);
 	if (!mr) {
@@ -222,7 +234,7 @@ int mthca_dereg_mr(struct ib_mr *ibmr, struct ib_udata *udata)
 {
 	struct mthca_mr *mr = container_of(ibmr, struct mthca_mr, ibmr);
 	struct mthca_dev *dev = to_mthca(ibmr->device);
-	bool busy;
+	unsigned int busy;
 
 	xa_lock(&dev->keys.objects);
 	busy = mr->rings;
@@ -232,7 +244,8 @@ int mthca_dereg_mr(struct ib_mr *ibmr, struct ib_udata *udata)
 
 	/* When a process exits, the core comes back here after the queue is gone. */
 	if (busy)
-		return -EBUSY;
+		return mthca_refuse(dev, -EBUSY, "MR %08x: it is the ring of %u queues", ibmr->lkey,
+				    busy);
 
 	mthca_table_hide(&dev->keys, mr->mpt.number, mr);
 	mthca_mpt_destroy(dev, &mr->mpt);
@@ -276,6 +289,11 @@ struct mthca_mr *mthca_mr_get_ring(struct mthca_dev *dev, struct mthca_ucontext 
 		mr = NULL;
 	}
 	xa_unlock(&dev->keys.objects);
+
+	if (!mr)
+		mthca_refuse(dev, -EINVAL,
+			     "ring: lkey %08x is no MR of this context in PD %u, or another thread registered it",
+			     lkey, pdn);
 	return mr;
 }
 

@@ -14,12 +14,13 @@
 
 #define MTHCA_MIN_CYCLIC_RANGE	1000
 
-static void mthca_table_init(struct mthca_table *table, u32 first, u32 size,
+static void mthca_table_init(struct mthca_table *table, const char *name, u32 first, u32 size,
 			     unsigned long contexts)
 {
 	xa_init_flags(&table->objects, XA_FLAGS_ALLOC);
 	mutex_init(&table->walk_mutex);
 	init_waitqueue_head(&table->visit_over);
+	table->name = name;
 	table->first = first;
 	table->size = size;
 	table->contexts = contexts;
@@ -30,15 +31,16 @@ void mthca_tables_init(struct mthca_dev *dev)
 	const struct mthca_extent *extent = dev->profile.table;
 	const struct mthca_limits *limits = &dev->limits;
 
-	mthca_table_init(&dev->qps, mthca_first_special_qpn(limits) + MTHCA_SPECIAL_QPS,
+	mthca_table_init(&dev->qps, "QPs (num_qp)",
+			 mthca_first_special_qpn(limits) + MTHCA_SPECIAL_QPS,
 			 extent[MTHCA_TABLE_QPC].entries,
 			 BIT(MTHCA_TABLE_QPC) | BIT(MTHCA_TABLE_QPC_EXT) | BIT(MTHCA_TABLE_RDB));
-	mthca_table_init(&dev->cqs, limits->cq.reserved, extent[MTHCA_TABLE_CQC].entries,
-			 BIT(MTHCA_TABLE_CQC));
-	mthca_table_init(&dev->srqs, limits->srq.reserved, extent[MTHCA_TABLE_SRQC].entries,
-			 BIT(MTHCA_TABLE_SRQC));
-	mthca_table_init(&dev->keys, limits->mpt.reserved, extent[MTHCA_TABLE_MPT].entries,
-			 BIT(MTHCA_TABLE_MPT));
+	mthca_table_init(&dev->cqs, "CQs (num_cq)", limits->cq.reserved,
+			 extent[MTHCA_TABLE_CQC].entries, BIT(MTHCA_TABLE_CQC));
+	mthca_table_init(&dev->srqs, "SRQs", limits->srq.reserved,
+			 extent[MTHCA_TABLE_SRQC].entries, BIT(MTHCA_TABLE_SRQC));
+	mthca_table_init(&dev->keys, "MRs (num_mpt)", limits->mpt.reserved,
+			 extent[MTHCA_TABLE_MPT].entries, BIT(MTHCA_TABLE_MPT));
 }
 
 /* Quarantined numbers are still reserved. */
@@ -110,8 +112,12 @@ int mthca_table_alloc(struct mthca_dev *dev, struct mthca_table *table, u32 *num
 	}
 	xa_unlock(&table->objects);
 
+	if (ret == -EBUSY)
+		return mthca_refuse(dev, -ENOMEM,
+				    "table of %s: full with %u entries, of which %u are reserved",
+				    table->name, table->size, table->first);
 	if (ret < 0)
-		return -ENOMEM;
+		return mthca_refuse_no_memory(dev, table->name);
 	return mthca_table_get_icm(dev, table, index);
 }
 
@@ -146,8 +152,11 @@ int mthca_table_alloc_index(struct mthca_dev *dev, struct mthca_table *table, u3
 		table->used++;
 	xa_unlock(&table->objects);
 
+	if (err == -EBUSY)
+		return mthca_refuse(dev, err, "table of %s: entry %06x is taken", table->name,
+				    index);
 	if (err)
-		return err;
+		return mthca_refuse_no_memory(dev, table->name);
 	return mthca_table_get_icm(dev, table, index);
 }
 

@@ -3,13 +3,79 @@
 
 #include <linux/log2.h>
 
+#include "formats/eqe.h"
 #include "memory/memory.h"
 
 /* The provider library finds QPs in a two-level table that needs this many. */
 #define MTHCA_MIN_QPS		256
-/* The driver's own queues, and those of the MAD layer. */
+/* The driver's own CQs, and those of the MAD layer. */
 #define MTHCA_MIN_SPARE		16
 #define MTHCA_MAX_MTT_ENTRIES	SZ_2G
+/* On each port, the MAD layer has two QPs and a CQ, with rings of this size, and one MR. */
+#define MTHCA_MAD_RINGS		3
+#define MTHCA_MAD_RING_SIZE	SZ_64K
+/* Together, the further vectors get half the entries of the first, within these bounds. */
+#define MTHCA_VECTOR_EQ_MIN	(4 * MTHCA_EQ_BUDGET)
+#define MTHCA_VECTOR_EQ_MAX	SZ_4K
+
+/**
+ * mthca_profile_eq_size() - the entries of an EQ
+ * @limits: the card's limits
+ * @num_cq: the size of the CQ table
+ * @index: an &enum mthca_eq_role, or above those for a further vector
+ * @num_eqs: how many there may be in all
+ *
+ * Return: a power of two.
+ */
+u32 mthca_profile_eq_size(const struct mthca_limits *limits, u32 num_cq, unsigned int index,
+			  unsigned int num_eqs)
+{
+	/* An event from every CQ, a batch not yet reported, and the slot left empty. */
+	u32 all = roundup_pow_of_two(num_cq - limits->cq.reserved + MTHCA_EQ_BUDGET + 1);
+
+	switch (index) {
+	case MTHCA_EQ_COMPLETION:
+		return all;
+	case MTHCA_EQ_ASYNC:
+		return min_t(u32, MTHCA_ASYNC_EQ_SIZE, limits->eq_size);
+	case MTHCA_EQ_COMMAND:
+		return MTHCA_COMMAND_EQ_SIZE;
+	default:
+		return clamp_t(u32, all / 2 >> order_base_2(num_eqs - MTHCA_BASE_EQS),
+			       MTHCA_VECTOR_EQ_MIN, MTHCA_VECTOR_EQ_MAX);
+	}
+}
+
+static u32 mthca_most_eqs(const struct mthca_params *params, const struct mthca_limits *limits)
+{
+	u32 vectors = min_not_zero(params->num_comp_vectors, num_online_cpus());
+
+	return min(MTHCA_BASE_EQS + vectors - 1, limits->eq.max - limits->eq.reserved);
+}
+
+/* What a start takes, and one more. */
+static u32 mthca_min_mpts(const struct mthca_params *params, const struct mthca_limits *limits)
+{
+	return limits->mpt.reserved + mthca_most_eqs(params, limits) +
+	       limits->ports * (MTHCA_MAD_RINGS + 1) + 1;
+}
+
+/* Likewise. The runs are powers of two and aligned, so they pack without waste. */
+static u32 mthca_min_mtts(const struct mthca_params *params, const struct mthca_limits *limits)
+{
+	u32 segment = BIT(max(params->log_mtts_per_seg, MTHCA_TAVOR_LOG_SEGMENT));
+	u32 entries = ALIGN(limits->reserved_mtts, segment) + segment;
+	u32 eqs = mthca_most_eqs(params, limits);
+
+	for (u32 i = 0; i < eqs; i++) {
+		size_t size = mthca_profile_eq_size(limits, params->num_cq, i, eqs) *
+			      sizeof(struct mthca_eqe);
+
+		entries += ALIGN(PFN_UP(size), segment);
+	}
+	entries += limits->ports * MTHCA_MAD_RINGS * ALIGN(PFN_UP(MTHCA_MAD_RING_SIZE), segment);
+	return entries >> params->log_mtts_per_seg;
+}
 
 static bool mthca_within(const char *name, int value, u32 min, u32 max,
 			 struct mthca_bad_param *bad_param)
@@ -66,7 +132,6 @@ bool mthca_profile_fits(const struct mthca_params *params,
 			const struct mthca_limits *limits, struct mthca_bad_param *bad_param)
 {
 	u32 min_qps = mthca_first_special_qpn(limits) + MTHCA_SPECIAL_QPS + 1;
-	u32 min_mtts = limits->reserved_mtts + MTHCA_MIN_SPARE;
 
 	return mthca_within("num_qp", params->num_qp, max_t(u32, min_qps, MTHCA_MIN_QPS),
 			    limits->qp.max, bad_param) &&
@@ -78,9 +143,9 @@ bool mthca_profile_fits(const struct mthca_params *params,
 			    mthca_max_cqs(limits), bad_param) &&
 	       mthca_within("num_mcg", params->num_mcg, 2,
 			    min_t(u32, limits->mgm.max, 2 * MTHCA_MGM_MAX_BUCKETS), bad_param) &&
-	       mthca_within("num_mpt", params->num_mpt, limits->mpt.reserved + MTHCA_MIN_SPARE,
+	       mthca_within("num_mpt", params->num_mpt, mthca_min_mpts(params, limits),
 			    limits->mpt.max, bad_param) &&
-	       mthca_within("num_mtt", params->num_mtt, min_mtts,
+	       mthca_within("num_mtt", params->num_mtt, mthca_min_mtts(params, limits),
 			    MTHCA_MAX_MTT_ENTRIES >> params->log_mtts_per_seg, bad_param);
 }
 

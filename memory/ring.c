@@ -38,7 +38,7 @@ int mthca_ring_create(struct mthca_dev *dev, struct mthca_ring *ring, size_t siz
 {
 	unsigned long pages = DIV_ROUND_UP(size, PAGE_SIZE) ?: 1;
 	const struct mthca_block *cursor;
-	int err = -ENOMEM;
+	int err;
 
 	ring->mpt = (struct mthca_mpt){
 		.length = (u64)pages << PAGE_SHIFT,
@@ -49,13 +49,15 @@ int mthca_ring_create(struct mthca_dev *dev, struct mthca_ring *ring, size_t siz
 	};
 	ring->page = kvzalloc_objs(*ring->page, pages);
 	if (!ring->page)
-		return -ENOMEM;
+		return mthca_refuse_no_memory(dev, "ring");
 
 	for (unsigned long i = 0; i < pages; i++) {
 		ring->page[i].cpu = dma_alloc_coherent(&dev->pdev->dev, PAGE_SIZE,
 						       &ring->page[i].dma, GFP_KERNEL);
-		if (!ring->page[i].cpu)
+		if (!ring->page[i].cpu) {
+			err = mthca_refuse_no_memory(dev, "ring");
 			goto free_pages;
+		}
 	}
 
 	cursor = ring->page;

@@ -70,6 +70,7 @@ struct mthca_icm {
 /* The numbers of one kind of object, and the way from a number to its object. */
 struct mthca_table {
 	struct xarray objects;
+	const char *name;	/* of the objects, and of the parameter that limits them */
 	unsigned long contexts;	/* the tables that hold an entry per object */
 	u32 first;
 	u32 size;

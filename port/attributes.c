@@ -41,7 +41,11 @@ int mthca_smp(struct mthca_dev *dev, u32 port, u8 method, __be16 id, u32 modifie
 	if (err)
 		return err;
 	memcpy(attribute->raw, packet.smp.data, sizeof(attribute->raw));
-	return method == IB_MGMT_METHOD_SET && packet.smp.status ? -EINVAL : 0;
+	if (method == IB_MGMT_METHOD_SET && packet.smp.status)
+		return mthca_refuse(dev, -EINVAL,
+				    "port %u: setting attribute 0x%04x gives MAD status 0x%04x",
+				    port, be16_to_cpu(id), be16_to_cpu(packet.smp.status));
+	return 0;
 }
 
 static struct mthca_attribute_copy *mthca_find_copy(struct mthca_port_copy *copy, __be16 id,
@@ -129,7 +133,11 @@ static int mthca_get(struct mthca_dev *dev, u32 port, __be16 id, u32 modifier,
 		if (!err || mthca_is_installed(dev, epoch))
 			return err;
 	}
-	return mthca_recall(dev, port, id, modifier, attribute) ? 0 : err;
+	if (mthca_recall(dev, port, id, modifier, attribute))
+		return 0;
+	return mthca_refuse(dev, err,
+			    "port %u: the card has died, and attribute 0x%04x was never read",
+			    port, be16_to_cpu(id));
 }
 
 static int mthca_get_cached(struct mthca_dev *dev, u32 port, __be16 id, u32 modifier,
@@ -189,7 +197,8 @@ int mthca_query_pkey(struct ib_device *ibdev, u32 port, u16 index, u16 *pkey)
 	int err;
 
 	if (index >= dev->limits.pkeys)
-		return -EINVAL;
+		return mthca_refuse(dev, -EINVAL, "port %u: P_Key index is %u, at most %u", port,
+				    index, dev->limits.pkeys - 1);
 
 	err = mthca_get_cached(dev, port, IB_SMP_ATTR_PKEY_TABLE, index / MTHCA_PKEYS_PER_BLOCK,
 			       &block);
@@ -205,7 +214,8 @@ int mthca_query_gid(struct ib_device *ibdev, u32 port, int index, union ib_gid *
 	int err;
 
 	if (index < 0 || index >= dev->limits.gids)
-		return -EINVAL;
+		return mthca_refuse(dev, -EINVAL, "port %u: GID index is %d, at most %u", port,
+				    index, dev->limits.gids - 1);
 
 	err = mthca_get_cached(dev, port, IB_SMP_ATTR_PORT_INFO, port, &info);
 	if (!err)

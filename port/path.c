@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
 /* Addresses, as QP paths and UD address vectors hold them. */
 
+#include "base/base.h"
 #include "port/port.h"
 
 /* Rates here are in units of 2.5 Gb/s. Tavor's codes name a rate... */
@@ -69,7 +70,9 @@ int mthca_path_encode(const struct mthca_dev *dev, struct mthca_path *path,
 		return 0;
 
 	if (grh->sgid_index >= dev->limits.gids)
-		return -EINVAL;
+		return mthca_refuse(dev, -EINVAL,
+				    "address on port %u: sgid_index is %u, at most %u",
+				    port, grh->sgid_index, dev->limits.gids - 1);
 	path->local |= cpu_to_be32(MTHCA_PATH_GRH);
 	path->limits |= be32_encode_bits(first_gid + grh->sgid_index, MTHCA_PATH_GID_INDEX) |
 			be32_encode_bits(grh->hop_limit, MTHCA_PATH_HOP_LIMIT);

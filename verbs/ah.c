@@ -53,7 +53,7 @@ static int mthca_place_vector(struct mthca_dev *dev, struct mthca_ah *ah, gfp_t 
 
 	ah->host.cpu = dma_pool_alloc(pool->host, gfp, &ah->host.dma);
 	if (!ah->host.cpu)
-		return -ENOMEM;
+		return mthca_refuse_no_memory(dev, "new AH");
 	memcpy(ah->host.cpu, &ah->vector, sizeof(ah->vector));
 	ah->address = cpu_to_be64(ah->host.dma);
 	return 0;

@@ -11,16 +11,31 @@
 #include "verbs/verbs.h"
 
 /* The caller holds the QP's mutex. */
-static void mthca_fail_kernel_qp(struct mthca_dev *dev, struct mthca_qp *qp)
+static void mthca_fail_kernel_qp(struct mthca_dev *dev, struct mthca_qp *qp, const char *cause)
 {
 	/* Consumers that are about to lose the device hear of that alone. */
 	bool fatal = qp->state != IB_QPS_ERR && READ_ONCE(dev->online.in_place);
 
 	if (mthca_qp_survives(qp))
 		return;
+	if (fatal && !READ_ONCE(qp->fatal_reported))
+		mthca_report_qp_error(qp, cause);
 	if (fatal)
 		WRITE_ONCE(qp->state, IB_QPS_ERR);
 	mthca_qp_flush(qp, fatal);
+}
+
+/* The process learns of it from its CQs. */
+static void mthca_report_lost_user_qp(struct mthca_dev *dev, struct mthca_qp *qp)
+{
+	enum ib_qp_state state = READ_ONCE(qp->state);
+
+	if (state == IB_QPS_RESET || state == IB_QPS_ERR || READ_ONCE(qp->fatal_reported) ||
+	    mthca_is_installed(dev, READ_ONCE(qp->epoch)))
+		return;
+
+	WRITE_ONCE(qp->fatal_reported, true);
+	mthca_report_qp_error(qp, "the card has died");
 }
 
 static int mthca_fail_lost_qp(void *object)
@@ -28,12 +43,14 @@ static int mthca_fail_lost_qp(void *object)
 	struct mthca_qp *qp = object;
 	struct mthca_dev *dev = to_mthca(qp->ibqp.device);
 
-	if (qp->user_ring)
+	if (qp->user_ring) {
+		mthca_report_lost_user_qp(dev, qp);
 		return 0;
+	}
 
 	guard(mutex)(&qp->mutex);
 	if (qp->state != IB_QPS_RESET && !mthca_is_installed(dev, qp->epoch))
-		mthca_fail_kernel_qp(dev, qp);
+		mthca_fail_kernel_qp(dev, qp, "the card has died");
 	return 0;
 }
 
@@ -116,7 +133,7 @@ static int mthca_take_qp_off_failed_cq(void *object)
 
 	WRITE_ONCE(qp->epoch, 0);
 	mthca_qp_set_queue_epoch(qp, 0);
-	mthca_fail_kernel_qp(dev, qp);
+	mthca_fail_kernel_qp(dev, qp, "its CQ has failed");
 	mthca_request_flush(qp->ibqp.send_cq);
 	return 0;
 }

@@ -11,7 +11,7 @@
 #include <linux/jhash.h>
 
 #include "base/base.h"
-#include "firmware/cmd.h"
+#include "datapath/datapath.h"
 #include "firmware/firmware.h"
 #include "verbs/verbs.h"
 
@@ -63,12 +63,15 @@ static bool mthca_group_write_removal(struct mthca_dev *dev, struct mthca_group 
 static int mthca_bucket_of(struct mthca_dev *dev, const union ib_gid *gid)
 {
 	struct mthca_cmd cmd = { .opcode = MTHCA_OP_MGID_HASH, .in = gid, .in_len = sizeof(*gid) };
-	int err = mthca_cmd_run(dev, &cmd);
+	int err = mthca_fw_verb_cmd(dev, &cmd);
 	u16 bucket = cmd.out_imm;
 
 	if (err)
 		return err;
-	return bucket < mthca_buckets(dev) ? bucket : -EIO;
+	if (bucket >= mthca_buckets(dev))
+		return mthca_refuse(dev, -EIO, "group %pI6c: the firmware's hash is %u, at most %u",
+				    gid, bucket, mthca_buckets(dev) - 1);
+	return bucket;
 }
 
 static int mthca_group_link(struct mthca_dev *dev, struct mthca_group *group)
@@ -79,8 +82,9 @@ static int mthca_group_link(struct mthca_dev *dev, struct mthca_group *group)
 	if (!tail) {
 		group->index = group->bucket;
 		err = xa_insert(&dev->mcast.buckets, group->bucket, group, GFP_KERNEL);
-		if (!err)
-			err = mthca_group_write(dev, group);
+		if (err)
+			return mthca_refuse_no_memory(dev, "new group");
+		err = mthca_group_write(dev, group);
 		if (err)
 			xa_erase(&dev->mcast.buckets, group->bucket);
 		return err;
@@ -90,9 +94,13 @@ static int mthca_group_link(struct mthca_dev *dev, struct mthca_group *group)
 		tail = tail->next;
 	index = ida_alloc_range(&dev->mcast.overflow, mthca_buckets(dev),
 				2 * mthca_buckets(dev) - 1, GFP_KERNEL);
+	if (index == -ENOMEM)
+		return mthca_refuse_no_memory(dev, "new group");
 	if (index < 0) {
 		mthca_err_ratelimited(dev, "No AMGM entries left\n");
-		return -ENOMEM;
+		return mthca_refuse(dev, -ENOMEM,
+				    "group %pI6c: its bucket is taken, and so are all %u further entries (num_mcg)",
+				    group->entry.gid, mthca_buckets(dev));
 	}
 
 	group->index = index;
@@ -162,7 +170,7 @@ static int mthca_group_create(struct mthca_dev *dev, const union ib_gid *gid, __
 
 	group = kzalloc_obj(*group);
 	if (!group)
-		return -ENOMEM;
+		return mthca_refuse_no_memory(dev, "new group");
 	group->bucket = bucket;
 	group->members = 1;
 	group->entry.member[0] = member;
@@ -208,7 +216,8 @@ static int mthca_group_join(struct mthca_dev *dev, const union ib_gid *gid, __be
 	}
 	if (group->members == MTHCA_MGM_MEMBERS) {
 		mthca_err_ratelimited(dev, "MGM at index %x is full.\n", group->index);
-		return -ENOMEM;
+		return mthca_refuse(dev, -ENOMEM, "group %pI6c: full with %u QPs", gid,
+				    group->members);
 	}
 
 	group->entry.member[group->members++] = member;
@@ -230,7 +239,7 @@ int mthca_attach_mcast(struct ib_qp *ibqp, union ib_gid *gid, u16 lid)
 		return err;
 
 	if (qp->user_ring && !mthca_is_installed(dev, qp->epoch))
-		err = -EIO;
+		err = mthca_refuse_qp(qp, -EIO, "it was lost in a reset");
 	else
 		err = mthca_group_join(dev, gid, mthca_member(ibqp));
 	mthca_verb_end(dev, &verb);
@@ -246,11 +255,9 @@ int mthca_detach_mcast(struct ib_qp *ibqp, union ib_gid *gid, u16 lid)
 
 	guard(mutex)(&dev->mcast.mutex);
 	group = mthca_group_find(dev, gid);
-	if (!group)
-		return -EINVAL;
-	position = mthca_member_position(group, mthca_member(ibqp));
-	if (position == group->members)
-		return -EINVAL;
+	position = group ? mthca_member_position(group, mthca_member(ibqp)) : 0;
+	if (!group || position == group->members)
+		return mthca_refuse_qp(to_mthca_qp(ibqp), -EINVAL, "it is not in group %pI6c", gid);
 	if (group->repeats[position]) {
 		group->repeats[position]--;
 		return 0;

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
 /* Protection domains: numbers that software picks and the card only compares. */
 
+#include "base/base.h"
 #include "memory/memory.h"
 #include "verbs/verbs.h"
 
@@ -9,8 +10,12 @@ static int mthca_pdn_alloc(struct mthca_dev *dev, u32 *pdn)
 	int id = ida_alloc_range(&dev->pdns, dev->limits.reserved_pds, MTHCA_NUM_PDS - 1,
 				 GFP_KERNEL);
 
+	if (id == -ENOSPC)
+		return mthca_refuse(dev, -ENOMEM,
+				    "table of PDs: full with %u entries, of which %u are reserved",
+				    MTHCA_NUM_PDS, dev->limits.reserved_pds);
 	if (id < 0)
-		return -ENOMEM;
+		return mthca_refuse_no_memory(dev, "new PD");
 	*pdn = id;
 	return 0;
 }
@@ -28,9 +33,11 @@ int mthca_alloc_pd(struct ib_pd *ibpd, struct ib_udata *udata)
 
 	resp.pdn = pd->pdn;
 	err = ib_respond_udata(udata, resp);
-	if (err)
-		ida_free(&dev->pdns, pd->pdn);
-	return err;
+	if (!err)
+		return 0;
+
+	ida_free(&dev->pdns, pd->pdn);
+	return mthca_refuse_reply(dev, err, "new PD", udata);
 }
 
 int mthca_dealloc_pd(struct ib_pd *ibpd, struct ib_udata *udata)

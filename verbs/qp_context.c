@@ -8,6 +8,7 @@
  * as real cards have always had it.
  */
 
+#include "datapath/datapath.h"
 #include "memory/memory.h"
 #include "port/port.h"
 #include "verbs/verbs.h"
@@ -49,30 +50,56 @@ static u32 mthca_changes(int mask)
 	return changes;
 }
 
+static bool mthca_outside(const struct mthca_qp *qp, const char *name, u32 value, u32 min, u32 max)
+{
+	if (value >= min && value <= max)
+		return false;
+	mthca_refuse_qp(qp, -EINVAL, "%s is %u, not %u to %u", name, value, min, max);
+	return true;
+}
+
 static bool mthca_attr_valid(const struct mthca_dev *dev, const struct mthca_qp *qp,
 			     const struct ib_qp_attr *attr, int mask)
 {
 	const struct mthca_limits *limits = &dev->limits;
 
-	if (mask & IB_QP_PORT && !rdma_is_port_valid(&dev->ibdev, attr->port_num))
+	if (mask & IB_QP_PORT && mthca_outside(qp, "port_num", attr->port_num, 1, limits->ports))
 		return false;
-	if (mask & IB_QP_PKEY_INDEX && attr->pkey_index >= limits->pkeys)
+	if (mask & IB_QP_PKEY_INDEX &&
+	    mthca_outside(qp, "pkey_index", attr->pkey_index, 0, limits->pkeys - 1))
 		return false;
-	if (mask & IB_QP_ALT_PATH && (!rdma_is_port_valid(&dev->ibdev, attr->alt_port_num) ||
-				      attr->alt_pkey_index >= limits->pkeys))
+	if (mask & IB_QP_ALT_PATH &&
+	    (mthca_outside(qp, "alt_port_num", attr->alt_port_num, 1, limits->ports) ||
+	     mthca_outside(qp, "alt_pkey_index", attr->alt_pkey_index, 0, limits->pkeys - 1)))
 		return false;
-	if (mask & IB_QP_PATH_MTU && (attr->path_mtu < IB_MTU_256 || attr->path_mtu > IB_MTU_2048))
+	if (mask & IB_QP_PATH_MIG_STATE &&
+	    mthca_outside(qp, "path_mig_state", attr->path_mig_state, 0, IB_MIG_ARMED))
 		return false;
-	if (mask & IB_QP_PATH_MIG_STATE && (u32)attr->path_mig_state > IB_MIG_ARMED)
-		return false;
-	if (mask & IB_QP_MAX_QP_RD_ATOMIC && attr->max_rd_atomic > limits->max_rd_atomic)
+	if (mask & IB_QP_MAX_QP_RD_ATOMIC &&
+	    mthca_outside(qp, "max_rd_atomic", attr->max_rd_atomic, 0, limits->max_rd_atomic))
 		return false;
 	if (mask & IB_QP_MAX_DEST_RD_ATOMIC &&
-	    attr->max_dest_rd_atomic > BIT(dev->profile.log_rdb_per_qp))
+	    mthca_outside(qp, "max_dest_rd_atomic (rdb_per_qp)", attr->max_dest_rd_atomic, 0,
+			  BIT(dev->profile.log_rdb_per_qp)))
 		return false;
 
+	if (mask & IB_QP_PATH_MTU &&
+	    (attr->path_mtu < IB_MTU_256 || attr->path_mtu > IB_MTU_2048)) {
+		mthca_refuse_qp(qp, -EINVAL,
+				"path_mtu is %d (%d bytes), not %d to %d (256 to 2048 bytes)",
+				attr->path_mtu, max(ib_mtu_enum_to_int(attr->path_mtu), 0),
+				IB_MTU_256, IB_MTU_2048);
+		return false;
+	}
+
 	/* A Tavor scatters an SRQ's messages under the SRQ's PD. */
-	return dev->memfree || !qp->ibqp.srq || qp->ibqp.srq->pd == qp->ibqp.pd;
+	if (!dev->memfree && qp->ibqp.srq && qp->ibqp.srq->pd != qp->ibqp.pd) {
+		mthca_refuse_qp(qp, -EINVAL,
+				"it is in PD %u and its SRQ in PD %u, but a Tavor needs one PD",
+				to_mthca_pd(qp->ibqp.pd)->pdn, to_mthca_pd(qp->ibqp.srq->pd)->pdn);
+		return false;
+	}
+	return true;
 }
 
 static u32 mthca_queue_sizes(const struct mthca_qp *qp)

@@ -6,6 +6,7 @@
 #include "datapath/datapath.h"
 #include "events/events.h"
 #include "firmware/cmd.h"
+#include "firmware/firmware.h"
 #include "port/port.h"
 #include "verbs/verbs.h"
 
@@ -66,9 +67,12 @@ static int mthca_run_transition(struct mthca_dev *dev, struct mthca_qp *qp, enum
 	err = mthca_cmd_run(dev, &cmd);
 
 	/* A QP that the card has lost is as stopped as one can be. */
-	if (!cmd.status && mthca_stops_qp(to))
+	if (!err || (!cmd.status && mthca_stops_qp(to)))
 		return 0;
-	return err;
+
+	if (!mthca_is_offline(dev))
+		mthca_warn_ratelimited(dev, "modify QP %d->%d returned %d.\n", from, to, err);
+	return mthca_fw_refuse(dev, &cmd, err);
 }
 
 /* What the driver must remember, or do, once the card has accepted a transition. */
@@ -124,11 +128,50 @@ static int mthca_qp_make_usable(struct mthca_dev *dev, struct mthca_qp *qp)
 {
 	if (!qp->user_ring && qp->state == IB_QPS_RESET) {
 		if (mthca_qp_has_cq_error(qp))
-			return -EIO;
+			return mthca_refuse_qp(qp, -EIO, "its CQ has failed");
 		if (!mthca_is_installed(dev, qp->epoch))
 			return mthca_qp_install(qp);
 	}
-	return mthca_is_installed(dev, qp->epoch) ? 0 : -EIO;
+	if (!mthca_is_installed(dev, qp->epoch))
+		return mthca_refuse_qp(qp, -EIO, "the card has lost it, in a reset or with its CQ");
+	return 0;
+}
+
+/* The core's table is private, but it can be asked about each mask that is one step away. */
+static __cold int mthca_refuse_mask(const struct mthca_qp *qp, enum ib_qp_state from,
+				    enum ib_qp_state to, int mask)
+{
+	static const char * const bits[] = {
+		"STATE", "CUR_STATE", "EN_SQD_ASYNC_NOTIFY", "ACCESS_FLAGS", "PKEY_INDEX", "PORT",
+		"QKEY", "AV", "PATH_MTU", "TIMEOUT", "RETRY_CNT", "RNR_RETRY", "RQ_PSN",
+		"MAX_QP_RD_ATOMIC", "ALT_PATH", "MIN_RNR_TIMER", "SQ_PSN", "MAX_DEST_RD_ATOMIC",
+		"PATH_MIG_STATE", "CAP", "DEST_QPN",
+	};
+	const char *old = mthca_qp_state_name(from), *new = mthca_qp_state_name(to);
+
+	for (int i = 0; i < ARRAY_SIZE(bits); i++)
+		if (ib_modify_qp_is_ok(from, to, qp->ibqp.qp_type, mask ^ BIT(i)))
+			return mthca_refuse_qp(qp, -EINVAL, "attr_mask is 0x%x, but %s to %s %s %s",
+					       mask, old, new,
+					       mask & BIT(i) ? "takes no" : "also needs", bits[i]);
+	return mthca_refuse_qp(qp, -EINVAL,
+			       "there is no transition from %s to %s with attr_mask 0x%x",
+			       old, new, mask);
+}
+
+static int mthca_check_transition(const struct mthca_qp *qp, enum ib_qp_state from,
+				  enum ib_qp_state to, int mask)
+{
+	if ((u32)from > IB_QPS_ERR || (u32)to > IB_QPS_ERR)
+		return mthca_refuse_qp(qp, -EINVAL, "states %u and %u are not both 0 to %d",
+				       from, to, IB_QPS_ERR);
+	/* Only the card moves a QP behind our back, and only one that it has been running. */
+	if (from != qp->state && qp->state < IB_QPS_RTS)
+		return mthca_refuse_qp(qp, -EINVAL, "cur_qp_state is %s, but it is in %s",
+				       mthca_qp_state_name(from), mthca_qp_state_name(qp->state));
+	if (!ib_modify_qp_is_ok(from, to, qp->ibqp.qp_type, mask))
+		return mthca_refuse_mask(qp, from, to, mask);
+	return 0;
 }
 
 static int mthca_qp_move(struct mthca_qp *qp, const struct ib_qp_attr *attr, int mask, bool stops)
@@ -145,22 +188,16 @@ static int mthca_qp_move(struct mthca_qp *qp, const struct ib_qp_attr *attr, int
 
 	from = mask & IB_QP_CUR_STATE ? attr->cur_qp_state : qp->state;
 	to = mask & IB_QP_STATE ? attr->qp_state : from;
-	/* Only the card moves a QP behind our back, and only one that it has been running. */
-	if ((u32)from > IB_QPS_ERR || (u32)to > IB_QPS_ERR ||
-	    (from != qp->state && qp->state < IB_QPS_RTS) ||
-	    !ib_modify_qp_is_ok(from, to, ibqp->qp_type, mask))
-		return -EINVAL;
+	err = mthca_check_transition(qp, from, to, mask);
+	if (err)
+		return err;
 	if (from == IB_QPS_RESET && to == IB_QPS_RESET)
 		return 0;
 
 	err = mthca_run_transition(dev, qp, from, to, attr, mask);
 	trace_mthca_qp_transition(dev->card, qp->qpn, from, to, err);
-	if (err) {
-		if (!mthca_is_offline(dev))
-			mthca_warn_ratelimited(dev, "modify QP %d->%d returned %d.\n",
-					       from, to, err);
+	if (err)
 		return err;
-	}
 
 	mthca_qp_moved(dev, qp, to, attr, mask);
 	if (ibqp->qp_type == IB_QPT_SMI)
@@ -175,7 +212,9 @@ int mthca_modify_qp(struct ib_qp *ibqp, struct ib_qp_attr *attr, int mask, struc
 	int err;
 
 	if (mask & ~IB_QP_ATTR_STANDARD_BITS)
-		return -EOPNOTSUPP;
+		return mthca_refuse_qp(to_mthca_qp(ibqp), -EOPNOTSUPP,
+				       "attr_mask is 0x%x, but the card takes only 0x%x", mask,
+				       (u32)IB_QP_ATTR_STANDARD_BITS);
 
 	/* IPoIB stops its QPs from a work queue that all cards share, so this never waits. */
 	if (mask & IB_QP_STATE && mthca_stops_qp(attr->qp_state))
@@ -258,7 +297,7 @@ int mthca_query_qp(struct ib_qp *ibqp, struct ib_qp_attr *attr, int mask,
 		int err = mthca_cmd_run(dev, &cmd);
 
 		if (cmd.status)
-			return err;
+			return mthca_fw_refuse(dev, &cmd, err);
 		if (err) {
 			mthca_qp_recall(qp, attr);
 			attr->qp_state = mthca_qp_survives(qp) ? qp->state : IB_QPS_ERR;

@@ -4,7 +4,6 @@
 #include "base/base.h"
 #include "datapath/datapath.h"
 #include "events/events.h"
-#include "firmware/cmd.h"
 #include "firmware/firmware.h"
 #include "memory/memory.h"
 #include "verbs/verbs.h"
@@ -39,7 +38,7 @@ static int mthca_srq_user_memory(struct mthca_dev *dev, struct mthca_srq *srq,
 
 	err = ib_copy_validate_udata_in(udata, request, db_page);
 	if (err)
-		return err;
+		return mthca_refuse_request(dev, err, "new SRQ", udata, sizeof(request));
 
 	srq->user_ring = mthca_mr_get_ring(dev, context, request.lkey,
 					   to_mthca_pd(srq->ibsrq.pd)->pdn);
@@ -47,8 +46,11 @@ static int mthca_srq_user_memory(struct mthca_dev *dev, struct mthca_srq *srq,
 		return -EINVAL;
 
 	err = mthca_db_pin_user(dev, &srq->db, &context->uar, request.db_index, request.db_page);
-	if (!err)
+	if (!err) {
 		err = ib_respond_udata(udata, resp);
+		if (err)
+			mthca_refuse_reply(dev, err, "new SRQ", udata);
+	}
 	if (!err)
 		err = mthca_map_doorbells_again(context, &srq->epoch);
 	if (err)
@@ -62,7 +64,7 @@ static int mthca_srq_kernel_memory(struct mthca_dev *dev, struct mthca_srq *srq)
 
 	srq->slot = kvzalloc_objs(*srq->slot, srq->layout.depth);
 	if (!srq->slot)
-		return -ENOMEM;
+		return mthca_refuse_no_memory(dev, "new SRQ");
 
 	err = mthca_ring_create(dev, &srq->ring, mthca_slot_offset(&srq->layout, srq->layout.depth),
 				to_mthca_pd(srq->ibsrq.pd)->pdn, 0);
@@ -126,7 +128,7 @@ static int mthca_srq_arm(struct mthca_dev *dev, struct mthca_srq *srq, u32 limit
 		.installed = &srq->epoch,
 	};
 	u32 before = xchg(&srq->limit, limit);
-	int err = mthca_cmd_run(dev, &cmd);
+	int err = mthca_fw_verb_cmd(dev, &cmd);
 
 	if (err)
 		WRITE_ONCE(srq->limit, before);
@@ -166,7 +168,7 @@ static int mthca_srq_add(struct mthca_dev *dev, struct mthca_srq *srq)
 
 	/* A reset may have taken the process's doorbells away again. */
 	if (srq->user_ring && !mthca_is_installed(dev, srq->epoch))
-		err = -EIO;
+		err = mthca_refuse_died(dev, "new SRQ");
 	else
 		err = mthca_srq_install(dev, srq);
 	if (err) {
@@ -188,8 +190,11 @@ int mthca_create_srq(struct ib_srq *ibsrq, struct ib_srq_init_attr *init, struct
 	int err;
 
 	if (init->srq_type != IB_SRQT_BASIC)
-		return -EOPNOTSUPP;
+		return mthca_refuse(dev, -EOPNOTSUPP,
+				    "new SRQ: srq_type is %d, but the card has only basic SRQs",
+				    init->srq_type);
 	spin_lock_init(&srq->lock);
+	mthca_owner_init(&srq->owner, &ibsrq->res, udata);
 
 	err = mthca_srq_layout(dev, &init->attr, &srq->layout);
 	if (!err)
@@ -248,11 +253,13 @@ int mthca_modify_srq(struct ib_srq *ibsrq, struct ib_srq_attr *attr, enum ib_srq
 	int err;
 
 	if (mask & IB_SRQ_MAX_WR)
-		return -EINVAL;
+		return mthca_refuse_srq(srq, -EINVAL, "max_wr cannot change from %u to %u",
+					srq->layout.depth - 1, attr->max_wr);
 	if (!(mask & IB_SRQ_LIMIT))
 		return 0;
 	if (attr->srq_limit > highest)
-		return -EINVAL;
+		return mthca_refuse_srq(srq, -EINVAL, "srq_limit is %u, at most %u",
+					attr->srq_limit, highest);
 
 	err = mthca_verb_begin(dev, &verb);
 	if (err)
@@ -280,7 +287,7 @@ int mthca_query_srq(struct ib_srq *ibsrq, struct ib_srq_attr *attr)
 	err = mthca_verb_begin(dev, &verb);
 	if (err)
 		return err;
-	err = mthca_cmd_run(dev, &cmd);
+	err = mthca_fw_verb_cmd(dev, &cmd);
 	mthca_verb_end(dev, &verb);
 	if (err)
 		return err;
@@ -303,8 +310,11 @@ bool mthca_srq_event(struct mthca_dev *dev, u32 srqn, enum ib_event_type type)
 	if (type == IB_EVENT_SRQ_LIMIT_REACHED)
 		WRITE_ONCE(srq->limit, 0);
 	if (type == IB_EVENT_SRQ_ERR) {
+		char owner[MTHCA_OWNER_TEXT_SIZE];
+
 		mthca_count(dev, MTHCA_CAUSE_SRQ_ERROR);
-		mthca_warn_ratelimited(dev, "SRQ error on SRQN %06x\n", srq->srqn);
+		mthca_warn_ratelimited(dev, "SRQ error on SRQN %06x of %s\n", srq->srqn,
+				       mthca_owner_text(&srq->owner, owner));
 	}
 	event.element.srq = &srq->ibsrq;
 	if (srq->ibsrq.event_handler)

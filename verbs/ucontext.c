@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
 /* User contexts: a page of doorbells for each. */
 
+#include "base/base.h"
 #include "memory/memory.h"
 #include "verbs/verbs.h"
 
@@ -19,9 +20,11 @@ int mthca_alloc_ucontext(struct ib_ucontext *ibucontext, struct ib_udata *udata)
 		return err;
 
 	err = ib_respond_udata(udata, resp);
-	if (err)
-		mthca_uar_destroy(dev, &context->uar);
-	return err;
+	if (!err)
+		return 0;
+
+	mthca_uar_destroy(dev, &context->uar);
+	return mthca_refuse_reply(dev, err, "new context", udata);
 }
 
 void mthca_dealloc_ucontext(struct ib_ucontext *ibucontext)

@@ -72,6 +72,8 @@ static void bad_parameters_are_named(struct kunit *test)
 		{ PARAM(num_mpt), 16, false },
 		{ PARAM(num_mpt), SZ_32M, false },
 		{ PARAM(num_mtt), 1, false },
+		{ PARAM(num_mtt), 64, false },
+		{ PARAM(num_mtt), 256, true },
 		{ PARAM(num_mtt), SZ_1G, false },
 	};
 	struct mthca_limits limits = fake_limits(true);
