@@ -51,15 +51,35 @@ def server(tmp_path):
     return Server(tmp_path)
 
 
+def code_of(module):
+    return host.output(["readelf", "--hex-dump=.text", "--string-dump=.modinfo", module])
+
+
+def has_debug_information(module):
+    return ".debug_info" in host.output(["readelf", "--sections", "--wide", module])
+
+
 def test_install_takes_precedence_and_uninstall_undoes_it(server):
     server.make("install")
     assert server.found() == "updates/ib_mthca.ko"
-    assert (server.modules / server.found()).read_bytes() == server.ours.read_bytes()
+    installed = server.modules / server.found()
+    assert code_of(installed) == code_of(server.ours)
+    assert has_debug_information(server.ours) and not has_debug_information(installed)
     # The headers need not be there any more.
     make("uninstall", f"KDIR=/lib/modules/{server.modules.name}/build",
          f"INSTALL_MOD_PATH={server.root}", cwd=server.checkout)
     assert server.found() == f"kernel/{intree.FOLDER}/ib_mthca.ko"
     server.refuses("nothing to remove", "uninstall")
+
+
+def test_install_keeps_a_signature(server, tmp_path):
+    host.need_packages("openssl")
+    key = tmp_path / "key.pem"
+    succeeds("openssl", "req", "-x509", "-newkey", "rsa:2048", "-nodes", "-subj", "/CN=test",
+             "-keyout", key, "-out", key)
+    succeeds(kernels.build("debian").kdir / "scripts/sign-file", "sha256", key, key, server.ours)
+    server.make("install")
+    assert (server.modules / server.found()).read_bytes() == server.ours.read_bytes()
 
 
 @full
