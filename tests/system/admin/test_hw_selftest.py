@@ -68,6 +68,7 @@ def test_good_card(guest, card, wide, option, skipped):
     status, verdicts, report = selftest(guest, f"mthca1 {option}")
     assert status == 0 and not having("FAIL", verdicts), report
     assert having("SKIP", verdicts) == skipped | {"larger translation table"}, report
+    assert "WARNING" not in report
     assert guest.stats(1)["resets"] - resets == bool(option)
     assert "command_DIAG_RPRT" not in guest.stats(1)
     assert f"Driver version: {guest.run('modinfo -F version ib_mthca').stdout}" in report
@@ -107,7 +108,8 @@ def test_broken_card(guest, card, wide):
                  hcactl 1 fault catas type=ddr""")
     guest.wait_for_console("Catastrophic error detected")
     status, verdicts, report = selftest(guest, "mthca1")
-    assert status == 1 and {"queries", "health"} <= having("FAIL", verdicts), report
+    assert status == 1 and {"port 1 datagram loopback", "health"} <= having("FAIL", verdicts)
+    assert "NO DATA WAS MOVED" in report and "cable the card" not in report
     assert "ddr_data_error" in report and "buf[00]" in report
 
     address = guest.run("cd -P /sys/class/infiniband/mthca1/device; echo ${PWD##*/}").stdout.strip()
@@ -177,5 +179,42 @@ def test_an_interruption_puts_the_parameters_back(guest, name, moment):
 @pytest.mark.lab(f"{QUICK} --no-sm --card tavor")
 def test_a_card_that_moves_no_data_earns_nothing(guest):
     status, verdicts, report = selftest(guest, "--extras")
-    assert status == 0 and verdicts["with no extra"] == "SKIP", report
+    assert status == 3 and verdicts["with no extra"] == "SKIP", report
     assert earned(report) == {"like_stock": "Y"}
+
+
+uncabled = pytest.mark.lab(f"{QUICK} --no-sm --card {{card}}")
+CONNECTED = {f"port 1 {kind} loopback" for kind in ("RDMA", "rc", "uc", "ud", "srq")}
+
+
+@full
+@uncabled
+def test_without_a_lid_only_datagrams_loop_back_and_it_says_so(guest):
+    status, verdicts, report = selftest(guest, "")
+    assert status == 3 and CONNECTED <= having("SKIP", verdicts), report
+    assert {"port 1 datagram loopback", "multicast overflow",
+            "event queues"} <= having("PASS", verdicts), report
+    assert "NO DATA WAS MOVED by RDMA" in report and "No port is ACTIVE" in report
+
+
+@full
+@uncabled
+def test_with_a_reset_allowed_everything_loops_back_on_a_lent_lid(guest):
+    status, verdicts, report = selftest(guest, "--reset")
+    assert status == 0 and CONNECTED | {"loopback after reset"} <= having("PASS", verdicts), report
+    assert "has no ACTIVE port. NO DATA WAS MOVED over a cable" in report
+    assert set(guest.run("cat /sys/class/infiniband/*/ports/*/lid").stdout.split()) == {"0x0"}
+
+
+@full
+@pytest.mark.spoils
+@pytest.mark.parametrize("card", ["sinai"])
+@uncabled
+def test_a_card_that_loops_nothing_back_ends_on_a_warning(guest, card):
+    # A mute card drops every packet. The script is done before the driver looks again.
+    done = guest.run("""ibportstate -D 0 1 lid 1 smlid 1
+        echo 60000 >/sys/module/ib_mthca/parameters/catas_poll_ms; sleep 1
+        hcactl 0 fault catas answers=1; /share/hw-selftest -o /tmp/mute""", 600, check=False)
+    assert done.status == 3, done.output
+    assert done.stdout.count("the card looped nothing back") == len(CONNECTED) + 1, done.output
+    assert "is NOT PROVEN. NO DATA WAS MOVED. " in done.stdout.splitlines()[-1]
