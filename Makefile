@@ -38,7 +38,7 @@ help:
 	@echo 'make clean [KDIR=dir]   remove what that built'
 	@echo 'make install            put it ahead of the stock driver; takes KDIR and DESTDIR'
 	@echo 'make uninstall          bring the stock driver back; takes the same'
-	@echo 'make deb                build a DKMS package into dist/'
+	@echo 'make deb                install debhelper and dh-dkms, and build a DKMS package into dist/'
 	@echo 'make in-tree KSRC=dir   put the driver into a kernel tree, in place of stock'
 	@echo 'make demo               show the driver at work on emulated cards'
 	@echo 'make lab [KERNEL=name]  build what lab/run needs: debian, debian-6.1, debug, mainline'

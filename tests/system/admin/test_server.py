@@ -1,0 +1,264 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
+"""The recipes of Documentation/server.rst, run as they are written there."""
+
+import re
+import shlex
+from pathlib import Path
+
+import pytest
+
+from helpers import manual
+from helpers.cards import Card, finish_holder, full, parameter, start_holder
+from parity.storage import CONFIGFS
+
+RECIPES = manual.recipes("server")
+SERVER, PEER = "192.0.2.1", "192.0.2.2"
+# Cards 0 and 2 are the server's. Each is cabled to one of its peer's, 1 and 3.
+two_pairs = pytest.mark.lab("--icount" + " --card {card}" * 4)
+
+
+def follow(guest, label, namespace="", **variables):
+    script = "".join(f"{name}={shlex.quote(value)}\n" for name, value in variables.items())
+    enter = f"ip netns exec {namespace}" if namespace else ""
+    return guest.run(f"{enter} bash -euc {shlex.quote(script + RECIPES[label])}", 300).stdout
+
+
+def test_every_recipe_is_followed():
+    source = Path(__file__).read_text()
+    assert RECIPES and not [label for label in RECIPES
+                            if f'follow(guest, "{label}"' not in source]
+
+
+def interfaces(guest):
+    """Return port 1's of each card. The peer's are in a namespace, to keep traffic on the cable."""
+    names = guest.run("""lab-sm start; modprobe ib_ipoib; ip netns add peer
+        grep -lx 0 /sys/class/infiniband/*/device/net/*/dev_port | cut -d/ -f8""").stdout.split()
+    guest.run("\n".join(f"ip link set {name} netns peer" for name in names[1::2]))
+    return names
+
+
+def remove_interfaces(guest):
+    guest.run("""for ip in ip 'ip -n peer'; do
+            $ip -brief link show type ipoib | while read -r name _; do $ip link set $name down; done
+        done
+        while rdma resource show qp | grep -q 'type RC.*ib_ipoib'; do sleep 0.1; done
+        rmmod ib_ipoib; ip netns delete peer""")
+
+
+def await_true(guest, condition):
+    guest.run(f"until {condition}; do ((SECONDS < 90)); sleep 0.5; done", 300)
+
+
+@full
+@two_pairs
+def test_ipoib_in_both_modes(guest):
+    near, far, *_ = interfaces(guest)
+
+    def carries(mode, mtu):
+        await_true(guest, f"ping -c 2 -W 1 -M do -s {mtu - 28} {PEER}")
+        assert guest.run(f"cat /sys/class/net/{near}/{{mode,mtu}}").stdout == f"{mode}\n{mtu}\n"
+        return "type RC" in guest.run("rdma resource show qp link mthca0/1").stdout
+
+    ends = (("", near, f"{SERVER}/24"), ("peer", far, f"{PEER}/24"))
+    for namespace, link, address in ends:
+        follow(guest, "ipoib-connected", namespace, link=link, address=address)
+    assert carries("connected", 65520)
+    for namespace, link, address in ends:
+        follow(guest, "ipoib-datagram", namespace, link=link, address=address)
+    await_true(guest, "! rdma resource show qp | grep 'type RC'")
+    assert not carries("datagram", 2044)
+    remove_interfaces(guest)
+
+
+@full
+@two_pairs
+def test_bond_fails_over_when_a_card_dies(guest):
+    first, second = Card(guest, 0), Card(guest, 2)
+    link, peer_link, backup, peer_backup = interfaces(guest)
+    follow(guest, "bond", link=link, backup=backup, address=f"{SERVER}/24")
+    follow(guest, "bond", "peer", link=peer_link, backup=peer_backup, address=f"{PEER}/24")
+    await_true(guest, "[ $(grep -c 'Status: up' /proc/net/bonding/bond-ib) = 3 ]")
+
+    def use(member, peer_member, cause):
+        """The lab has no switch to join the two cables, so the peer is told which to use."""
+        guest.run(f"{cause}; ip -n peer link set bond-ib type bond active_slave {peer_member}")
+        await_true(guest, f"grep -x {member} /sys/class/net/bond-ib/bonding/active_slave")
+
+    def arrives():
+        guest.run("head -c 300K /dev/urandom | tee -a /tmp/sent >/tmp/stream")
+        await_true(guest, "cmp /tmp/sent /tmp/received")
+
+    use(link, peer_link, f"sleep 2; ip link set bond-ib type bond active_slave {link}")
+    guest.run("rm -f /tmp/sent /tmp/stream; mkfifo /tmp/stream")
+    await_true(guest, f"ping -c 1 -W 1 {PEER}")
+    guest.start("exec ip netns exec peer socat -u TCP-LISTEN:7000 CREATE:/tmp/received")
+    guest.run("ip netns exec peer lab-await tcp 7000")
+    guest.start(f"exec socat -u - TCP:{PEER}:7000 <>/tmp/stream")
+    arrives()
+
+    use(backup, peer_backup, "hcactl 0 fault catas")
+    arrives()
+    first.await_recovery()
+    await_true(guest, f"grep -x up /sys/class/net/{link}/bonding_slave/mii_status")
+    assert f"Active Slave: {backup}" in guest.run("sleep 5; cat /proc/net/bonding/bond-ib").stdout
+
+    with parameter(guest, "catas_reset_disable", 1):
+        use(link, peer_link, "hcactl 2 fault catas")
+        arrives()
+        assert second.diagnose()["state"] == "dead"
+    second.health("recover")
+    guest.kill_processes()
+    guest.run("ip link delete bond-ib; ip -n peer link delete bond-ib")
+    remove_interfaces(guest)
+
+
+def offer_disk(guest, pairs):
+    """One disk, from each target card to its initiator card."""
+    store = f"{CONFIGFS}/target/core/fileio_0/disk"
+    guest.run(f"""lab-sm start; modprobe -a target_core_file ib_srpt sd_mod
+        mountpoint -q {CONFIGFS} || mount -t configfs none {CONFIGFS}
+        mkdir -p {store}; truncate -s 32M /tmp/disk
+        echo fd_dev_name=/tmp/disk,fd_dev_size=$((32 << 20)) >{store}/control
+        echo 1234abcd >{store}/wwn/vpd_unit_serial; echo 1 >{store}/enable""")
+    for initiator, target in pairs:
+        guest.run(f"""guid() {{ cut -c21- /sys/class/infiniband/$1/ports/1/gids/0; }}
+            portal={CONFIGFS}/target/srpt/$(guid {target})/tpgt_1
+            acl=$portal/acls/$(guid {initiator}); mkdir -p $portal/lun/lun_0 $acl/lun_0
+            ln -s {store} $portal/lun/lun_0/disk; ln -s $portal/lun/lun_0 $acl/lun_0/disk
+            echo 1 >$portal/enable""")
+
+
+@full
+@pytest.mark.spoils
+@two_pairs
+def test_multipath_keeps_a_disk_through_the_death_of_either_card_and_of_both(guest):
+    cards = Card(guest, 0), Card(guest, 2)
+    offer_disk(guest, [("mthca0", "mthca1"), ("mthca2", "mthca3")])
+    # What Debian's services do at boot.
+    guest.run("lab-udev; modprobe dm_multipath")
+    guest.start("exec multipathd -d")
+    await_true(guest, "multipathd show daemon | grep idle")
+    follow(guest, "/etc/modprobe.d/ib_srp.conf")
+    follow(guest, "/etc/multipath.conf")
+    follow(guest, "srp", devices="mthca0 mthca2")
+    assert "ib_srp: enabling unsafe global rkey" in guest.console()
+
+    def await_paths(count):
+        await_true(guest, f"[ $(multipath -ll | grep -c 'active *ready') = {count} ]")
+
+    def write(name, fault):
+        return guest.start(f"""head -c 2M /dev/urandom >/tmp/{name}
+            dd if=/tmp/{name} of=/mnt/{name} bs=64K count=4 oflag=direct status=none; {fault}
+            dd if=/tmp/{name} of=/mnt/{name} bs=64K oflag=direct conv=fsync status=none""")
+
+    await_paths(2)
+    assert guest.run("cat /sys/class/srp_remote_ports/*/{fast_io_fail,dev_loss}_tmo"
+                     ).stdout.split() == ["5", "5", "off", "off"]
+    disk = "/dev/mapper/" + guest.run("multipath -l -v1").stdout.strip()
+    guest.run(f"udevadm settle; mke2fs -qF -t ext4 -E nodiscard {disk}; mount -m {disk} /mnt")
+    with parameter(guest, "catas_reset_disable", 1):
+        for card in cards:
+            write(card.name, f"hcactl {card.index} fault catas").wait(300)
+            await_paths(1)
+            assert card.diagnose()["state"] == "dead"
+            card.health("recover")
+            await_paths(2)
+
+        writer = write("both", "hcactl 0 fault catas; hcactl 2 fault catas")
+        await_paths(0)
+        guest.run("sleep 30")
+        assert writer.running
+        cards[0].health("recover")
+        writer.wait(300)
+    # As the target has it.
+    guest.run("""umount /mnt; e2fsck -nf /tmp/disk
+        for name in mthca0 mthca2 both; do debugfs -R "cat $name" /tmp/disk | cmp - /tmp/$name; done
+        """)
+
+
+@full
+def test_the_driver_unloads_under_a_mounted_disk_and_a_running_job(boot):
+    [guest] = boot("--icount")
+    offer_disk(guest, [("mthca0", "mthca1")])
+    guest.run("""modprobe ib_srp; srp_daemon -e -o -i mthca0 -p 1
+        until [ -b /dev/sda ]; do sleep 0.2; done; mke2fs -qF -t ext4 /dev/sda
+        mount -m /dev/sda /mnt; echo before >/mnt/file; sync""")
+    holder = start_holder(guest)
+    guest.run("modprobe -r ib_mthca")
+    finish_holder(guest, holder)
+    assert guest.run("echo after | dd of=/mnt/file conv=fsync", check=False).status
+
+
+@full
+@pytest.mark.parametrize("vectors, channels", [(0, 5), (1, 4)])
+def test_more_vectors_mean_more_srp_channels(boot, vectors, channels):
+    [guest] = boot(f"--cpus 5 --param num_comp_vectors={vectors}")
+    offer_disk(guest, [("mthca0", "mthca1")])
+    guest.run("modprobe ib_srp; srp_daemon -e -o -i mthca0 -p 1")
+    assert guest.run("cat /sys/class/scsi_host/*/ch_count").stdout == f"{channels}\n"
+
+
+def scrape(guest):
+    text = guest.run("""/usr/local/sbin/mthca-metrics; exec 3<>/dev/tcp/127.0.0.1/9100
+        printf 'GET /metrics HTTP/1.0\\r\\n\\r\\n' >&3; cat <&3""").stdout
+    return {name: float(value) for name, value in re.findall(r"^([a-z]\S+) (\S+)$", text, re.M)}
+
+
+@full
+@two_pairs
+def test_node_exporter_serves_what_to_alert_on(guest):
+    card, other = Card(guest, 0), Card(guest, 2)
+    guest.run("lab-sm start; mkdir -p /etc/cron.d")
+    follow(guest, "/usr/local/sbin/mthca-metrics")
+    follow(guest, "metrics")
+    # With cron's own PATH.
+    guest.run("""rm /var/lib/prometheus/node-exporter/mthca.prom
+        env -i PATH=/usr/bin:/bin sh -c "$(cut -d' ' -f7- /etc/cron.d/mthca)"
+        test -s /var/lib/prometheus/node-exporter/mthca.prom""")
+    guest.start("exec prometheus-node-exporter --web.listen-address 127.0.0.1:9100")
+    guest.run("lab-await tcp 9100")
+
+    before = scrape(guest)
+    advised = set(re.findall(r"``((?:mthca|node)_\w+)``",
+                             manual.section("server", "What to alert on")))
+    assert advised and advised <= {name.partition("{")[0] for name in before}
+    assert before["node_textfile_scrape_error"] == 0
+    assert before['node_infiniband_state_id{device="mthca0",port="1"}'] == 4
+
+    label = f'card="{card.address}"'
+    running, recoveries = f"mthca_running{{{label}}}", f"mthca_recoveries_total{{{label}}}"
+    parity = f'mthca_faults_total{{{label},cause="parity_error"}}'
+    with parameter(guest, "catas_reset_disable", 1):
+        card.fault("catas type=parity")
+        card.await_log("Automatic recovery is off")
+        dead = scrape(guest)
+    assert (before[running], dead[running], dead[parity] - before[parity]) == (1, 0, 1)
+    assert dead[f'mthca_running{{card="{other.address}"}}'] == 1
+
+    card.health("recover")
+    back = scrape(guest)
+    assert (back[running], back[recoveries] - before[recoveries]) == (1, 1)
+    guest.run("lab-sm start")
+
+
+@full
+def test_old_firmware(boot):
+    [guest] = boot("--icount --no-sm --card sinai,firmware=1.0.800")
+    log = guest.run("dmesg").stdout
+    quoted = re.findall(r"^  (ib_mthca .*)", manual.section("server", "Old firmware"), re.M)
+    assert quoted and all(line in log for line in quoted)
+    address = Card(guest).address
+
+    def can_map():
+        return not guest.run(f"""python3 -c 'import mmap, os, sys
+mmap.mmap(os.open(sys.argv[1], os.O_RDWR), 4096)' /sys/bus/pci/devices/{address}/resource0""",
+                             check=False).status
+
+    assert not can_map()
+    noted = follow(guest, "firmware-unbind", card=address)
+    assert "board.id" in noted and "fw 1.0.800" in noted
+    assert can_map()
+    assert "Cannot open Device" in guest.run(f"mstflint -d {address} query", check=False).output
+    guest.run("hcactl 0 fault changed what=firmware")
+    assert "fw 1.0.801" in follow(guest, "firmware-bind", card=address)
+    guest.run("ibv_devinfo -d mthca0")
