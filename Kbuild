@@ -36,8 +36,8 @@ ccflags-y += -I$(src)
 
 # From the top layer to the bottom: a file may call only those after it. make lint checks that.
 ib_mthca-y := mthca_main.o
-ib_mthca-$(CONFIG_NET_DEVLINK) += device/devlink.o
-ib_mthca-y += device/recovery.o
+ib_mthca-$(CONFIG_NET_DEVLINK) += device/devlink.o device/reporter.o
+ib_mthca-y += $(addprefix device/, control.o recovery.o backoff.o state.o)
 ib_mthca-$(CONFIG_NET_DEVLINK) += device/health.o
 ib_mthca-y += $(addprefix device/, \
 	start_stop.o restore.o probe_order.o page_test.o vectors.o loopback.o interrupts.o)
@@ -56,9 +56,10 @@ ib_mthca-y += $(addprefix memory/, \
 	mmap.o mr.o ring.o mpt.o doorbell.o object_table.o icm.o profile.o quarantine.o)
 ib_mthca-y += $(addprefix firmware/, query.o commands.o)
 ib_mthca-y += mthca_cmd.o
-ib_mthca-y += base/online.o base/refusal.o
-ib_mthca-y += $(addprefix base/, fatal.o reset.o trace.o names.o params.o cpus.o)
+ib_mthca-y += $(addprefix base/, \
+	online.o refusal.o fatal.o history.o reset.o trace.o names.o params.o cpus.o)
 
 ib_mthca-$(CONFIG_INFINIBAND_MTHCA_KUNIT_TEST) += $(addprefix tests/kunit/, \
-	fake.o profile_test.o fault_test.o event_test.o layout_test.o post_test.o \
-	completion_test.o mcast_test.o quarantine_test.o destroy_test.o refusal_test.o)
+	fake.o profile_test.o fault_test.o history_test.o event_test.o layout_test.o \
+	post_test.o completion_test.o mcast_test.o quarantine_test.o destroy_test.o \
+	refusal_test.o)

@@ -63,18 +63,18 @@ static void mthca_heartbeat(struct work_struct *work)
 		mthca_queue_delayed(dev->card, &dev->catas.heartbeat, delay);
 }
 
-static void mthca_log_fault(struct mthca_dev *dev, const struct mthca_fault_dump *dump)
+static void mthca_log_fault(struct mthca_dev *dev, const struct mthca_fault *fault)
 {
-	const char *text = mthca_causes[dump->cause].text;
+	const char *text = mthca_causes[fault->cause].text;
 
-	if (dump->cause == MTHCA_CAUSE_LOST) {
+	if (fault->cause == MTHCA_CAUSE_LOST) {
 		mthca_err(dev, "Device lost: %s\n", text);
-	} else if (!mthca_causes[dump->cause].from_error_buffer) {
+	} else if (!mthca_causes[fault->cause].from_error_buffer) {
 		mthca_err(dev, "Fatal error: %s\n", text);
 	} else {
 		mthca_err(dev, "Catastrophic error detected: %s\n", text);
-		for (u32 i = 0; i < dump->words; i++)
-			mthca_err(dev, "  buf[%02x]: %08x\n", i, dump->buffer[i]);
+		for (u32 i = 0; i < fault->words; i++)
+			mthca_err(dev, "  buf[%02x]: %08x\n", i, fault->buffer[i]);
 	}
 }
 
@@ -131,14 +131,14 @@ static void mthca_report(struct work_struct *work)
 
 	/* Once the lock is free, the card is cut off and the dump complete. */
 	scoped_guard(spinlock_irq, &card->fatal.lock)
-		cause = dev->catas.faulted ? card->fatal.dump.cause : MTHCA_CAUSE_NONE;
+		cause = dev->catas.faulted ? card->fatal.dump.fault.cause : MTHCA_CAUSE_NONE;
 
 	/* The event first: a slow console would hold it up. */
 	has_news = dev->catas.was_online && ib_device_try_get(&dev->ibdev);
 	if (has_news)
 		mthca_raise_fatal(dev);
 	if (cause)
-		mthca_log_fault(dev, &card->fatal.dump);
+		mthca_log_fault(dev, &card->fatal.dump.fault);
 	if (has_news) {
 		mthca_links_lost(dev);
 		ib_device_put(&dev->ibdev);

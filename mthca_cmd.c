@@ -126,7 +126,6 @@ static int mthca_reset_on_timeout(struct mthca_dev *dev, const struct mthca_cmd 
 static int mthca_post(struct mthca_dev *dev, struct mthca_cmd_slot *slot,
 		      struct mthca_cmd *cmd, bool by_doorbell)
 {
-	struct mthca_history *history = &dev->card->fatal.history;
 	u64 in = cmd->in ? slot->in.dma : cmd->in_imm;
 	u64 out = cmd->out || cmd->wants_out_box ? slot->out.dma : 0;
 	/* The slot's number stays in the low bits, below a generation. */
@@ -151,11 +150,7 @@ static int mthca_post(struct mthca_dev *dev, struct mthca_cmd_slot *slot,
 	slot->answered = false;
 	slot->expired = false;
 	slot->posted = jiffies;
-	slot->history_index = history->commands++;
-	history->command[slot->history_index % MTHCA_HISTORY] = (struct mthca_past_command){
-		.opcode = cmd->opcode,
-		.in_mod = cmd->in_mod,
-	};
+	slot->history_index = mthca_note_command(dev->card, cmd);
 
 	if (dev->cmd.by_event && !timer_pending(&dev->cmd.watchdog))
 		mthca_start_timer(&dev->cmd.watchdog, MTHCA_SLOW);
@@ -174,12 +169,7 @@ static int mthca_post(struct mthca_dev *dev, struct mthca_cmd_slot *slot,
 
 static void mthca_deliver(struct mthca_dev *dev, struct mthca_cmd_slot *slot, u8 status, u64 result)
 {
-	struct mthca_history *history = &dev->card->fatal.history;
-
-	if (history->commands - slot->history_index <= MTHCA_HISTORY) {
-		history->command[slot->history_index % MTHCA_HISTORY].answered = true;
-		history->command[slot->history_index % MTHCA_HISTORY].status = status;
-	}
+	mthca_note_answer(dev->card, slot->history_index, status);
 	slot->waiting->status = status;
 	slot->waiting->out_imm = result;
 	slot->waiting = NULL;

@@ -70,6 +70,7 @@ struct mthca_card {
 	struct mthca_saved_config config;
 	struct mthca_saved_config bridge_config;
 	bool needs_reset;		/* the firmware was not shut down in order */
+	bool quiet;			/* this attempt to start logs nothing */
 };
 
 struct mthca_dev {
@@ -81,6 +82,7 @@ struct mthca_dev {
 	/* device/ */
 	unsigned int stages_done;
 	enum mthca_cause start_failure;
+	bool died_of_restore;		/* the latest reset in place got as far as the objects */
 
 	/* mthca_catas.c */
 	struct mthca_catas catas;
@@ -137,17 +139,25 @@ struct mthca_dev {
 	spinlock_t doorbell_lock;	/* where a doorbell takes two stores */
 };
 
-#define mthca_err(mdev, ...)	dev_err(&(mdev)->pdev->dev, __VA_ARGS__)
-#define mthca_warn(mdev, ...)	dev_warn(&(mdev)->pdev->dev, __VA_ARGS__)
-#define mthca_info(mdev, ...)	dev_info(&(mdev)->pdev->dev, __VA_ARGS__)
+#define mthca_log(print, card, ...) do {				\
+	const struct mthca_card *__card = (card);			\
+									\
+	if (!READ_ONCE(__card->quiet))					\
+		print(&__card->pdev->dev, __VA_ARGS__);			\
+} while (0)
+
+#define mthca_card_err(card, ...)	mthca_log(dev_err, card, __VA_ARGS__)
+#define mthca_err(mdev, ...)		mthca_log(dev_err, (mdev)->card, __VA_ARGS__)
+#define mthca_warn(mdev, ...)		mthca_log(dev_warn, (mdev)->card, __VA_ARGS__)
+#define mthca_info(mdev, ...)		mthca_log(dev_info, (mdev)->card, __VA_ARGS__)
 
 /* For whatever a user or the card can repeat. */
 #define mthca_err_ratelimited(mdev, ...) \
-	dev_err_ratelimited(&(mdev)->pdev->dev, __VA_ARGS__)
+	mthca_log(dev_err_ratelimited, (mdev)->card, __VA_ARGS__)
 #define mthca_warn_ratelimited(mdev, ...) \
-	dev_warn_ratelimited(&(mdev)->pdev->dev, __VA_ARGS__)
+	mthca_log(dev_warn_ratelimited, (mdev)->card, __VA_ARGS__)
 #define mthca_info_ratelimited(mdev, ...) \
-	dev_info_ratelimited(&(mdev)->pdev->dev, __VA_ARGS__)
+	mthca_log(dev_info_ratelimited, (mdev)->card, __VA_ARGS__)
 
 /* debug_level is the established switch; dynamic debug would need a second one. */
 static inline bool mthca_is_debugging(void)

@@ -169,7 +169,7 @@ static int mthca_probe(struct pci_dev *pdev, const struct pci_device_id *id)
 		goto pci_cleanup;
 
 	mthca_order_join(card);
-	err = mthca_card_up(card);
+	err = mthca_card_probe(card);
 	mthca_order_leave(card);
 	if (err)
 		goto remove_card;

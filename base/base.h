@@ -59,7 +59,6 @@ void mthca_reset_on_catas(struct mthca_dev *dev);
 void mthca_fatal_reset(struct mthca_dev *dev, enum mthca_cause cause);
 void mthca_cut_off_for_reset(struct mthca_dev *dev);
 void mthca_note_start_failure(struct mthca_dev *dev);
-void mthca_note_event(struct mthca_dev *dev, u8 type, u8 subtype, u32 object);
 
 static inline bool mthca_is_dead(const struct mthca_dev *dev)
 {
@@ -69,6 +68,22 @@ static inline bool mthca_is_dead(const struct mthca_dev *dev)
 static inline void mthca_count(struct mthca_dev *dev, enum mthca_cause cause)
 {
 	atomic64_inc(&dev->card->totals.faults[cause]);
+}
+
+/* history.c */
+u32 mthca_note_command(struct mthca_card *card, const struct mthca_cmd *cmd);
+void mthca_note_answer(struct mthca_card *card, u32 index, u8 status);
+void mthca_note_event(struct mthca_dev *dev, u8 type, u8 subtype, u32 object);
+void mthca_note_fault(struct mthca_card *card, struct mthca_fault *fault);
+void mthca_note_return(struct mthca_card *card, enum mthca_recovery_path path,
+		       const char *fallback_reason);
+bool mthca_next_fault(struct mthca_card *card, struct mthca_fault *fault);
+void mthca_log_history(struct mthca_card *card);
+
+/* Where a ring of the history begins, given how many entries it has had. */
+static inline u32 mthca_history_start(u32 count)
+{
+	return count - min_t(u32, count, MTHCA_HISTORY);
 }
 
 /* reset.c */

@@ -112,21 +112,22 @@ static void mthca_cut_off(struct pci_dev *pdev)
 static void mthca_save_dump(struct mthca_dev *dev, enum mthca_cause cause, u32 words)
 {
 	struct mthca_fault_dump *dump = &dev->card->fatal.dump;
+	struct mthca_fault *fault = &dump->fault;
 	enum mthca_cause reported;
 
 	for (u32 i = 0; i < words; i++)
-		dump->buffer[i] = mthca_read_once(dev, dev->fw.error_buffer + i * sizeof(u32));
+		fault->buffer[i] = mthca_read_once(dev, dev->fw.error_buffer + i * sizeof(u32));
 
 	/* Whatever was noticed first, the buffer explains it better. */
-	reported = mthca_decode_error_buffer(dump->buffer, words);
-	dump->cause = reported ?: cause;
-	dump->words = words;
-	dump->time = ktime_get_real_seconds();
+	reported = mthca_decode_error_buffer(fault->buffer, words);
+	fault->cause = reported ?: cause;
+	fault->words = words;
+	mthca_note_fault(dev->card, fault);
 	dump->fw_version = dev->fw.version;
 	dump->history = dev->card->fatal.history;
 
-	mthca_count(dev, dump->cause);
-	trace_mthca_fault(dev->card, dump->cause);
+	mthca_count(dev, fault->cause);
+	trace_mthca_fault(dev->card, fault->cause);
 }
 
 static void mthca_mark_dead(struct mthca_dev *dev, enum mthca_cause cause)
@@ -182,23 +183,9 @@ void mthca_note_start_failure(struct mthca_dev *dev)
 
 	scoped_guard(spinlock_irq, &dev->card->fatal.lock) {
 		if (dev->catas.faulted)
-			cause = dev->card->fatal.dump.cause;
+			cause = dev->card->fatal.dump.fault.cause;
 		else
 			mthca_save_dump(dev, cause, 0);
 	}
 	mthca_err(dev, "Failed to start: %s\n", mthca_causes[cause].text);
-}
-
-void mthca_note_event(struct mthca_dev *dev, u8 type, u8 subtype, u32 object)
-{
-	struct mthca_history *history = &dev->card->fatal.history;
-	unsigned long flags;
-
-	spin_lock_irqsave(&dev->card->fatal.lock, flags);
-	history->event[history->events++ % MTHCA_HISTORY] = (struct mthca_past_event){
-		.type = type,
-		.subtype = subtype,
-		.object = object,
-	};
-	spin_unlock_irqrestore(&dev->card->fatal.lock, flags);
 }

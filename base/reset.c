@@ -137,13 +137,13 @@ static int mthca_reset_locked(struct mthca_card *card)
 	if (mthca_is_configured(pdev)) {
 		mthca_save_all(card);
 	} else if (!mthca_restore_all(card)) {
-		dev_err(&pdev->dev, "The card does not answer in configuration space.\n");
+		mthca_card_err(card, "The card does not answer in configuration space.\n");
 		return -ENODEV;
 	}
 
 	failure = mthca_write_reset(card);
 	if (failure) {
-		dev_err(&pdev->dev, "%s, aborting.\n", failure);
+		mthca_card_err(card, "%s, aborting.\n", failure);
 		return -ENODEV;
 	}
 

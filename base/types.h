@@ -103,13 +103,16 @@ struct mthca_cause_info {
 #define MTHCA_MAX_ERROR_WORDS	64
 
 struct mthca_past_command {
+	ktime_t posted;
+	ktime_t answered;	/* 0 while it has no answer */
 	u32 in_mod;
 	u16 opcode;
 	u8 status;
-	bool answered;
+	bool routine;
 };
 
 struct mthca_past_event {
+	ktime_t seen;
 	u32 object;
 	u8 type;
 	u8 subtype;
@@ -123,18 +126,54 @@ struct mthca_history {
 	u32 events;
 };
 
-struct mthca_fault_dump {
+enum mthca_recovery_path {
+	MTHCA_PATH_NONE,	/* the card is not back yet */
+	MTHCA_PATH_IN_PLACE,
+	MTHCA_PATH_NEW_DEVICE,
+};
+
+/**
+ * struct mthca_fault - a death, or a start that failed
+ * @number: counts the card's faults from 1
+ * @cause: why
+ * @time: by the wall clock
+ * @seen: by the monotonic clock
+ * @repeats: further starts that failed for the same cause
+ * @words: in @buffer
+ * @buffer: the catastrophic error buffer
+ * @path: how the card came back
+ * @fallback_reason: why that was not in place, or NULL
+ * @recovery_ms: how long it took
+ */
+struct mthca_fault {
+	u32 number;
 	enum mthca_cause cause;
 	time64_t time;
-	u64 fw_version;
+	ktime_t seen;
+	u32 repeats;
 	u32 words;
 	u32 buffer[MTHCA_MAX_ERROR_WORDS];
+	enum mthca_recovery_path path;
+	const char *fallback_reason;
+	u64 recovery_ms;
+};
+
+struct mthca_fault_log {
+	struct mthca_fault fault[MTHCA_HISTORY];	/* by number, modulo the size */
+	u32 latest;
+	u32 recovered;		/* the card has come back from all up to this one */
+};
+
+struct mthca_fault_dump {
+	struct mthca_fault fault;
+	u64 fw_version;
 	struct mthca_history history;
 };
 
 struct mthca_fatal {
 	spinlock_t lock;	/* orders commands against the card's death; the fields below */
 	struct mthca_history history;
+	struct mthca_fault_log log;
 	struct mthca_fault_dump dump;	/* of the latest fault */
 };
 

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
-/* What operators see and do through devlink: the health reporter, info and reload. */
+/* The card as a devlink instance: info and reload. */
 
 #include <net/devlink.h>
 
@@ -12,177 +12,33 @@ static struct mthca_card *mthca_from_devlink(struct devlink *devlink)
 	return devlink_priv(devlink);
 }
 
-static void mthca_put_version(struct devlink_fmsg *fmsg, u64 version)
-{
-	char text[IB_FW_VERSION_NAME_MAX];
-
-	mthca_fw_version_text(version, text);
-	devlink_fmsg_string_pair_put(fmsg, "firmware", text);
-}
-
-static void mthca_put_cause(struct devlink_fmsg *fmsg, enum mthca_cause cause)
-{
-	devlink_fmsg_string_pair_put(fmsg, "cause", mthca_causes[cause].name);
-	if (cause)
-		devlink_fmsg_string_pair_put(fmsg, "class",
-					     mthca_class_name(mthca_causes[cause].class));
-}
-
-static void mthca_put_buffer(struct devlink_fmsg *fmsg, const struct mthca_fault_dump *dump)
-{
-	char text[sizeof("ffffffff")];
-
-	devlink_fmsg_arr_pair_nest_start(fmsg, "buffer");
-	for (u32 i = 0; i < dump->words; i++) {
-		snprintf(text, sizeof(text), "%08x", dump->buffer[i]);
-		devlink_fmsg_string_put(fmsg, text);
-	}
-	devlink_fmsg_arr_pair_nest_end(fmsg);
-}
-
-/* Oldest first. */
-static void mthca_put_history(struct devlink_fmsg *fmsg, const struct mthca_history *history)
-{
-	devlink_fmsg_arr_pair_nest_start(fmsg, "commands");
-	for (u32 age = min_t(u32, history->commands, MTHCA_HISTORY); age; age--) {
-		const struct mthca_past_command *command =
-			&history->command[(history->commands - age) % MTHCA_HISTORY];
-
-		devlink_fmsg_obj_nest_start(fmsg);
-		devlink_fmsg_string_pair_put(fmsg, "command", mthca_opcode_name(command->opcode));
-		devlink_fmsg_u32_pair_put(fmsg, "modifier", command->in_mod);
-		devlink_fmsg_string_pair_put(fmsg, "status", command->answered ?
-					     mthca_status_name(command->status) : "unanswered");
-		devlink_fmsg_obj_nest_end(fmsg);
-	}
-	devlink_fmsg_arr_pair_nest_end(fmsg);
-
-	devlink_fmsg_arr_pair_nest_start(fmsg, "events");
-	for (u32 age = min_t(u32, history->events, MTHCA_HISTORY); age; age--) {
-		const struct mthca_past_event *event =
-			&history->event[(history->events - age) % MTHCA_HISTORY];
-
-		devlink_fmsg_obj_nest_start(fmsg);
-		devlink_fmsg_string_pair_put(fmsg, "event", mthca_event_name(event->type));
-		devlink_fmsg_u8_pair_put(fmsg, "subtype", event->subtype);
-		devlink_fmsg_u32_pair_put(fmsg, "object", event->object);
-		devlink_fmsg_obj_nest_end(fmsg);
-	}
-	devlink_fmsg_arr_pair_nest_end(fmsg);
-}
-
-static int mthca_health_dump(struct devlink_health_reporter *reporter, struct devlink_fmsg *fmsg,
-			     void *context, struct netlink_ext_ack *extack)
-{
-	struct mthca_fault_dump dump;
-	struct mthca_card *card = devlink_health_reporter_priv(reporter);
-
-	scoped_guard(spinlock_irq, &card->fatal.lock)
-		dump = card->fatal.dump;
-
-	/* devlink keeps a dump until it is cleared, so an empty one would hide the first fault. */
-	if (!dump.cause) {
-		NL_SET_ERR_MSG_MOD(extack, "The card has had no fault");
-		return -ENOENT;
-	}
-
-	mthca_put_cause(fmsg, dump.cause);
-	devlink_fmsg_u64_pair_put(fmsg, "time", dump.time);
-	mthca_put_version(fmsg, dump.fw_version);
-	mthca_put_buffer(fmsg, &dump);
-	mthca_put_history(fmsg, &dump.history);
-	return 0;
-}
-
-static const char *mthca_health_state_name(struct mthca_card *card)
-{
-	enum mthca_state state = READ_ONCE(card->recovery.state);
-
-	if (state == MTHCA_RUNNING && atomic_read(&card->health.slow_commands))
-		return "unresponsive";
-	return mthca_state_name(state);
-}
-
-/* Takes no lock that a recovery holds, so it answers during one. */
-static int mthca_health_diagnose(struct devlink_health_reporter *reporter,
-				 struct devlink_fmsg *fmsg, struct netlink_ext_ack *extack)
-{
-	struct mthca_card *card = devlink_health_reporter_priv(reporter);
-
-	devlink_fmsg_string_pair_put(fmsg, "state", mthca_health_state_name(card));
-	mthca_put_cause(fmsg, READ_ONCE(card->fatal.dump.cause));
-	devlink_fmsg_u32_pair_put(fmsg, "strikes", READ_ONCE(card->recovery.reset_count));
-	devlink_fmsg_u64_pair_put(fmsg, "recoveries", atomic64_read(&card->totals.recoveries));
-
-	devlink_fmsg_pair_nest_start(fmsg, "faults");
-	devlink_fmsg_obj_nest_start(fmsg);
-	for (int cause = MTHCA_CAUSE_NONE + 1; cause < MTHCA_NUM_CAUSES; cause++)
-		devlink_fmsg_u64_pair_put(fmsg, mthca_causes[cause].name,
-					  atomic64_read(&card->totals.faults[cause]));
-	devlink_fmsg_obj_nest_end(fmsg);
-	devlink_fmsg_pair_nest_end(fmsg);
-	return 0;
-}
-
-static int mthca_health_recover(struct devlink_health_reporter *reporter, void *context,
-				struct netlink_ext_ack *extack)
-{
-	bool *allowed = context;
-	int err;
-
-	/* An automatic recovery may take several tries: run it without the devlink lock. */
-	if (allowed) {
-		*allowed = true;
-		return -EINPROGRESS;
-	}
-
-	err = mthca_card_reset_now(devlink_health_reporter_priv(reporter));
-	if (err)
-		NL_SET_ERR_MSG_MOD(extack, "The card did not start; the kernel log says why");
-	return err;
-}
-
-static int mthca_health_test(struct devlink_health_reporter *reporter,
-			     struct netlink_ext_ack *extack)
-{
-	int err = mthca_card_test_reset(devlink_health_reporter_priv(reporter));
-
-	if (err)
-		NL_SET_ERR_MSG_MOD(extack, "The card is not running");
-	return err;
-}
-
-static const struct devlink_health_reporter_ops mthca_health_ops = {
-	.name = "fw_fatal",
-	.diagnose = mthca_health_diagnose,
-	.dump = mthca_health_dump,
-	.recover = mthca_health_recover,
-	.test = mthca_health_test,
-};
-
+/*
+ * This does the whole reload. An error from reload_up would set reload_failed, which a
+ * driver cannot clear when a later retry brings the card back.
+ */
 static int mthca_reload_down(struct devlink *devlink, bool netns_change,
 			     enum devlink_reload_action action, enum devlink_reload_limit limit,
 			     struct netlink_ext_ack *extack)
 {
+	int err;
+
 	if (netns_change) {
 		NL_SET_ERR_MSG_MOD(extack, "Move the RDMA device with the rdma tool instead");
 		return -EOPNOTSUPP;
 	}
 
-	mthca_card_down(mthca_from_devlink(devlink), MTHCA_CAUSE_NONE);
-	return 0;
+	err = mthca_card_reload(mthca_from_devlink(devlink));
+	if (err)
+		NL_SET_ERR_MSG_MOD(extack, "The card did not start; the kernel log says why");
+	return err;
 }
 
 static int mthca_reload_up(struct devlink *devlink, enum devlink_reload_action action,
 			   enum devlink_reload_limit limit, u32 *performed,
 			   struct netlink_ext_ack *extack)
 {
-	int err = mthca_card_up(mthca_from_devlink(devlink));
-
 	*performed = BIT(DEVLINK_RELOAD_ACTION_DRIVER_REINIT);
-	if (err)
-		NL_SET_ERR_MSG_MOD(extack, "The card did not start; the kernel log says why");
-	return err;
+	return 0;
 }
 
 static int mthca_devlink_info(struct devlink *devlink, struct devlink_info_req *req,

@@ -14,31 +14,53 @@ static void mthca_show_health(struct mthca_card *card, bool healthy)
 						       DEVLINK_HEALTH_REPORTER_STATE_ERROR);
 }
 
+static enum mthca_consent mthca_ask_devlink(struct mthca_card *card, bool afresh)
+{
+	enum mthca_cause cause = READ_ONCE(card->fatal.dump.fault.cause);
+	bool allowed = false;
+	int err;
+
+	/* devlink allows no recovery if the reporter is in error already. */
+	scoped_guard(mutex, &card->health.mutex) {
+		if (afresh || !card->health.faulted)
+			mthca_show_health(card, true);
+		card->health.faulted = true;
+	}
+
+	err = devlink_health_report(card->health.reporter, mthca_causes[cause].text, &allowed);
+	if (allowed)
+		return MTHCA_RECOVER_NOW;
+	return err == -ECANCELED ? MTHCA_RECOVER_LATER : MTHCA_RECOVER_OFF;
+}
+
 /**
  * mthca_health_report() - tell devlink of the latest fault
  * @card: the card
  *
  * Takes the devlink lock, which comes before the card's mutex.
  *
- * Return: whether auto_recover and grace_period allow a recovery now.
+ * Return: what auto_recover and grace_period say to a recovery.
  */
-bool mthca_health_report(struct mthca_card *card)
+enum mthca_consent mthca_health_report(struct mthca_card *card)
 {
-	enum mthca_cause cause = READ_ONCE(card->fatal.dump.cause);
-	bool allowed = false;
+	u32 fault = READ_ONCE(card->fatal.dump.fault.number);
+	enum mthca_consent consent = mthca_ask_devlink(card, false);
+	u32 dumped = READ_ONCE(card->health.dumped);
 
-	/* devlink ignores a report while an overdue command has the reporter in error. */
-	scoped_guard(mutex, &card->health.mutex) {
-		if (!card->health.faulted)
-			mthca_show_health(card, true);
-		card->health.faulted = true;
-	}
-
-	devlink_health_report(card->health.reporter, mthca_causes[cause].text, &allowed);
-	return allowed;
+	if (dumped && dumped < fault)
+		dev_info(&card->pdev->dev, "This is fault %u. devlink last dumped fault %u; clear that dump for a new one.\n",
+			 fault, dumped);
+	return consent;
 }
 
-/* After a start, or when no further one will be tried. */
+/* devlink does not let a driver read those settings, so this has to report the fault again. */
+enum mthca_consent mthca_health_ask_again(struct mthca_card *card)
+{
+	/* A failed card is past any grace period, and so need not look healthy for a moment. */
+	return mthca_ask_devlink(card, READ_ONCE(card->recovery.state) == MTHCA_DEAD);
+}
+
+/* After a start, or when the card has failed. */
 void mthca_health_set(struct mthca_card *card, bool healthy)
 {
 	guard(mutex)(&card->health.mutex);
@@ -46,7 +68,6 @@ void mthca_health_set(struct mthca_card *card, bool healthy)
 	mthca_show_health(card, healthy && !atomic_read(&card->health.slow_commands));
 }
 
-/* After a command has become overdue, or has been answered after all. */
 void mthca_health_update(struct mthca_card *card)
 {
 	guard(mutex)(&card->health.mutex);

@@ -293,6 +293,7 @@ static int mthca_try_in_place(struct mthca_dev *dev, bool *refused)
 {
 	int err = mthca_reset_and_restart(dev);
 
+	dev->died_of_restore = false;
 	if (err) {
 		*refused = err == -ESTALE;
 		return err;
@@ -305,7 +306,8 @@ static int mthca_try_in_place(struct mthca_dev *dev, bool *refused)
 	}
 
 	err = mthca_restore_objects(dev);
-	*refused = err && !mthca_is_dead(dev);
+	dev->died_of_restore = err && mthca_is_dead(dev);
+	*refused = err && !dev->died_of_restore;
 	if (*refused)
 		dev->online.fallback_reason = "an object could not be restored";
 	return err;

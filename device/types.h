@@ -13,7 +13,7 @@ enum mthca_state {
 	MTHCA_RUNNING,
 	MTHCA_DEAD,		/* still registered; every command fails */
 	MTHCA_RECOVERING,
-	MTHCA_FAILED,		/* waits for an operator */
+	MTHCA_FAILED,		/* does not start; tried again from time to time */
 };
 
 /* What stock never asks of a card, and this driver tries out. */
@@ -23,20 +23,32 @@ enum mthca_extra {
 	MTHCA_EXTRA_DIAG_RPRT,
 };
 
+/* What the operator's settings say to an automatic recovery. */
+enum mthca_consent {
+	MTHCA_RECOVER_NOW,
+	MTHCA_RECOVER_LATER,	/* devlink's grace period is not over */
+	MTHCA_RECOVER_OFF,
+};
+
 struct mthca_recovery {
 	enum mthca_state state;
 	bool paused;			/* for a suspend, or while the PCI core resets the card */
 	bool planned;			/* the next start follows no fault */
 	unsigned int reset_count;	/* recent automatic resets, for the back-off */
+	unsigned int retries;		/* slow ones in a row */
 	unsigned long started;		/* jiffies */
+	const char *fallback_reason;	/* why the device was unregistered, until it is back */
 	struct work_struct fault_work;
 	struct delayed_work restart_work;
+	struct delayed_work retry_work;
 };
 
 struct mthca_health {
 	struct devlink_health_reporter *reporter;
-	struct mutex mutex;	/* the reporter's state, and @faulted */
+	struct mutex mutex;	/* the reporter's state, @faulted and @announced */
 	bool faulted;		/* since the card last started */
+	const char *announced;	/* by the latest uevent */
+	u32 dumped;		/* the fault of which devlink last took a dump */
 	atomic_t slow_commands;	/* that are overdue now */
 	struct work_struct work;
 };

@@ -69,15 +69,18 @@ static void ensure_bound(void)
 static bool probe(const struct sweep *sweep, int nth, int *refusals)
 {
 	bool bound, struck;
+	uint64_t resets;
 
 	unbind_and_check();
+	resets = model_counter(0, "resets");
 	sweep->arm(nth);
 	bound = tell_driver(bind_file);
 	struck = sweep->disarm();
 
 	CHECK(struck || bound);
 	CHECK_EQ(is_bound(), bound);
-	*refusals += !bound;
+	/* The probe repeats a start that failed for a reason that may pass. */
+	*refusals += !bound || model_counter(0, "resets") > resets + 1;
 	return struck;
 }
 

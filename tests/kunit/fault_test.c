@@ -79,7 +79,7 @@ static void what_follows_from_a_death_does_not_hide_its_cause(struct kunit *test
 
 	mthca_fatal_reset(&fake->dev, MTHCA_CAUSE_EQ_OVERFLOW);
 	mthca_fatal_reset(&fake->dev, MTHCA_CAUSE_CMD_TIMEOUT);
-	KUNIT_EXPECT_EQ(test, fake->card.fatal.dump.cause, MTHCA_CAUSE_EQ_OVERFLOW);
+	KUNIT_EXPECT_EQ(test, fake->card.fatal.dump.fault.cause, MTHCA_CAUSE_EQ_OVERFLOW);
 }
 
 static void error_buffers_are_decoded(struct kunit *test)
@@ -141,6 +141,15 @@ static void restarts_back_off_and_end(struct kunit *test)
 	KUNIT_EXPECT_EQ(test, mthca_backoff_seconds(UINT_MAX), -1);
 }
 
+static void retries_slow_down_and_never_end(struct kunit *test)
+{
+	static const unsigned int delays[] = { 10, 20, 40, 80, 160, 300, 300 };
+
+	for (int retries = 0; retries < ARRAY_SIZE(delays); retries++)
+		KUNIT_EXPECT_EQ(test, mthca_retry_seconds(retries), delays[retries]);
+	KUNIT_EXPECT_EQ(test, mthca_retry_seconds(UINT_MAX), 300);
+}
+
 static struct kunit_case fault_cases[] = {
 	KUNIT_CASE(statuses_have_names_and_errnos),
 	KUNIT_CASE(opcodes_have_names),
@@ -149,6 +158,7 @@ static struct kunit_case fault_cases[] = {
 	KUNIT_CASE(every_word_of_the_buffer_is_checked),
 	KUNIT_CASE(causes_have_distinct_names),
 	KUNIT_CASE(restarts_back_off_and_end),
+	KUNIT_CASE(retries_slow_down_and_never_end),
 	{}
 };
 

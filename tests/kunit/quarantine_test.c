@@ -101,7 +101,7 @@ static void a_kernel_qp_that_cannot_be_stopped_is_fatal(struct kunit *test)
 	struct fake *fake = fake_that_refuses(test, refusals);
 
 	fake_drop_qp(fake, fake_qp(fake, IB_QPT_RC, cap, NULL, NULL));
-	KUNIT_EXPECT_EQ(test, fake->card.fatal.dump.cause, MTHCA_CAUSE_DESTROY_FAILED);
+	KUNIT_EXPECT_EQ(test, fake->card.fatal.dump.fault.cause, MTHCA_CAUSE_DESTROY_FAILED);
 }
 
 static void a_kept_ring_keeps_its_pages(struct kunit *test)

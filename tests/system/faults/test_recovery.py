@@ -40,11 +40,11 @@ def test_name_and_description_outlive_a_recovery(guest, iommu, in_place):
 
 
 @quick
-@pytest.mark.parametrize("setting, default, faults_that_recover", [
-    ("auto_recover false", "auto_recover true", 0),
-    ("grace_period 4000000000", "grace_period 0", 1),
-])
-def test_operator_can_hold_recovery_back(guest, iommu, setting, default, faults_that_recover):
+@pytest.mark.parametrize("setting, default, faults_that_recover, log", [
+    ("auto_recover false", "auto_recover true", 0, "Automatic recovery is off"),
+    ("grace_period 4000000000", "grace_period 0", 1, "The reset waits"),
+], ids=["auto_recover", "grace_period"])
+def test_operator_can_hold_recovery_back(guest, iommu, setting, default, faults_that_recover, log):
     card = Card(guest)
     for _ in range(faults_that_recover):
         card.fault("catas")
@@ -52,7 +52,7 @@ def test_operator_can_hold_recovery_back(guest, iommu, setting, default, faults_
     card.health("set", setting)
     guest.clear_console()
     card.fault("catas")
-    card.await_log("Automatic recovery is off")
+    card.await_log(log)
     assert (card.reporter()["state"], card.diagnose()["state"]) == ("error", "dead")
 
     card.health("recover")
@@ -67,12 +67,14 @@ def test_operator_can_hold_recovery_back(guest, iommu, setting, default, faults_
     ("reset-ignored resets=all", "The card ignored the reset"),
     ("bad-flash resets=all", "Failed to start: the firmware image in flash is damaged"),
 ])
-def test_lasting_fault_backs_off_then_rests_until_revived(guest, iommu, fault, log):
+def test_lasting_fault_backs_off_then_fails_until_revived(guest, iommu, fault, log):
     card = Card(guest)
     card.reload()
     card.fault(fault)
     card.health("test")
     card.await_log("Giving up after 6 resets")
+    card.health("set", "auto_recover false")
+    card.await_log("Automatic recovery is off")
     assert card.count_log(log) >= 1
     assert re.findall(r"next reset in (\d+) s", guest.console()) == ["1", "2", "4"]
 
@@ -80,10 +82,10 @@ def test_lasting_fault_backs_off_then_rests_until_revived(guest, iommu, fault, l
     guest.run("sleep 60")
     assert card.stats()["resets"] == resets
     assert (card.reporter()["state"], card.diagnose()["state"]) == ("error", "failed")
-    assert not card.is_registered()
 
     guest.run("hcactl 0 clear; sleep 1")
     card.health("recover")
+    card.health("set", "auto_recover true")
     card.await_recovery()
 
     guest.clear_console()
@@ -99,9 +101,9 @@ def test_card_that_dies_soon_after_each_start_is_given_up(guest, iommu):
     card.fault("catas at=INIT_IB delay=2000 resets=all")
     card.health("test")
     card.await_log("Giving up after 6 resets")
-    assert card.count_log("Recovered as") == 6
+    assert guest.console().partition("Giving up")[0].count("Recovered as") == 1 + 6
     guest.run("hcactl 0 clear")
-    card.health("recover")
+    card.reload()
 
 
 @slow
@@ -172,12 +174,12 @@ def test_card_left_running_by_another_kernel(guest, iommu):
     assert left["live_qps"] > 0
 
     # The firmware dies at the first command, which follows the reset and needs no DMA yet.
-    card.fault("hang after=1")
+    card.fault("hang after=1 resets=all")
     guest.run("modprobe ib_mthca")
     probed = card.stats()
     assert probed["resets"] > left["resets"]
     assert [probed[key] - left[key] for key in ("dma_reads", "dma_writes")] == [0, 0]
-    guest.run(f"echo {card.address} > {DRIVER}/bind; ibv_devinfo -d mthca0")
+    guest.run(f"hcactl 0 clear; echo {card.address} > {DRIVER}/bind; ibv_devinfo -d mthca0")
 
 
 @pytest.fixture(scope="module")

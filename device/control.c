@@ -1,0 +1,207 @@
+// SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
+/* What the PCI core and an operator ask of a card: to start, stop, pause or be reset. */
+
+#include "base/base.h"
+#include "device/device.h"
+
+#define MTHCA_PROBE_TRIES	3
+/* Keeps a probe of silent firmware within the three minutes that udev allows. */
+#define MTHCA_PROBE_PATIENCE	(90 * HZ)
+
+/**
+ * mthca_card_probe() - start a card for the first time
+ * @card: the card
+ *
+ * A failure that may pass is tried again. Its dump is logged, since a probe that fails
+ * takes devlink with it.
+ *
+ * Return: 0 or a negative errno.
+ */
+int mthca_card_probe(struct mthca_card *card)
+{
+	atomic64_t *refusals = &card->totals.faults[MTHCA_CAUSE_CMD_ERROR];
+	unsigned long deadline = jiffies + MTHCA_PROBE_PATIENCE;
+	int err;
+
+	guard(mutex)(&card->mutex);
+	if (card->recovery.state != MTHCA_STOPPED)
+		return -EBUSY;
+
+	for (int tries = 1; ; tries++) {
+		s64 refused = atomic64_read(refusals);
+
+		err = mthca_reset_and_run(card);
+		if (!err)
+			return 0;
+		if (!mthca_failure_may_pass(card->fatal.dump.fault.cause,
+					    atomic64_read(refusals) != refused))
+			break;
+
+		mthca_log_history(card);
+		if (tries == MTHCA_PROBE_TRIES || time_after(jiffies, deadline))
+			break;
+		dev_warn(&card->pdev->dev, "Trying to start the card again.\n");
+	}
+	mthca_set_state(card, MTHCA_FAILED);
+	return err;
+}
+
+/**
+ * mthca_card_reload() - stop the card in whatever state it is, and start a new device
+ * @card: the card
+ *
+ * Return: 0, or a negative errno. The card has then failed, and is retried slowly.
+ */
+int mthca_card_reload(struct mthca_card *card)
+{
+	int err;
+
+	guard(mutex)(&card->mutex);
+	mthca_hca_stop(card);
+	mthca_set_state(card, MTHCA_STOPPED);
+
+	mthca_end_backoff(card);
+	card->fatal_extras = 0;
+	err = mthca_reset_and_run(card);
+	if (err)
+		mthca_set_failed(card);
+	return err;
+}
+
+/**
+ * mthca_card_down() - stop the card, in whatever state it is
+ * @card: the card
+ * @cause: if given, the card is declared dead first and gets no commands
+ */
+void mthca_card_down(struct mthca_card *card, enum mthca_cause cause)
+{
+	bool killed = false;
+
+	scoped_guard(mutex, &card->mutex) {
+		if (cause && card->dev) {
+			mthca_fatal_reset(card->dev, cause);
+			killed = true;
+		}
+		mthca_hca_stop(card);
+		mthca_set_state(card, MTHCA_STOPPED);
+	}
+	if (killed)
+		mthca_health_report(card);
+}
+
+/**
+ * mthca_card_pause() - leave the card alone until mthca_card_resume()
+ * @card: the card, which is about to lose its power or be reset by the PCI core
+ * @cause: the fault that is the reason, if any. Its recovery always goes ahead.
+ *
+ * Without one, a card that was left dead or has failed stays so.
+ */
+void mthca_card_pause(struct mthca_card *card, enum mthca_cause cause)
+{
+	struct mthca_recovery *recovery = &card->recovery;
+	bool killed = false;
+
+	/* A reset that is under way may fail because of us, and must not count that. */
+	WRITE_ONCE(recovery->paused, true);
+
+	scoped_guard(mutex, &card->mutex) {
+		if (cause && recovery->state != MTHCA_STOPPED) {
+			killed = card->dev;
+			if (killed)
+				mthca_fatal_reset(card->dev, cause);
+			mthca_age_resets(card);
+			mthca_take_down(card);
+			mthca_schedule_restart(card);
+		} else if (recovery->state == MTHCA_RUNNING && !mthca_is_dead(card->dev)) {
+			mthca_take_down(card);
+			recovery->planned = true;
+			mthca_end_backoff(card);
+			mthca_set_state(card, MTHCA_RECOVERING);
+		} else if (card->dev) {
+			mthca_hca_halt(card->dev);
+		}
+	}
+	if (killed)
+		mthca_health_report(card);
+}
+
+/* Only queues the reset: the caller may hold the configuration lock, which that takes. */
+void mthca_card_resume(struct mthca_card *card)
+{
+	guard(mutex)(&card->mutex);
+	WRITE_ONCE(card->recovery.paused, false);
+	if (card->recovery.state == MTHCA_RECOVERING &&
+	    !delayed_work_pending(&card->recovery.restart_work))
+		mthca_queue_delayed(card, &card->recovery.restart_work, 0);
+}
+
+/* Waits for the attempts that are due at once. */
+void mthca_card_wait_for_restart(struct mthca_card *card)
+{
+	while (flush_work(&card->recovery.restart_work.work))
+		;
+}
+
+/**
+ * mthca_card_reset_now() - an operator's recovery, which also ends the back-off
+ * @card: the card
+ *
+ * Return: 0 once the card runs again, or a negative errno.
+ */
+int mthca_card_reset_now(struct mthca_card *card)
+{
+	int err;
+
+	guard(mutex)(&card->mutex);
+	if (card->recovery.state == MTHCA_STOPPED || READ_ONCE(card->recovery.paused))
+		return -EBUSY;
+
+	/* The operator has chosen not to wait for the timeout. */
+	if (card->dev && atomic_read(&card->health.slow_commands))
+		mthca_fatal_reset(card->dev, MTHCA_CAUSE_CMD_TIMEOUT);
+	mthca_take_down(card);
+	mthca_set_state(card, MTHCA_RECOVERING);
+	mthca_end_backoff(card);
+	err = mthca_reset_and_run(card);
+	if (!err)
+		mthca_note_recovery(card);
+	else if (!READ_ONCE(card->recovery.paused))
+		mthca_set_failed(card);
+	return err;
+}
+
+int mthca_card_test_reset(struct mthca_card *card)
+{
+	guard(mutex)(&card->mutex);
+	if (card->recovery.state != MTHCA_RUNNING)
+		return -EBUSY;
+
+	mthca_fatal_reset(card->dev, MTHCA_CAUSE_TEST);
+	return 0;
+}
+
+/* Counts a fault that the card may well have survived, and looks whether it has. */
+void mthca_card_reset_if_dead(struct mthca_card *card, enum mthca_cause cause)
+{
+	atomic64_inc(&card->totals.faults[cause]);
+
+	guard(mutex)(&card->mutex);
+	if (card->dev)
+		mthca_reset_on_catas(card->dev);
+}
+
+/* Stops the card for good. */
+void mthca_card_remove(struct mthca_card *card)
+{
+	WRITE_ONCE(card->removing, true);
+	mthca_card_down(card, MTHCA_CAUSE_NONE);
+	cancel_work_sync(&card->recovery.fault_work);
+	cancel_delayed_work_sync(&card->recovery.restart_work);
+	cancel_delayed_work_sync(&card->recovery.retry_work);
+	cancel_work_sync(&card->health.work);
+
+	/* It still knows memory that is freed, and the next driver may turn DMA on first. */
+	if (card->needs_reset && pci_device_is_present(card->pdev))
+		mthca_reset(card);
+	card->needs_reset = false;
+}
