@@ -46,6 +46,7 @@ ib_mthca-y += $(addprefix stats/, hw_counters.o diag_counters.o restrack.o)
 ib_mthca-y += $(addprefix verbs/, \
 	lost.o qp_modify.o qp_context.o srq.o ah.o mcast.o pd.o ucontext.o)
 ib_mthca-y += mthca_qp.o mthca_cq.o
+ib_mthca-y += $(addprefix fastreg/, post.o poll.o soft_sq.o mr.o remap.o)
 ib_mthca-y += $(addprefix datapath/, \
 	rewind.o user_cq.o post_send.o post_recv.o special_qp.o poll_cq.o error_cqe.o flush.o \
 	cq_ring.o work_queue.o report.o)

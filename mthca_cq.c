@@ -154,6 +154,8 @@ static void mthca_cq_init(struct mthca_cq *cq, u32 mask, bool user)
 	cq->ibcq.cqe = mask;
 	INIT_LIST_HEAD(&cq->backlog);
 	INIT_LIST_HEAD(&cq->flush_entry);
+	spin_lock_init(&cq->soft_lock);
+	INIT_LIST_HEAD(&cq->soft_ready);
 	cq->notifier.ibcq = &cq->ibcq;
 	mthca_owner_init(&cq->owner, &cq->ibcq.res, user);
 }

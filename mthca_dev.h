@@ -20,6 +20,7 @@
 #include "datapath/types.h"
 #include "device/types.h"
 #include "events/types.h"
+#include "fastreg/types.h"
 #include "firmware/types.h"
 #include "memory/types.h"
 #include "port/types.h"
@@ -97,6 +98,9 @@ struct mthca_dev {
 	struct mthca_mcast_table mcast;
 	struct ida pdns;
 	u32 pdn;			/* of the kernel's EQs and CQs */
+
+	/* fastreg/ */
+	struct mthca_fastreg fastreg;
 
 	/* datapath/ */
 	struct mthca_flush flush;

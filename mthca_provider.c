@@ -8,6 +8,7 @@
 #include "datapath/datapath.h"
 #include "device/device.h"
 #include "events/events.h"
+#include "fastreg/fastreg.h"
 #include "firmware/firmware.h"
 #include "memory/memory.h"
 #include "port/port.h"
@@ -70,6 +71,10 @@ static int mthca_query_device(struct ib_device *ibdev, struct ib_device_attr *at
 		.max_mcast_qp_attach = MTHCA_MGM_MEMBERS,
 		.max_total_mcast_qp_attach = groups * MTHCA_MGM_MEMBERS,
 	};
+	if (mthca_has_fastreg(dev)) {
+		attr->device_cap_flags |= IB_DEVICE_MEM_MGT_EXTENSIONS;
+		attr->max_fast_reg_page_list_len = MTHCA_FAST_MR_PAGES;
+	}
 	return 0;
 }
 
@@ -222,6 +227,15 @@ static const struct ib_device_ops mthca_memfree_ops = {
 	.poll_cq = mthca_poll_cq_memfree,
 };
 
+static const struct ib_device_ops mthca_fastreg_ops = {
+	.alloc_mr = mthca_alloc_mr,
+	.map_mr_sg = mthca_map_mr_sg,
+	.dereg_mr = mthca_dereg_any_mr,
+	.post_send = mthca_soft_post_send,
+	.poll_cq = mthca_soft_poll_cq,
+	.req_notify_cq = mthca_soft_arm_cq,
+};
+
 /* After a reset, under the name that udev or an operator gave it, if that is still free. */
 static int mthca_register(struct mthca_dev *dev)
 {
@@ -251,6 +265,9 @@ int mthca_provider_init(struct mthca_dev *dev)
 	ibdev->phys_port_cnt = dev->limits.ports;
 	ibdev->dev.parent = &dev->pdev->dev;
 
+	/* The first to set an operation wins. */
+	if (mthca_has_fastreg(dev))
+		ib_set_device_ops(ibdev, &mthca_fastreg_ops);
 	ib_set_device_ops(ibdev, &mthca_common_ops);
 	ib_set_device_ops(ibdev, dev->memfree ? &mthca_memfree_ops : &mthca_tavor_ops);
 	if (dev->limits.srq.max)

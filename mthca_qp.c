@@ -4,6 +4,7 @@
 #include "base/base.h"
 #include "datapath/datapath.h"
 #include "events/events.h"
+#include "fastreg/fastreg.h"
 #include "firmware/cmd.h"
 #include "firmware/firmware.h"
 #include "memory/memory.h"
@@ -119,6 +120,7 @@ static void mthca_qp_free_memory(struct mthca_dev *dev, struct mthca_qp *qp)
 	mthca_cq_detach(to_mthca_cq(qp->ibqp.send_cq), qp);
 	if (qp->ibqp.recv_cq != qp->ibqp.send_cq)
 		mthca_cq_detach(to_mthca_cq(qp->ibqp.recv_cq), qp);
+	mthca_soft_sq_destroy(qp);
 	mthca_ring_destroy(dev, &qp->ring);
 	if (qp->ring.mpt.quarantined)
 		to_mthca_pd(qp->ibqp.pd)->quarantined = true;
@@ -179,6 +181,8 @@ static int mthca_qp_kernel_memory(struct mthca_dev *dev, struct mthca_qp *qp, u3
 	err = mthca_db_create(dev, &qp->sq.db, MTHCA_DB_REC_SEND, qp->qpn);
 	if (!err)
 		err = mthca_db_create(dev, &qp->rq.db, MTHCA_DB_REC_RECV, qp->qpn);
+	if (!err)
+		err = mthca_soft_sq_create(qp);
 	if (!err)
 		err = mthca_cq_attach(to_mthca_cq(qp->ibqp.send_cq), qp);
 	if (!err && qp->ibqp.recv_cq != qp->ibqp.send_cq)
@@ -349,17 +353,8 @@ static void mthca_qp_quarantine(struct mthca_qp *qp)
  */
 static void mthca_qp_stop_or_reset(struct mthca_dev *dev, struct mthca_qp *qp)
 {
-	struct mthca_qpc unused = {};
-	struct mthca_cmd to_error = {
-		.opcode = MTHCA_OP_2ERR_QP,
-		.in_mod = qp->qpn,
-		.in = &unused,
-		.in_len = sizeof(unused),
-		.installed = &qp->epoch,
-	};
-
-	mthca_cmd_run(dev, &to_error);
-	if (to_error.status && !qp->user_ring && qp->state != IB_QPS_ERR)
+	if (!mthca_fw_2err_qp(dev, qp->qpn, &qp->epoch) && !qp->user_ring &&
+	    qp->state != IB_QPS_ERR)
 		mthca_fatal_reset(dev, MTHCA_CAUSE_DESTROY_FAILED);
 }
 
@@ -383,6 +378,7 @@ int mthca_destroy_qp(struct ib_qp *ibqp, struct ib_udata *udata)
 	struct mthca_qp *qp = to_mthca_qp(ibqp);
 
 	mthca_table_hide(&dev->qps, qp->qpn, qp);
+	mthca_soft_sq_reset(qp);
 	if (qp->state != IB_QPS_RESET) {
 		if (!mthca_qp_hw2sw(qp)) {
 			mthca_qp_stop_or_reset(dev, qp);
@@ -447,6 +443,9 @@ bool mthca_qp_event(struct mthca_dev *dev, u32 qpn, enum ib_event_type type)
 	cause = mthca_qp_event_cause(qp, type);
 	if (cause)
 		mthca_report_qp_error(qp, cause);
+	if (type == IB_EVENT_QP_REQ_ERR && mthca_qp_has_valid_mrs(qp))
+		mthca_warn_ratelimited(dev, "QP %06x of %s got an invalid request. If its peer is a newer card, that was a send with invalidate, which this card cannot receive.\n",
+				       qp->qpn, mthca_owner_name(&qp->owner));
 	mthca_raise_qp_event(qp, type);
 	return true;
 }

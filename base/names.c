@@ -128,6 +128,7 @@ const char *mthca_opcode_name(enum mthca_opcode opcode)
 	OPCODE(SET_IB);
 	OPCODE(SW2HW_MPT);
 	OPCODE(HW2SW_MPT);
+	OPCODE(SYNC_TPT);
 	OPCODE(WRITE_MTT);
 	OPCODE(MAP_EQ);
 	OPCODE(SW2HW_EQ);

@@ -74,6 +74,8 @@ module_param_named(wide_port_counters, mthca_params.wide_port_counters, bool, 04
 MODULE_PARM_DESC(wide_port_counters, "Keep the ports' traffic counters in 64 bits (default N)");
 module_param_named(idle_nop, mthca_params.idle_nop, bool, 0444);
 MODULE_PARM_DESC(idle_nop, "Send an idle card a NOP, to find out that it has hung (default Y)");
+module_param_named(fast_registration, mthca_params.fast_registration, bool, 0444);
+MODULE_PARM_DESC(fast_registration, "Let NFS, NVMe and iSER clients register memory on mem-free cards (default N)");
 module_param_named(like_stock, mthca_params.like_stock, bool, 0444);
 MODULE_PARM_DESC(like_stock, "Turn off all that the kernel's original driver does not ask of a card (default N)");
 
@@ -165,6 +167,7 @@ static void mthca_turn_off_extras(struct mthca_params *params)
 	params->diag_counters = false;
 	params->wide_port_counters = false;
 	params->idle_nop = false;
+	params->fast_registration = false;
 }
 
 void mthca_params_correct(struct mthca_params *params)

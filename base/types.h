@@ -33,6 +33,7 @@ struct mthca_params {
 	bool wide_port_counters;
 	bool num_mtt_auto;
 	bool idle_nop;
+	bool fast_registration;
 	bool like_stock;
 	bool recover_in_place;
 };

@@ -41,6 +41,7 @@ void mthca_flush_init(struct mthca_dev *dev);
 bool mthca_cq_event_is_due(struct mthca_cq *cq);
 __cold void mthca_request_flush(struct ib_cq *ibcq);
 void mthca_cancel_flush(struct mthca_cq *cq);
+void mthca_raise_if_due(struct mthca_eq *eq, u32 cqn);
 
 /* cq_ring.c */
 void mthca_cq_purge(struct mthca_cq *cq, struct mthca_qp *qp);

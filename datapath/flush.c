@@ -88,7 +88,8 @@ bool mthca_cq_event_is_due(struct mthca_cq *cq)
 	bool due;
 
 	spin_lock(&cq->lock);
-	due = cq->notifier.armed && (!list_empty(&cq->backlog) || mthca_cq_outstanding(cq) ||
+	due = cq->notifier.armed && (!list_empty(&cq->soft_ready) || !list_empty(&cq->backlog) ||
+				     mthca_cq_outstanding(cq) ||
 				     mthca_flush_qps(cq, epoch, 0, NULL));
 	spin_unlock(&cq->lock);
 	return due;
@@ -140,16 +141,20 @@ static struct mthca_eq *mthca_next_flush(struct mthca_dev *dev, u32 *cqn)
 	return eq;
 }
 
-static void mthca_raise_if_due(struct mthca_eq *eq, u32 cqn)
+/* Calls the handler of a kernel CQ that is armed and has something to poll. For work items. */
+void mthca_raise_if_due(struct mthca_eq *eq, u32 cqn)
 {
 	struct mthca_cq_notifier *notifier;
 
+	/* Handlers raise soft interrupts, and expect them to run soon after. */
+	local_bh_disable();
 	spin_lock_irq(&eq->lock);
 	notifier = mthca_table_find(&eq->dev->cqs, cqn);
 	if (notifier && notifier->cqn == cqn && notifier->eq == eq &&
 	    mthca_cq_event_is_due(to_mthca_cq(notifier->ibcq)))
 		mthca_cq_call_handler(notifier);
 	spin_unlock_irq(&eq->lock);
+	local_bh_enable();
 }
 
 static void mthca_raise_flush_events(struct work_struct *work)
@@ -159,10 +164,7 @@ static void mthca_raise_flush_events(struct work_struct *work)
 	u32 cqn;
 
 	while ((eq = mthca_next_flush(dev, &cqn))) {
-		/* Handlers raise soft interrupts, and expect them to run soon after. */
-		local_bh_disable();
 		mthca_raise_if_due(eq, cqn);
-		local_bh_enable();
 		cond_resched();
 	}
 }

@@ -25,6 +25,20 @@ struct mthca_batch {
 	u32 units;
 };
 
+/* A send WQE that is in its slot, but not yet linked from the one before. */
+struct mthca_built_wqe {
+	u8 opcode;
+	u8 units;
+	bool fence;
+};
+
+/* post_send.c */
+int mthca_build_ahead(struct mthca_qp *qp, const struct ib_send_wr *wr, u32 ahead,
+		      struct mthca_built_wqe *built);
+void mthca_append_built(struct mthca_qp *qp, const struct mthca_built_wqe *built, u64 wr_id,
+			struct mthca_batch *batch);
+void mthca_ring_built(struct mthca_qp *qp, struct mthca_batch *batch);
+
 /* post_recv.c */
 int mthca_rq_add_list(struct mthca_qp *qp, const struct ib_recv_wr *wr);
 int mthca_srq_add_list(struct mthca_srq *srq, const struct ib_recv_wr *wr);

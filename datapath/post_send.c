@@ -14,6 +14,8 @@ static const u8 mthca_opcodes[] = {
 	[IB_WR_RDMA_READ] = MTHCA_WQE_READ,
 	[IB_WR_ATOMIC_CMP_AND_SWP] = MTHCA_WQE_COMPARE_SWAP,
 	[IB_WR_ATOMIC_FETCH_AND_ADD] = MTHCA_WQE_FETCH_ADD,
+	/* The card has none. A peer that is not told of an invalidation does its own. */
+	[IB_WR_SEND_WITH_INV] = MTHCA_WQE_SEND,
 };
 
 #define MTHCA_HEADER(flags)	cpu_to_be32(MTHCA_WQE_ONE | (flags))
@@ -44,7 +46,7 @@ static noinline void *mthca_put_inline(const struct mthca_qp *qp, struct mthca_w
 {
 	u32 length = 0;
 
-	if (wr->opcode > IB_WR_SEND_WITH_IMM) {
+	if (wr->opcode > IB_WR_SEND_WITH_IMM && wr->opcode != IB_WR_SEND_WITH_INV) {
 		mthca_refuse_qp(qp, -EINVAL,
 				"opcode is %d, but only sends and RDMA writes can be inline",
 				wr->opcode);
@@ -177,9 +179,9 @@ static void *mthca_build_send(struct mthca_qp *qp, struct mthca_wqe *wqe,
 			return mthca_bad_opcode(qp, wr);
 		if (likely(opcode <= IB_WR_RDMA_READ))
 			end = mthca_put_remote(end, rdma_wr(wr)->remote_addr, rdma_wr(wr)->rkey);
-		else if (opcode < ARRAY_SIZE(mthca_opcodes) && wr->num_sge == 1)
+		else if (opcode <= IB_WR_ATOMIC_FETCH_AND_ADD && wr->num_sge == 1)
 			end = mthca_put_atomic(end, atomic_wr(wr));
-		else
+		else if (opcode != IB_WR_SEND_WITH_INV)
 			return mthca_bad_opcode(qp, wr);
 	}
 
@@ -221,29 +223,15 @@ static void mthca_link_send(struct mthca_wqe *previous, u32 next, u32 next_size)
 	WRITE_ONCE(previous->next_size, cpu_to_be32(next_size));
 }
 
-static int mthca_add_send(struct mthca_qp *qp, const struct ib_send_wr *wr,
-			  struct mthca_batch *batch, bool memfree)
+/* Links the WQE at the head from the one before, and adds it to the batch. */
+static void mthca_append_send(struct mthca_qp *qp, u32 opcode, u32 units, bool fence, u64 wr_id,
+			      struct mthca_batch *batch, bool memfree)
 {
+	u32 link = units | fence * MTHCA_LINK_FENCE | (memfree ? MTHCA_LINK_DOORBELL : 0);
 	struct mthca_wq *sq = &qp->sq;
+	u32 address = mthca_slot_offset(&sq->layout, sq->head_slot);
 	struct mthca_wqe *wqe = sq->head_wqe;
-	u32 address, opcode, units, link;
-	bool fence;
-	void *end;
 
-	if (mthca_wq_full(sq)) {
-		mthca_refuse_full(qp, sq, batch->count);
-		return -ENOMEM;
-	}
-
-	end = mthca_build_send(qp, wqe, wr, memfree);
-	if (unlikely(!end))
-		return -EINVAL;
-	address = mthca_slot_offset(&sq->layout, sq->head_slot);
-	opcode = mthca_opcodes[wr->opcode];
-	units = mthca_units(wqe, end);
-
-	fence = wr->send_flags & IB_SEND_FENCE;
-	link = units | fence * MTHCA_LINK_FENCE | (memfree ? MTHCA_LINK_DOORBELL : 0);
 	if (!batch->count++) {
 		batch->first = (memfree ? 0 : address) | opcode | fence * MTHCA_DB_FENCE;
 		batch->units = units;
@@ -257,7 +245,26 @@ static int mthca_add_send(struct mthca_qp *qp, const struct ib_send_wr *wr,
 	}
 	mthca_link_send(sq->last_wqe, address | opcode, link);
 	sq->last_wqe = wqe;
-	mthca_wq_push(qp, sq, wr->wr_id);
+	mthca_wq_push(qp, sq, wr_id);
+}
+
+static int mthca_add_send(struct mthca_qp *qp, const struct ib_send_wr *wr,
+			  struct mthca_batch *batch, bool memfree)
+{
+	struct mthca_wqe *wqe = qp->sq.head_wqe;
+	void *end;
+
+	if (mthca_wq_full(&qp->sq)) {
+		mthca_refuse_full(qp, &qp->sq, batch->count);
+		return -ENOMEM;
+	}
+
+	end = mthca_build_send(qp, wqe, wr, memfree);
+	if (unlikely(!end))
+		return -EINVAL;
+
+	mthca_append_send(qp, mthca_opcodes[wr->opcode], mthca_units(wqe, end),
+			  wr->send_flags & IB_SEND_FENCE, wr->wr_id, batch, memfree);
 	return 0;
 }
 
@@ -303,4 +310,53 @@ __flatten int mthca_post_send_memfree(struct ib_qp *ibqp, const struct ib_send_w
 				      const struct ib_send_wr **bad_wr)
 {
 	return mthca_post_send(to_mthca_qp(ibqp), wr, bad_wr, true);
+}
+
+/**
+ * mthca_build_ahead() - build a signalled WQE that a mem-free card is not yet to see
+ * @qp: a QP whose head nobody else moves
+ * @wr: the request
+ * @ahead: the WQEs that were built so, and are not yet appended
+ * @built: for mthca_append_built()
+ *
+ * Return: 0 or a negative errno.
+ */
+__flatten int mthca_build_ahead(struct mthca_qp *qp, const struct ib_send_wr *wr, u32 ahead,
+				struct mthca_built_wqe *built)
+{
+	struct mthca_wq *sq = &qp->sq;
+	struct mthca_wqe *wqe;
+	void *end;
+
+	/* Pairs with mthca_wq_complete(). */
+	if (unlikely(sq->head + ahead - smp_load_acquire(&sq->tail) >= sq->layout.depth)) {
+		mthca_refuse_full(qp, sq, 0);
+		return -ENOMEM;
+	}
+
+	wqe = mthca_wqe_at(&qp->ring, &sq->layout, (sq->head + ahead) & (sq->layout.depth - 1));
+	end = mthca_build_send(qp, wqe, wr, true);
+	if (unlikely(!end))
+		return -EINVAL;
+
+	wqe->flags |= cpu_to_be32(MTHCA_WQE_SIGNAL);
+	built->opcode = mthca_opcodes[wr->opcode];
+	built->units = mthca_units(wqe, end);
+	built->fence = wr->send_flags & IB_SEND_FENCE;
+	return 0;
+}
+
+/* The caller holds the send queue's lock, until after mthca_ring_built(). */
+__flatten void mthca_append_built(struct mthca_qp *qp, const struct mthca_built_wqe *built,
+				  u64 wr_id, struct mthca_batch *batch)
+{
+	mthca_append_send(qp, built->opcode, built->units, built->fence, wr_id, batch, true);
+	if (unlikely(batch->count == MTHCA_MEMFREE_SEND_BATCH))
+		mthca_ring_send(qp, batch, true);
+}
+
+__flatten void mthca_ring_built(struct mthca_qp *qp, struct mthca_batch *batch)
+{
+	if (batch->count)
+		mthca_ring_send(qp, batch, true);
 }

@@ -55,6 +55,8 @@ struct mthca_cq {
 	struct mutex resize_mutex;	/* either resize; also keeps a purge out of one */
 	struct list_head backlog;	/* completions from before a reset, oldest first */
 	struct list_head flush_entry;
+	spinlock_t soft_lock;		/* the software send queues that complete here */
+	struct list_head soft_ready;	/* those of them that have a completion */
 	struct mthca_mr *user_ring;
 	enum mthca_cause error;
 	struct mthca_owner owner;
@@ -126,6 +128,7 @@ struct mthca_qp {
 	u32 max_inline;
 	struct mthca_wq sq;
 	struct mthca_wq rq;
+	struct mthca_soft_sq *soft_sq;	/* with fast registration */
 	struct mthca_ring ring;
 	struct mthca_mr *user_ring;
 	u32 uar;

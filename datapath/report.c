@@ -160,7 +160,7 @@ void mthca_report_error_wc(const struct ib_wc *wc)
 
 	mthca_warn_ratelimited(to_mthca(qp->ibqp.device),
 			       "%s on QP %06x failed: %s (vendor code 0x%02x) in %s\n",
-			       wc->opcode == IB_WC_SEND ? "Send" : "Receive", qp->qpn,
+			       wc->opcode & IB_WC_RECV ? "Receive" : "Send", qp->qpn,
 			       ib_wc_status_msg(wc->status), wc->vendor_err,
 			       mthca_owner_text(&qp->owner, owner));
 	mthca_report_qp_error(qp, ib_wc_status_msg(wc->status));

@@ -8,6 +8,7 @@
 
 #include "base/base.h"
 #include "device/device.h"
+#include "fastreg/fastreg.h"
 #include "firmware/cmd.h"
 #include "firmware/firmware.h"
 #include "memory/memory.h"
@@ -132,6 +133,7 @@ static const struct mthca_stage {
 	{ "address vectors", mthca_avs_start, mthca_avs_stop, mthca_avs_restore },
 	{ "multicast", mthca_mcast_start, mthca_mcast_stop },
 	{ "the ports", mthca_ports_start, mthca_ports_stop, mthca_ports_restart },
+	{ "fast registration", mthca_fastreg_start, mthca_fastreg_stop },
 	{ "the verbs", mthca_provider_init },
 	{ "completion vectors", mthca_vectors_start },
 	{ "the test of large pages", mthca_page_test_start, mthca_page_test_stop },

@@ -317,3 +317,19 @@ int mthca_fw_mad(struct mthca_dev *dev, u32 port, const struct mthca_mad_origin 
 	err = mthca_cmd_run(dev, &cmd);
 	return err ? mthca_refuse_mad(dev, &cmd, &in->mad_hdr, port, err) : 0;
 }
+
+/* Moves a QP to ERR, whatever its state. Returns false if the firmware refuses. */
+bool mthca_fw_2err_qp(struct mthca_dev *dev, u32 qpn, const u32 *epoch)
+{
+	struct mthca_qpc unused = {};
+	struct mthca_cmd cmd = {
+		.opcode = MTHCA_OP_2ERR_QP,
+		.in_mod = qpn,
+		.in = &unused,
+		.in_len = sizeof(unused),
+		.installed = epoch,
+	};
+
+	mthca_cmd_run(dev, &cmd);
+	return !cmd.status;
+}

@@ -13,7 +13,8 @@ struct mthca_mpt_entry {
 	__be32 pdn;
 	__be64 start;
 	__be64 length;
-	__be32 rsvd0[3];
+	__be32 parent_key;	/* of a window; a remapped region repeats its own */
+	__be32 rsvd0[2];
 	__be32 mtt_hi;
 	__be32 mtt_lo;
 	__be32 rsvd1[3];
@@ -30,6 +31,13 @@ static_assert(sizeof(struct mthca_mpt_entry) == 0x40);
 #define MTHCA_MPT_LOCAL_READ	BIT(10)
 #define MTHCA_MPT_PHYSICAL	BIT(9)
 #define MTHCA_MPT_REGION	BIT(8)
+
+/* The first byte of an MPT entry in memory. */
+#define MTHCA_MPT_OWNER_SOFTWARE	0xf0
+#define MTHCA_MPT_OWNER_CARD		0x00
+
+/* Mem-free cards show a key rotated by this much. */
+#define MTHCA_KEY_ROTATION	8
 
 #define MTHCA_MTT_PRESENT	BIT(0)
 #define MTHCA_TAVOR_LOG_SEGMENT	3	/* an MPT's entries start on one */

@@ -35,6 +35,7 @@ struct mthca_mr {
 	struct mthca_mpt mpt;
 	struct ib_umem *umem;
 	struct mthca_ucontext *context;
+	bool remappable;		/* it is a &struct mthca_fast_mr */
 	/* These are under the lock of the table of keys. */
 	unsigned int rings;		/* queues that live in it */
 	struct task_struct *creator;	/* until its registration is known to have returned */
@@ -124,8 +125,21 @@ static inline __be64 mthca_mtt_entry(dma_addr_t page)
 	return cpu_to_be64(page | MTHCA_MTT_PRESENT);
 }
 
+static inline u32 mthca_mpt_access(int access)
+{
+	return (access & IB_ACCESS_LOCAL_WRITE ? MTHCA_MPT_LOCAL_WRITE : 0) |
+	       (access & IB_ACCESS_REMOTE_READ ? MTHCA_MPT_REMOTE_READ : 0) |
+	       (access & IB_ACCESS_REMOTE_WRITE ? MTHCA_MPT_REMOTE_WRITE : 0) |
+	       (access & IB_ACCESS_REMOTE_ATOMIC ? MTHCA_MPT_ATOMIC : 0);
+}
+
 int mthca_mpts_start(struct mthca_dev *dev);
 void mthca_mpts_stop(struct mthca_dev *dev);
+int mthca_mpt_alloc(struct mthca_dev *dev, struct mthca_mpt *mpt);
+void mthca_mpt_free(struct mthca_dev *dev, const struct mthca_mpt *mpt);
+void mthca_mtt_write_icm(struct mthca_dev *dev, unsigned long index, unsigned long left,
+			 mthca_page_source *source, void *cursor);
+int mthca_mpt_sw2hw(struct mthca_dev *dev, struct mthca_mpt *mpt);
 int mthca_mpt_create(struct mthca_dev *dev, struct mthca_mpt *mpt,
 		     mthca_page_source *source, void *cursor);
 int mthca_mpt_install(struct mthca_dev *dev, struct mthca_mpt *mpt,

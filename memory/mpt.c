@@ -19,9 +19,6 @@
 #define MTHCA_SINAI_KEY_SOURCE	BIT(3)
 #define MTHCA_SINAI_KEY_COPY	BIT(23)
 
-/* Mem-free cards show a key rotated by this much. */
-#define MTHCA_KEY_ROTATION	8
-
 /* The generation fills a key from the top, away from the bit that a Sinai needs to copy. */
 u32 mthca_stored_key(u32 number, u32 table_size, bool sinai)
 {
@@ -47,8 +44,9 @@ static u64 mthca_mtt_address(const struct mthca_dev *dev, unsigned long index)
 	return dev->profile.table[MTHCA_TABLE_MTT].start + (u64)index * sizeof(__be64);
 }
 
-static void mthca_mtt_write_icm(struct mthca_dev *dev, unsigned long index, unsigned long left,
-				mthca_page_source *source, void *cursor)
+/* Any context. */
+void mthca_mtt_write_icm(struct mthca_dev *dev, unsigned long index, unsigned long left,
+			 mthca_page_source *source, void *cursor)
 {
 	while (left) {
 		size_t contiguous;
@@ -128,14 +126,18 @@ static int mthca_mtt_create(struct mthca_dev *dev, struct mthca_mpt *mpt)
 	return err;
 }
 
-static int mthca_mpt_sw2hw(struct mthca_dev *dev, struct mthca_mpt *mpt)
+static u32 mthca_mpt_stored_key(const struct mthca_dev *dev, const struct mthca_mpt *mpt)
 {
-	u32 key = mthca_stored_key(mpt->number, dev->keys.size, dev->profile.sinai_keys);
+	return mthca_stored_key(mpt->number, dev->keys.size, dev->profile.sinai_keys);
+}
+
+int mthca_mpt_sw2hw(struct mthca_dev *dev, struct mthca_mpt *mpt)
+{
 	u32 flags = MTHCA_MPT_SOFTWARE | MTHCA_MPT_MEM_CYCLES | MTHCA_MPT_REGION |
 		    MTHCA_MPT_LOCAL_READ | mpt->access;
 	struct mthca_mpt_entry entry = {
 		.flags = cpu_to_be32(flags | (mpt->pages ? 0 : MTHCA_MPT_PHYSICAL)),
-		.key = cpu_to_be32(key),
+		.key = cpu_to_be32(mthca_mpt_stored_key(dev, mpt)),
 		.pdn = cpu_to_be32(mpt->pdn),
 		.start = cpu_to_be64(mpt->start),
 		.length = cpu_to_be64(mpt->length),
@@ -149,7 +151,6 @@ static int mthca_mpt_sw2hw(struct mthca_dev *dev, struct mthca_mpt *mpt)
 		entry.mtt_hi = cpu_to_be32(upper_32_bits(mtt));
 		entry.mtt_lo = cpu_to_be32(lower_32_bits(mtt));
 	}
-	mpt->lkey = dev->memfree ? rol32(key, MTHCA_KEY_ROTATION) : key;
 
 	err = mthca_fw_install(dev, MTHCA_OP_SW2HW_MPT, mthca_table_index(&dev->keys, mpt->number),
 			       &entry, sizeof(entry), &mpt->epoch);
@@ -181,6 +182,27 @@ int mthca_mpt_install(struct mthca_dev *dev, struct mthca_mpt *mpt,
 	return mthca_mpt_sw2hw(dev, mpt);
 }
 
+/* Gives an MPT its key and its run of MTT entries. The card hears nothing of it. */
+int mthca_mpt_alloc(struct mthca_dev *dev, struct mthca_mpt *mpt)
+{
+	int err = mthca_table_alloc(dev, &dev->keys, &mpt->number);
+
+	if (err)
+		return err;
+
+	mpt->lkey = rol32(mthca_mpt_stored_key(dev, mpt), dev->memfree ? MTHCA_KEY_ROTATION : 0);
+	err = mthca_mtt_create(dev, mpt);
+	if (err)
+		mthca_table_free(dev, &dev->keys, mpt->number);
+	return err;
+}
+
+void mthca_mpt_free(struct mthca_dev *dev, const struct mthca_mpt *mpt)
+{
+	mthca_mtt_destroy(dev, mpt);
+	mthca_table_free(dev, &dev->keys, mpt->number);
+}
+
 /**
  * mthca_mpt_create() - give an MPT a key and MTT entries, and install it
  * @dev: the device
@@ -193,25 +215,14 @@ int mthca_mpt_install(struct mthca_dev *dev, struct mthca_mpt *mpt,
 int mthca_mpt_create(struct mthca_dev *dev, struct mthca_mpt *mpt,
 		     mthca_page_source *source, void *cursor)
 {
-	int err;
+	int err = mthca_mpt_alloc(dev, mpt);
 
-	err = mthca_table_alloc(dev, &dev->keys, &mpt->number);
 	if (err)
 		return err;
 
-	err = mthca_mtt_create(dev, mpt);
-	if (err)
-		goto free_key;
-
 	err = mthca_mpt_install(dev, mpt, source, cursor);
 	if (err)
-		goto destroy_mtt;
-	return 0;
-
-destroy_mtt:
-	mthca_mtt_destroy(dev, mpt);
-free_key:
-	mthca_table_free(dev, &dev->keys, mpt->number);
+		mthca_mpt_free(dev, mpt);
 	return err;
 }
 
@@ -243,8 +254,7 @@ void mthca_mpt_destroy(struct mthca_dev *dev, struct mthca_mpt *mpt)
 		return;
 	}
 
-	mthca_mtt_destroy(dev, mpt);
-	mthca_table_free(dev, &dev->keys, mpt->number);
+	mthca_mpt_free(dev, mpt);
 }
 
 int mthca_mpts_start(struct mthca_dev *dev)

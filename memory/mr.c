@@ -21,10 +21,7 @@ static struct mthca_mr *mthca_mr_alloc(struct ib_pd *ibpd, int access, u64 start
 	mr->mpt.start = start;
 	mr->mpt.length = length;
 	mr->mpt.pdn = to_mthca_pd(ibpd)->pdn;
-	mr->mpt.access = (access & IB_ACCESS_LOCAL_WRITE ? MTHCA_MPT_LOCAL_WRITE : 0) |
-			 (access & IB_ACCESS_REMOTE_READ ? MTHCA_MPT_REMOTE_READ : 0) |
-			 (access & IB_ACCESS_REMOTE_WRITE ? MTHCA_MPT_REMOTE_WRITE : 0) |
-			 (access & IB_ACCESS_REMOTE_ATOMIC ? MTHCA_MPT_ATOMIC : 0);
+	mr->mpt.access = mthca_mpt_access(access);
 	return mr;
 }
 

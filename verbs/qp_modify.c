@@ -5,6 +5,7 @@
 #include "base/trace.h"
 #include "datapath/datapath.h"
 #include "events/events.h"
+#include "fastreg/fastreg.h"
 #include "firmware/cmd.h"
 #include "firmware/firmware.h"
 #include "port/port.h"
@@ -52,6 +53,7 @@ static int mthca_run_transition(struct mthca_dev *dev, struct mthca_qp *qp, enum
 	int err;
 
 	if (to == IB_QPS_RESET) {
+		mthca_soft_sq_reset(qp);
 		cmd.op_mod = MTHCA_2RST_DIRECT | MTHCA_2RST_NO_OUTPUT;
 		cmd.wants_out_box = true;
 	} else {

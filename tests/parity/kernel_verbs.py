@@ -6,9 +6,9 @@ import re
 from mthca_lab import CHECKOUT
 
 SOURCES = sorted((CHECKOUT / "tests/guest/kmod").glob("kverbs_*.c"))
-# All but those that wait for the card to die.
+# All but those that wait for the card to die, or need fast registration.
 CASES = [name for path in SOURCES for name in re.findall(r"KV_CASE\((\w+)\)", path.read_text())
-         if not name.startswith(("death", "reset_in_place"))]
+         if not name.startswith(("death", "reset_in_place", "fastreg"))]
 NOT_ON_STOCK = {
     "inline_data": "it refuses inline data for kernel QPs",
     "empty_entries": "it passes empty entries on, and the card takes them for 2 GB",
@@ -16,6 +16,7 @@ NOT_ON_STOCK = {
     "long_srq_chains": "it reads out of bounds when it creates a large QP with no receive slots",
     "atomic_with_too_many_entries": "it lets the request overrun its slot",
     "destroy_a_qp_while_its_cq_is_polled": "its poll fails on an entry of the dying QP",
+    "send_with_invalidate": "it has no such opcode",
     "drain_ud": "it cannot post the RDMA write that drains a UD QP",
 }
 

@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
-"""The kernel's SRP initiator against the kernel's SRP target."""
+"""The kernel's SRP initiator against the kernel's SRP target, and an NFS server."""
 
 import contextlib
 from collections.abc import Iterator
@@ -65,6 +65,18 @@ def srp_mounted(bench: Bench) -> Iterator[str]:
     yield disk
     bench.guest.run(f"grep '^{disk} /mnt/srp {kind} rw' /proc/mounts; umount /mnt/srp; "
                     f"e2fsck -nf {disk}")
+
+
+def start_nfs_server(side: Side, root: str) -> None:
+    """What Debian's services do at boot, with no grace period. Root is that of version 4."""
+    side.run(f"""
+        modprobe nfsd; mount -t nfsd none /proc/fs/nfsd
+        mkdir -p /var/lib/nfs /run/rpcbind; touch /etc/exports /var/lib/nfs/{{etab,rmtab}}
+        exportfs -o rw,fsid=0,insecure,no_root_squash,no_subtree_check '*:{root}'""")
+    side.start("exec rpcbind -f")
+    side.run("lab-await tcp 111")
+    side.start("exec rpc.mountd --foreground --port 20048")
+    side.run("lab-await tcp 20048; rpc.nfsd 4; echo Y >/proc/fs/nfsd/v4_end_grace || true")
 
 
 def srp(bench: Bench) -> None:

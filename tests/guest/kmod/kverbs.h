@@ -17,6 +17,8 @@
 #define KV_PORT		1
 #define KV_QKEY		0x1234abcd
 #define KV_BUFFER	SZ_32K
+#define KV_PAGES	(KV_BUFFER / SZ_4K)
+#define KV_FAST_MRS	4
 #define KV_GRH		((u32)sizeof(struct ib_grh))
 #define KV_PATIENCE_US	(20 * USEC_PER_SEC)
 
@@ -43,6 +45,7 @@ struct kv_end {
 	struct ib_device *device;
 	struct ib_pd *pd;
 	struct ib_mr *mr;
+	struct ib_mr *fast_mr[KV_FAST_MRS];
 	struct ib_cq *cq;
 	struct ib_srq *srq;
 	struct ib_qp *qp;
@@ -73,6 +76,7 @@ struct kv_send {
 		struct ib_rdma_wr rdma;
 		struct ib_atomic_wr atomic;
 		struct ib_ud_wr ud;
+		struct ib_reg_wr reg;
 	};
 	struct ib_sge sge;
 };
@@ -85,7 +89,7 @@ struct kv_case {
 #define KV_CASE(function) { #function, function }
 
 extern const struct kv_case kv_transfer_cases[], kv_queue_cases[], kv_state_cases[],
-			    kv_death_cases[], kv_reset_cases[];
+			    kv_death_cases[], kv_reset_cases[], kv_fastreg_cases[];
 
 static inline bool kv_failed(const struct kv_test *t)
 {
@@ -110,6 +114,7 @@ bool kv_pair(struct kv_test *t, struct kv_options a, struct kv_options b);
 bool kv_twins(struct kv_test *t, struct kv_options options);
 struct rdma_ah_attr kv_address(const struct kv_end *end);
 void kv_connect(struct kv_end *end);
+void kv_reconnect(struct kv_test *t);
 void kv_move(struct kv_end *end, enum ib_qp_state state);
 void kv_destroy_qp(struct kv_end *end);
 void kv_close(struct kv_test *t);
@@ -132,5 +137,21 @@ void kv_expect_data(struct kv_end *to, u32 offset, struct kv_end *from, u32 sour
 void kv_expect_count(struct kv_test *t, atomic_t *counter, int count, const char *what);
 void kv_expect_event(struct kv_end *end, enum ib_event_type type);
 void kv_exchange(struct kv_end *from, u32 first, u32 count);
+
+/* kverbs_mr.c */
+#define KV_WRITABLE	(IB_ACCESS_LOCAL_WRITE | IB_ACCESS_REMOTE_WRITE)
+#define KV_ANY_ACCESS	(KV_WRITABLE | IB_ACCESS_REMOTE_READ)
+
+bool kv_fast_pair(struct kv_test *t, struct kv_options options);
+void kv_map(struct kv_end *end, struct ib_mr *mr, u32 page);
+void kv_build_register(struct kv_send *send, struct ib_mr *mr, u64 id, int access, int flags);
+void kv_register(struct kv_end *end, struct ib_mr *mr, u64 id, int access, int flags);
+void kv_invalidate(struct kv_end *end, u32 key, u64 id, int flags);
+void kv_grant(struct kv_end *end, struct ib_mr *mr, u32 page, int access);
+void kv_revoke(struct kv_end *end, struct ib_mr *mr);
+void kv_reach(struct kv_end *from, enum ib_wr_opcode opcode, u32 key, u64 address,
+	      enum ib_wc_status status);
+void kv_expect_write(struct kv_end *end, struct ib_mr *mr, u32 page);
+void kv_expect_no_access(struct kv_end *end, enum ib_wr_opcode opcode, u32 key, u64 address);
 
 #endif

@@ -217,6 +217,14 @@ void kv_move(struct kv_end *end, enum ib_qp_state state)
 	kv_ok(end->test, ib_modify_qp(end->qp, &attr, IB_QP_STATE));
 }
 
+void kv_reconnect(struct kv_test *t)
+{
+	kv_move(t->a, IB_QPS_RESET);
+	kv_move(t->b, IB_QPS_RESET);
+	kv_connect(t->a);
+	kv_connect(t->b);
+}
+
 void kv_destroy_qp(struct kv_end *end)
 {
 	if (end->qp)
@@ -246,6 +254,9 @@ void kv_close(struct kv_test *t)
 	while (t->ends) {
 		struct kv_end *end = &t->end[--t->ends];
 
+		for (int i = 0; i < KV_FAST_MRS; i++)
+			if (end->fast_mr[i])
+				kv_ok(t, ib_dereg_mr(end->fast_mr[i]));
 		if (end->ah)
 			kv_ok(t, rdma_destroy_ah_user(end->ah, RDMA_DESTROY_AH_SLEEPABLE, NULL));
 		if (!end->options.share)

@@ -133,6 +133,7 @@ static int __init kv_init(void)
 	kv_publish(kv_state_cases);
 	kv_publish(kv_death_cases);
 	kv_publish(kv_reset_cases);
+	kv_publish(kv_fastreg_cases);
 	return 0;
 }
 

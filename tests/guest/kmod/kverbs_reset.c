@@ -49,14 +49,6 @@ static enum ib_qp_state kv_state(struct kv_end *end, struct ib_qp_attr *attr)
 	return attr->qp_state;
 }
 
-static void kv_reconnect(struct kv_test *t)
-{
-	kv_move(t->a, IB_QPS_RESET);
-	kv_move(t->b, IB_QPS_RESET);
-	kv_connect(t->a);
-	kv_connect(t->b);
-}
-
 /* The GRH and the payload have an entry each, so the WQE's size matters. */
 static void kv_recv_datagram(struct kv_end *end, u32 id)
 {
@@ -248,10 +240,38 @@ static void reset_in_place_keeps_an_srq(struct kv_test *t)
 	kv_exchange(t->b, 9, 16);
 }
 
+/* With a send that cannot complete, and requests that wait behind it. */
+static void fastreg_reset_in_place(struct kv_test *t)
+{
+	struct ib_mr *kept, *pending;
+
+	if (!kv_fast_pair(t, kv_plain))
+		return;
+	kept = t->a->fast_mr[0];
+	pending = t->a->fast_mr[1];
+	kv_grant(t->a, kept, 1, KV_ANY_ACCESS);
+	kv_grant(t->a, pending, 2, KV_ANY_ACCESS);
+	kv_send_chain(t->a, 1, 1, 0);
+	kv_invalidate(t->a, pending->rkey, 2, IB_SEND_FENCE);
+	kv_register(t->a, pending, 3, KV_ANY_ACCESS, 0);
+
+	kv_lose_card(t);
+	kv_invalidate(t->a, kept->rkey, 4, IB_SEND_SIGNALED);
+	kv_expect_run(t->a, 1, 4, IB_WC_WR_FLUSH_ERR);
+	kv_expect_nothing(t->a);
+	kv_regain_card(t);
+
+	kv_reconnect(t);
+	kv_expect_no_access(t->a, IB_WR_RDMA_WRITE, kept->rkey, kept->iova);
+	kv_grant(t->a, kept, 3, KV_ANY_ACCESS);
+	kv_expect_write(t->a, kept, 3);
+}
+
 const struct kv_case kv_reset_cases[] = {
 	KV_CASE(reset_in_place_keeps_receives),
 	KV_CASE(reset_in_place_keeps_addresses),
 	KV_CASE(reset_in_place_stops_connections),
 	KV_CASE(reset_in_place_keeps_an_srq),
+	KV_CASE(fastreg_reset_in_place),
 	{}
 };

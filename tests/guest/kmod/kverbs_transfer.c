@@ -333,7 +333,29 @@ static void multicast(struct kv_test *t)
 	rdma_destroy_ah(group, RDMA_DESTROY_AH_SLEEPABLE);
 }
 
+/* It arrives as a plain send, and the key stays good. */
+static void send_with_invalidate(struct kv_test *t)
+{
+	struct kv_send send;
+
+	if (!kv_twins(t, kv_plain))
+		return;
+
+	kv_recv(t->b, 1, 0, 100);
+	kv_build(t->a, &send, IB_WR_SEND_WITH_INV, 2, 0, 100);
+	send.wr.ex.invalidate_rkey = t->b->mr->rkey;
+	kv_post(t->a, &send);
+	kv_equal(t, kv_expect(t->a, 2, IB_WC_SUCCESS)->opcode, IB_WC_SEND);
+	kv_equal(t, kv_expect(t->b, 1, IB_WC_SUCCESS)->wc_flags, 0);
+	kv_expect_data(t->b, 0, t->a, 0, 100);
+
+	kv_build(t->a, &send, IB_WR_RDMA_WRITE, 3, 200, 100);
+	kv_post(t->a, &send);
+	kv_expect(t->a, 3, IB_WC_SUCCESS);
+}
+
 const struct kv_case kv_transfer_cases[] = {
+	KV_CASE(send_with_invalidate),
 	KV_CASE(rc),
 	KV_CASE(uc),
 	KV_CASE(ud),

@@ -11,7 +11,7 @@ from helpers.programs import cases_of
 from mthca_lab import CHECKOUT
 
 pytestmark = pytest.mark.lab("--kernel debug --icount --card {card} --card {card} {iommu}")
-KERNEL_CASES = re.findall(r"KV_CASE\((\w+)\)",
+KERNEL_CASES = re.findall(r"KV_CASE\((reset_\w+)\)",
                           (CHECKOUT / "tests/guest/kmod/kverbs_reset.c").read_text())
 # The guest's clock races while the host looks at it, so a scenario is one script.
 AWAIT = 'await() { until dmesg | grep -q "$1"; do sleep 0.1; done; }; dmesg --clear'

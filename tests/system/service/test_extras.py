@@ -54,8 +54,10 @@ def test_a_reader_can_kill_the_card_only_once(guest, iommu):
 @quick
 def test_like_stock_overrides_every_extra(guest, iommu):
     extras = {"num_comp_vectors": "1", "event_pause_us": "0", "large_pages": "N", "idle_nop": "N",
-              "num_mtt_auto": "N", "diag_counters": "N", "wide_port_counters": "N"}
-    reload_driver(guest, "like_stock=Y num_comp_vectors=4 num_mtt_auto=Y wide_port_counters=Y")
+              "num_mtt_auto": "N", "diag_counters": "N", "wide_port_counters": "N",
+              "fast_registration": "N"}
+    reload_driver(guest, "like_stock=Y num_comp_vectors=4 num_mtt_auto=Y wide_port_counters=Y "
+                         "fast_registration=Y")
     card = Card(guest)
     assert guest.run(f"cd {PARAMETERS}; cat {' '.join(extras)}").stdout.split() == [
         *extras.values()]

@@ -1,0 +1,99 @@
+// SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
+/*
+ * Polling a CQ that serves software send queues. The card's completions for those go to
+ * their requests, and the consumer gets what the queues then have to give.
+ */
+
+#include "datapath/datapath.h"
+#include "fastreg/fastreg.h"
+#include "fastreg/soft_sq.h"
+
+static void mthca_note_wqe_done(struct mthca_soft_sq *sq, const struct ib_wc *wc)
+{
+	u32 count = wc->wr_id;
+	struct mthca_request *request = mthca_request_at(sq, count);
+
+	/* The QP is being reset. */
+	if (unlikely(count - sq->tail >= sq->issued - sq->tail))
+		return;
+
+	request->on_card = false;
+	request->status = wc->status;
+	request->opcode = wc->opcode;
+	request->wc_flags = wc->wc_flags;
+	request->byte_len = wc->byte_len;
+	if (unlikely(wc->status != IB_WC_SUCCESS)) {
+		request->vendor_err = wc->vendor_err;
+		sq->stopped = true;
+	}
+	sq->wqes_on_card--;
+	mthca_soft_sq_issue(sq);
+}
+
+/* Works in place, so that sends and receives keep their order wherever there is room. */
+static u32 mthca_translate_wcs(struct ib_wc *wc, u32 polled)
+{
+	u32 kept = 0;
+
+	for (u32 i = 0; i < polled; i++) {
+		struct mthca_soft_sq *sq = to_mthca_qp(wc[i].qp)->soft_sq;
+
+		if (sq && !(wc[i].opcode & IB_WC_RECV)) {
+			mthca_note_wqe_done(sq, &wc[i]);
+			kept += mthca_soft_sq_complete(sq, i + 1 - kept, wc + kept);
+		} else if (kept++ != i) {
+			wc[kept - 1] = wc[i];
+		}
+	}
+	return kept;
+}
+
+static u32 mthca_take_ready(struct mthca_cq *cq, u32 entries, struct ib_wc *wc)
+{
+	u32 found = 0;
+
+	while (found < entries && !list_empty(&cq->soft_ready)) {
+		struct mthca_soft_sq *sq = list_first_entry(&cq->soft_ready, struct mthca_soft_sq,
+							    ready);
+
+		found += mthca_soft_sq_complete(sq, entries - found, wc + found);
+	}
+	return found;
+}
+
+int mthca_soft_poll_cq(struct ib_cq *ibcq, int entries, struct ib_wc *wc)
+{
+	struct mthca_cq *cq = to_mthca_cq(ibcq);
+	bool more = true;
+	int found;
+
+	if (entries <= 0)
+		return 0;
+
+	guard(spinlock_irqsave)(&cq->soft_lock);
+	found = mthca_take_ready(cq, entries, wc);
+
+	/* Consumers take fewer than they asked for to mean that the CQ is empty. */
+	while (more && found < entries) {
+		int polled = mthca_poll_cq_memfree(ibcq, entries - found, wc + found);
+
+		more = polled == entries - found;
+		found += mthca_translate_wcs(wc + found, polled);
+		found += mthca_take_ready(cq, entries - found, wc + found);
+	}
+	return found;
+}
+
+int mthca_soft_arm_cq(struct ib_cq *ibcq, enum ib_cq_notify_flags flags)
+{
+	int missed = mthca_arm_cq(ibcq, flags);
+
+	/* A queue that becomes ready after this finds the CQ armed, under the CQ's lock. */
+	if (likely(list_empty(&to_mthca_cq(ibcq)->soft_ready)))
+		return missed;
+	if (flags & IB_CQ_REPORT_MISSED_EVENTS)
+		return 1;
+
+	mthca_request_flush(ibcq);
+	return 0;
+}

@@ -1,0 +1,458 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+/* Fast registration. End a registers, and end b is its peer. */
+
+#include <linux/module.h>
+#include <linux/prandom.h>
+
+#include "kverbs.h"
+
+static unsigned int kv_seed = 1;
+module_param_named(seed, kv_seed, uint, 0644);
+MODULE_PARM_DESC(seed, "Of the cases that post at random");
+
+/* Two pages in the wrong order, with a ragged start and end. */
+static void fastreg_scattered_pages(struct kv_test *t)
+{
+	struct scatterlist sg[2];
+	struct kv_send send;
+	struct ib_mr *mr;
+
+	if (!kv_fast_pair(t, kv_plain))
+		return;
+	mr = t->a->fast_mr[0];
+	sg_init_table(sg, 2);
+	sg_dma_address(&sg[0]) = t->a->dma + 5 * SZ_4K + 96;
+	sg_dma_len(&sg[0]) = 4000;
+	sg_dma_address(&sg[1]) = t->a->dma + 2 * SZ_4K;
+	sg_dma_len(&sg[1]) = 96;
+	kv_equal(t, ib_map_mr_sg(mr, sg, 2, NULL, SZ_4K), 2);
+	kv_register(t->a, mr, 1, KV_ANY_ACCESS, 0);
+
+	kv_recv(t->b, 2, SZ_4K, SZ_4K);
+	kv_build(t->a, &send, IB_WR_SEND, 3, 0, SZ_4K);
+	send.sge = (struct ib_sge){ mr->iova, SZ_4K, mr->lkey };
+	kv_post(t->a, &send);
+	kv_expect(t->a, 3, IB_WC_SUCCESS);
+	kv_expect(t->b, 2, IB_WC_SUCCESS);
+	kv_expect_data(t->b, SZ_4K, t->a, 5 * SZ_4K + 96, 4000);
+	kv_expect_data(t->b, SZ_4K + 4000, t->a, 2 * SZ_4K, 96);
+
+	kv_expect_no_access(t->a, IB_WR_RDMA_READ, mr->rkey, mr->iova + 1);
+	kv_expect_no_access(t->a, IB_WR_RDMA_READ, mr->rkey, mr->iova - 1);
+	kv_reach(t->b, IB_WR_RDMA_WRITE, mr->rkey, mr->iova, IB_WC_SUCCESS);
+	kv_expect_data(t->a, 5 * SZ_4K + 96, t->b, 0, 4000);
+	kv_expect_data(t->a, 2 * SZ_4K, t->b, 4000, 96);
+}
+
+/* The card has each key in its cache by the time that it is revoked. */
+static void fastreg_revoked_key_reaches_nothing(struct kv_test *t)
+{
+	struct ib_mr *mr;
+	u64 iova;
+	u32 key;
+
+	if (!kv_fast_pair(t, kv_plain))
+		return;
+	mr = t->a->fast_mr[0];
+	kv_grant(t->a, mr, 1, KV_ANY_ACCESS);
+	kv_expect_write(t->a, mr, 1);
+	kv_revoke(t->a, mr);
+	kv_expect_no_access(t->a, IB_WR_RDMA_WRITE, mr->rkey, mr->iova);
+
+	/* A later completion vouches for an unsignalled invalidation. */
+	kv_grant(t->a, mr, 2, KV_ANY_ACCESS);
+	kv_grant(t->a, t->a->fast_mr[1], 3, KV_ANY_ACCESS);
+	kv_grant(t->a, t->a->fast_mr[2], 3, KV_ANY_ACCESS);
+	kv_expect_write(t->a, mr, 2);
+	kv_recv(t->b, 1, 0, 0);
+	kv_invalidate(t->a, mr->rkey, 1, 0);
+	kv_send(t->a, 2, 0, 0);
+	kv_expect(t->a, 2, IB_WC_SUCCESS);
+	kv_expect(t->b, 1, IB_WC_SUCCESS);
+	kv_expect_no_access(t->a, IB_WR_RDMA_WRITE, mr->rkey, mr->iova);
+
+	kv_grant(t->a, mr, 4, KV_ANY_ACCESS);
+	kv_expect_write(t->a, mr, 4);
+	key = mr->rkey;
+	iova = mr->iova;
+	kv_ok(t, ib_dereg_mr(mr));
+	t->a->fast_mr[0] = NULL;
+	kv_expect_no_access(t->a, IB_WR_RDMA_WRITE, key, iova);
+}
+
+static void fastreg_grants_no_more_than_asked(struct kv_test *t)
+{
+	struct ib_mr *mr;
+
+	if (!kv_fast_pair(t, kv_plain))
+		return;
+	mr = t->a->fast_mr[0];
+	for (u32 page = 1; page < 3; page++) {
+		kv_grant(t->a, mr, page, KV_WRITABLE);
+		kv_expect_write(t->a, mr, page);
+		kv_expect_no_access(t->a, IB_WR_RDMA_READ, mr->rkey, mr->iova);
+		kv_invalidate(t->a, mr->rkey, 1, 0);
+
+		kv_grant(t->a, mr, page, IB_ACCESS_REMOTE_READ);
+		kv_reach(t->b, IB_WR_RDMA_READ, mr->rkey, mr->iova, IB_WC_SUCCESS);
+		kv_expect_data(t->b, KV_BUFFER - SZ_4K, t->a, page * SZ_4K, SZ_4K);
+		kv_expect_no_access(t->a, IB_WR_RDMA_WRITE, mr->rkey, mr->iova);
+		kv_revoke(t->a, mr);
+	}
+}
+
+/* The peer is told by a send, as soon as that can leave. */
+static void kv_register_and_tell(struct kv_test *t, struct ib_mr *mr, u32 page)
+{
+	kv_recv(t->b, 1, 0, 0);
+	kv_map(t->a, mr, page);
+	kv_register(t->a, mr, 1, KV_ANY_ACCESS, 0);
+	kv_send(t->a, 2, 0, 0);
+	kv_expect(t->b, 1, IB_WC_SUCCESS);
+	kv_expect_write(t->a, mr, page);
+	kv_expect(t->a, 2, IB_WC_SUCCESS);
+}
+
+/* Other MRs stay valid, so that nothing hurries the SYNC_TPT. */
+static void fastreg_key_comes_back_at_once(struct kv_test *t)
+{
+	struct ib_mr *mr;
+
+	if (!kv_fast_pair(t, kv_plain))
+		return;
+	mr = t->a->fast_mr[0];
+	kv_grant(t->a, t->a->fast_mr[1], 0, KV_ANY_ACCESS);
+	kv_grant(t->a, t->a->fast_mr[2], 0, KV_ANY_ACCESS);
+	for (u32 page = 1; page < 4; page++) {
+		kv_register_and_tell(t, mr, page);
+		kv_invalidate(t->a, mr->rkey, 1, 0);
+	}
+}
+
+/* One of them is the key with which the driver installs the entry. */
+static void fastreg_any_key_can_be_the_first(struct kv_test *t)
+{
+	if (!kv_fast_pair(t, kv_plain))
+		return;
+
+	for (int bit = -1; bit < 8 && !kv_failed(t); bit++) {
+		struct ib_mr *mr = ib_alloc_mr(t->a->pd, IB_MR_TYPE_MEM_REG, 1);
+
+		if (!kv_true(t, !IS_ERR(mr)))
+			return;
+		ib_update_fast_reg_key(mr, mr->rkey ^ (bit < 0 ? 0 : BIT(bit)));
+		kv_register_and_tell(t, mr, 1);
+		kv_ok(t, ib_dereg_mr(mr));
+	}
+}
+
+static void fastreg_mapping_changes_nothing_yet(struct kv_test *t)
+{
+	if (!kv_fast_pair(t, kv_plain))
+		return;
+	kv_grant(t->a, t->a->fast_mr[0], 1, KV_ANY_ACCESS);
+	kv_map(t->a, t->a->fast_mr[0], 2);
+	kv_expect_write(t->a, t->a->fast_mr[0], 1);
+}
+
+/* The peer has no receive, so the sends are retried until it posts some. */
+static void fastreg_completes_in_order(struct kv_test *t)
+{
+	struct ib_mr *mr;
+
+	if (!kv_fast_pair(t, kv_plain))
+		return;
+	mr = t->a->fast_mr[0];
+	kv_map(t->a, mr, 1);
+	kv_send_chain(t->a, 1, 1, 0);
+	kv_register(t->a, mr, 2, KV_ANY_ACCESS, IB_SEND_SIGNALED);
+	kv_invalidate(t->a, mr->rkey, 3, IB_SEND_SIGNALED);
+	kv_send_chain(t->a, 4, 1, IB_SEND_SIGNALED);
+	kv_send_chain(t->a, 5, 1, 0);
+	kv_expect_nothing(t->a);
+
+	kv_recv_chain(t->b, 1, 1);
+	kv_expect_run(t->a, 2, 2, IB_WC_SUCCESS);
+	kv_expect_nothing(t->a);
+	kv_recv_chain(t->b, 4, 2);
+	kv_expect(t->a, 4, IB_WC_SUCCESS);
+	kv_expect_messages(t->b, 1, 1);
+	kv_expect_messages(t->b, 4, 2);
+	kv_expect_nothing(t->a);
+}
+
+static void fastreg_invalidation_waits_for_a_send_from_its_mr(struct kv_test *t)
+{
+	struct kv_send send;
+	struct ib_mr *mr;
+
+	if (!kv_fast_pair(t, kv_plain))
+		return;
+	mr = t->a->fast_mr[0];
+	kv_grant(t->a, mr, 3, 0);
+	kv_build(t->a, &send, IB_WR_SEND, 1, 0, SZ_4K);
+	send.sge = (struct ib_sge){ mr->iova, SZ_4K, mr->lkey };
+	kv_post(t->a, &send);
+	kv_invalidate(t->a, mr->rkey, 2, IB_SEND_SIGNALED);
+	kv_expect_nothing(t->a);
+
+	kv_recv(t->b, 3, 0, SZ_4K);
+	kv_expect_run(t->a, 1, 2, IB_WC_SUCCESS);
+	kv_expect(t->b, 3, IB_WC_SUCCESS);
+	kv_expect_data(t->b, 0, t->a, 3 * SZ_4K, SZ_4K);
+}
+
+static void fastreg_raises_events(struct kv_test *t)
+{
+	struct ib_mr *mr;
+
+	if (!kv_fast_pair(t, kv_plain))
+		return;
+	mr = t->a->fast_mr[0];
+	for (int round = 0; round < 2; round++) {
+		kv_ok(t, ib_req_notify_cq(t->a->cq, IB_CQ_NEXT_COMP));
+		ib_update_fast_reg_key(mr, ib_inc_rkey(mr->rkey));
+		kv_map(t->a, mr, 1);
+		kv_register(t->a, mr, 1, KV_ANY_ACCESS, IB_SEND_SIGNALED);
+		kv_expect_count(t, &t->a->notifications, 2 * round + 1, "events");
+		kv_expect(t->a, 1, IB_WC_SUCCESS);
+
+		kv_ok(t, ib_req_notify_cq(t->a->cq, IB_CQ_NEXT_COMP));
+		kv_invalidate(t->a, mr->rkey, 2, IB_SEND_SIGNALED);
+		kv_expect_count(t, &t->a->notifications, 2 * round + 2, "events");
+		if (round)
+			kv_equal(t, ib_req_notify_cq(t->a->cq, IB_CQ_NEXT_COMP |
+						     IB_CQ_REPORT_MISSED_EVENTS), 1);
+		kv_expect(t->a, 2, IB_WC_SUCCESS);
+	}
+}
+
+static void fastreg_is_flushed(struct kv_test *t)
+{
+	struct kv_send send;
+	struct ib_mr *mr;
+
+	if (!kv_fast_pair(t, kv_plain))
+		return;
+	mr = t->a->fast_mr[0];
+	kv_map(t->a, mr, 1);
+	kv_send_chain(t->a, 1, 1, 0);
+	kv_register(t->a, mr, 2, KV_ANY_ACCESS, 0);
+	kv_invalidate(t->a, mr->rkey, 3, IB_SEND_FENCE);
+	kv_send_chain(t->a, 4, 13, 0);
+	kv_build_register(&send, mr, 17, KV_ANY_ACCESS, 0);
+	kv_equal(t, ib_post_send(t->a->qp, &send.wr, NULL), -ENOMEM);
+
+	kv_move(t->a, IB_QPS_ERR);
+	kv_expect_run(t->a, 1, 16, IB_WC_WR_FLUSH_ERR);
+	kv_post(t->a, &send);
+	kv_expect(t->a, 17, IB_WC_WR_FLUSH_ERR);
+	kv_expect_nothing(t->a);
+}
+
+static void kv_count_flush(struct ib_cq *cq, struct ib_wc *wc)
+{
+	struct kv_end *end = cq->cq_context;
+
+	if (wc->status == IB_WC_WR_FLUSH_ERR)
+		atomic_inc(&end->notifications);
+}
+
+static void fastreg_drains(struct kv_test *t)
+{
+	static struct ib_cqe cqe = { .done = kv_count_flush };
+	struct kv_options options = { .callbacks = true };
+	uintptr_t id = (uintptr_t)&cqe;
+
+	if (!kv_fast_pair(t, options))
+		return;
+	kv_map(t->a, t->a->fast_mr[0], 1);
+	kv_send(t->a, id, 0, 0);
+	kv_register(t->a, t->a->fast_mr[0], id, KV_ANY_ACCESS, 0);
+	kv_invalidate(t->a, t->a->fast_mr[0]->rkey, id, IB_SEND_FENCE);
+	ib_drain_qp(t->a->qp);
+	kv_equal(t, atomic_read(&t->a->notifications), 3);
+}
+
+static void kv_expect_failure(struct kv_test *t, u64 id)
+{
+	kv_recv(t->a, 100, 0, 0);
+	kv_send(t->a, id + 1, 0, 0);
+	kv_expect(t->a, id, IB_WC_MW_BIND_ERR);
+	kv_expect(t->a, id + 1, IB_WC_WR_FLUSH_ERR);
+	kv_expect(t->a, 100, IB_WC_WR_FLUSH_ERR);
+	kv_reconnect(t);
+}
+
+static void fastreg_mistakes_stop_the_qp(struct kv_test *t)
+{
+	struct ib_mr *mr;
+
+	if (!kv_fast_pair(t, kv_plain))
+		return;
+	mr = t->a->fast_mr[0];
+	kv_grant(t->a, mr, 1, KV_ANY_ACCESS);
+
+	kv_map(t->a, mr, 2);
+	kv_register(t->a, mr, 1, KV_ANY_ACCESS, 0);
+	kv_expect_failure(t, 1);
+	kv_invalidate(t->a, ib_inc_rkey(mr->rkey), 3, 0);
+	kv_expect_failure(t, 3);
+	kv_invalidate(t->a, t->a->mr->rkey, 5, 0);
+	kv_expect_failure(t, 5);
+	kv_expect_write(t->a, mr, 1);
+}
+
+static void kv_expect_refusal(struct kv_end *end, struct ib_mr *mr, u32 key, int access)
+{
+	const struct ib_send_wr *bad = NULL;
+	struct kv_send send;
+
+	kv_build_register(&send, mr, 1, access, IB_SEND_SIGNALED);
+	send.reg.key = key;
+	kv_equal(end->test, ib_post_send(end->qp, &send.wr, &bad), -EINVAL);
+	kv_true(end->test, bad == &send.wr);
+}
+
+static void fastreg_refuses_bad_requests(struct kv_test *t)
+{
+	struct ib_mr *mr;
+	u32 limit;
+
+	if (!kv_fast_pair(t, kv_plain))
+		return;
+	mr = t->a->fast_mr[0];
+	limit = t->a->device->attrs.max_fast_reg_page_list_len;
+	kv_equal(t, PTR_ERR(ib_alloc_mr(t->a->pd, IB_MR_TYPE_MEM_REG, limit + 1)), -EINVAL);
+	kv_equal(t, PTR_ERR(ib_alloc_mr(t->a->pd, IB_MR_TYPE_MEM_REG, 0)), -EINVAL);
+	kv_equal(t, PTR_ERR(ib_alloc_mr(t->a->pd, IB_MR_TYPE_SG_GAPS, 1)), -EINVAL);
+
+	kv_expect_refusal(t->a, mr, mr->rkey, KV_ANY_ACCESS);
+	kv_map(t->a, mr, 1);
+	kv_expect_refusal(t->b, mr, mr->rkey, KV_ANY_ACCESS);
+	kv_expect_refusal(t->a, t->a->mr, t->a->mr->rkey, KV_ANY_ACCESS);
+	kv_expect_refusal(t->a, mr, t->a->fast_mr[1]->rkey, KV_ANY_ACCESS);
+	kv_expect_refusal(t->a, mr, mr->rkey, IB_ACCESS_REMOTE_WRITE);
+	mr->length++;
+	kv_expect_refusal(t->a, mr, mr->rkey, KV_ANY_ACCESS);
+	mr->length = 1;
+	mr->iova++;
+	kv_expect_refusal(t->a, mr, mr->rkey, KV_ANY_ACCESS);
+
+	kv_expect_nothing(t->a);
+	kv_grant(t->a, mr, 1, KV_ANY_ACCESS);
+}
+
+/* Each MR is registered at most once in a burst, since its page list is read only later. */
+static void kv_post_burst(struct kv_test *t, struct rnd_state *dice, int page_of[KV_FAST_MRS],
+			  unsigned long *signalled, u32 *posted)
+{
+	for (int i = 0; i < KV_FAST_MRS; i++) {
+		struct ib_mr *mr = t->a->fast_mr[i];
+		u32 roll = prandom_u32_state(dice);
+		int flags = (roll & 1 ? IB_SEND_SIGNALED : 0) | (roll & 14 ? 0 : IB_SEND_FENCE);
+		u32 first = *posted;
+		struct kv_send send;
+
+		if (roll & BIT(4)) {
+			kv_build(t->a, &send, IB_WR_RDMA_WRITE, (*posted)++, 0, 0);
+			send.wr.send_flags = flags;
+			kv_post(t->a, &send);
+		}
+		if (page_of[i] >= 0 && roll & 0x60) {
+			kv_invalidate(t->a, mr->rkey, (*posted)++, flags);
+			page_of[i] = -1;
+		}
+		if (page_of[i] < 0 && roll & 0x180) {
+			page_of[i] = (roll >> 16) % KV_PAGES;
+			ib_update_fast_reg_key(mr, mr->rkey ^ (roll >> 9 & 0x81));
+			kv_map(t->a, mr, page_of[i]);
+			kv_register(t->a, mr, (*posted)++, roll >> 29 ? KV_ANY_ACCESS : KV_WRITABLE,
+				    flags);
+		}
+		if (flags & IB_SEND_SIGNALED)
+			bitmap_set(signalled, first, *posted - first);
+	}
+}
+
+/* After a failure each request must be flushed once, in order. Returns false then. */
+static bool kv_collect_burst(struct kv_test *t, unsigned long signalled, u32 last, bool may_fail)
+{
+	struct ib_wc *wc = &t->a->wc;
+	bool failed = false;
+	int polled;
+
+	for (u32 next = 0; next <= last && !kv_failed(t); next = wc->wr_id + 1) {
+		u32 due = find_next_bit(&signalled, BITS_PER_LONG, next);
+
+		read_poll_timeout(ib_poll_cq, polled, polled, 200, KV_PATIENCE_US, false, t->a->cq,
+				  1, wc);
+		if (!kv_equal(t, polled, 1))
+			break;
+
+		if (failed) {
+			kv_equal(t, wc->status, IB_WC_WR_FLUSH_ERR);
+			kv_equal(t, wc->wr_id, next);
+		} else if (wc->status != IB_WC_SUCCESS) {
+			failed = kv_true(t, may_fail && wc->wr_id >= next && wc->wr_id <= due);
+		} else {
+			kv_equal(t, wc->wr_id, due);
+		}
+	}
+	return !failed;
+}
+
+static void kv_post_at_random(struct kv_test *t, u32 bursts, bool may_fail)
+{
+	int page_of[KV_FAST_MRS] = { [0 ... KV_FAST_MRS - 1] = -1 };
+	struct rnd_state dice;
+
+	prandom_seed_state(&dice, kv_seed);
+	while (bursts-- && !kv_failed(t)) {
+		u32 chosen = prandom_u32_state(&dice) % KV_FAST_MRS;
+		unsigned long signalled = 0;
+		struct kv_send send;
+		u32 last = 0;
+
+		kv_post_burst(t, &dice, page_of, &signalled, &last);
+		kv_build(t->a, &send, IB_WR_RDMA_WRITE, last, 0, 0);
+		kv_post(t->a, &send);
+		if (!kv_collect_burst(t, signalled | BIT(last), last, may_fail))
+			break;
+		if (!may_fail && page_of[chosen] >= 0)
+			kv_expect_write(t->a, t->a->fast_mr[chosen], page_of[chosen]);
+	}
+	kv_expect_nothing(t->a);
+}
+
+static void fastreg_at_random(struct kv_test *t)
+{
+	if (kv_fast_pair(t, kv_plain))
+		kv_post_at_random(t, 60, false);
+}
+
+/* For a card that is made to fail meanwhile. */
+static void fastreg_with_any_outcome(struct kv_test *t)
+{
+	if (kv_fast_pair(t, kv_plain))
+		kv_post_at_random(t, 6, true);
+}
+
+const struct kv_case kv_fastreg_cases[] = {
+	KV_CASE(fastreg_scattered_pages),
+	KV_CASE(fastreg_revoked_key_reaches_nothing),
+	KV_CASE(fastreg_grants_no_more_than_asked),
+	KV_CASE(fastreg_key_comes_back_at_once),
+	KV_CASE(fastreg_any_key_can_be_the_first),
+	KV_CASE(fastreg_mapping_changes_nothing_yet),
+	KV_CASE(fastreg_completes_in_order),
+	KV_CASE(fastreg_invalidation_waits_for_a_send_from_its_mr),
+	KV_CASE(fastreg_raises_events),
+	KV_CASE(fastreg_is_flushed),
+	KV_CASE(fastreg_drains),
+	KV_CASE(fastreg_mistakes_stop_the_qp),
+	KV_CASE(fastreg_refuses_bad_requests),
+	KV_CASE(fastreg_at_random),
+	KV_CASE(fastreg_with_any_outcome),
+	{}
+};

@@ -1,0 +1,104 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
+"""The verbs of fast registration, checked by tests/guest/kmod/kverbs_fastreg.c."""
+
+import re
+
+import pytest
+
+from helpers.cards import REPORTER, Card, full, parameter, reload_module
+from mthca_lab import CHECKOUT
+from parity.bench import Bench
+from parity.storage import srp_disk, srp_mounted
+
+CASES = re.findall(r"KV_CASE\((\w+)\)",
+                   (CHECKOUT / "tests/guest/kmod/kverbs_fastreg.c").read_text())
+RUN = "modprobe kverbs; cat /sys/kernel/debug/kverbs/"
+LAB = "--kernel debug --icount --iommu --param fast_registration=Y --card {card} --card tavor"
+pytestmark = [pytest.mark.lab(LAB),
+              pytest.mark.parametrize("card", ["sinai", pytest.param("arbel", marks=full)])]
+
+
+@pytest.mark.parametrize("case", CASES)
+def test_verbs(guest, card, case):
+    assert guest.run(RUN + case).stdout == "ok\n"
+
+
+@full
+@pytest.mark.parametrize("case", CASES)
+def test_verbs_with_slow_commands(guest, card, case):
+    assert guest.run(f"""hcactl 0 fault late ms=5 at=SYNC_TPT count=all
+                         {RUN}{case}; hcactl 0 clear""").stdout == "ok\n"
+
+
+@full
+def test_other_seeds(guest, card):
+    assert guest.run(f"""modprobe kverbs; for seed in {{2..9}} 1; do
+        echo $seed > /sys/module/kverbs/parameters/seed; {RUN}fastreg_at_random
+        done""", 600).stdout == "ok\n" * 9
+
+
+def test_only_a_mem_free_card_offers_it(guest, card):
+    flags = guest.run("ibv_devinfo -v").stdout.split("hca_id:")[1:]
+    assert {text.split()[0]: "MEM_MGT_EXTENSIONS" in text for text in flags} == {
+        "mthca0": True, "mthca1": False}
+
+
+def test_a_reset_leaves_every_mr_invalid(guest, card):
+    hca = Card(guest)
+    with parameter(guest, "catas_reset_disable", 1):
+        assert guest.run(f"""await() {{ until dmesg | grep -q "$1"; do sleep 0.1; done; }}
+            dmesg --clear; {RUN}fastreg_reset_in_place &
+            await 'waiting for a fault'; hcactl 0 fault catas
+            await 'waiting for a recovery'; await 'the card stays down'
+            devlink health recover {hca.handle} {REPORTER}; wait""").stdout == "ok\n"
+    assert hca.count_log("Reset in place") == 1
+
+
+@full
+def test_srp_needs_no_global_key(guest, card):
+    bench = Bench([guest])
+    before = guest.stats(0).get("command_SYNC_TPT", 0)
+    with srp_disk(bench), srp_mounted(bench):
+        guest.run("""head -c 2M /dev/urandom | tee /tmp/file >/mnt/srp/file; sync
+                     echo 3 >/proc/sys/vm/drop_caches; cmp /tmp/file /mnt/srp/file""")
+        assert "rkey" not in guest.run("rdma resource show pd dev mthca0").stdout
+        assert "rkey" in guest.run("rdma resource show pd dev mthca1").stdout
+    assert guest.stats(0)["command_SYNC_TPT"] > before
+
+
+@full
+@pytest.mark.parametrize("fault, command", [
+    ("status", "SW2HW_MPT"), ("status", "SYNC_TPT"), ("status count=2", "SYNC_TPT"),
+    ("catas signal=1", "SW2HW_MPT"), ("catas signal=1", "SYNC_TPT")])
+def test_each_command_can_fail(guest, card, fault, command):
+    hca = Card(guest)
+    before = hca.stats()
+    assert guest.run(f"{RUN}fastreg_with_any_outcome").stdout == "ok\n"
+    commands = hca.stats()[f"command_{command}"] - before[f"command_{command}"]
+    # The first four MPTs are the case's two DMA MRs, and the rings of its CQ and QP.
+    first = 5 if command == "SW2HW_MPT" else 1
+    for nth in range(first, first + min(commands - first, 4)):
+        assert guest.run(f"""hcactl 0 fault {fault} at={command} after={nth}
+            {RUN}fastreg_with_any_outcome; hcactl 0 clear; sleep 12; lab-sm start
+            {RUN}fastreg_scattered_pages""").stdout == "ok\n" * 2
+    after = hca.stats()
+    assert after["faults"] - before["faults"] >= 3
+    assert (after["resets"] > before["resets"]) == (fault != "status")
+    assert after["live_mrs"] <= before["live_mrs"]
+
+
+@full
+@pytest.mark.lab(LAB + " --append kmemleak=on")
+def test_every_allocation_can_fail(guest, card):
+    output = guest.run("modprobe kverbs; sweep_kernel_verbs fastreg_mapping_changes_nothing_yet",
+                       3600).stdout
+    assert int(re.search(r"failed=(\d+)", output)[1]) > 10
+    guest.run("lab-leaks", 600)
+
+
+@full
+@pytest.mark.spoils
+def test_firmware_without_sync_tpt_gets_none(guest, card):
+    reload_module(guest, fault="status at=SYNC_TPT count=all")
+    guest.wait_for_console("No fast registration: SYNC_TPT failed")
+    assert "MEM_MGT_EXTENSIONS" not in guest.run("ibv_devinfo -v").stdout
