@@ -10,14 +10,15 @@ from pathlib import Path
 from mthca_lab import LabError
 from mthca_lab.session import Session, booted
 
-from . import Samples, counted, live, report, rows
+from . import Samples, counted, live, report, rows, storage
 
 Group = Callable[[Session], Samples]
 COUNTED: list[Group] = [counted.data, counted.events, counted.objects, counted.regions,
                         counted.bypass, counted.scale, counted.faults]
 LIVE: list[Group] = [live.memory, live.vectors, live.model]
 IN_PLACE: list[Group] = [counted.loaded_fault, counted.services]
-GROUPS = ["probe", *(group.__name__ for group in COUNTED + IN_PLACE + LIVE), "capacity"]
+GROUPS = ["probe", *(group.__name__ for group in COUNTED + IN_PLACE + LIVE), "capacity",
+          "fast_registration"]
 
 
 def _parse() -> argparse.Namespace:
@@ -61,8 +62,13 @@ def _measure(card: str, driver: str, wanted: list[str]) -> Samples:
     if groups := [group for group in LIVE if group.__name__ in wanted]:
         with booted(f"{common} --cpus {live.CPUS}" + f" --card {card}" * live.CARDS) as (guest,):
             samples |= _run_groups(guest, groups)
+    mem_free = card.partition(",")[0] in ("sinai", "arbel")
+    if "fast_registration" in wanted and mem_free:
+        opt_in = "--param fast_registration=Y" * (driver == "ours")
+        with booted(f"--driver {driver} --icount {opt_in} --card {card} --card {card}") as (guest,):
+            samples |= _run_groups(guest, [storage.fast_registration])
     # The other cards keep the table in their own memory, whatever the host has.
-    if "capacity" in wanted and card.partition(",")[0] in ("sinai", "arbel"):
+    if "capacity" in wanted and mem_free:
         large = f"--memory {live.LARGE_RAM_GIB}G" + " --param num_mtt_auto=Y" * (driver == "ours")
         with booted(f"{common} --cpus 1 {large} --card {card}") as (guest,):
             samples |= _run_groups(guest, [live.capacity])

@@ -35,12 +35,16 @@ def _add_rounds(samples: Samples, output: str) -> None:
             samples[f"{name}:{key}"].append(value / operations)
 
 
-def _costs(guest: Session, case: str) -> Samples:
+def measure(guest: Session, script: str) -> Samples:
     samples: Samples = defaultdict(list)
     # The output waits in a file, since guest time races ahead during I/O with the host.
-    _add_rounds(samples, guest.run(f"trap 'cat /run/costs' EXIT; bench_costs {case} >/run/costs",
+    _add_rounds(samples, guest.run(f"trap 'cat /run/costs' EXIT; {{ {script}\n}} >/run/costs",
                                    timeout=900).stdout)
     return samples
+
+
+def _costs(guest: Session, case: str) -> Samples:
+    return measure(guest, f"bench_costs {case}")
 
 
 def probe(guest: Session) -> Samples:

@@ -73,6 +73,13 @@ def _cycle_rows(title: str, figure: str) -> list[Row]:
             Row(f"{title}: commands", f"{figure}:commands", 1)]
 
 
+def _fast_registration_rows(title: str, figure: str) -> list[Row]:
+    return [Row(f"{title} at depth 32: commands", f"{figure}.32:commands", 1 / 8, absolute=True),
+            Row(f"{title} at depth 32: instructions", f"{figure}.32:instructions"),
+            Row(f"{title} at depth 1: instructions", f"{figure}.1:instructions"),
+            Row(f"{title} at depth 1: ns", f"{figure}.1:now_ns")]
+
+
 ROWS = [
     *_data_rows(),
     Row("interrupt to handler: instructions", "event.until_handler.4:instructions", 1),
@@ -104,6 +111,12 @@ ROWS = [
     Row("idle card, 2 CPUs: KiB", "idle.2:kib", 1),
     Row("idle card, 8 CPUs: KiB", "idle.8:kib", 1),
     Row("ib_write_bw, 64 bytes: Mpps in guest time", "bypass:rate", 1.02, 0.98),
+    *_fast_registration_rows("SRP with fast registration, 4 KiB", "fast.srp"),
+    *_fast_registration_rows("NVMe, 4 KiB", "fast.nvme"),
+    Row("NFS read of 1 MiB, RDMA against TCP: instructions", "nfs.read:instructions", 0.5),
+    Row("the same: commands", "nfs.read:commands"),
+    Row("NFS reads and writes by turns: instructions", "nfs.mixed:instructions"),
+    Row("the same: commands", "nfs.mixed:commands"),
     Row("fault to report, polled: ms", "polled:report"),
     Row("fault to report, signalled: ms", "signal:report"),
     Row("fault to device back: ms", "polled:back"),

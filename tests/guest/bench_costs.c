@@ -1,8 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /*
  * Measures the cost of verbs on mthca0, under --icount and with lab_bench loaded.
- * Each round of a measurement is a line of its name, its operations, its
- * instructions, and what the model's counters gained meanwhile.
  */
 #include <err.h>
 #include <fcntl.h>
@@ -12,77 +10,21 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include "lib/costs.h"
 #include "lib/link.h"
 #include "lib/model.h"
 
-#define PARAMETERS "/sys/module/lab_bench/parameters/"
 #define ROUNDS 5
 #define CYCLES 32
 /* A mem-free card has doorbell records for about 16,000 QPs in one context. */
 #define QPS_PER_CONTEXT 12500
 #define MIB (1UL << 20)
 
-static const char *const counters[] = {
-	"mmio_reads", "mmio_writes", "commands", "interrupts", "eq_writes", "events",
-};
-
 static struct end owner, peer;
-
-static void read_parameter(const char *path, char *text, size_t size)
-{
-	int fd = open(path, O_RDONLY);
-	ssize_t length = read(fd, text, size - 1);
-
-	if (length <= 0)
-		err(EXIT_FAILURE, "%s", path);
-	text[length] = '\0';
-	close(fd);
-}
-
-static uint64_t busy_ns(void)
-{
-	char text[32];
-
-	read_parameter(PARAMETERS "busy_ns", text, sizeof(text));
-	return strtoull(text, NULL, 10);
-}
-
-struct snapshot {
-	struct model_stats model;
-	uint64_t timers;
-};
-
-static void take_snapshot(struct snapshot *snapshot)
-{
-	FILE *file = fopen("/proc/interrupts", "r");
-	char line[256];
-
-	CHECK(file);
-	while (fgets(line, sizeof(line), file) && !strstr(line, "LOC:"))
-		;
-	CHECK(!feof(file));
-	snapshot->timers = strtoull(strchr(line, ':') + 1, NULL, 10);
-	fclose(file);
-	model_read(0, &snapshot->model);
-}
-
-static void report(const char *name, const struct snapshot *before, uint64_t operations,
-		   uint64_t instructions)
-{
-	struct snapshot after;
-
-	take_snapshot(&after);
-	printf("%s operations=%lu instructions=%lu timers=%lu", name, operations, instructions,
-	       after.timers - before->timers);
-	for (size_t i = 0; i < ARRAY_SIZE(counters); i++)
-		printf(" %s=%lu", counters[i], model_value(&after.model, counters[i]) -
-					       model_value(&before->model, counters[i]));
-	putchar('\n');
-}
 
 static void step(const char *name, unsigned int number)
 {
-	int fd = open(PARAMETERS "step", O_WRONLY);
+	int fd = open(BENCH_PARAMETERS "step", O_WRONLY);
 
 	if (dprintf(fd, "%s %u", name, number) < 0)
 		err(EXIT_FAILURE, "%s %u", name, number);
@@ -95,9 +37,9 @@ static void measure_step(const char *prefix, const char *name, unsigned int numb
 	struct snapshot before;
 	char text[64], *rest;
 
-	take_snapshot(&before);
+	take_snapshot(&before, 1);
 	step(name, number);
-	read_parameter(PARAMETERS "step", text, sizeof(text));
+	read_parameter(BENCH_PARAMETERS "step", text, sizeof(text));
 	operations = strtoull(text, &rest, 10);
 	instructions = strtoull(rest, NULL, 10);
 	snprintf(text, sizeof(text), "%s.%s.%u", prefix, name, number);
@@ -149,7 +91,7 @@ static void repeat(const char *name, void (*operation)(void), unsigned int count
 	for (int round = 0; round < ROUNDS; round++) {
 		uint64_t start;
 
-		take_snapshot(&before);
+		take_snapshot(&before, 1);
 		start = busy_ns();
 		for (unsigned int i = 0; i < count; i++)
 			operation();
