@@ -198,6 +198,32 @@ def test_more_vectors_mean_more_srp_channels(boot, vectors, channels):
     assert guest.run("cat /sys/class/scsi_host/*/ch_count").stdout == f"{channels}\n"
 
 
+@full
+@pytest.mark.spoils
+@pytest.mark.lab("--icount --no-sm --card {card}")
+def test_udev_raises_an_alert(guest):
+    card = Card(guest)
+    syslog = guest.start("exec socat -u UNIX-RECV:/dev/log -")
+    guest.run("lab-udev; until [ -S /dev/log ]; do sleep 0.1; done")
+    follow(guest, "/etc/udev/rules.d/90-mthca-alert.rules")
+    follow(guest, "udev")
+
+    def alerts():
+        guest.run("udevadm settle; logger end")
+        syslog.wait_for(r"end$")
+        # 26 is daemon.crit.
+        return re.findall(rf"<26>[^<]* mthca-alert: {card.address} ([^<]*)", syslog.output)
+
+    card.fault("catas type=parity")
+    card.await_recovery()
+    guest.clear_console()
+    card.health("test")
+    card.await_recovery()
+    assert alerts() == ["is dead; latest fault 1, parity_error", "is dead; latest fault 2, test"]
+    card.fault("hang")
+    syslog.wait_for("is unresponsive")
+
+
 def scrape(guest):
     text = guest.run("""/usr/local/sbin/mthca-metrics; exec 3<>/dev/tcp/127.0.0.1/9100
         printf 'GET /metrics HTTP/1.0\\r\\n\\r\\n' >&3; cat <&3""").stdout
