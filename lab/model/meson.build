@@ -33,7 +33,6 @@ infinihost_core = static_library('infinihost-core', files(
   'core/queues/schedule.c',
   'core/ports/mad.c',
   'core/ports/sma.c',
-  'core/ports/pma.c',
   'core/ports/link.c',
   'core/ports/port.c',
   'core/ports/trap.c',
@@ -61,6 +60,10 @@ infinihost_core = static_library('infinihost-core', files(
   'core/base/clock.c',
   'core/base/config.c',
   'core/base/chip.c',
+  'core/agent/port_info.c',
+  'core/agent/port_tables.c',
+  'core/agent/pma.c',
+  'core/agent/port_rules.c',
   'core/wire/capture.c',
   'core/wire/packet.c',
 ), c_args: ['-Wextra', '-Werror'], dependencies: [glib, zlib])

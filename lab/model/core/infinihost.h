@@ -30,6 +30,9 @@
 #define IH_MAX_FRAME 2176
 #define IH_VCRC_SIZE 2
 
+#define IH_MICROSECOND INT64_C(1000)
+#define IH_MILLISECOND INT64_C(1000000)
+#define IH_SECOND INT64_C(1000000000)
 #define IH_NEVER INT64_MAX
 
 #define IH_ERROR ih_error_quark()

@@ -1,23 +1,12 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /* The link layer: which packets a port lets out, and which it lets in. */
+#include "../agent/agent.h"
 #include "../base/base.h"
 #include "ports.h"
 
 #define GRH_VERSION 6
 #define GRH_NEXT_HEADER_BTH 0x1b
-#define PKEY_FULL_MEMBER 0x8000
 #define MULTICAST_GID_PREFIX 0xff
-
-bool ih_pkeys_match(uint16_t ours, uint16_t theirs)
-{
-    return bits(ours, 14, 0) && bits(ours, 14, 0) == bits(theirs, 14, 0) &&
-           (ours | theirs) & PKEY_FULL_MEMBER;
-}
-
-static bool owns_lid(const IhPort *port, uint16_t lid)
-{
-    return port->lid && !((lid ^ port->lid) & ~ih_path_bits_mask(port));
-}
 
 static bool owns_gid(const IhPort *port, const uint8_t *gid)
 {
@@ -72,9 +61,9 @@ static bool choose_lane(const IhPort *port, IhPacket *packet)
     if (packet->vl == IH_MANAGEMENT_VL) {
         return port->state >= IH_PORT_INIT || port->lingers_until != IH_NEVER;
     }
-    packet->vl = get64(port->sl_to_vl) >> (60 - 4 * packet->sl) & 0xf;
+    packet->vl = ih_sl_to_vl(port->sl_to_vl, packet->sl);
     return port->state == IH_PORT_ACTIVE &&
-           packet->vl < BIT(port->operational_vls - 1) &&
+           ih_port_has_lane(port, packet->vl) &&
            packet->length <= 128u << port->neighbour_mtu;
 }
 
@@ -89,7 +78,7 @@ static bool is_lost(IhCard *card, const IhPacket *packet)
 
 void ih_link_send(IhCard *card, IhPort *port, IhPacket *packet)
 {
-    bool to_self = owns_lid(port, packet->dlid);
+    bool to_self = ih_port_owns_lid(port, packet->dlid);
     uint8_t frame[IH_MAX_FRAME];
     size_t len;
 
@@ -126,13 +115,14 @@ static bool admit_from_cable(IhCard *card, IhPort *port, const IhPacket *packet,
     card->stats.packets_received++;
     if (packet->vl == IH_MANAGEMENT_VL) {
         return packet->dlid == IH_PERMISSIVE_LID ||
-               owns_lid(port, packet->dlid);
+               ih_port_owns_lid(port, packet->dlid);
     }
     if (port->state == IH_PORT_ARMED) {
         ih_port_activate(card, port);
     }
     return port->state == IH_PORT_ACTIVE &&
-           (owns_lid(port, packet->dlid) || ih_lid_is_multicast(packet->dlid));
+           (ih_port_owns_lid(port, packet->dlid) ||
+            ih_lid_is_multicast(packet->dlid));
 }
 
 static void receive_packet(IhCard *card, IhPort *port, const IhFrame *frame,

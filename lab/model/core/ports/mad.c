@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /* MAD_IFC: checking a request and handing it to its agent. */
+#include "../agent/agent.h"
 #include "../base/base.h"
-#include "../state/mad.h"
 #include "ports.h"
 
 #define ATTRIBUTE_SM_INFO 0x0020
@@ -40,18 +40,10 @@ static bool check_m_key(IhCard *card, const IhCommand *cmd, IhMad *mad)
         }
         return true;
     }
-    if (!port->m_key || port->m_key == get64(request + MAD_M_KEY)) {
-        port->lease_ends = IH_NEVER;
+    if (ih_m_key_admits(mad, request, ih_now(card))) {
         return true;
     }
-    if (request[MAD_METHOD] == METHOD_GET && port->m_key_protection < 2) {
-        mad->hide_m_key = port->m_key_protection == 1;
-        return true;
-    }
-    if (port->m_key_lease && port->lease_ends == IH_NEVER) {
-        port->lease_ends = ih_now(card) + port->m_key_lease * IH_SECOND;
-        ih_wake(card, port->lease_ends);
-    }
+    ih_wake(card, port->lease_ends);
     ih_bad_m_key(card, port, bits(cmd->in_mod, 31, 16), request);
     return false;
 }
@@ -84,22 +76,23 @@ static uint16_t process(IhCard *card, const uint8_t *request, const IhMad *mad)
     if (is_smp(request)) {
         return ih_sma_process(card, mad);
     }
-    return request[MAD_CLASS] == CLASS_PERFORMANCE ? ih_pma_process(card, mad)
-                                                   : IH_MAD_UNSUPPORTED;
+    return request[MAD_CLASS] == CLASS_PERFORMANCE
+               ? ih_pma_process(ih_port(card, mad->request[1]), mad)
+               : IH_MAD_UNSUPPORTED;
 }
 
 IhStatus ih_cmd_mad_ifc(IhCard *card, IhCommand *cmd)
 {
     const uint8_t *request = cmd->in;
     IhMad mad = {
+        .arrival_port = bits(cmd->in_mod, 7, 0),
         .set = request[MAD_METHOD] == METHOD_SET,
         .attribute = get16(request + MAD_ATTRIBUTE),
         .modifier = get32(request + MAD_MODIFIER),
         .request = request + IH_MAD_DATA,
         .data = cmd->out + IH_MAD_DATA,
     };
-    IhStatus status = ih_port_for_command(card, bits(cmd->in_mod, 7, 0),
-                                          &mad.port);
+    IhStatus status = ih_port_for_command(card, mad.arrival_port, &mad.port);
 
     if (status) {
         return status;

@@ -5,6 +5,7 @@
  * Each end of a cable tells the other what it offers, and the link is up when
  * the two offers fit. Frames keep their order, so both ends agree.
  */
+#include "../agent/agent.h"
 #include "../base/base.h"
 #include "../events/events.h"
 #include "ports.h"
@@ -25,11 +26,6 @@ IhStatus ih_port_for_command(IhCard *card, unsigned number, IhPort **port)
     return *port ? IH_OK
                  : ih_reject(card, IH_BAD_PARAM, "port-number",
                              "the card has no port %u", number);
-}
-
-uint8_t ih_port_vl_code(const IhPort *port)
-{
-    return g_bit_storage(port->data_vls);
 }
 
 static void report_change(IhCard *card, const IhPort *port, uint8_t subtype)
@@ -85,26 +81,19 @@ static void go_down(IhCard *card, IhPort *port, IhPhysicalState physical)
     port->physical = physical;
 }
 
-static uint8_t common_widths(const IhPort *port)
-{
-    return port->signal.polling || port->far_signal.polling
-               ? port->signal.widths & port->far_signal.widths
-               : 0;
-}
-
 static void train(IhCard *card, IhPort *port)
 {
     if (port->lingers_until != IH_NEVER) {
         return;
     }
-    if (port->state != IH_PORT_DOWN && !common_widths(port)) {
+    if (port->state != IH_PORT_DOWN && !ih_port_trained_width(port)) {
         go_down(card, port, port->idle_physical);
         offer(card, port);
     }
-    if (!common_widths(port)) {
+    if (!ih_port_trained_width(port)) {
         return;
     }
-    port->width = BIT(g_bit_storage(common_widths(port)) - 1);
+    port->width = ih_port_trained_width(port);
     if (port->state == IH_PORT_DOWN) {
         ih_trace(card, "link up port=%u", port->number);
         port->state = IH_PORT_INIT;
@@ -189,8 +178,7 @@ void ih_ports_run(IhCard *card)
             retrain(card, port);
         }
         if (ih_due(card, port->lease_ends)) {
-            port->lease_ends = IH_NEVER;
-            port->m_key_protection = 0;
+            ih_m_key_lease_expire(port);
         }
     }
 }

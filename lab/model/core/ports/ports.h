@@ -9,9 +9,8 @@
 IhHandler ih_cmd_mad_ifc;
 void ih_mad_note_arrival(IhPort *port, const uint8_t *mad);
 
-/* sma.c and pma.c: each returns a MAD status. */
+/* sma.c. Returns a MAD status. */
 uint16_t ih_sma_process(IhCard *card, const IhMad *mad);
-uint16_t ih_pma_process(IhCard *card, const IhMad *mad);
 
 /* link.c */
 void ih_path_decode(IhPath *path, const uint8_t *raw);
@@ -19,7 +18,6 @@ void ih_path_decode(IhPath *path, const uint8_t *raw);
 void ih_link_run(IhCard *card, IhReceiver *deliver);
 void ih_link_address(const IhPort *port, const IhPath *path, IhPacket *packet);
 void ih_link_send(IhCard *card, IhPort *port, IhPacket *packet);
-bool ih_pkeys_match(uint16_t ours, uint16_t theirs);
 
 /* port.c */
 IhHandler ih_cmd_init_ib, ih_cmd_close_ib, ih_cmd_set_ib;
@@ -31,7 +29,6 @@ void ih_port_plug(IhCard *card, IhPort *port, bool plugged);
 void ih_port_hear(IhCard *card, IhPort *port, IhSignal signal);
 void ih_port_activate(IhCard *card, IhPort *port);
 void ih_port_request_down(IhCard *card, IhPort *port, IhPhysicalState physical);
-uint8_t ih_port_vl_code(const IhPort *port);
 
 /* trap.c */
 void ih_trap_capabilities(IhCard *card, IhPort *port);

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /* The traps that firmware raises, and the counts of bad keys. */
+#include "../agent/agent.h"
 #include "../base/base.h"
-#include "../state/mad.h"
 #include "ports.h"
 
 enum {
@@ -10,7 +10,6 @@ enum {
     TRAP_BAD_KEY = 256, /* plus the IhKeyKind */
 };
 
-#define ATTRIBUTE_NOTICE 0x0002
 #define NOTICE_SIZE 64
 #define NOTICE_INFORMATION 0x84
 #define NOTICE_SECURITY 0x82
@@ -34,7 +33,7 @@ static void send_trap(IhCard *card, IhPort *port, unsigned number,
         return;
     }
     put64(mad + MAD_TRANSACTION, ++card->serial);
-    put16(mad + MAD_ATTRIBUTE, ATTRIBUTE_NOTICE);
+    put16(mad + MAD_ATTRIBUTE, NOTICE);
     put64(mad + MAD_M_KEY, port->m_key);
     memcpy(data, notice, NOTICE_SIZE);
     put32(data, 1); /* from a channel adapter */
@@ -66,12 +65,9 @@ void ih_trap_system_guid(IhCard *card, IhPort *port)
 static void report_bad_key(IhCard *card, IhPort *port, IhKeyKind kind,
                            const uint8_t *notice)
 {
-    if (port->key_violations[kind] < UINT16_MAX) {
-        port->key_violations[kind]++;
-    }
+    ih_count_bad_key(port, kind);
     if (ih_now(card) >= port->next_key_trap) {
-        port->next_key_trap =
-            ih_now(card) + (INT64_C(4096) << port->subnet_timeout);
+        port->next_key_trap = ih_now(card) + ih_port_trap_interval(port);
         send_trap(card, port, TRAP_BAD_KEY + kind, notice);
     }
 }

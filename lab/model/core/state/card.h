@@ -17,9 +17,6 @@
 #include "mr.h"
 #include "port.h"
 
-#define IH_MICROSECOND INT64_C(1000)
-#define IH_MILLISECOND INT64_C(1000000)
-#define IH_SECOND INT64_C(1000000000)
 /* From a doorbell, command or packet to the work that it causes. */
 #define IH_LATENCY IH_MICROSECOND
 /* Long enough to catch a driver that cuts the vendor's one-second wait. */

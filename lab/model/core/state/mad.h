@@ -19,6 +19,25 @@ enum {
     METHOD_RESPONSE = 0x81,
 };
 
+/* Attributes of the subnet management classes. */
+enum {
+    NOTICE = 0x0002,
+    NODE_DESCRIPTION = 0x0010,
+    NODE_INFO = 0x0011,
+    SWITCH_INFO = 0x0012,
+    GUID_INFO = 0x0014,
+    PORT_INFO = 0x0015,
+    PKEY_TABLE = 0x0016,
+    SL_TO_VL = 0x0017,
+    VL_ARBITRATION = 0x0018,
+    LINEAR_FORWARDING = 0x0019,
+    MULTICAST_FORWARDING = 0x001b,
+    LED_INFO = 0x0031,
+};
+
+#define MELLANOX_OUI 0x0002c9
+#define GSI_QKEY 0x80010000
+
 /* Byte offsets in a MAD. */
 enum {
     MAD_BASE_VERSION = 0,

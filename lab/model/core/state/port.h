@@ -16,6 +16,7 @@
 #define IH_SPEED_SDR 1
 #define IH_ARBITRATION_ENTRIES 8
 #define IH_RECENT_SMPS 8
+#define IH_PKEY_FULL_MEMBER 0x8000
 #define IH_DEFAULT_PREFIX UINT64_C(0xfe80000000000000)
 
 #define IH_MAD_SIZE 256
@@ -45,7 +46,10 @@ typedef struct IhSignal {
 typedef enum IhCounter {
     IH_LINK_DOWNED,
     IH_RECEIVE_ERRORS,
+    IH_RELAY_ERRORS,
     IH_TRANSMIT_DISCARDS,
+    IH_TRANSMIT_CONSTRAINT_ERRORS,
+    IH_RECEIVE_CONSTRAINT_ERRORS,
     IH_VL15_DROPPED,
     IH_TRANSMIT_WORDS,
     IH_RECEIVE_WORDS,
@@ -123,7 +127,8 @@ enum {
 
 /* A request, as an agent sees it. The reply goes in @data, which is zeroed. */
 typedef struct IhMad {
-    IhPort *port;
+    IhPort *port; /* the end port that it is for */
+    uint8_t arrival_port;
     bool set;
     bool hide_m_key;
     uint16_t attribute;

@@ -1,12 +1,11 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /* UD, and the special QPs, whose packets software builds itself. */
+#include "../agent/agent.h"
 #include "../base/base.h"
 #include "../facts/facts.h"
 #include "../ports/ports.h"
 #include "../queues/queues.h"
 #include "transport.h"
-
-#define GSI_QKEY 0x80010000
 
 static IhSyndrome send_ud(IhCard *card, IhQp *qp, const IhWqe *wqe)
 {
@@ -104,20 +103,6 @@ bool ih_datagram_step(IhCard *card, IhQp *qp)
     return true;
 }
 
-/* QP1 takes any partition of its port. Prefers the very key that was sent. */
-static int find_pkey(const IhPort *port, uint16_t pkey)
-{
-    int found = -1;
-
-    for (int i = 0; i < port->pkey_count; i++) {
-        if (ih_pkeys_match(port->pkeys[i], pkey) &&
-            (found < 0 || port->pkeys[i] == pkey)) {
-            found = i;
-        }
-    }
-    return found;
-}
-
 /* Returns the index of the packet's P_Key, or -1 if a key is wrong. */
 static int check_keys(IhCard *card, IhPort *port, const IhQp *qp,
                       const IhPacket *packet)
@@ -129,7 +114,7 @@ static int check_keys(IhCard *card, IhPort *port, const IhQp *qp,
         return 0;
     }
     if (packet->dest_qp == 1) {
-        index = find_pkey(port, packet->pkey);
+        index = ih_pkey_find(port, packet->pkey); /* of any partition */
         qkey = GSI_QKEY;
     }
     if (index < 0 || !ih_pkeys_match(port->pkeys[index], packet->pkey)) {

@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /* Finding the QP that a packet is for. */
+#include "../agent/agent.h"
 #include "../base/base.h"
 #include "../events/events.h"
 #include "../ports/ports.h"

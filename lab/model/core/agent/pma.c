@@ -1,7 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /* The performance management agent. */
-#include "../base/base.h"
-#include "ports.h"
+#include "agent.h"
 
 #define CLASS_PORT_INFO 0x0001
 #define PORT_COUNTERS 0x0012
@@ -13,7 +12,10 @@ static const struct {
 } layout[IH_COUNTER_COUNT] = {
     [IH_LINK_DOWNED] = { 7, 1, 2 },
     [IH_RECEIVE_ERRORS] = { 8, 2, 3 },
+    [IH_RELAY_ERRORS] = { 12, 2, 5 },
     [IH_TRANSMIT_DISCARDS] = { 14, 2, 6 },
+    [IH_TRANSMIT_CONSTRAINT_ERRORS] = { 16, 1, 7 },
+    [IH_RECEIVE_CONSTRAINT_ERRORS] = { 17, 1, 8 },
     [IH_VL15_DROPPED] = { 22, 2, 11 },
     [IH_TRANSMIT_WORDS] = { 24, 4, 12 },
     [IH_RECEIVE_WORDS] = { 28, 4, 13 },
@@ -21,9 +23,8 @@ static const struct {
     [IH_RECEIVE_PACKETS] = { 36, 4, 15 },
 };
 
-static uint16_t port_counters(IhCard *card, const IhMad *mad)
+static uint16_t port_counters(IhPort *port, const IhMad *mad)
 {
-    IhPort *port = ih_port(card, mad->request[1]);
     uint16_t clear = mad->set ? get16(mad->request + 2) : 0;
 
     if (!port) {
@@ -43,10 +44,10 @@ static uint16_t port_counters(IhCard *card, const IhMad *mad)
     return 0;
 }
 
-uint16_t ih_pma_process(IhCard *card, const IhMad *mad)
+uint16_t ih_pma_process(IhPort *selected, const IhMad *mad)
 {
     if (mad->attribute == PORT_COUNTERS) {
-        return port_counters(card, mad);
+        return port_counters(selected, mad);
     }
     if (mad->attribute != CLASS_PORT_INFO || mad->set) {
         return IH_MAD_UNSUPPORTED;
