@@ -79,6 +79,7 @@ typedef struct IhConfig {
     uint32_t bar0_kib;
     uint32_t link_width;
     uint32_t seed;
+    uint64_t node_guid, system_guid, port_guids[IH_MAX_PORTS]; /* 0: its own */
     uint64_t firmware;
     double loss_percent;
     IhLargePages large_pages;

@@ -20,6 +20,8 @@ static void test_bad_keys(void)
         { "sinai", "hidden-ddr", "1", "* needs local-memory=1" },
         { "arbel", "device-id", "0x5e8c", "device-id is not *" },
         { "tavor", "local-memory", "on", "local-memory is for *" },
+        { "sinai", "node-guid", "2c9", "node-guid must be like 0x*" },
+        { "sinai", "port1-guid", "0x0", "port1-guid must be like 0x*" },
         { "tavor", "ddr", "100", "ddr must be a power of two" },
     };
 

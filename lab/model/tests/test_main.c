@@ -64,6 +64,7 @@ int main(int argc, char **argv)
     add_fact_tests();
     add_fault_tests();
     add_violation_tests();
+    add_switch_tests();
     add_random_tests();
     return g_test_run();
 }

@@ -32,6 +32,17 @@ static void test_link_training(Rig *rig)
     g_assert_cmpuint(port_state(&rig->a), ==, 2);
 }
 
+static void test_given_guids(Rig *rig)
+{
+    const uint8_t *info = rig->a.out + 64;
+
+    bring_up(&rig->a);
+    expect_ok(smp(&rig->a, GET, 0x11, NULL));
+    g_assert_cmphex(get64(info + 4), ==, 0x5ad0000000003);
+    g_assert_cmphex(get64(info + 12), ==, 0x5ad0000000000);
+    g_assert_cmphex(get64(info + 20), ==, 0x77);
+}
+
 static void expect_width(Node *node, uint8_t active)
 {
     g_assert_cmpuint(port_state(node), ==, 4);
@@ -283,6 +294,9 @@ static void test_multicast_chains(Rig *rig)
 
 void add_management_tests(void)
 {
+    rig_add_test_for("/management/given-guids",
+                     "sinai,node-guid=0x5ad0000000000,port1-guid=0x77",
+                     test_given_guids);
     rig_add_test("/management/link-training", test_link_training);
     rig_add_test("/management/full-width", test_full_width);
     rig_add_test_for("/management/narrow-end", "sinai,link-width=1",

@@ -72,6 +72,8 @@ bool ih_due(IhCard *card, int64_t deadline);
 bool ih_fail(GError **error, const char *format, ...) G_GNUC_PRINTF(2, 3);
 bool ih_parse_number(const char *key, const char *text, uint32_t min,
                      uint32_t max, uint32_t *value, GError **error);
+bool ih_parse_guid(const char *key, const char *text, uint64_t *value,
+                   GError **error);
 
 /* chip.c */
 const IhChip *ih_chip_find(const char *name);

@@ -10,6 +10,7 @@ typedef enum KeyType {
     KEY_PERCENT,
     KEY_LARGE_PAGES,
     KEY_NUMBER,
+    KEY_GUID,
     KEY_SWITCH,
 } KeyType;
 
@@ -20,6 +21,7 @@ static const struct {
     uint32_t min, max;
 } keys[] = {
 #define NUMBER(field, min, max) KEY_NUMBER, offsetof(IhConfig, field), min, max
+#define GUID(field) KEY_GUID, offsetof(IhConfig, field), 0, 0
 #define SWITCH(field) KEY_SWITCH, offsetof(IhConfig, field), 0, 1
     { "model", KEY_MODEL, 0, 0, 0 },
     { "firmware", KEY_FIRMWARE, 0, 0, 0 },
@@ -27,6 +29,10 @@ static const struct {
     { "large-pages", KEY_LARGE_PAGES, 0, 0, 0 },
     { "index", NUMBER(index, 0, 255) },
     { "guid-base", NUMBER(guid_base, 0, 0xffff) },
+    { "node-guid", GUID(node_guid) },
+    { "system-guid", GUID(system_guid) },
+    { "port1-guid", GUID(port_guids[0]) },
+    { "port2-guid", GUID(port_guids[1]) },
     { "vendor-id", NUMBER(vendor_id, 1, 0xffff) },
     { "device-id", NUMBER(device_id, 1, 0xffff) },
     { "ddr", NUMBER(ddr_mib, 16, 2048) },
@@ -43,6 +49,7 @@ static const struct {
     { "trace", SWITCH(trace) },
     { "facts", SWITCH(facts) },
 #undef NUMBER
+#undef GUID
 #undef SWITCH
 };
 
@@ -90,6 +97,17 @@ bool ih_parse_number(const char *key, const char *text, uint32_t min,
                        key, min, max, text);
     }
     *value = parsed;
+    return true;
+}
+
+bool ih_parse_guid(const char *key, const char *text, uint64_t *value,
+                   GError **error)
+{
+    if (!g_str_has_prefix(text, "0x") ||
+        !g_ascii_string_to_unsigned(text + 2, 16, 1, UINT64_MAX, value, NULL)) {
+        return ih_fail(error, "%s must be like 0x0002c90200001234, not '%s'",
+                       key, text);
+    }
     return true;
 }
 
@@ -188,6 +206,8 @@ bool ih_config_set(IhConfig *config, const char *key, const char *value,
         case KEY_NUMBER:
             return ih_parse_number(key, value, keys[i].min, keys[i].max, field,
                                    error);
+        case KEY_GUID:
+            return ih_parse_guid(key, value, field, error);
         case KEY_SWITCH:
             return parse_switch(key, value, field, error);
         }

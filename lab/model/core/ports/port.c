@@ -195,13 +195,13 @@ static void set_lanes(IhPort *port, unsigned data_vls)
 void ih_ports_reset(IhCard *card)
 {
     const IhConfig *config = &card->config;
+    uint64_t change = card->change == IH_CHANGE_GUID ? CHANGED_GUID : 0;
+    uint64_t guid = config->node_guid ?:
+                    MELLANOX_GUID | config->guid_base << 16 |
+                        (config->index + 1) * GUIDS_PER_CARD;
 
-    card->node_guid = MELLANOX_GUID | config->guid_base << 16 |
-                      (config->index + 1) * GUIDS_PER_CARD;
-    if (card->change == IH_CHANGE_GUID) {
-        card->node_guid |= CHANGED_GUID;
-    }
-    card->system_guid = card->node_guid + 3;
+    card->node_guid = guid + change;
+    card->system_guid = (config->system_guid ?: guid + 3) + change;
     for (unsigned i = 0; i < card->chip->ports; i++) {
         IhPort *port = &card->ports[i];
 
@@ -224,7 +224,7 @@ void ih_ports_reset(IhCard *card)
             .neighbour_mtu = IH_MTU_CODE_2048,
             .error_thresholds = 0x88,
             .lease_ends = IH_NEVER,
-            .guids = { card->node_guid + i + 1 },
+            .guids = { (config->port_guids[i] ?: guid + i + 1) + change },
             .pkeys = { 0xffff },
         };
         set_lanes(port, card->chip->data_vls);
