@@ -167,6 +167,36 @@ static void test_flush(Rig *rig)
     g_assert_cmphex(expect_completion(&a, 0x05)[0x1c], ==, 0xfe);
 }
 
+static void test_many_failed_qps(Rig *rig)
+{
+    Node *node = &rig->a;
+    uint64_t reads[2];
+    Qp qps[60];
+
+    bring_up(node);
+    for (unsigned i = 0; i < G_N_ELEMENTS(qps); i++) {
+        qps[i] = create_qp(node, UD, 0x404 + i);
+        expect_ok(command(node, TO_ERR, qps[i].number));
+        if (i == 39 || i == 59) {
+            uint64_t before;
+
+            rig_run(rig, MILLISECOND);
+            before = node_stat(node, "dma_reads");
+            rig_run(rig, 100 * MILLISECOND);
+            reads[i == 59] = node_stat(node, "dma_reads") - before;
+        }
+    }
+    /* Waiting costs no more for more QPs, and still none is forgotten. */
+    g_assert_cmpuint(reads[1], ==, reads[0]);
+    for (unsigned i = 0; i < G_N_ELEMENTS(qps); i++) {
+        post_receive(&qps[i], 0x700000, 8);
+    }
+    rig_run(rig, 3 * MILLISECOND);
+    for (unsigned i = 0; i < G_N_ELEMENTS(qps); i++) {
+        expect_completion(&qps[i], 0x05);
+    }
+}
+
 static void test_flush_past_a_broken_link(Rig *rig)
 {
     Qp a, b;
@@ -258,6 +288,7 @@ void add_queue_tests(void)
     rig_add_test("/queues/cq-overrun", test_cq_overrun);
     rig_add_test("/queues/cq-resize", test_cq_resize_after_a_lap);
     rig_add_test("/queues/flush", test_flush);
+    rig_add_test("/queues/many-failed-qps", test_many_failed_qps);
     rig_add_test_for("/queues/flush-broken-link", "tavor",
                      test_flush_past_a_broken_link);
     rig_add_test_for("/queues/old-firmware", "sinai,firmware=1.0.800",

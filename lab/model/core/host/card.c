@@ -104,7 +104,7 @@ IhCard *ih_card_new(const IhConfig *config, const IhHost *host, void *opaque,
     card->opaque = opaque;
     card->ddr = ddr;
     card->wake_at = IH_NEVER;
-    card->next_qp_timer = IH_NEVER;
+    card->timed_qps = g_sequence_new(NULL);
     card->random = g_rand_new_with_seed(config->seed + config->index);
     card->lie_random = g_rand_new_with_seed(0);
     card->reported = g_hash_table_new(g_str_hash, g_str_equal);
@@ -129,6 +129,7 @@ void ih_card_free(IhCard *card)
 {
     ih_forget_everything(card);
     g_queue_clear_full(&card->inbox, g_free);
+    g_sequence_free(card->timed_qps);
     g_hash_table_destroy(card->group_chains);
     g_hash_table_destroy(card->rdb_entries);
     g_hash_table_destroy(card->qps);

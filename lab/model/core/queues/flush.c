@@ -9,8 +9,6 @@
 #include "../events/events.h"
 #include "queues.h"
 
-/* A mem-free receive rings no doorbell, so the record has to be watched. */
-#define RECORD_POLL_INTERVAL IH_MILLISECOND
 /* More WQEs than any queue holds: only links that loop can reach this. */
 #define MAX_CHAIN_LENGTH 0x20000
 
@@ -149,7 +147,7 @@ static void flush_receives(IhCard *card, IhQp *qp)
             flush_receive_slot(&flush,
                                ih_slot_address(&qp->attr.rq, rq->taken++));
         }
-        ih_qp_set_timer(card, qp, ih_now(card) + RECORD_POLL_INTERVAL);
+        ih_qp_watch(card, qp); /* since a receive rings no doorbell */
     } else {
         if (current) {
             cover(&flush, current->ref);

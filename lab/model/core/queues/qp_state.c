@@ -8,6 +8,7 @@ void ih_qp_enter_error(IhCard *card, IhQp *qp)
 {
     ih_trace(card, "error state qp=%#x", qp->number);
     qp->state = IH_QP_ERROR;
+    ih_qp_unwatch(card, qp); /* the flush gives it the next turn */
     /* The flush comes later, since callers may still hold WQEs. */
     ih_qp_schedule(card, qp);
 }

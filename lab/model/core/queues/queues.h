@@ -86,7 +86,12 @@ void ih_responder_clear(IhQp *qp);
 /* schedule.c */
 void ih_qp_schedule(IhCard *card, IhQp *qp);
 void ih_qp_set_timer(IhCard *card, IhQp *qp, int64_t deadline);
-void ih_qp_stop_timer(IhCard *card, IhQp *qp);
+/* NULL if no timer has run out. */
+IhQp *ih_qp_take_timed_out(IhCard *card);
+/* Schedules the QP every now and then, taking turns with the other such QPs. */
+void ih_qp_watch(IhCard *card, IhQp *qp);
+void ih_qp_unwatch(IhCard *card, IhQp *qp);
+void ih_qps_schedule_watched(IhCard *card);
 IhQp *ih_qp_take_ready(IhCard *card);
 /* Like ih_qp_schedule(), for a card that is running already. */
 void ih_qp_requeue(IhCard *card, IhQp *qp);

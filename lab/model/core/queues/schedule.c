@@ -1,7 +1,11 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* The lists of QPs that have work to do or a timer running. */
+/* The QPs that have work to do, a timer running or a record to be watched. */
 #include "../base/base.h"
 #include "queues.h"
+
+/* So many records are read in each interval, however many are watched. */
+#define WATCH_INTERVAL IH_MILLISECOND
+#define RECORDS_PER_INTERVAL 32
 
 static void link_in(GQueue *queue, GList *link, IhQp *qp)
 {
@@ -27,27 +31,86 @@ void ih_qp_schedule(IhCard *card, IhQp *qp)
     }
 }
 
+static int compare_deadlines(const void *a, const void *b,
+                             void *unused G_GNUC_UNUSED)
+{
+    int64_t first = ((const IhQp *)a)->deadline;
+    int64_t second = ((const IhQp *)b)->deadline;
+
+    return (first > second) - (first < second);
+}
+
 void ih_qp_set_timer(IhCard *card, IhQp *qp, int64_t deadline)
 {
-    qp->deadline = deadline;
-    if (deadline == IH_NEVER) {
-        link_out(&card->timed_qps, &qp->timer_link);
+    g_clear_pointer(&qp->timer, g_sequence_remove);
+    if (deadline != IH_NEVER) {
+        qp->deadline = deadline;
+        qp->timer = g_sequence_insert_sorted(card->timed_qps, qp,
+                                             compare_deadlines, NULL);
+        ih_wake(card, deadline);
+    }
+}
+
+IhQp *ih_qp_take_timed_out(IhCard *card)
+{
+    IhQp *qp;
+
+    if (g_sequence_is_empty(card->timed_qps)) {
+        return NULL;
+    }
+    qp = g_sequence_get(g_sequence_get_begin_iter(card->timed_qps));
+    if (!ih_due(card, qp->deadline)) {
+        return NULL;
+    }
+    ih_qp_set_timer(card, qp, IH_NEVER);
+    return qp;
+}
+
+static void start_interval(IhCard *card)
+{
+    card->next_watch = ih_now(card) + WATCH_INTERVAL;
+    ih_wake(card, card->next_watch);
+}
+
+void ih_qp_watch(IhCard *card, IhQp *qp)
+{
+    if (qp->watch_link.data) {
         return;
     }
-    link_in(&card->timed_qps, &qp->timer_link, qp);
-    card->next_qp_timer = MIN(card->next_qp_timer, deadline);
-    ih_wake(card, deadline);
+    if (!card->watched_qps.length) {
+        start_interval(card);
+    }
+    /* At the front, since software that drains a QP posts to it next. */
+    qp->watch_link.data = qp;
+    g_queue_push_head_link(&card->watched_qps, &qp->watch_link);
+}
+
+void ih_qp_unwatch(IhCard *card, IhQp *qp)
+{
+    link_out(&card->watched_qps, &qp->watch_link);
+}
+
+void ih_qps_schedule_watched(IhCard *card)
+{
+    GQueue *watched = &card->watched_qps;
+
+    if (!watched->length || !ih_due(card, card->next_watch)) {
+        return;
+    }
+    for (unsigned n = MIN(watched->length, RECORDS_PER_INTERVAL); n; n--) {
+        GList *link = g_queue_pop_head_link(watched);
+
+        g_queue_push_tail_link(watched, link);
+        ih_qp_requeue(card, link->data);
+    }
+    start_interval(card);
 }
 
 void ih_qp_unschedule(IhCard *card, IhQp *qp)
 {
     link_out(&card->ready_qps, &qp->ready_link);
-    link_out(&card->timed_qps, &qp->timer_link);
-}
-
-void ih_qp_stop_timer(IhCard *card, IhQp *qp)
-{
-    link_out(&card->timed_qps, &qp->timer_link);
+    ih_qp_set_timer(card, qp, IH_NEVER);
+    ih_qp_unwatch(card, qp);
 }
 
 IhQp *ih_qp_take_ready(IhCard *card)

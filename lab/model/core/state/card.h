@@ -129,8 +129,9 @@ struct IhCard {
     GHashTable *rdb_entries; /* those that a QP has claimed */
     GHashTable *group_chains; /* bucket -> number of groups */
 
-    GQueue ready_qps, timed_qps;
-    int64_t next_qp_timer;
+    GQueue ready_qps, watched_qps;
+    GSequence *timed_qps; /* by deadline */
+    int64_t next_watch;
 };
 
 static inline bool ih_mem_free(const IhCard *card)

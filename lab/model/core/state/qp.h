@@ -126,7 +126,8 @@ struct IhQp {
     IhResponder responder;
 
     /* Links in the card's queues; their data is NULL while unlinked. */
-    GList ready_link, timer_link;
+    GList ready_link, watch_link;
+    GSequenceIter *timer; /* NULL unless it is running */
     int64_t deadline;
 };
 

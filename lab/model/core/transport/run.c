@@ -10,25 +10,15 @@
 
 static void run_timers(IhCard *card)
 {
-    int64_t now = ih_now(card);
-    GList *next;
+    IhQp *qp;
 
-    card->next_qp_timer = IH_NEVER;
-    for (GList *link = card->timed_qps.head; link; link = next) {
-        IhQp *qp = link->data;
-
-        next = link->next;
-        if (qp->deadline > now) {
-            card->next_qp_timer = MIN(card->next_qp_timer, qp->deadline);
-            continue;
-        }
-        ih_qp_stop_timer(card, qp);
+    while ((qp = ih_qp_take_timed_out(card))) {
         if (ih_qp_sends(qp)) {
             ih_requester_timeout(card, qp);
         }
         ih_qp_schedule(card, qp);
     }
-    ih_wake(card, card->next_qp_timer);
+    ih_qps_schedule_watched(card);
 }
 
 static bool step(IhCard *card, IhQp *qp)
@@ -44,7 +34,7 @@ void ih_qps_run(IhCard *card)
 {
     int budget = STEPS_PER_RUN;
 
-    if (!card->dead && ih_due(card, card->next_qp_timer)) {
+    if (!card->dead) {
         run_timers(card);
     }
     while (card->ready_qps.head && !card->dead &&
