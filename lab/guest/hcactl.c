@@ -33,8 +33,8 @@ static const char usage[] =
 	"  lie [only=events|completions|replies] [percent=N] [seed=N]\n"
 	"      [count=N|all] [word=N] [value=N]\n"
 	"Every fault also takes:\n"
-	"  at=COMMAND after=N   strike at the Nth such command, or Nth of any\n"
-	"  delay=MS             strike that much later\n"
+	"  at=COMMAND after=N   inject it at the Nth such command, or Nth of any\n"
+	"  delay=MS             inject it that much later\n"
 	"  resets=N|all         come back after that many resets\n";
 
 static void join(union lab_text *text, char **words)

@@ -163,7 +163,7 @@ static void test_persistence(Rig *rig)
     Node *node = &rig->a;
 
     node_control(node, "fault hang after=1 resets=2");
-    reset(node); /* not counted: the fault has yet to strike */
+    reset(node); /* not counted: the fault is not yet injected */
     for (int i = 0; i < 3; i++) {
         expect_status(first_command(node), NO_REPLY);
         reset(node);

@@ -102,7 +102,7 @@ static int resize(Cq *cq, uint32_t ring, unsigned log_entries)
     return command_with(cq->node, RESIZE_CQ, 1, cq->node->mailbox, cq->number);
 }
 
-static void test_cq_resize_after_a_lap(Rig *rig)
+static void test_cq_resize_after_a_wrap(Rig *rig)
 {
     uint32_t ring;
     Qp a, b;
@@ -286,7 +286,7 @@ void add_queue_tests(void)
     rig_add_test("/queues/eq-overflow", test_eq_overflow);
     rig_add_test("/queues/cq-arming", test_cq_arming);
     rig_add_test("/queues/cq-overrun", test_cq_overrun);
-    rig_add_test("/queues/cq-resize", test_cq_resize_after_a_lap);
+    rig_add_test("/queues/cq-resize", test_cq_resize_after_a_wrap);
     rig_add_test("/queues/flush", test_flush);
     rig_add_test("/queues/many-failed-qps", test_many_failed_qps);
     rig_add_test_for("/queues/flush-broken-link", "tavor",

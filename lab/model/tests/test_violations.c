@@ -67,7 +67,7 @@ static void test_bad_command(const void *data)
     rig_finish(&rig);
 }
 
-/* These two tables strike the finished scene. */
+/* These two tables act on the finished scene. */
 static const struct UntimelyCommand {
     const char *violation, *card;
     unsigned opcode;

@@ -460,16 +460,16 @@ IhStatus ih_cmd_hw2sw_cq(IhCard *card, IhCommand *cmd)
     return IH_OK;
 }
 
-/* Tavor counts modulo the ring's size, so its laps are lost in a resize. */
-static void forget_laps(IhCq *cq)
+/* Tavor counts modulo the ring's size, so a resize forgets the wraps. */
+static void forget_wraps(IhCq *cq)
 {
-    uint32_t laps = cq->producer & ~(cq->ring.entries - 1);
+    uint32_t wrapped = cq->producer & ~(cq->ring.entries - 1);
 
-    cq->producer -= laps;
-    cq->consumer -= laps;
-    cq->notified -= laps;
-    cq->solicited -= laps;
-    cq->wanted -= laps;
+    cq->producer -= wrapped;
+    cq->consumer -= wrapped;
+    cq->notified -= wrapped;
+    cq->solicited -= wrapped;
+    cq->wanted -= wrapped;
 }
 
 IhStatus ih_cmd_resize_cq(IhCard *card, IhCommand *cmd)
@@ -495,7 +495,7 @@ IhStatus ih_cmd_resize_cq(IhCard *card, IhCommand *cmd)
         return IH_BAD_SIZE;
     }
     if (!ih_mem_free(card)) {
-        forget_laps(cq);
+        forget_wraps(cq);
     }
     ih_mr_release(card, cq->uar, cq->ring.key);
     ih_mr_hold(card, cq->uar, ring.key);

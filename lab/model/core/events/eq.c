@@ -177,7 +177,7 @@ static void set_consumer_index(IhCard *card, IhEq *eq, uint32_t index)
                      eq->number, index, size);
         return;
     }
-    /* The overflow event fills the ring, so a full lap is possible. */
+    /* The overflow event fills the ring, so all of it may be freed. */
     if (!count && eq->producer - eq->consumer == size) {
         count = size;
     }

@@ -2,9 +2,9 @@
 /*
  * Injected faults.
  *
- * A fault awaits its command, then its delay, and strikes. Some then stay
- * active; the rest are spent. A reset ends a fault that has struck, unless it
- * has resets left to survive: then it awaits its command and delay again.
+ * A fault awaits its command, then its delay, and is injected. Some then stay
+ * active; the rest are spent. A reset ends an injected fault, unless it has
+ * resets left to survive: then it awaits its command and delay again.
  */
 #include "../base/base.h"
 #include "../events/events.h"
@@ -55,7 +55,7 @@ static IhSrq *target_srq(IhCard *card, uint32_t number)
                               : ih_lookup(card->srqs, number);
 }
 
-static void strike_catas(IhCard *card, const IhFaultOptions *options)
+static void inject_catas(IhCard *card, const IhFaultOptions *options)
 {
     IhEq *eq = card->events.map[IH_EVENT_CATASTROPHIC];
 
@@ -106,8 +106,8 @@ static const char *post_event(IhCard *card, const IhFaultOptions *options,
     return NULL;
 }
 
-/* The faults that are over at once. Returns why it could not strike. */
-static const char *strike_object(IhCard *card, IhFaultKind kind,
+/* The faults that are over at once. Returns why one cannot be injected. */
+static const char *inject_object(IhCard *card, IhFaultKind kind,
                                  const IhFaultOptions *options)
 {
     IhSrq *srq;
@@ -148,7 +148,7 @@ static const char *strike_object(IhCard *card, IhFaultKind kind,
     }
 }
 
-static const char *strike(IhCard *card, IhFaultKind kind)
+static const char *inject(IhCard *card, IhFaultKind kind)
 {
     IhFault *fault = &card->faults[kind];
     const IhFaultOptions *options = &fault->options;
@@ -158,7 +158,7 @@ static const char *strike(IhCard *card, IhFaultKind kind)
     fault->uses_left = options->count;
     switch (kind) {
     case IH_FAULT_CATAS:
-        strike_catas(card, options);
+        inject_catas(card, options);
         break;
     case IH_FAULT_HANG:
         card->dead = true;
@@ -194,7 +194,7 @@ static const char *strike(IhCard *card, IhFaultKind kind)
     case IH_FAULT_CQ_ACCESS:
     case IH_FAULT_SRQ_ERROR:
         obstacle = card->dead ? "the card is dead"
-                              : strike_object(card, kind, options);
+                              : inject_object(card, kind, options);
         fault->state = IH_FAULT_SPENT;
         break;
     default:
@@ -213,7 +213,7 @@ static const char *start_delay(IhCard *card, IhFaultKind kind)
     IhFault *fault = &card->faults[kind];
 
     if (!fault->options.delay) {
-        return strike(card, kind);
+        return inject(card, kind);
     }
     fault->state = IH_FAULT_AWAITS_TIME;
     fault->deadline = ih_now(card) + fault->options.delay * IH_MILLISECOND;
@@ -376,7 +376,7 @@ void ih_fault_run(IhCard *card)
     for (IhFaultKind kind = 0; kind < IH_FAULT_COUNT; kind++) {
         if (card->faults[kind].state == IH_FAULT_AWAITS_TIME &&
             ih_due(card, card->faults[kind].deadline)) {
-            strike(card, kind);
+            inject(card, kind);
         }
     }
     if (ih_fault_active(card, IH_FAULT_STORM)) {

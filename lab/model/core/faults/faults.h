@@ -12,7 +12,7 @@ void ih_fault_on_power_cut(IhCard *card);
 /* Charges a reset to one fault, which ends or returns. */
 void ih_fault_outlive_reset(IhCard *card, IhFaultKind kind);
 void ih_fault_run(IhCard *card);
-/* Fails if the fault is to strike now and has nothing to strike. */
+/* Fails if the fault is due now and the card has no object for it. */
 bool ih_fault_set(IhCard *card, IhFaultKind kind, const IhFaultOptions *options,
                   GError **error);
 void ih_fault_clear(IhCard *card, IhFaultKind kind);

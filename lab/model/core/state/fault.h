@@ -52,7 +52,7 @@ typedef enum IhChange {
 #define IH_ALL UINT32_MAX
 
 typedef struct IhFaultOptions {
-    uint32_t at, after, delay; /* when it strikes */
+    uint32_t at, after, delay; /* when it is injected */
     uint32_t resets; /* how many it survives */
     uint32_t type, subtype, data[IH_EVENT_WORDS];
     uint32_t signal, answers, fatal, overflow;
