@@ -54,6 +54,7 @@ infinihost_core = static_library('infinihost-core', files(
   'core/memory/bus.c',
   'core/base/lie.c',
   'core/base/fault_state.c',
+  'core/base/explain.c',
   'core/base/report.c',
   'core/base/diag.c',
   'core/base/lookup.c',

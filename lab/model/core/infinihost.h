@@ -91,6 +91,7 @@ typedef struct IhConfig {
     int msix;
     int aer;
     int trace;
+    int explain;
     int facts;
 } IhConfig;
 

@@ -18,6 +18,7 @@ void expect_logged(Node *node, const char *kind, const char *name);
 void add_command_tests(void);
 void add_config_tests(void);
 void add_diag_tests(void);
+void add_explain_tests(void);
 void add_fact_tests(void);
 void add_fault_tests(void);
 void add_management_tests(void);

@@ -61,6 +61,7 @@ int main(int argc, char **argv)
     add_management_tests();
     add_transport_tests();
     add_diag_tests();
+    add_explain_tests();
     add_fact_tests();
     add_fault_tests();
     add_violation_tests();

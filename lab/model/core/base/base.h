@@ -18,6 +18,9 @@ bool ih_fault_card_is_gone(const IhCard *card);
 /* True if this register read is to return all ones. */
 bool ih_fault_aborts_read(IhCard *card);
 
+/* explain.c */
+void ih_explain_completion(IhCard *card, const IhCompletion *completion);
+
 /* report.c */
 void ih_violation(IhCard *card, const char *name, const char *format, ...)
     G_GNUC_PRINTF(3, 4);
@@ -33,6 +36,9 @@ void ih_drop_doorbell(IhCard *card, uint32_t uar, const char *name,
 /* A violation that fails the command in progress; returns @status. */
 IhStatus ih_reject(IhCard *card, IhStatus status, const char *name,
                    const char *format, ...) G_GNUC_PRINTF(4, 5);
+/* With the key "explain", says why the card has refused a program's work. */
+void ih_explain(IhCard *card, const char *name, const char *format, ...)
+    G_GNUC_PRINTF(3, 4);
 void ih_trace_line(IhCard *card, const char *format, ...) G_GNUC_PRINTF(2, 3);
 
 #define ih_trace(card, ...)                     \

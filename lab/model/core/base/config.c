@@ -47,6 +47,7 @@ static const struct {
     { "msix", SWITCH(msix) },
     { "aer", SWITCH(aer) },
     { "trace", SWITCH(trace) },
+    { "explain", SWITCH(explain) },
     { "facts", SWITCH(facts) },
 #undef NUMBER
 #undef GUID

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* The log: violations, misuse and traces. */
+/* The log: violations, misuse, explanations and traces. */
 #include "base.h"
 
 /* Every breach is counted, but a guest must not be able to fill the disk. */
@@ -90,6 +90,23 @@ IhStatus ih_reject(IhCard *card, IhStatus status, const char *name,
     report(card, true, name, format, args);
     va_end(args);
     return status;
+}
+
+void ih_explain(IhCard *card, const char *name, const char *format, ...)
+{
+    g_autoptr(GString) line = NULL;
+    va_list args;
+
+    if (!card->config.explain || card->dead ||
+        !worth_logging(card, name, false)) {
+        return;
+    }
+    line = g_string_new(NULL);
+    g_string_printf(line, "explain card=%u name=%s ", card->config.index, name);
+    va_start(args, format);
+    g_string_append_vprintf(line, format, args);
+    va_end(args);
+    card->host->log(card->opaque, line->str);
 }
 
 void ih_trace_line(IhCard *card, const char *format, ...)

@@ -231,6 +231,7 @@ bool ih_cq_push(IhCard *card, IhCq *cq, const IhCompletion *completion)
     uint8_t entry[IH_RING_ENTRY] = { 0 };
 
     ih_diag_count_completion(card, completion);
+    ih_explain_completion(card, completion);
     if (cq->status == IH_RING_OVERFLOW) {
         ih_diag_count(card, IH_DIAG_LOST_COMPLETIONS);
     }
@@ -245,6 +246,10 @@ bool ih_cq_push(IhCard *card, IhCq *cq, const IhCompletion *completion)
     if (!cq->ignore_overrun) {
         if (outstanding(cq) >= cq->ring.entries - 1) {
             ih_diag_count(card, IH_DIAG_LOST_COMPLETIONS);
+            ih_explain(card, "full-cq",
+                       "CQ %#x has overrun: it holds %u completions, and none "
+                       "was polled to make room for one of QP %#x",
+                       cq->number, outstanding(cq), completion->qpn);
             ih_cq_fail(card, cq, IH_RING_OVERFLOW);
             return false;
         }

@@ -62,6 +62,32 @@ static const IhMapping *find_mapping(IhCard *card, IhMr *mr, uint32_t key)
     return mapping;
 }
 
+static void explain_refusal(IhCard *card, const IhMr *mr,
+                            const IhMapping *mapping, const IhAccess *access,
+                            uint64_t len)
+{
+    const char *kind = access->right == IH_LOCAL_READ ? "local read" :
+                       access->right == IH_LOCAL_WRITE ? "local write" :
+                       access->right == IH_REMOTE_READ ? "remote read" :
+                       access->right == IH_REMOTE_WRITE ? "remote write" :
+                       "remote atomic";
+    g_autofree char *reason = NULL;
+
+    if (!mapping) {
+        reason = g_strdup("no region has that key");
+    } else if (mr->pd != access->pd) {
+        reason = g_strdup("the region is in another PD");
+    } else if (!(mr->rights & access->right)) {
+        reason = g_strdup("the region was registered without that access");
+    } else {
+        reason = g_strdup_printf("the region is %" PRIu64 " bytes at %#" PRIx64,
+                                 mapping->length, mapping->start);
+    }
+    ih_explain(card, "bad-key",
+               "key %#x allows no %s of %" PRIu64 " bytes at %#" PRIx64 ": %s",
+               access->key, kind, len, access->addr, reason);
+}
+
 static const IhMapping *authorise(IhCard *card, const IhAccess *access,
                                   uint64_t len, const IhMr **region)
 {
@@ -74,6 +100,7 @@ static const IhMapping *authorise(IhCard *card, const IhAccess *access,
         ih_trace(card, "access refused key=%#x pd=%#x right=%#x addr=%#" PRIx64
                  " length=%" PRIu64, access->key, access->pd, access->right,
                  access->addr, len);
+        explain_refusal(card, mr, mapping, access, len);
         return NULL;
     }
     *region = mr;

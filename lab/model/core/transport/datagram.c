@@ -122,6 +122,9 @@ static int check_keys(IhCard *card, IhPort *port, const IhQp *qp,
         return -1;
     }
     if (packet->qkey != qkey) {
+        ih_explain(card, "wrong-q-key",
+                   "QP %#x has Q_Key %#x, and dropped a datagram with %#x",
+                   qp->number, qkey, packet->qkey);
         ih_bad_key(card, port, IH_Q_KEY, packet);
         return -1;
     }
@@ -180,6 +183,9 @@ void ih_datagram_receive(IhCard *card, IhPort *port, IhQp *qp,
     }
     if (!ih_rq_current(card, qp)) {
         ih_diag_count(card, IH_DIAG_UD_DROPS);
+        ih_explain(card, "no-receive",
+                   "QP %#x had no receive posted, and dropped a datagram",
+                   qp->number);
         port->counters[IH_VL15_DROPPED] += smp;
         return;
     }

@@ -241,6 +241,9 @@ static bool claim_receive(IhCard *card, IhQp *qp, const IhPacket *packet)
     }
     if (qp->attr.service == IH_UC) {
         ih_diag_count(card, IH_DIAG_UC_DROPS);
+        ih_explain(card, "no-receive",
+                   "QP %#x had no receive posted, and dropped a message",
+                   qp->number);
         qp->responder.message = 0;
     } else if (qp->state == IH_QP_ERROR) {
         acknowledge(card, qp, packet->psn, IH_AETH_OPERATION_ERROR);
