@@ -20,7 +20,7 @@ $(O)/init: $(INIT) $(wildcard lab/guest/init/*.h) lab/guest/Makefile
 	@mkdir -p $(@D)
 	$(CC) $(CFLAGS) -static -o $@ $(INIT)
 
-$(TOOLS): $(O)/%: %.c $(wildcard lab/guest/*.h) lab/guest/Makefile
+$(TOOLS): $(O)/%: %.c $(wildcard lab/guest/*.h lab/guest/init/*.h) lab/guest/Makefile
 	@mkdir -p $(@D)
 	$(CC) $(CFLAGS) -o $@ $<
 

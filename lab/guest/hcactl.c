@@ -5,6 +5,9 @@
  * It hands its arguments to the lab's own PCI device and prints the reply, so
  * it needs neither a driver nor a card that works.
  */
+#include <ctype.h>
+
+#include "init/channel.h"
 #include "lab_device.h"
 
 #define EXIT_USAGE 2
@@ -16,8 +19,11 @@ static const char usage[] =
 	"       hcactl CARD fault KIND [KEY=VALUE...]\n"
 	"       hcactl CARD clear [KIND]\n"
 	"       hcactl CARD plug\n"
+	"       hcactl SWITCH stats\n"
+	"       hcactl SWITCH link PORT up|down\n"
 	"\n"
-	"CARD counts from 0, in the order of --card. Faults and their keys:\n"
+	"CARD counts from 0, in the order of --card. On a fabric it may also be\n"
+	"HOST:CARD, or HOST for card 0. Faults and their keys:\n"
 	"  catas [type=internal|uplink|ddr|parity|N] [signal=0|1]\n"
 	"  hang    go-stuck    gone [reads=N]    remove    aer [fatal=0|1]\n"
 	"  late [ms=N] [us=N] [count=N|all]    status [status=N] [count=N|all]\n"
@@ -49,6 +55,23 @@ static void join(union lab_text *text, char **words)
 	}
 }
 
+/* Has lab-on take the request to the host or switch that argv[1] names. */
+static _Noreturn void pass_on(int argc, char **argv)
+{
+	char **words = calloc(argc + 3, sizeof(*words));
+	char *card = argv[1];
+
+	if (!words || !freopen("/dev/null", "r", stdin))
+		err(EXIT_FAILURE, "cannot prepare lab-on");
+	words[0] = "lab-on";
+	words[1] = strsep(&card, ":");
+	words[2] = "hcactl";
+	words[3] = card ?: "0";
+	memcpy(words + 4, argv + 2, (argc - 2) * sizeof(*words));
+	execvp(words[0], words);
+	err(EXIT_FAILURE, "lab-on");
+}
+
 int main(int argc, char **argv)
 {
 	static union lab_text text;
@@ -61,6 +84,8 @@ int main(int argc, char **argv)
 		fputs(usage, stderr);
 		return EXIT_USAGE;
 	}
+	if (isalpha((unsigned char)argv[1][0]) && !access(FABRIC_HOSTS, F_OK))
+		pass_on(argc, argv);
 	join(&text, argv + 1);
 	if (!lab_exchange(&text))
 		errx(EXIT_FAILURE, "%s", text.chars);

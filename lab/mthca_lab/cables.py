@@ -67,7 +67,7 @@ def _folder_locked(folder: Path) -> Iterator[None]:
         os.close(descriptor)
 
 
-def describe(options: Options, plugs: dict[int, Plug]) -> list[str]:
+def describe(options: Options, plugs: dict[int, Plug]) -> str:
     """List the cables for lab-sm: the end that runs OpenSM, then the other end."""
     lines = []
     for index in range(len(options.cards)):
@@ -75,4 +75,4 @@ def describe(options: Options, plugs: dict[int, Plug]) -> list[str]:
             lines.append(f"mthca{index} remote" if plugs[index].first else f"remote mthca{index}")
         elif options.peer_of(index) == index + 1:
             lines.append(f"mthca{index} mthca{index + 1}")
-    return lines
+    return "".join(f"{line}\n" for line in lines)

@@ -9,6 +9,7 @@ import socket
 import struct
 import threading
 from collections.abc import Callable, Sequence
+from typing import Protocol
 
 from . import LabError, LabTimeout
 
@@ -30,6 +31,21 @@ class Message(enum.IntEnum):
     STDOUT = 7
     STDERR = 8
     EXIT = 9
+    CALL = 10
+
+
+class Running(Protocol):
+    """A command on one host or on several."""
+
+    def write(self, data: bytes) -> None: ...
+
+    def close_input(self) -> None: ...
+
+    def resize(self, rows: int, columns: int) -> None: ...
+
+    def kill(self, signal: int) -> None: ...
+
+    def wait(self, timeout: float | None) -> int: ...
 
 
 class Job:
@@ -85,9 +101,14 @@ class Job:
         self._input_taken.release()
 
 
+# Takes a program that has called the host, and returns the sink for what that sends.
+Answerer = Callable[[Job], Sink]
+
+
 class Channel:
-    def __init__(self, connection: socket.socket) -> None:
+    def __init__(self, connection: socket.socket, answer: Answerer | None = None) -> None:
         self._connection = connection
+        self._answer = answer
         self._sending = threading.Lock()
         self._numbers = itertools.count(1)
         self._jobs: dict[int, Job] = {}
@@ -136,6 +157,9 @@ class Channel:
     def _dispatch(self, message: Message, number: int, payload: bytes) -> None:
         if message == Message.READY:
             self._ready_or_closed.set()
+        elif message == Message.CALL and self._answer:
+            self._jobs[number] = Job(self, number, lambda data: sink(data), lambda _: None)
+            sink = self._answer(self._jobs[number])
         elif job := self._jobs.get(number):  # What outlives a command is not heard.
             if message == Message.EXIT:
                 del self._jobs[number]

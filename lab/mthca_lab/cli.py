@@ -6,7 +6,9 @@ import sys
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
-from . import LabError, LabTimeout, checkout, host, kernels, options, payload, qemu, rootfs, stdio
+from . import (LabError, LabTimeout, checkout, host, kernels, options, payload, qemu, rootfs, stdio,
+               switches)
+from .fabric import Fabric
 from .guest import Guest
 from .host import say
 
@@ -28,24 +30,35 @@ def guarded(action: Callable[[], int]) -> int:
         return LAB_FAILED
 
 
-def _run(chosen: options.Options) -> int:
-    guest = Guest(chosen)
-    timed_out = False
-    try:
+def _announce(chosen: options.Options) -> None:
+    if chosen.fabric:
+        say(f"booting the {chosen.kernel} kernel on {', '.join(chosen.fabric.hosts)}, cabled "
+            + (f"through {', '.join(chosen.fabric.switches)}" if chosen.fabric.switches
+               else "to each other"))
+    else:
         say(f"booting the {chosen.kernel} kernel with "
             + ", ".join(card.model for card in chosen.cards))
-        guest.boot()
-        status = stdio.run(guest.channel, chosen.command, guest.time_left())
+
+
+def _run(chosen: options.Options) -> int:
+    lab = Fabric(chosen, chosen.fabric) if chosen.fabric else Guest(chosen)
+    guests = list(lab.guests.values()) if isinstance(lab, Fabric) else [lab]
+    timed_out = False
+    try:
+        _announce(chosen)
+        lab.boot()
+        status = stdio.run(lab, chosen.command)
     except LabTimeout:
         say(f"timed out after {chosen.timeout:g} s")
         status, timed_out = TIMED_OUT, True
     except LabError as error:
-        say(guest.why_stopped() if guest.channel.closed else str(error))
+        say(lab.cause_of(error))
         status = LAB_FAILED
     finally:
-        guest.stop()
+        lab.stop()
 
-    problems = guest.watcher.new_problems()
+    problems = [guest.label + problem for guest in guests
+                for problem in guest.watcher.new_problems()]
     for problem in problems[:PROBLEMS_SHOWN]:
         say(problem)
     if len(problems) > PROBLEMS_SHOWN:
@@ -53,9 +66,10 @@ def _run(chosen: options.Options) -> int:
     if problems and not timed_out:
         status = LAB_FAILED
     if status:
-        say(f"exit status {status}; the console log is in {guest.logs}")
+        what = "each host's logs are" if chosen.fabric else "the console log is"
+        say(f"exit status {status}; {what} in {lab.logs}")
     else:
-        guest.discard_logs()
+        lab.discard_logs()
     return status
 
 
@@ -66,6 +80,7 @@ def run_main(arguments: Sequence[str]) -> int:
 def _build_all(kernel_name: str) -> None:
     host.need_packages(*payload.PACKAGES)
     qemu.build()
+    switches.build()
     rootfs.build()
     checkout.programs()
     kernel = kernels.build(kernel_name)

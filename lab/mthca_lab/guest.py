@@ -7,12 +7,15 @@ import shutil
 import socket
 import subprocess
 import tempfile
+import threading
 import time
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 
 from . import (LabError, LabTimeout, cables, cache, gcov, host, kernels, machine, payload, qemu,
                rootfs)
-from .channel import Channel
+from .channel import Answerer, Channel, Running, Sink
 from .options import Options
 from .reports import Watcher
 
@@ -23,20 +26,41 @@ KEEP_RUN_SECONDS = 7 * 24 * 3600
 LOGS = ("console.log", "model.log", "qemu.log")
 
 
-def _log_folder(options: Options) -> Path:
-    if options.logs:
-        options.logs.mkdir(exist_ok=True)
+@dataclass(frozen=True)
+class Place:
+    """What makes a guest a host of a fabric."""
+
+    name: str
+    plugs: dict[int, cables.Plug]
+    files: dict[str, str]  # for /etc
+    answer: Answerer
+
+
+def log_folder(wanted: Path | None) -> Path:
+    if wanted:
+        wanted.mkdir(exist_ok=True)
         for name in LOGS:
-            (options.logs / name).unlink(missing_ok=True)
-        return options.logs
+            (wanted / name).unlink(missing_ok=True)
+        return wanted
+    RUNS.mkdir(exist_ok=True)
     return Path(tempfile.mkdtemp(prefix=time.strftime("%Y%m%d-%H%M%S-"), dir=RUNS))
+
+
+def discard_logs(options: Options, folder: Path) -> None:
+    """Delete the logs of a run that went well, unless the user asked for them."""
+    if not options.logs:
+        shutil.rmtree(folder, ignore_errors=True)
+        cache.prune(RUNS, KEEP_RUNS, KEEP_RUN_SECONDS)
 
 
 class Guest:
     """Making one starts QEMU; call boot() next, and stop() whatever happens."""
 
-    def __init__(self, options: Options) -> None:
+    def __init__(self, options: Options, place: Place | None = None) -> None:
         self.options = options
+        self.place = place
+        # What starts a message about this guest.
+        self.label = f"{place.name}: " if place else ""
         emulator = qemu.build()
         machine.check_card_keys(options, emulator)
         kernel = kernels.build(options.kernel)
@@ -45,11 +69,14 @@ class Guest:
         with contextlib.ExitStack() as resources:
             plugs = {index: resources.enter_context(cables.plugged(Path(card.keys["cable"])))
                      for index, card in enumerate(options.cards) if "cable" in card.keys}
+            files = {"lab-cables": cables.describe(options, plugs)}
+            if place:
+                plugs, files = place.plugs, place.files
             RUNS.mkdir(exist_ok=True)
             scratch = Path(resources.enter_context(tempfile.TemporaryDirectory(dir=RUNS)))
-            payload.write(options, kernel, cables.describe(options, plugs), scratch,
+            payload.write(options, kernel, files, scratch,
                           self._counts.module if self._counts else None)
-            self.logs = _log_folder(options)
+            self.logs = log_folder(options.logs)
             self.watcher = Watcher(self.logs / "console.log", self.logs / "model.log",
                                    options.driver == "stock")
             ours, theirs = socket.socketpair()
@@ -60,7 +87,7 @@ class Guest:
                     + machine.linux(options, kernel.image, root, scratch, theirs.fileno()),
                     [theirs, *(plug.socket for plug in plugs.values())])
             self._started = time.monotonic()
-            self.channel = Channel(ours)
+            self.channel = Channel(ours, place.answer if place else None)
             self._resources = resources.pop_all()
 
     def _launch(self, command: list[str], sockets: list[socket.socket]) -> subprocess.Popen[bytes]:
@@ -77,10 +104,18 @@ class Guest:
 
     def boot(self) -> None:
         """Wait for the guest, then load the driver and bring the ports up."""
-        try:
+        with self._booting():
             if not self.channel.wait_until_ready(self._boot_limit()):
                 raise LabError(self.why_stopped())
-            self._set_up()
+        driver = self.options.driver != "none"
+        steps = {"share": self.options.share, "driver": driver, "join": self.place and driver,
+                 "sm": self.options.sm and driver}
+        self.set_up([step for step in steps if steps[step]])
+
+    @contextlib.contextmanager
+    def _booting(self) -> Iterator[None]:
+        try:
+            yield
         except LabTimeout:
             if self.options.timeout is None:
                 raise LabError(f"the guest was not ready after {BOOT_SECONDS} s") from None
@@ -89,15 +124,21 @@ class Guest:
     def _boot_limit(self) -> float | None:
         return BOOT_SECONDS if self.options.timeout is None else self.time_left()
 
-    def _set_up(self) -> None:
-        steps = {"share": self.options.share, "driver": self.options.driver != "none",
-                 "sm": self.options.sm and self.options.driver != "none"}
+    def set_up(self, steps: Sequence[str]) -> None:
         said = bytearray()
-        job = self.channel.start(["lab-setup", *(step for step in steps if steps[step])],
-                                 said.extend, said.extend)
+        job = self.start(["lab-setup", *steps], said.extend, said.extend)
         job.close_input()
-        if job.wait(self._boot_limit()):
+        with self._booting():
+            status = job.wait(self._boot_limit())
+        if status:
             raise LabError(f"the guest's set-up failed: {said.decode(errors='replace').strip()}")
+
+    def start(self, command: Sequence[str], stdout: Sink, stderr: Sink,
+              terminal: bool = False) -> Running:
+        return self.channel.start(command, stdout, stderr, terminal)
+
+    def cause_of(self, error: LabError) -> str:
+        return self.label + (self.why_stopped() if self.channel.closed else str(error))
 
     def why_stopped(self) -> str:
         """Explain why the channel has closed."""
@@ -127,7 +168,23 @@ class Guest:
         self._resources.close()
 
     def discard_logs(self) -> None:
-        """Delete the logs of a run that went well, unless the user asked for them."""
-        if not self.options.logs:
-            shutil.rmtree(self.logs, ignore_errors=True)
-            cache.prune(RUNS, KEEP_RUNS, KEEP_RUN_SECONDS)
+        discard_logs(self.options, self.logs)
+
+
+def side_by_side(guests: Iterable[Guest], step: Callable[[Guest], None]) -> None:
+    """Take a step in all at once, since a guest's ports come up only when another's do."""
+    failures: list[LabError] = []
+
+    def take(guest: Guest) -> None:
+        try:
+            step(guest)
+        except LabError as error:
+            failures.append(type(error)(guest.cause_of(error)))
+
+    threads = [threading.Thread(target=take, args=(guest,), daemon=True) for guest in guests]
+    for thread in threads:
+        thread.start()
+    for thread in threads:
+        thread.join()
+    if failures:
+        raise failures[0]

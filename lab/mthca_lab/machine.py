@@ -6,8 +6,9 @@ from pathlib import Path
 
 from . import LabError, host
 from .cables import Plug
-from .options import MAX_CARDS, RESERVED_KEYS, Card, Options
+from .options import RESERVED_KEYS, Card, Options
 from .qemu import Qemu
+from .topology import MAX_CARDS
 
 # Each card hangs below one function of this slot, so Linux finds the cards in order
 # and they share one INTx line.
@@ -77,7 +78,7 @@ def _card(options: Options, index: int, plugs: dict[int, Plug]) -> list[str]:
     properties = {"id": f"card{index}", "bus": f"slot{index}", "addr": "0", "model": card.model,
                   "index": str(index)}
     arguments = []
-    if options.peer_of(index) == index - 1:
+    if options.peer_of(index) == index - 1 and index not in plugs:
         properties["peer"] = str(index - 1)
     if plug := plugs.get(index):
         role = ",server=on,wait=off" if plug.first else ""

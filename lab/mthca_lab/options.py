@@ -4,20 +4,22 @@
 import argparse
 import math
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import NoReturn
 
-from . import LabError
+from . import LabError, topology, topology_file
 from .kernels import KERNELS, WITH_KUNIT
+from .topology import CARD_PORTS, EVERY_HOST, MAX_CARDS, MAX_HOSTS, Topology
 
-MODELS = ("sinai", "arbel", "arbel-compat", "tavor")
-MAX_CARDS = 8
+MODELS = tuple(CARD_PORTS)
 MAX_CPUS = 16
 MIN_MEMORY_MIB = 256
 # Properties of the device that the lab sets by itself.
 RESERVED_KEYS = ("model", "index", "peer", "id", "bus", "addr", "driver")
+# Those that it sets for the cards of a fabric.
+FABRIC_KEYS = ("cable", "guid-base", "node-guid", "system-guid", "port1-guid", "port2-guid")
 
 
 @dataclass(frozen=True)
@@ -29,6 +31,8 @@ class Card:
 @dataclass(frozen=True)
 class Options:
     cards: list[Card]
+    fabric: Topology | None
+    on: str | None
     driver: str
     module: Path | None
     params: list[str]
@@ -84,10 +88,13 @@ def _param(text: str) -> str:
     return text
 
 
-def _cpus(text: str) -> int:
-    if not text.isdecimal() or not 1 <= int(text) <= MAX_CPUS:
-        raise argparse.ArgumentTypeError(f"'{text}' is not a number from 1 to {MAX_CPUS}")
-    return int(text)
+def _count(most: int) -> Callable[[str], int]:
+    def count(text: str) -> int:
+        if not text.isdecimal() or not 1 <= int(text) <= most:
+            raise argparse.ArgumentTypeError(f"'{text}' is not a number from 1 to {most}")
+        return int(text)
+
+    return count
 
 
 def _memory(text: str) -> int:
@@ -137,6 +144,14 @@ def _parser() -> Parser:
         help=f"{' | '.join(MODELS)}; repeatable. Cards 0 and 1 are cabled port to port, then 2 "
         "and 3, and so on. The key cable=SOCKET cables a card to another guest instead "
         "(default: two sinai)")
+    fabric = parser.add_mutually_exclusive_group()
+    fabric.add_argument("--hosts", metavar="N", type=_count(MAX_HOSTS),
+                        help="run N guests on one switch, each with the cards of --card "
+                        "(default: one sinai)")
+    fabric.add_argument("--topology", metavar="FILE", type=Path,
+                        help="run the hosts and switches of a file that ibnetdiscover printed")
+    add("--on", metavar="HOST", help=f"the host that runs the command, or {EVERY_HOST} "
+        "(default: the first)")
     add("--driver", choices=("ours", "stock", "none"), default="ours",
         help="the ib_mthca to load; none leaves ours for modprobe (default: ours)")
     add("--module", metavar="FILE", type=_file, help="use this ib_mthca.ko in place of ours")
@@ -146,7 +161,7 @@ def _parser() -> Parser:
     add("--kernel", choices=KERNELS, default="debian", help="default: debian")
     add("--append", metavar="TEXT", action="append", default=[],
         help="add to the kernel's command line; repeatable")
-    add("--cpus", metavar="N", type=_cpus, help="default: 2")
+    add("--cpus", metavar="N", type=_count(MAX_CPUS), help="default: 2, or 1 on a fabric")
     add("--memory", dest="memory_mib", metavar="SIZE", type=_memory, default="2G",
         help="default: 2G")
     add("--avx", action="store_true", help="give the emulated CPU x86-64-v3, with AVX2")
@@ -164,7 +179,8 @@ def _parser() -> Parser:
     return parser
 
 
-def _conflict(given: argparse.Namespace) -> str | None:
+def _conflict(given: argparse.Namespace, command: list[str]) -> str | None:
+    fabric = given.hosts or given.topology
     conflicts = {
         f"at most {MAX_CARDS} cards fit": len(given.cards) > MAX_CARDS,
         "--module replaces our driver, so it cannot go with --driver stock":
@@ -175,8 +191,27 @@ def _conflict(given: argparse.Namespace) -> str | None:
             given.kunit and given.kernel not in WITH_KUNIT,
         "--icount runs one CPU": given.icount and given.cpus != 1,
         "--icount needs --accel tcg": given.icount and given.accel != "tcg",
+        "--icount would give each host of a fabric a clock of its own": given.icount and fabric,
+        "--on needs --hosts or --topology": given.on is not None and not fabric,
+        f"--on {EVERY_HOST} needs a command": given.on == EVERY_HOST and not command,
+        "--topology takes one --card, which stands in for all its cards":
+            given.topology and len(given.cards) > 1,
+        **{f"on a fabric the lab sets '{key}' by itself": fabric
+           for card in given.cards for key in card.keys if key in FABRIC_KEYS},
     }
     return next((message for message, present in conflicts.items() if present), None)
+
+
+def _fabric(hosts: int | None, file: Path | None, cards: list[Card]) -> Topology | None:
+    if not file:
+        return topology.star(hosts, [card.model for card in cards]) if hosts else None
+    fabric = topology_file.read(file)
+    for name, nodes in fabric.hosts.items() if cards else ():
+        for node in nodes:
+            node.model = cards[0].model
+            if max(fabric.cabled_ports(node)) > CARD_PORTS[cards[0].model]:
+                raise LabError(f"{name} has a cable on port 2, which a {node.model} lacks")
+    return fabric
 
 
 def parse(arguments: Sequence[str]) -> Options:
@@ -186,8 +221,14 @@ def parse(arguments: Sequence[str]) -> Options:
     if unknown:
         parser.error(f"unknown option {unknown[0]}" if unknown[0].startswith("-")
                      else f"put -- before the command '{unknown[0]}'")
-    given.cards = given.cards or [Card("sinai", {}), Card("sinai", {})]
-    given.cpus = given.cpus or (1 if given.icount else 2)
-    if conflict := _conflict(given):
+    command = list(arguments[split + 1:])
+    usual_cards = 0 if given.topology else 1 if given.hosts else 2
+    given.cards = given.cards or [Card("sinai", {})] * usual_cards
+    given.cpus = given.cpus or (1 if given.icount or given.hosts or given.topology else 2)
+    if conflict := _conflict(given, command):
         parser.error(conflict)
-    return Options(**vars(given), command=list(arguments[split + 1:]))
+    values = vars(given)
+    fabric = _fabric(values.pop("hosts"), values.pop("topology"), given.cards)
+    if fabric and given.on not in (None, EVERY_HOST, *fabric.hosts):
+        parser.error(f"there is no host '{given.on}'; there are {', '.join(fabric.hosts)}")
+    return Options(**values, fabric=fabric, command=command)

@@ -3,7 +3,7 @@
 
 import os
 import shutil
-from collections.abc import Sequence
+from collections.abc import Mapping
 from pathlib import Path
 
 from . import LAB, LabError, checkout, host, rootfs
@@ -76,11 +76,11 @@ def _write_initramfs(modules: Path, init: Path, folder: Path, image: Path) -> No
                 "\n".join(os.listdir(folder)))
 
 
-def write(options: Options, kernel: Kernel, cables: Sequence[str], folder: Path,
+def write(options: Options, kernel: Kernel, files: Mapping[str, str], folder: Path,
           profiled: Path | None = None) -> None:
     """Write layer.erofs and initramfs.cpio into folder.
 
-    Cables are lines for lab-sm. A profiled driver takes the place of the usual build.
+    The files are for /etc. A profiled driver takes the place of the usual build.
     """
     host.need_packages(*PACKAGES)
     programs = checkout.programs()
@@ -91,6 +91,8 @@ def write(options: Options, kernel: Kernel, cables: Sequence[str], folder: Path,
     (layer / "etc/modprobe.d").mkdir(parents=True, exist_ok=True)
     (layer / "etc/modprobe.d/lab.conf").write_text(
         "".join(f"options ib_mthca {param}\n" for param in options.params))
-    (layer / "etc/lab-cables").write_text("".join(f"{line}\n" for line in cables))
+    for name, text in files.items():
+        (layer / "etc" / name).parent.mkdir(exist_ok=True)
+        (layer / "etc" / name).write_bytes(text.encode())
     rootfs.make_image(layer, folder / "layer.erofs")
     _write_initramfs(modules, programs / "init", folder / "initramfs", folder / "initramfs.cpio")

@@ -5,14 +5,16 @@ import contextlib
 import re
 import shlex
 import signal
-import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from pathlib import Path
 
 from . import LabError, LabTimeout, options
-from .guest import Guest
+from .fabric import Fabric
+from .guest import Guest, side_by_side
 from .reports import Tail
+from .topology import Topology
 
 DEFAULT_SECONDS = 120
 
@@ -94,6 +96,8 @@ class Session:
         self.options = guest.options
         self.logs = guest.logs
         self.keep_logs = False
+        # The hosts of its fabric by name, if it is in one.
+        self.hosts: dict[str, Session] = {}
 
     def start(self, script: str) -> Process:
         process = Process(self._guest, script)
@@ -111,8 +115,8 @@ class Session:
                 process.kill()
                 process.wait(check=False)
 
-    def stats(self, card: int) -> dict[str, int]:
-        """Read the model's counters."""
+    def stats(self, card: int | str) -> dict[str, int]:
+        """Read the model's counters of a card, or of a fabric's switch."""
         text = self.run(f"hcactl {card} stats").stdout
         return {key: int(value) for key, value in re.findall(r"^(\w+)=(\d+)$", text, re.MULTILINE)}
 
@@ -146,38 +150,53 @@ class Session:
             raise LabError("\n".join(problems[:20]))
 
 
-def _boot_all(guests: list[Guest]) -> None:
-    """Boot side by side, since a guest's ports come up only when the other guest's do."""
-    failures = []
-
-    def boot(guest: Guest) -> None:
-        try:
-            guest.boot()
-        except LabError as error:
-            cause = guest.why_stopped() if guest.channel.closed else str(error)
-            failures.append("\n".join([cause, *guest.watcher.new_problems()[:10],
-                                       f"(the logs are in {guest.logs})"]))
-
-    threads = [threading.Thread(target=boot, args=(guest,), daemon=True) for guest in guests]
-    for thread in threads:
-        thread.start()
-    for thread in threads:
-        thread.join()
-    if failures:
-        raise LabError(failures[0])
+def _boot(guests: list[Guest], boot: Callable[[], None], logs: list[Path]) -> None:
+    try:
+        boot()
+    except LabError as error:
+        problems = [problem for guest in guests for problem in guest.watcher.new_problems()]
+        raise LabError("\n".join([str(error), *problems[:10],
+                                  *(f"(the logs are in {folder})" for folder in logs)])) from None
 
 
 @contextlib.contextmanager
-def booted(*command_lines: str) -> Iterator[list[Session]]:
-    """Run one guest for each string of lab/run options. Logs are kept if anything fails."""
+def _booted_fabric(chosen: options.Options, topology: Topology) -> Iterator[list[Session]]:
+    fabric = Fabric(chosen, topology)
+    try:
+        _boot(list(fabric.guests.values()), fabric.boot, [fabric.logs])
+        hosts = {name: Session(guest) for name, guest in fabric.guests.items()}
+        for session in hosts.values():
+            session.hosts = hosts
+        yield list(hosts.values())
+    finally:
+        fabric.stop()
+    if not any(session.keep_logs for session in hosts.values()):
+        fabric.discard_logs()
+
+
+@contextlib.contextmanager
+def _booted_guests(chosen: list[options.Options]) -> Iterator[list[Session]]:
     with contextlib.ExitStack() as running:
         guests = []
-        for command_line in command_lines:
-            guests.append(Guest(options.parse(shlex.split(command_line))))
+        for each in chosen:
+            guests.append(Guest(each))
             running.callback(guests[-1].stop)
-        _boot_all(guests)
+        _boot(guests, lambda: side_by_side(guests, Guest.boot), [guest.logs for guest in guests])
         sessions = [Session(guest) for guest in guests]
         yield sessions
     for guest, session in zip(guests, sessions):
         if not session.keep_logs:
             guest.discard_logs()
+
+
+def booted(*command_lines: str) -> contextlib.AbstractContextManager[list[Session]]:
+    """Run one guest for each string of lab/run options, or the hosts of one string's fabric.
+
+    Logs are kept if anything fails.
+    """
+    chosen = [options.parse(shlex.split(command_line)) for command_line in command_lines]
+    if len(chosen) == 1 and chosen[0].fabric:
+        return _booted_fabric(chosen[0], chosen[0].fabric)
+    if any(each.fabric for each in chosen):
+        raise LabError("a fabric boots alone")
+    return _booted_guests(chosen)

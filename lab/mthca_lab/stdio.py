@@ -10,13 +10,15 @@ import threading
 import tty
 from collections.abc import Iterator, Sequence
 
-from .channel import Channel, Job
+from .channel import Running
+from .fabric import Fabric
+from .guest import Guest
 
 STDIN, STDOUT, STDERR = range(3)
 SHELL = ("bash",)
 
 
-def _feed(job: Job) -> None:
+def _feed(job: Running) -> None:
     with contextlib.suppress(OSError):
         while select.select([STDIN], [], []) and (data := os.read(STDIN, 65536)):
             job.write(data)
@@ -24,7 +26,7 @@ def _feed(job: Job) -> None:
 
 
 @contextlib.contextmanager
-def _raw_terminal(job: Job) -> Iterator[None]:
+def _raw_terminal(job: Running) -> Iterator[None]:
     def resize(*_: object) -> None:
         job.resize(*termios.tcgetwinsize(STDIN))
 
@@ -38,7 +40,7 @@ def _raw_terminal(job: Job) -> Iterator[None]:
         termios.tcsetattr(STDIN, termios.TCSADRAIN, saved)
 
 
-def run(channel: Channel, command: Sequence[str], timeout: float | None) -> int:
+def run(lab: Guest | Fabric, command: Sequence[str]) -> int:
     """Run the command, or a shell if it is empty, and return its exit status."""
     interactive = not command and os.isatty(STDIN)
     started = threading.Event()
@@ -52,12 +54,12 @@ def run(channel: Channel, command: Sequence[str], timeout: float | None) -> int:
             started.wait()
             job.kill(signal.SIGPIPE)
 
-    job = channel.start(command or SHELL, lambda data: forward(STDOUT, data),
-                        lambda data: forward(STDERR, data), terminal=interactive)
+    job = lab.start(command or SHELL, lambda data: forward(STDOUT, data),
+                    lambda data: forward(STDERR, data), terminal=interactive)
     started.set()
     with _raw_terminal(job) if interactive else contextlib.nullcontext():
         if os.isatty(STDIN) and not interactive:
             job.close_input()  # Reading a terminal would stop us in the background.
         else:
             threading.Thread(target=_feed, args=(job,), daemon=True).start()
-        return job.wait(timeout)
+        return job.wait(lab.time_left())

@@ -70,6 +70,10 @@ def pytest_collection_modifyitems(config, items):
     items.sort(key=lambda item: (_lab_options(item), _spoils(item)))
 
 
+def _with_its_fabric(session):
+    return list(session.hosts.values()) or [session]
+
+
 class SharedGuest:
     """The one guest that is kept between tests."""
 
@@ -83,11 +87,12 @@ class SharedGuest:
         if options in self._unbootable:
             raise LabError(f"this guest did not boot: {self._unbootable[options]}")
         if options == self._options:
-            self._session.clear_console()
+            for session in _with_its_fabric(self._session):
+                session.clear_console()
             return self._session
         self.stop()
         try:
-            [self._session] = self._running.enter_context(booted(options))
+            self._session = self._running.enter_context(booted(options))[0]
         except LabError as error:
             self._unbootable[options] = error
             return self.get(options)
@@ -112,7 +117,7 @@ def guest(request, shared_guest):
     """The guest that the test's lab marker describes, shared with tests that ask the same."""
     item = request.node
     session = shared_guest.get(f"{_lab_options(item)} {request.config.getoption('--lab')}")
-    item.stash.setdefault(SESSIONS, []).append(session)
+    item.stash.setdefault(SESSIONS, []).extend(_with_its_fabric(session))
     yield session
     if item.stash.get(FAILED, False) or _spoils(item):
         shared_guest.stop()

@@ -6,6 +6,7 @@
 #include <fcntl.h>
 #include <glob.h>
 #include <net/if.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/ioctl.h>
@@ -116,12 +117,23 @@ static void start_loopback(void)
 	close(fd);
 }
 
+static void set_host_name(void)
+{
+	FILE *file = fopen("/etc/hostname", "r");
+	char name[65] = "lab";
+
+	if (file && (fscanf(file, "%64s", name) != 1 || fclose(file)))
+		errx(1, "cannot read /etc/hostname");
+	if (sethostname(name, strlen(name)))
+		err(1, "cannot set the host name");
+}
+
 static void set_environment(void)
 {
 	const struct rlimit unlimited = { RLIM_INFINITY, RLIM_INFINITY };
 
-	if (sethostname("lab", strlen("lab")) || setrlimit(RLIMIT_MEMLOCK, &unlimited))
-		err(1, "cannot set the host name and limits");
+	if (setrlimit(RLIMIT_MEMLOCK, &unlimited))
+		err(1, "cannot set the limits");
 	clearenv();
 	setenv("PATH", "/usr/local/bin:/usr/sbin:/usr/bin", 1);
 	setenv("HOME", "/root", 1);
@@ -135,5 +147,6 @@ void boot(void)
 	enter_root();
 	mount_system();
 	start_loopback();
+	set_host_name();
 	set_environment();
 }

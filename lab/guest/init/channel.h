@@ -20,7 +20,16 @@ enum message {
 	MSG_STDOUT,		/* to the host */
 	MSG_STDERR,		/* to the host */
 	MSG_EXIT,		/* to the host: the status, one byte */
+	MSG_CALL,		/* to the host: a job that a program here has begun */
 };
+
+/*
+ * On a fabric, programs call the host through this socket of packets. Theirs reach
+ * it as a job's MSG_STDOUT, and its come as MSG_INPUT. The job exits when they hang up.
+ */
+#define CALL_SOCKET "/run/lab-calls"
+#define MAX_CALL_PACKET 65536
+#define FABRIC_HOSTS "/etc/lab-hosts"
 
 struct header {
 	uint32_t message;

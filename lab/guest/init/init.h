@@ -19,6 +19,7 @@ int open_when_present(const char *path, int flags);
 
 /* jobs.c */
 void job_start(uint32_t number, char *words, size_t length, bool terminal);
+void job_accept_call(int listener);
 void job_input(uint32_t number, const char *data, size_t length);
 void job_resize(uint32_t number, uint16_t rows, uint16_t columns);
 void job_kill(uint32_t number, int signal);

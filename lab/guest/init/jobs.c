@@ -10,6 +10,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/ioctl.h>
+#include <sys/socket.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -17,6 +18,8 @@
 #include "init.h"
 
 #define STATUS_LAB_FAILED 125
+/* The host numbers its own jobs from 1. */
+#define FIRST_CALL 0x80000000
 
 /*
  * A job outlives its command while a daemon holds its output open, so that the
@@ -139,6 +142,33 @@ void job_start(uint32_t number, char *words, size_t length, bool terminal)
 		fcntl(job->fd[stream], F_SETFL, O_NONBLOCK);
 }
 
+void job_accept_call(int listener)
+{
+	static uint32_t calls;
+	int fd = accept4(listener, NULL, NULL, SOCK_CLOEXEC | SOCK_NONBLOCK);
+	struct job *job = find(0);
+
+	if (fd < 0)
+		return;
+	if (!job) {
+		close(fd);
+		return;
+	}
+	*job = (struct job){
+		.number = FIRST_CALL | calls++,
+		.fd = { fcntl(fd, F_DUPFD_CLOEXEC, 0), fd, -1 },
+	};
+	channel_send(MSG_CALL, job->number, NULL, 0);
+}
+
+static void end_call(struct job *job)
+{
+	uint8_t status = 0;
+
+	channel_send(MSG_EXIT, job->number, &status, sizeof(status));
+	close_stream(job, STDIN_FILENO);
+}
+
 void job_input(uint32_t number, const char *data, size_t length)
 {
 	struct job *job = find(number);
@@ -188,15 +218,18 @@ static void feed(struct job *job)
 /* Pass some output on to the host, and return how much. */
 static size_t forward(struct job *job, int stream)
 {
-	static char data[65536];
+	static char data[MAX_CALL_PACKET];
 	ssize_t length;
 
 	if (job->fd[stream] < 0)
 		return 0;
 	length = read(job->fd[stream], data, sizeof(data));
+	if (length < 0 && errno == EAGAIN)
+		return 0;
 	if (length <= 0) {
-		if (!length || errno != EAGAIN)
-			close_stream(job, stream);
+		if (job->number >= FIRST_CALL)
+			end_call(job);
+		close_stream(job, stream);
 		return 0;
 	}
 	channel_send(stream == STDOUT_FILENO ? MSG_STDOUT : MSG_STDERR, job->number, data, length);

@@ -8,6 +8,8 @@
 #include <string.h>
 #include <sys/signalfd.h>
 #include <sys/socket.h>
+#include <sys/stat.h>
+#include <sys/un.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -17,7 +19,7 @@
 /* lab-sm keeps this file for as long as it is to look after the subnets. */
 #define SM_WANTED "/run/lab-sm/wanted"
 
-enum { POLL_CHANNEL, POLL_CHILDREN, POLL_DEVICES, POLL_JOBS };
+enum { POLL_CHANNEL, POLL_CHILDREN, POLL_DEVICES, POLL_CALLS, POLL_JOBS };
 
 static void handle_message(void)
 {
@@ -97,6 +99,20 @@ static void handle_device_event(int fd)
 		execute(refresh);
 }
 
+static int listen_for_calls(void)
+{
+	struct sockaddr_un address = { .sun_family = AF_UNIX, .sun_path = CALL_SOCKET };
+	int fd;
+
+	if (access(FABRIC_HOSTS, F_OK))
+		return -1;
+	fd = socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
+	if (fd < 0 || bind(fd, (struct sockaddr *)&address, sizeof(address)) ||
+	    chmod(CALL_SOCKET, 0600) || listen(fd, MAX_JOBS))
+		err(1, "cannot listen for calls");
+	return fd;
+}
+
 int main(void)
 {
 	static struct pollfd fds[POLL_JOBS + MAX_JOBS * FDS_PER_JOB];
@@ -105,6 +121,7 @@ int main(void)
 	fds[POLL_CHANNEL] = (struct pollfd){ .fd = channel_open(), .events = POLLIN };
 	fds[POLL_CHILDREN] = (struct pollfd){ .fd = watch_children(), .events = POLLIN };
 	fds[POLL_DEVICES] = (struct pollfd){ .fd = watch_devices(), .events = POLLIN };
+	fds[POLL_CALLS] = (struct pollfd){ .fd = listen_for_calls(), .events = POLLIN };
 	channel_send(MSG_READY, 0, NULL, 0);
 
 	for (;;) {
@@ -119,6 +136,8 @@ int main(void)
 			reap_children(fds[POLL_CHILDREN].fd);
 		if (fds[POLL_DEVICES].revents)
 			handle_device_event(fds[POLL_DEVICES].fd);
+		if (fds[POLL_CALLS].revents)
+			job_accept_call(fds[POLL_CALLS].fd);
 		if (fds[POLL_CHANNEL].revents)
 			handle_message();
 	}

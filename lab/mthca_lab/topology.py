@@ -1,0 +1,87 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
+"""What a fabric consists of: hosts with cards, switches, and the cables between them."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+from . import LabError
+
+MAX_HOSTS = 16
+MAX_CARDS = 8
+MAX_SWITCHES = 64
+MAX_SWITCH_PORTS = 254
+CARD_PORTS = {"sinai": 1, "arbel": 2, "arbel-compat": 2, "tavor": 2}
+EVERY_HOST = "all"
+USUAL_SWITCH_PORTS = 24
+MELLANOX_GUID = 0x0002c902_00000000
+
+
+@dataclass(eq=False)
+class Node:
+    """A switch, or else a card of this model."""
+
+    description: str
+    ports: int
+    guid: int
+    system_guid: int
+    model: str | None = None
+    port_guids: dict[int, int] = field(default_factory=dict)
+
+
+End = tuple[Node, int]
+
+
+@dataclass(frozen=True)
+class Cable:
+    ends: tuple[End, End]
+    width: int = 4
+
+
+@dataclass(frozen=True)
+class Topology:
+    hosts: dict[str, list[Node]]
+    switches: dict[str, Node]
+    cables: list[Cable]
+
+    def cabled_ports(self, card: Node) -> list[int]:
+        return sorted(port for cable in self.cables for node, port in cable.ends if node is card)
+
+    def manager_ports(self) -> list[End]:
+        """Choose the first card's port of each subnet. Only switches join cables into one."""
+        def junction(end: End) -> End:
+            return end if end[0].model else (end[0], 0)
+
+        subnets: list[set[End]] = []
+        for cable in self.cables:
+            joined = set(map(junction, cable.ends))
+            touched = [subnet for subnet in subnets if subnet & joined]
+            subnets = [subnet for subnet in subnets if subnet not in touched]
+            subnets.append(joined.union(*touched))
+        ports = [(card, port) for cards in self.hosts.values() for card in cards
+                 for port in self.cabled_ports(card)]
+        return [next(end for end in ports if end in subnet)
+                for subnet in subnets if subnet.intersection(ports)]
+
+
+def made_up_guid(number: int) -> int:
+    """Leave room for the ports' GUIDs, and for the bit that "fault changed" adds."""
+    return MELLANOX_GUID + 0x1000000 + (number << 16)
+
+
+def star(host_count: int, models: Sequence[str]) -> Topology:
+    """Every port of every host's cards, in order, on one switch."""
+    needed = host_count * sum(CARD_PORTS[model] for model in models)
+    if needed > MAX_SWITCH_PORTS:
+        raise LabError(f"those cards have {needed} ports, and a switch at most {MAX_SWITCH_PORTS}")
+    switch = Node("switch1", max(needed, USUAL_SWITCH_PORTS), made_up_guid(0), made_up_guid(0))
+    topology = Topology({}, {"switch1": switch}, [])
+    for number in range(1, host_count + 1):
+        cards = topology.hosts[f"host{number}"] = []
+        for index, model in enumerate(models):
+            guid = made_up_guid(number) + 4 * index
+            cards.append(Node(f"host{number} mthca{index}", CARD_PORTS[model], guid, guid + 3,
+                              model))
+            for port in range(1, CARD_PORTS[model] + 1):
+                topology.cables.append(
+                    Cable(((cards[-1], port), (switch, len(topology.cables) + 1))))
+    return topology
