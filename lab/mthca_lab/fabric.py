@@ -17,6 +17,8 @@ from .topology import EVERY_HOST, Node, Topology
 
 # Reserved for examples, so that it is nobody's real network.
 NETWORK = "192.0.2"
+# OpenSM keeps a 1X port out of IPoIB's group, unless that is slowed to 2.5 Gb/s.
+SLOW_IPOIB = {"opensm/partitions.conf": "Default=0x7fff, ipoib, rate=2 : ALL=full;\n"}
 SWITCH_LOG = "switches.log"
 
 
@@ -74,7 +76,11 @@ class Fabric:
         plugs = {index: Plug(self._switches.plugs[card], first=False)
                  for index, card in enumerate(cards)}
         options = dataclasses.replace(_host_options(self.options, cards), logs=self.logs / name)
-        started = Guest(options, Place(name, plugs, _host_files(self.topology, name), self._answer))
+        files = _host_files(self.topology, name)
+        if (any(cable.width == 1 for cable in self.topology.cables)
+                or any(card.keys.get("link-width") == "1" for card in self.options.cards)):
+            files |= SLOW_IPOIB
+        started = Guest(options, Place(name, plugs, files, self._answer))
         for plug in plugs.values():
             plug.socket.close()  # So that the links go down if QEMU ends.
         return started

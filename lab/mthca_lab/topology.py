@@ -47,7 +47,7 @@ class Topology:
         return sorted(port for cable in self.cables for node, port in cable.ends if node is card)
 
     def manager_ports(self) -> list[End]:
-        """Choose the first card's port of each subnet. Only switches join cables into one."""
+        """Choose the first host port of each subnet. Only switches join cables into one."""
         def junction(end: End) -> End:
             return end if end[0].model else (end[0], 0)
 

@@ -128,7 +128,7 @@ class _Reader:
         if not model or CARD_PORTS[model] < card.ports:
             model = "sinai" if card.ports == 1 else "arbel"
         card.model = model
-        found = HOST_AND_CARD.fullmatch(card.description.strip())
+        found = HOST_AND_CARD.fullmatch(card.description.rstrip())
         name = found[1] if found and found[1] not in RESERVED_NAMES else None
         for other_name, cards in self._hosts:
             # Cards that are described alike are in hosts that were set up alike.

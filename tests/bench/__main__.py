@@ -10,7 +10,7 @@ from pathlib import Path
 from mthca_lab import LabError
 from mthca_lab.session import Session, booted
 
-from . import Samples, counted, live, report, rows, storage
+from . import Samples, counted, fabric, live, report, rows, storage
 
 Group = Callable[[Session], Samples]
 COUNTED: list[Group] = [counted.data, counted.events, counted.objects, counted.regions,
@@ -18,7 +18,7 @@ COUNTED: list[Group] = [counted.data, counted.events, counted.objects, counted.r
 LIVE: list[Group] = [live.memory, live.vectors, live.model]
 IN_PLACE: list[Group] = [counted.loaded_fault, counted.services]
 GROUPS = ["probe", *(group.__name__ for group in COUNTED + IN_PLACE + LIVE), "capacity",
-          "fast_registration"]
+          "fast_registration", "fabric"]
 
 
 def _parse() -> argparse.Namespace:
@@ -72,6 +72,9 @@ def _measure(card: str, driver: str, wanted: list[str]) -> Samples:
         large = f"--memory {live.LARGE_RAM_GIB}G" + " --param num_mtt_auto=Y" * (driver == "ours")
         with booted(f"{common} --cpus 1 {large} --card {card}") as (guest,):
             samples |= _run_groups(guest, [live.capacity])
+    if "fabric" in wanted and driver == "ours":
+        with booted(f"--hosts {fabric.HOSTS} --card {card}") as hosts:
+            samples |= _run_groups(hosts[0], [fabric.fabric])
     return samples
 
 

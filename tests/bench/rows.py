@@ -125,6 +125,7 @@ ROWS = [
     Row("the same with 10,000 objects and 8 GiB: ms", "loaded:ready", 3000, absolute=True),
     Row("report to first ping: s", "service:ping"),
     Row("report to first disk write: s", "service:write"),
+    Row("fault to first ping, four hosts: s in host time", "fabric:ping", 3, absolute=True),
     Row("the model's RDMA writes: MB/s in host time", "model:rate", at_least=100, absolute=True),
 ]
 

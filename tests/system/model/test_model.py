@@ -59,6 +59,14 @@ def test_fuzzing_finds_no_fault(tmp_path, seed, runs):
     assert at_end > 2 * at_start  # The inputs reach far more than the bring-up does.
 
 
+@pytest.mark.full
+def test_fuzzing_finds_no_fault_in_the_switches(tmp_path):
+    host.need_packages("clang", "libclang-rt-dev")
+    output = make_model(tmp_path, "fuzz", "PART=switch", "ARGS=-seed=1 -runs=50000")
+    at_start, at_end = map(int, re.findall(r"(?:INITED|DONE) +cov: (\d+)", output))
+    assert at_end > 1.5 * at_start
+
+
 def test_manual_lists_exactly_the_violations(names):
     manual = (CHECKOUT / "Documentation/model.rst").read_text()
     section = manual[manual.index("\nThe violations\n"):manual.index("\nEvidence and guesses\n")]
