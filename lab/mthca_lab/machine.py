@@ -4,7 +4,7 @@
 import re
 from pathlib import Path
 
-from . import LabError, host
+from . import LabError, checkout, host
 from .cables import Plug
 from .options import RESERVED_KEYS, Card, Options
 from .qemu import Qemu
@@ -131,6 +131,10 @@ def linux(options: Options, image: Path, root: Path, payload: Path, channel_fd: 
     if options.icount:
         # It would go on ticking unheard, and each tick cuts an idle skip short.
         kernel_arguments.append("hpet=disable")
+    elif options.accel == "tcg":
+        # On a busy host the kernel's own calibration can be out by a factor of ten.
+        khz = host.output([checkout.programs() / "bin/tsc-khz"]).strip()
+        kernel_arguments.append(f"tsc_early_khz={khz}")
     if options.iommu:
         kernel_arguments += ["intel_iommu=on", "iommu.strict=1"]
     arguments = [
