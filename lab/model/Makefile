@@ -46,7 +46,7 @@ check: $(O)/test-core $(O)/names
 
 fuzz: $(O)/fuzz-$(PART)
 	@mkdir -p $(CORPUS)
-	@$< -max_len=2049 -reload=0 -timeout=60 -print_funcs=0 \
+	@$< -max_len=2049 -len_control=0 -reload=0 -timeout=60 -print_funcs=0 \
 		-artifact_prefix=$(O)/ $(ARGS) $(CORPUS)
 
 fuzz-coverage:

@@ -58,6 +58,7 @@ class Archive:
             "Dir::Cache::pkgcache": "pkgcache.bin",
             "APT::Architecture": "amd64",
             "APT::Architectures": "amd64",
+            "APT::Cmd::Pattern-Only": "true",  # A name is no regular expression.
             "APT::Default-Release": "",
             "APT::Sandbox::User": "root",
             "Acquire::Languages": "none",

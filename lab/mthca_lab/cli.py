@@ -6,8 +6,8 @@ import sys
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
-from . import (LabError, LabTimeout, checkout, host, kernels, options, payload, qemu, rootfs, stdio,
-               switches)
+from . import (LabError, LabTimeout, checkout, cores, host, kernels, options, payload, qemu,
+               reports, rootfs, stdio, switches)
 from .fabric import Fabric
 from .guest import Guest
 from .host import say
@@ -41,13 +41,16 @@ def _announce(chosen: options.Options) -> None:
 
 
 def _run(chosen: options.Options) -> int:
-    lab = Fabric(chosen, chosen.fabric) if chosen.fabric else Guest(chosen)
+    lab: Guest | Fabric = Fabric(chosen, chosen.fabric) if chosen.fabric else Guest(chosen)
     guests = list(lab.guests.values()) if isinstance(lab, Fabric) else [lab]
     timed_out = False
     try:
         _announce(chosen)
         lab.boot()
         status = stdio.run(lab, chosen.command)
+        if chosen.cores:
+            for guest in guests:
+                cores.fetch(guest, chosen.cores)
     except LabTimeout:
         say(f"timed out after {chosen.timeout:g} s")
         status, timed_out = TIMED_OUT, True
@@ -57,6 +60,9 @@ def _run(chosen: options.Options) -> int:
     finally:
         lab.stop()
 
+    for guest in guests if chosen.explain else ():
+        for line in reports.explanations(guest.logs / "model.log"):
+            say(guest.label + line)
     problems = [guest.label + problem for guest in guests
                 for problem in guest.watcher.new_problems()]
     for problem in problems[:PROBLEMS_SHOWN]:
@@ -95,6 +101,7 @@ def _prepare(arguments: Sequence[str]) -> int:
         "module": lambda name: checkout.driver(kernels.build(name)),
         "objects": lambda name: checkout.driver_objects(kernels.build(name)),
         "programs": lambda _: checkout.programs(),
+        "root": lambda _: rootfs.build(),
     }
     parser = options.Parser(prog="lab/prepare", description="Build what lab/run needs.")
     parser.add_argument("--kernel", choices=kernels.KERNELS, default="debian",
@@ -102,7 +109,7 @@ def _prepare(arguments: Sequence[str]) -> int:
     only = parser.add_mutually_exclusive_group()
     only.add_argument("--print", choices=parts,
                       help="make one part and print its path: the kernel's KDIR, the source of "
-                      "Linux 6.12, our module, its objects or the guest's programs")
+                      "Linux 6.12, our module, its objects, the guest's programs or its root disk")
     only.add_argument("--check", action="store_true",
                       help="only compile our kernel code, with W=1 and sparse")
     given = parser.parse_args(arguments)

@@ -3,7 +3,6 @@
 
 import contextlib
 import dataclasses
-import functools
 from collections.abc import Sequence
 
 from . import LAB, LabError, guest, switches
@@ -86,11 +85,15 @@ class Fabric:
         return started
 
     def boot(self) -> None:
-        """No host waits for its ports until the manager's host is there to bring them up."""
-        guests = self.guests.values()
-        guest.side_by_side(guests, Guest.boot)
-        if self.options.sm and self.options.driver != "none":
-            guest.side_by_side(guests, functools.partial(Guest.set_up, steps=("sm", "ipoib")))
+        guest.side_by_side(self.guests.values(), Guest.boot)
+        if not self.options.sm or self.options.driver == "none":
+            return
+        cards = {card for card, _ in self.topology.manager_ports()}
+        managers = [self.guests[name] for name, own in self.topology.hosts.items()
+                    if cards.intersection(own)]
+        # The managers go first, since hosts that wait for them would take their CPU.
+        for hosts in (managers, [host for host in self.guests.values() if host not in managers]):
+            guest.side_by_side(hosts, lambda host: host.set_up(["subnet"]))
 
     def start(self, command: Sequence[str], stdout: Sink, stderr: Sink,
               terminal: bool = False) -> Running:

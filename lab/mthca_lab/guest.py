@@ -65,6 +65,7 @@ class Guest:
         machine.check_card_keys(options, emulator)
         kernel = kernels.build(options.kernel)
         root = rootfs.build()
+        extras = rootfs.build_extras(options.packages) if options.packages else None
         self._counts = gcov.counts_for(options, kernel)
         with contextlib.ExitStack() as resources:
             plugs = {index: resources.enter_context(cables.plugged(Path(card.keys["cable"])))
@@ -84,7 +85,7 @@ class Guest:
             with theirs:
                 self._qemu = self._launch(
                     machine.hardware(options, emulator, plugs, self.logs)
-                    + machine.linux(options, kernel.image, root, scratch, theirs.fileno()),
+                    + machine.linux(options, kernel.image, root, extras, scratch, theirs.fileno()),
                     [theirs, *(plug.socket for plug in plugs.values())])
             self._started = time.monotonic()
             self.channel = Channel(ours, place.answer if place else None)
@@ -108,8 +109,8 @@ class Guest:
             if not self.channel.wait_until_ready(self._boot_limit()):
                 raise LabError(self.why_stopped())
         driver = self.options.driver != "none"
-        steps = {"share": self.options.share, "driver": driver, "join": self.place and driver,
-                 "sm": self.options.sm and driver}
+        steps = {"share": self.options.share, "cores": self.options.cores, "driver": driver,
+                 "join": self.place and driver, "sm": self.options.sm and driver}
         self.set_up([step for step in steps if steps[step]])
 
     @contextlib.contextmanager

@@ -86,6 +86,8 @@ def _card(options: Options, index: int, plugs: dict[int, Plug]) -> list[str]:
         properties["cable"] = f"cable{index}"
         if not plug.first:
             properties["guid-base"] = str(MAX_CARDS)
+    if options.explain:
+        properties["explain"] = "1"
     properties |= {key: value for key, value in card.keys.items() if key not in WIRING_KEYS}
     device = ",".join(["infinihost", *(f"{key}={value}" for key, value in properties.items())])
     for description in (*_slot(index, card), device):
@@ -122,7 +124,8 @@ def hardware(options: Options, qemu: Qemu, plugs: dict[int, Plug], logs: Path) -
     return arguments
 
 
-def linux(options: Options, image: Path, root: Path, payload: Path, channel_fd: int) -> list[str]:
+def linux(options: Options, image: Path, root: Path, extras: Path | None, payload: Path,
+          channel_fd: int) -> list[str]:
     """What to add to the hardware to boot the guest."""
     kernel_arguments = [*KERNEL_ARGUMENTS, *options.append]
     if options.driver == "stock":
@@ -144,7 +147,10 @@ def linux(options: Options, image: Path, root: Path, payload: Path, channel_fd: 
         "-device", "virtio-serial-pci,max_ports=2",
         "-device", "virtserialport,chardev=channel,nr=1",
     ]
-    for name, disk in (("root", root), ("layer", payload / "layer.erofs")):
+    disks = {"root": root, "layer": payload / "layer.erofs"}
+    if extras:
+        disks["extras"] = extras
+    for name, disk in disks.items():
         arguments += ["-drive", f"id={name},file={_escaped(disk)},if=none,format=raw,readonly=on",
                       "-device", f"virtio-blk-pci,drive={name},num-queues=1"]
     if options.share:

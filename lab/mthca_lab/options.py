@@ -46,6 +46,9 @@ class Options:
     icount: bool
     accel: str
     share: Path | None
+    packages: list[str]
+    cores: Path | None
+    explain: bool
     sm: bool
     pcap: Path | None
     logs: Path | None
@@ -86,6 +89,16 @@ def _param(text: str) -> str:
     if not re.fullmatch(r"[\w-]+=\S+", text):
         raise argparse.ArgumentTypeError(f"'{text}' is not NAME=VALUE")
     return text
+
+
+def _package(text: str) -> str:
+    if not re.fullmatch(r"[a-z0-9][a-z0-9+.-]*[a-z0-9+]", text):
+        raise argparse.ArgumentTypeError(f"'{text}' is not the name of a Debian package")
+    return text
+
+
+def _packages(text: str) -> list[str]:
+    return [_package(name) for name in text.replace(",", " ").split() or [text]]
 
 
 def _count(most: int) -> Callable[[str], int]:
@@ -132,6 +145,10 @@ def _new_path(text: str) -> Path:
     return _folder(str(Path(text).parent)) / Path(text).name
 
 
+def _new_folder(text: str) -> Path:
+    return _folder(text) if Path(text).exists() else _new_path(text)
+
+
 def _parser() -> Parser:
     parser = Parser(
         prog="lab/run", usage="%(prog)s [options] [-- COMMAND [ARG...]]", allow_abbrev=False,
@@ -170,6 +187,12 @@ def _parser() -> Parser:
         help="one CPU, one instruction per virtual nanosecond, idle time skipped")
     add("--accel", choices=("tcg", "kvm"), default="tcg", help="default: tcg")
     add("--share", metavar="DIR", type=_folder, help="show a host folder at /share")
+    add("--package", dest="packages", metavar="NAME[,NAME...]", type=_packages, action="extend",
+        default=[], help="add Debian packages to the guest; repeatable")
+    add("--cores", metavar="DIR", type=_new_folder,
+        help="copy the core files of programs that crash to DIR")
+    add("--explain", action="store_true",
+        help="print why the cards refused a program's work, once it has ended")
     add("--no-sm", dest="sm", action="store_false",
         help="do not start OpenSM or wait for the cabled ports to be ACTIVE")
     add("--pcap", metavar="FILE", type=_new_path, help="write the cables' traffic to FILE")

@@ -61,7 +61,7 @@ def _install_modules(options: Options, kernel: Kernel, profiled: Path | None, la
     return tree
 
 
-def _write_initramfs(modules: Path, init: Path, folder: Path, image: Path) -> None:
+def _write_initramfs(modules: Path, init: Path, folder: Path, image: Path, extras: bool) -> None:
     dependencies = {}
     for line in (modules / "modules.dep").read_text().splitlines():
         paths = line.replace(":", "").split()
@@ -70,6 +70,8 @@ def _write_initramfs(modules: Path, init: Path, folder: Path, image: Path) -> No
                              for path in reversed(dependencies.get(name, [])))
     folder.mkdir()
     shutil.copy(init, folder)
+    if extras:
+        (folder / "has-extras").touch()
     for position, path in enumerate(in_order):
         shutil.copy(modules / path, folder / f"{position:02}-{Path(path).name}")
     host.output(["cpio", "--quiet", "-o", "-H", "newc", "-R", "0:0", "-O", image], folder,
@@ -95,4 +97,5 @@ def write(options: Options, kernel: Kernel, files: Mapping[str, str], folder: Pa
         (layer / "etc" / name).parent.mkdir(exist_ok=True)
         (layer / "etc" / name).write_bytes(text.encode())
     rootfs.make_image(layer, folder / "layer.erofs")
-    _write_initramfs(modules, programs / "init", folder / "initramfs", folder / "initramfs.cpio")
+    _write_initramfs(modules, programs / "init", folder / "initramfs", folder / "initramfs.cpio",
+                     bool(options.packages))

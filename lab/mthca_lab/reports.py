@@ -29,6 +29,11 @@ def excused_for_stock() -> set[str]:
     return {line.partition(":")[0].strip() for line in lines if not line.startswith("#")}
 
 
+def explanations(model_log: Path) -> list[str]:
+    """What the model has said of programs' mistakes."""
+    return [line for line in Tail(model_log).new_lines() if line.startswith(("explain", "misuse"))]
+
+
 class Tail:
     """Reads the whole lines that a file has gained."""
 

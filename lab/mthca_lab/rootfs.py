@@ -92,3 +92,21 @@ def build() -> Path:
     packages = read_list("guest-packages.txt")
     key = cache.key_of(packages, LEFT_OUT, LINKS, USERS, FROM_BOOKWORM, PYVERBS_TESTS, UNREAD)
     return cache.product("root", key, lambda folder: _assemble(packages, folder)) / "root.erofs"
+
+
+def _assemble_extras(packages: list[str], folder: Path) -> None:
+    host.need_packages("erofs-utils")
+    root = folder / "root"
+    with archive.opened("trixie") as trixie:
+        trixie.unpack_with_dependencies(", ".join(packages), packages,
+                                        [name for name in LEFT_OUT if name not in packages], root)
+    shutil.move(root / "packages.txt", folder)
+    make_image(root, folder / "extras.erofs")
+    shutil.rmtree(root)
+
+
+def build_extras(names: list[str]) -> Path:
+    """A disk of the user's packages and all that they need, to go under the root."""
+    packages = sorted(set(names))
+    return cache.product("extras", cache.key_of(packages, LEFT_OUT),
+                         lambda folder: _assemble_extras(packages, folder)) / "extras.erofs"

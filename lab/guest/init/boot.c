@@ -77,14 +77,20 @@ static void load_boot_modules(void)
 
 static void enter_root(void)
 {
+	bool extras = !access("/has-extras", F_OK);
+
 	mount_on("/dev", "devtmpfs", NULL);
 	mount_disk("/dev/vda", "/debian");
 	mount_disk("/dev/vdb", "/layer");
+	/* The packages of --package go underneath, so that they undo nothing of the lab's. */
+	make_folder("/extras");
+	if (extras)
+		mount_disk("/dev/vdc", "/extras");
 	mount_on("/changes", "tmpfs", "mode=755");
 	make_folder("/changes/files");
 	make_folder("/changes/work");
 	mount_on("/new", "overlay",
-		 "lowerdir=/layer:/debian,upperdir=/changes/files,workdir=/changes/work");
+		 "lowerdir=/layer:/debian:/extras,upperdir=/changes/files,workdir=/changes/work");
 	if (chdir("/new") || mount(".", "/", NULL, MS_MOVE, NULL) || chroot(".") || chdir("/root"))
 		err(1, "cannot enter the root");
 }

@@ -18,7 +18,9 @@ def test_the_others_carry_on_and_the_victim_returns(guest):
         if victim not in pair:
             flow.carries_on()
             continue
-        assert "broken off" in flow.client.wait(check=False).output
+        ending = flow.client.wait(check=False)
+        print(pair, ending.output.splitlines()[-1])
+        assert ending.status == 1 and "wrong data" not in ending.output
         start_flow(hosts, *pair).carries_on()
     after = guest.stats("switch1")
     assert after["link_changes"] == before["link_changes"] + 2

@@ -29,7 +29,10 @@ def test_two_hosts_on_a_switch(tmp_path):
     done = lab("--hosts", "2", "--on", "host2", "--logs", tmp_path, "--pcap", tmp_path / "pcap",
                "--timeout", "600", "--", "sh", "-c", script)
     assert (done.returncode, done.stdout) == (7, "host2\n4\n1: DOWN\n"), done.stderr
-    assert "ib_mthca" in (tmp_path / "host1/console.log").read_text()
+    console = (tmp_path / "host1/console.log").read_text()
+    told = int(re.search(r"tsc_early_khz=(\d+)", console)[1])
+    measured = float(re.search(r"Refined TSC clocksource calibration: ([\d.]+)", console)[1])
+    assert told == pytest.approx(1000 * measured, rel=0.01)
     packets = succeeds("tshark", "-r", tmp_path / "pcap")
     assert "SubnSet(LinearForwardingTable)" in packets and "Echo (ping) reply" in packets
 

@@ -193,6 +193,7 @@ def test_partitions_keep_hosts_apart(guest, driver):
     reaches(guest, "198.51.100.3")
     reaches(node2, "198.51.100.4")
     reaches(node2, "node1")  # The only full member of the default partition.
+    node2.run("ip neighbour flush dev ib0")
     for address in ("198.51.100.1", "198.51.100.3", "node3"):
         assert node2.run(f"ping -c 2 -W 1 {address}", check=False).status == 1
     # It is the switch that has stopped node2's broadcast short of node3.

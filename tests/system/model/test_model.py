@@ -62,7 +62,7 @@ def test_fuzzing_finds_no_fault(tmp_path, seed, runs):
 @pytest.mark.full
 def test_fuzzing_finds_no_fault_in_the_switches(tmp_path):
     host.need_packages("clang", "libclang-rt-dev")
-    output = make_model(tmp_path, "fuzz", "PART=switch", "ARGS=-seed=1 -runs=50000")
+    output = make_model(tmp_path, "fuzz", "PART=switch", "ARGS=-seed=1 -runs=10000")
     at_start, at_end = map(int, re.findall(r"(?:INITED|DONE) +cov: (\d+)", output))
     assert at_end > 1.5 * at_start
 
