@@ -94,6 +94,7 @@ struct ib_mr *mthca_alloc_mr(struct ib_pd *ibpd, enum ib_mr_type type, u32 max_p
 	mr->mr.remappable = true;
 	mr->mr.mpt.pdn = to_mthca_pd(ibpd)->pdn;
 	mr->mr.mpt.pages = max_pages;
+	mr->mr.mpt.page_shift = PAGE_SHIFT;
 
 	err = mthca_verb_begin(dev, &verb);
 	if (!err) {

@@ -30,15 +30,21 @@ static void mthca_note_wqe_done(struct mthca_soft_sq *sq, const struct ib_wc *wc
 	mthca_soft_sq_issue(sq);
 }
 
+/* Only the send CQ's lock keeps a QP alive, so a receive's is not looked at. */
+static struct mthca_soft_sq *mthca_soft_sq_of(const struct ib_wc *wc)
+{
+	return wc->opcode & IB_WC_RECV ? NULL : to_mthca_qp(wc->qp)->soft_sq;
+}
+
 /* Works in place, so that sends and receives keep their order wherever there is room. */
 static u32 mthca_translate_wcs(struct ib_wc *wc, u32 polled)
 {
 	u32 kept = 0;
 
 	for (u32 i = 0; i < polled; i++) {
-		struct mthca_soft_sq *sq = to_mthca_qp(wc[i].qp)->soft_sq;
+		struct mthca_soft_sq *sq = mthca_soft_sq_of(&wc[i]);
 
-		if (sq && !(wc[i].opcode & IB_WC_RECV)) {
+		if (sq) {
 			mthca_note_wqe_done(sq, &wc[i]);
 			kept += mthca_soft_sq_complete(sq, i + 1 - kept, wc + kept);
 		} else if (kept++ != i) {

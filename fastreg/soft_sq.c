@@ -318,18 +318,18 @@ void mthca_soft_sq_reset(struct mthca_qp *qp)
 	mthca_sync_tpt_or_reset(mthca_soft_sq_dev(sq), sq->ticket);
 }
 
-/* For a QP that has been reset, and has left its CQs. */
+/* For any kernel QP that has been reset, and has left its CQs. */
 void mthca_soft_sq_destroy(struct mthca_qp *qp)
 {
-	struct mthca_soft_sq *sq = qp->soft_sq;
+	struct mthca_cq *cq = to_mthca_cq(qp->ibqp.send_cq);
 
-	if (!sq)
+	if (!mthca_has_fastreg(to_mthca(qp->ibqp.device)))
 		return;
 
 	/* A poll may still have one of its entries in hand. */
-	spin_lock_irq(&sq->cq->soft_lock);
-	spin_unlock_irq(&sq->cq->soft_lock);
-	kvfree(sq);
+	spin_lock_irq(&cq->soft_lock);
+	spin_unlock_irq(&cq->soft_lock);
+	kvfree(qp->soft_sq);
 }
 
 bool mthca_qp_has_valid_mrs(const struct mthca_qp *qp)
