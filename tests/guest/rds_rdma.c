@@ -23,28 +23,59 @@ static uint8_t buffer[BYTES] __attribute__((aligned(4096)));
 static struct sockaddr_in peer = { .sin_family = AF_INET };
 static int rds;
 
-struct offer {
-	rds_rdma_cookie_t cookie;
-	uint32_t round;
+union control {
+	struct cmsghdr header;
+	char space[CMSG_SPACE(sizeof(struct rds_rdma_args))];
 };
+
+static void send_with(uint32_t round, int type, const void *arguments, size_t size)
+{
+	union control control = { .header = { CMSG_LEN(size), SOL_RDS, type } };
+	struct iovec data = { &round, sizeof(round) };
+	struct msghdr message = {
+		.msg_iov = &data,
+		.msg_iovlen = 1,
+		.msg_control = &control,
+		.msg_controllen = CMSG_SPACE(size),
+	};
+
+	memcpy(CMSG_DATA(&control.header), arguments, size);
+	CHECK_EQ(sendmsg(rds, &message, 0), sizeof(round));
+}
+
+static rds_rdma_cookie_t receive_cookie(uint32_t round)
+{
+	uint32_t offered;
+	union control control;
+	struct iovec data = { &offered, sizeof(offered) };
+	struct msghdr message = {
+		.msg_iov = &data,
+		.msg_iovlen = 1,
+		.msg_control = &control,
+		.msg_controllen = sizeof(control),
+	};
+	rds_rdma_cookie_t cookie;
+
+	CHECK_EQ(recvmsg(rds, &message, 0), sizeof(offered));
+	CHECK(offered == round && message.msg_controllen);
+	CHECK_EQ(control.header.cmsg_type, RDS_CMSG_RDMA_DEST);
+	memcpy(&cookie, CMSG_DATA(&control.header), sizeof(cookie));
+	return cookie;
+}
 
 static void own(uint32_t round)
 {
-	struct offer offer = { .round = round };
-	struct rds_get_mr_args get = {
+	struct rds_free_mr_args release = { .flags = RDS_RDMA_INVALIDATE };
+	struct rds_get_mr_args map = {
 		.vec = { (uintptr_t)buffer, BYTES },
-		.cookie_addr = (uintptr_t)&offer.cookie,
+		.cookie_addr = (uintptr_t)&release.cookie,
 		.flags = RDS_RDMA_READWRITE,
 	};
-	struct rds_free_mr_args release = { .flags = RDS_RDMA_INVALIDATE };
 	uint32_t answer;
 
-	CHECK_EQ(setsockopt(rds, SOL_RDS, RDS_GET_MR, &get, sizeof(get)), 0);
-	CHECK_EQ(send(rds, &offer, sizeof(offer), 0), sizeof(offer));
+	send_with(round, RDS_CMSG_RDMA_MAP, &map, sizeof(map));
 	CHECK_EQ(recv(rds, &answer, sizeof(answer), 0), sizeof(answer));
 	CHECK(answer == round && is_filled(buffer, BYTES, round));
-
-	release.cookie = offer.cookie;
 	CHECK_EQ(setsockopt(rds, SOL_RDS, RDS_FREE_MR, &release, sizeof(release)), 0);
 }
 
@@ -52,30 +83,15 @@ static void write_remotely(uint32_t round)
 {
 	struct rds_iovec local = { (uintptr_t)buffer, BYTES };
 	struct rds_rdma_args rdma = {
+		.cookie = receive_cookie(round),
 		.remote_vec.bytes = BYTES,
 		.local_vec_addr = (uintptr_t)&local,
 		.nr_local = 1,
 		.flags = RDS_RDMA_READWRITE,
 	};
-	union {
-		struct cmsghdr header;
-		char space[CMSG_SPACE(sizeof(rdma))];
-	} control = { .header = { CMSG_LEN(sizeof(rdma)), SOL_RDS, RDS_CMSG_RDMA_ARGS } };
-	struct iovec answer = { &round, sizeof(round) };
-	struct msghdr message = {
-		.msg_iov = &answer,
-		.msg_iovlen = 1,
-		.msg_control = &control,
-		.msg_controllen = sizeof(control),
-	};
-	struct offer offer;
 
-	CHECK_EQ(recv(rds, &offer, sizeof(offer), 0), sizeof(offer));
-	CHECK_EQ(offer.round, round);
 	fill(buffer, BYTES, round);
-	rdma.cookie = offer.cookie;
-	memcpy(CMSG_DATA(&control.header), &rdma, sizeof(rdma));
-	CHECK_EQ(sendmsg(rds, &message, 0), sizeof(round));
+	send_with(round, RDS_CMSG_RDMA_ARGS, &rdma, sizeof(rdma));
 }
 
 int main(int argc, char **argv)
