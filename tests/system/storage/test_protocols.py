@@ -195,7 +195,7 @@ def test_a_newer_server_costs_the_connection_and_no_data(pair):
 
     server.run("hcactl 0 fault send-invalidate count=all")
     reader = client.start("cksum </mnt/nfs/file")
-    card.await_log(r"QP \w+ of rpcrdma got an invalid request. If its peer is a newer card")
+    card.await_log(r"QP \w+ of rdma_cm got an invalid request. If its peer is a newer card")
     server.run("hcactl 0 clear")
     assert reader.wait(300).stdout == server.run("cksum </srv/nfs/file").stdout
     assert card.diagnose()["recoveries"] == 0
