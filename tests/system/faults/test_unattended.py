@@ -124,7 +124,9 @@ def test_probe_is_repeated(guest, iommu, fault):
     assert probe(guest, card, fault)
     assert card.count_log("Trying to start the card again") == 2
     command = re.search(r"at=(\w+)", fault)[1]
-    assert card.count_log(rf"  -?\d+ us: {command} \(modifier \w+\), (?!OK)") == 2
+    dumps = guest.console().split("Before fault")[1:]
+    assert [bool(re.search(rf"  -?\d+ us: {command} \(modifier \w+\), (?!OK)", dump))
+            for dump in dumps] == [True, True]
     assert [fault["path"] for fault in card.diagnose()["history"]] == ["new_device"] * 2
 
 
