@@ -38,8 +38,7 @@ class Flow:
 
 def start_flow(hosts: dict[str, Session], client: str, server: str, mode: str = "") -> Flow:
     port = next(_ports)
-    # The program's output must not go to the socket.
-    program = f"SYSTEM:'exec fabric_traffic {mode} >&2',nofork"
+    program = f"EXEC:'fabric_traffic {mode}',nofork"
     return Flow(server=hosts[server].start(f"exec socat TCP-LISTEN:{port},reuseaddr {program}"),
                 client=hosts[client].start(
                     f"CLIENT=1 exec socat TCP:{server}:{port},retry=300,interval=0.2 {program}"))

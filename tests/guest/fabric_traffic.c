@@ -117,6 +117,8 @@ int main(int argc, char **argv)
 	bool client = getenv("CLIENT");
 	struct end end;
 
+	/* Standard output may be the socket too. */
+	dup2(STDERR_FILENO, STDOUT_FILENO);
 	setlinebuf(stdout);
 	connect_to_peer(&end, argc > 1 && !strcmp(argv[1], "migrate"));
 	for (uint32_t round = 1;; round++) {
