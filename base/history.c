@@ -69,14 +69,16 @@ void mthca_note_answer(struct mthca_card *card, u32 index, u8 status)
 void mthca_note_event(struct mthca_dev *dev, u8 type, u8 subtype, u32 object)
 {
 	struct mthca_history *history = &dev->card->fatal.history;
+	unsigned long flags;
 
-	guard(spinlock_irqsave)(&dev->card->fatal.lock);
+	spin_lock_irqsave(&dev->card->fatal.lock, flags);
 	history->event[history->events++ % MTHCA_HISTORY] = (struct mthca_past_event){
 		.seen = ktime_get(),
 		.type = type,
 		.subtype = subtype,
 		.object = object,
 	};
+	spin_unlock_irqrestore(&dev->card->fatal.lock, flags);
 }
 
 /**
@@ -111,7 +113,7 @@ void mthca_note_return(struct mthca_card *card, enum mthca_recovery_path path,
 	struct mthca_fault_log *log = &card->fatal.log;
 	u32 last;
 
-	guard(spinlock_irq)(&card->fatal.lock);
+	spin_lock_irq(&card->fatal.lock);
 	/* It may have died again already. */
 	last = log->latest - (card->dev->dead && card->dev->catas.faulted);
 	log->recovered = max(log->recovered, mthca_history_start(log->latest));
@@ -122,6 +124,7 @@ void mthca_note_return(struct mthca_card *card, enum mthca_recovery_path path,
 		fault->fallback_reason = fallback_reason;
 		fault->recovery_ms = ktime_ms_delta(ktime_get(), fault->seen);
 	}
+	spin_unlock_irq(&card->fatal.lock);
 }
 
 /**
@@ -135,13 +138,15 @@ bool mthca_next_fault(struct mthca_card *card, struct mthca_fault *fault)
 {
 	const struct mthca_fault_log *log = &card->fatal.log;
 	u32 number;
+	bool found;
 
-	guard(spinlock_irq)(&card->fatal.lock);
+	spin_lock_irq(&card->fatal.lock);
 	number = max(fault->number, mthca_history_start(log->latest)) + 1;
-	if (number > log->latest)
-		return false;
-	*fault = log->fault[number % MTHCA_HISTORY];
-	return true;
+	found = number <= log->latest;
+	if (found)
+		*fault = log->fault[number % MTHCA_HISTORY];
+	spin_unlock_irq(&card->fatal.lock);
+	return found;
 }
 
 /* What the latest dump has beside the error buffer. The card must be stopped. */

@@ -70,13 +70,14 @@ static u32 mthca_take_ready(struct mthca_cq *cq, u32 entries, struct ib_wc *wc)
 int mthca_soft_poll_cq(struct ib_cq *ibcq, int entries, struct ib_wc *wc)
 {
 	struct mthca_cq *cq = to_mthca_cq(ibcq);
+	unsigned long irq_flags;
 	bool more = true;
 	int found;
 
 	if (entries <= 0)
 		return 0;
 
-	guard(spinlock_irqsave)(&cq->soft_lock);
+	spin_lock_irqsave(&cq->soft_lock, irq_flags);
 	found = mthca_take_ready(cq, entries, wc);
 
 	/* Consumers take fewer than they asked for to mean that the CQ is empty. */
@@ -87,6 +88,7 @@ int mthca_soft_poll_cq(struct ib_cq *ibcq, int entries, struct ib_wc *wc)
 		found += mthca_translate_wcs(wc + found, polled);
 		found += mthca_take_ready(cq, entries - found, wc + found);
 	}
+	spin_unlock_irqrestore(&cq->soft_lock, irq_flags);
 	return found;
 }
 

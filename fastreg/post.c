@@ -134,6 +134,7 @@ int mthca_soft_post_send(struct ib_qp *ibqp, const struct ib_send_wr *wr,
 {
 	struct mthca_qp *qp = to_mthca_qp(ibqp);
 	struct mthca_soft_sq *sq = qp->soft_sq;
+	unsigned long irq_flags;
 	int err = 0;
 
 	if (!sq)
@@ -144,7 +145,7 @@ int mthca_soft_post_send(struct ib_qp *ibqp, const struct ib_send_wr *wr,
 		return -EINVAL;
 	}
 
-	guard(spinlock_irqsave)(&sq->cq->soft_lock);
+	spin_lock_irqsave(&sq->cq->soft_lock, irq_flags);
 	for (; wr; wr = wr->next) {
 		err = mthca_add_request(sq, wr);
 		if (unlikely(err)) {
@@ -160,5 +161,6 @@ int mthca_soft_post_send(struct ib_qp *ibqp, const struct ib_send_wr *wr,
 		if (!list_empty(&sq->ready))
 			mthca_soft_sq_queue_work(sq);
 	}
+	spin_unlock_irqrestore(&sq->cq->soft_lock, irq_flags);
 	return err;
 }

@@ -101,7 +101,7 @@ static enum mthca_remap_result mthca_refuse_key(struct mthca_dev *dev, u32 key, 
  * @mapping: the registration
  * @ticket: set if it needs a SYNC_TPT first
  *
- * Interrupts are off.
+ * The caller holds the lock of the table of MRs, with interrupts off.
  *
  * Return: the outcome. If a command is needed, call again after it.
  */
@@ -112,7 +112,7 @@ enum mthca_remap_result mthca_remap(struct mthca_dev *dev, u32 pdn,
 	u64 pages = ((mapping->iova & in_page) + mapping->length + in_page) >> mapping->page_shift;
 	struct mthca_fast_mr *mr;
 
-	guard(spinlock)(&dev->fastreg.mrs.xa_lock);
+	lockdep_assert_held(&dev->fastreg.mrs.xa_lock);
 	mr = mthca_find_fast_mr(dev, pdn, mapping->key);
 	if (!mr)
 		return mthca_refuse_key(dev, mapping->key, "its MR has been deregistered");
@@ -141,7 +141,7 @@ enum mthca_remap_result mthca_remap(struct mthca_dev *dev, u32 pdn,
  * @key: the key
  * @ticket: set to the SYNC_TPT after which the card can no longer reach the pages
  *
- * Interrupts are off. An MR that is invalid already stays so.
+ * Locked as for mthca_remap(). An MR that is invalid already stays so.
  *
  * Return: the outcome, which is never that a command must come first.
  */
@@ -149,7 +149,7 @@ enum mthca_remap_result mthca_invalidate(struct mthca_dev *dev, u32 pdn, u32 key
 {
 	struct mthca_fast_mr *mr;
 
-	guard(spinlock)(&dev->fastreg.mrs.xa_lock);
+	lockdep_assert_held(&dev->fastreg.mrs.xa_lock);
 	mr = mthca_find_fast_mr(dev, pdn, key);
 	if (!mr)
 		return mthca_refuse_key(dev, key, "no MR from ib_alloc_mr() in the QP's PD has it");
@@ -190,6 +190,20 @@ void mthca_sync_tpt_or_reset(struct mthca_dev *dev, u64 ticket)
 	mthca_sync_locked_or_reset(dev, ticket);
 }
 
+/* Returns the MR, revoked and marked as not installed, or NULL if that is no longer needed. */
+static struct mthca_fast_mr *mthca_uninstall(struct mthca_dev *dev, u32 pdn,
+					     const struct mthca_mapping *mapping)
+{
+	struct mthca_fast_mr *mr = mthca_find_fast_mr(dev, pdn, mapping->key);
+
+	if (!mr || mr->valid || mthca_is_installed_for(dev, &mr->mr.mpt, mapping))
+		return NULL;
+
+	mthca_revoke(dev, mr);
+	mr->mr.mpt.epoch = 0;
+	return mr;
+}
+
 /**
  * mthca_remap_install() - install an MR's entry, empty, with the rights that a mapping needs
  * @dev: the device
@@ -203,32 +217,29 @@ int mthca_remap_install(struct mthca_dev *dev, u32 pdn, const struct mthca_mappi
 	struct mthca_fastreg *fastreg = &dev->fastreg;
 	struct mthca_fast_mr *mr;
 	struct mthca_mpt mpt;
-	u64 ticket;
 	int err;
 
 	guard(mutex)(&fastreg->mutex);
-	scoped_guard(spinlock_irq, &fastreg->mrs.xa_lock) {
-		mr = mthca_find_fast_mr(dev, pdn, mapping->key);
-		if (!mr || mr->valid || mthca_is_installed_for(dev, &mr->mr.mpt, mapping))
-			return 0;
+	xa_lock_irq(&fastreg->mrs);
+	mr = mthca_uninstall(dev, pdn, mapping);
+	xa_unlock_irq(&fastreg->mrs);
+	if (!mr)
+		return 0;
+	mthca_sync_locked_or_reset(dev, mr->ticket);
 
-		mthca_revoke(dev, mr);
-		mr->mr.mpt.epoch = 0;
-		mpt = mr->mr.mpt;
-		ticket = mr->ticket;
-	}
-	mthca_sync_locked_or_reset(dev, ticket);
-
+	/* A copy, so that nobody finds the entry installed before it is known to be live. */
+	mpt = mr->mr.mpt;
 	mpt.access = mapping->access;
 	mpt.page_shift = mapping->page_shift;
 	err = mthca_mpt_sw2hw(dev, &mpt);
 	if (err)
 		return err;
 
-	guard(spinlock_irq)(&fastreg->mrs.xa_lock);
+	xa_lock_irq(&fastreg->mrs);
 	mr->mr.mpt = mpt;
 	mr->key = mpt.lkey;
 	mr->live = true;
+	xa_unlock_irq(&fastreg->mrs);
 	return 0;
 }
 

@@ -73,6 +73,9 @@ static void mthca_issue_invalidate(struct mthca_soft_sq *sq, struct mthca_reques
 static bool mthca_issue_request(struct mthca_soft_sq *sq, struct mthca_request *request,
 				struct mthca_batch *batch)
 {
+	struct xarray *mrs = &mthca_soft_sq_dev(sq)->fastreg.mrs;
+	bool issued = true;
+
 	if (request->kind == MTHCA_REQUEST_WQE)
 		sq->waiting_wqes--;
 
@@ -89,10 +92,14 @@ static bool mthca_issue_request(struct mthca_soft_sq *sq, struct mthca_request *
 
 	if (sq->needs_install || (request->fenced && sq->wqes_on_card))
 		return false;
+
+	xa_lock(mrs);
 	if (request->kind == MTHCA_REQUEST_REGISTER)
-		return mthca_issue_register(sq, request);
-	mthca_issue_invalidate(sq, request);
-	return true;
+		issued = mthca_issue_register(sq, request);
+	else
+		mthca_issue_invalidate(sq, request);
+	xa_unlock(mrs);
+	return issued;
 }
 
 /*
@@ -195,24 +202,23 @@ u32 mthca_soft_sq_complete(struct mthca_soft_sq *sq, u32 entries, struct ib_wc *
 
 static void mthca_install_for_next(struct mthca_soft_sq *sq)
 {
-	struct mthca_mapping mapping;
-	u32 next;
-	int err;
+	struct mthca_dev *dev = mthca_soft_sq_dev(sq);
 
-	scoped_guard(spinlock_irq, &sq->cq->soft_lock) {
-		next = sq->issued;
-		if (!sq->needs_install || sq->stopped)
-			return;
-		mapping = mthca_request_at(sq, next)->mapping;
+	spin_lock_irq(&sq->cq->soft_lock);
+	if (sq->needs_install && !sq->stopped) {
+		struct mthca_mapping mapping = mthca_request_at(sq, sq->issued)->mapping;
+		u32 next = sq->issued;
+		int err;
+
+		spin_unlock_irq(&sq->cq->soft_lock);
+		err = mthca_remap_install(dev, mthca_soft_sq_pdn(sq), &mapping);
+		spin_lock_irq(&sq->cq->soft_lock);
+
+		sq->needs_install = false;
+		if (err && sq->issued == next && mthca_is_installed(dev, READ_ONCE(sq->qp->epoch)))
+			mthca_fail_request(sq, mthca_request_at(sq, sq->issued++));
 	}
-
-	err = mthca_remap_install(mthca_soft_sq_dev(sq), mthca_soft_sq_pdn(sq), &mapping);
-
-	guard(spinlock_irq)(&sq->cq->soft_lock);
-	sq->needs_install = false;
-	if (err && sq->issued == next &&
-	    mthca_is_installed(mthca_soft_sq_dev(sq), READ_ONCE(sq->qp->epoch)))
-		mthca_fail_request(sq, mthca_request_at(sq, sq->issued++));
+	spin_unlock_irq(&sq->cq->soft_lock);
 }
 
 static void mthca_soft_sq_work(struct work_struct *work)
@@ -250,12 +256,14 @@ static void mthca_soft_sq_work(struct work_struct *work)
 static enum hrtimer_restart mthca_end_batch(struct hrtimer *timer)
 {
 	struct mthca_soft_sq *sq = container_of(timer, struct mthca_soft_sq, batch_timer);
+	unsigned long irq_flags;
 
-	guard(spinlock_irqsave)(&sq->cq->soft_lock);
+	spin_lock_irqsave(&sq->cq->soft_lock, irq_flags);
 	if (sq->arrivals && ktime_after(sq->sync_due, ktime_get()))
 		hrtimer_start(timer, sq->sync_due, HRTIMER_MODE_ABS);
 	else if (sq->arrivals)
 		mthca_soft_sq_queue_work(sq);
+	spin_unlock_irqrestore(&sq->cq->soft_lock, irq_flags);
 	return HRTIMER_NORESTART;
 }
 
@@ -284,8 +292,6 @@ int mthca_soft_sq_create(struct mthca_qp *qp)
 
 static void mthca_drop_requests(struct mthca_soft_sq *sq)
 {
-	guard(spinlock_irq)(&sq->cq->soft_lock);
-
 	/* The cursors move on, so that a CQ entry from before matches no request. */
 	sq->issued = sq->head;
 	sq->tail = sq->head;
@@ -310,7 +316,8 @@ void mthca_soft_sq_reset(struct mthca_qp *qp)
 	if (!sq)
 		return;
 
-	mthca_drop_requests(sq);
+	scoped_guard(spinlock_irq, &sq->cq->soft_lock)
+		mthca_drop_requests(sq);
 	hrtimer_cancel(&sq->batch_timer);
 	cancel_work_sync(&sq->work);
 
