@@ -66,6 +66,7 @@ infinihost_core = static_library('infinihost-core', files(
   'core/agent/pma.c',
   'core/agent/port_rules.c',
   'core/wire/capture.c',
+  'core/wire/checksum.c',
   'core/wire/packet.c',
 ), c_args: ['-Wextra', '-Werror'], dependencies: [glib, zlib])
 
@@ -75,6 +76,7 @@ system_ss.add(declare_dependency(link_with: infinihost_core), zlib, files(
   'qemu/cable.c',
   'qemu/config_space.c',
   'qemu/lab.c',
+  'qemu/sampler.c',
   'qemu/slot.c',
   'qemu/vacancy.c',
 ))

@@ -85,6 +85,7 @@ typedef struct IhConfig {
     IhLargePages large_pages;
     int command_doorbell; /* negative: as the real card */
     int diag_counters;
+    int checksums;
     int hidden_ddr;
     int local_memory;
     int uar_bar;

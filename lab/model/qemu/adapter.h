@@ -38,6 +38,11 @@ typedef struct InfiniHostVacancy {
     unsigned bar;
 } InfiniHostVacancy;
 
+typedef struct InfiniHostSampler {
+    QEMUTimer *timer; /* while it runs */
+    GHashTable *counts; /* by address */
+} InfiniHostSampler;
+
 struct InfiniHost {
     PCIDevice parent_obj;
 
@@ -85,6 +90,11 @@ bool infinihost_cable_is_full(void *opaque);
 void infinihost_vacancies_init(InfiniHost *s);
 void infinihost_vacancies_exit(InfiniHost *s);
 void infinihost_vacancies_follow_bars(InfiniHost *s);
+
+/* sampler.c */
+void infinihost_sampler_start(InfiniHostSampler *sampler);
+/* Adds a line to @report for each address that was seen. */
+void infinihost_sampler_stop(InfiniHostSampler *sampler, GString *report);
 
 /* slot.c */
 void infinihost_set_present(void *opaque, bool present);

@@ -34,6 +34,7 @@ struct InfiniHostLab {
 
     Output log, pcap;
     InfiniHost *cards[INFINIHOST_MAX_CARDS];
+    InfiniHostSampler sampler;
 
     MemoryRegion bar;
     char text[TEXT_SIZE];
@@ -86,11 +87,31 @@ void infinihost_lab_capture(InfiniHostLab *lab, unsigned interface,
     output_write(&lab->pcap, record->data, record->len);
 }
 
+static bool control_sampler(InfiniHostLab *lab, const char *word,
+                            GError **error)
+{
+    if (!g_strcmp0(word, "start")) {
+        infinihost_sampler_start(&lab->sampler);
+    } else if (!g_strcmp0(word, "stop")) {
+        g_autoptr(GString) report = g_string_new("profile");
+
+        infinihost_sampler_stop(&lab->sampler, report);
+        infinihost_lab_log(lab, report->str);
+    } else {
+        g_set_error(error, IH_ERROR, 0, "profile takes start or stop");
+        return false;
+    }
+    return true;
+}
+
 static bool control(InfiniHostLab *lab, char **words, GString *reply,
                     GError **error)
 {
     unsigned index;
 
+    if (!g_strcmp0(words[0], "profile")) {
+        return control_sampler(lab, words[1], error);
+    }
     if (qemu_strtoui(words[0], NULL, 10, &index) ||
         index >= INFINIHOST_MAX_CARDS || !lab->cards[index]) {
         g_set_error(error, IH_ERROR, 0, "there is no card '%s'",

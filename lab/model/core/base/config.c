@@ -41,6 +41,7 @@ static const struct {
     { "seed", NUMBER(seed, 0, UINT32_MAX) },
     { "cmd-doorbell", SWITCH(command_doorbell) },
     { "diag-counters", SWITCH(diag_counters) },
+    { "checksums", SWITCH(checksums) },
     { "hidden-ddr", SWITCH(hidden_ddr) },
     { "local-memory", SWITCH(local_memory) },
     { "uar-bar", SWITCH(uar_bar) },
@@ -239,6 +240,9 @@ static const char *find_conflict(const IhConfig *config)
     }
     if (config->local_memory && !chip->mem_free) {
         return "local-memory is for the mem-free models, sinai and arbel";
+    }
+    if (config->checksums && !chip->mem_free) {
+        return "checksums is for the mem-free models, sinai and arbel";
     }
     if (config->hidden_ddr && !ih_config_ddr_size(config)) {
         return "hidden-ddr on a mem-free model needs local-memory=1";

@@ -216,7 +216,10 @@ static void encode(const IhCard *card, const IhCompletion *completion,
         return;
     }
     put32(entry + 0x08, completion->source_qp);
+    entry[0x04] = completion->checksum >> 8;
+    entry[0x08] = completion->checksum;
     put_bits(entry + 0x0c, 31, 28, completion->sl);
+    put_bits(entry + 0x0c, 24, 24, completion->ip_ok);
     put_bits(entry + 0x0c, 23, 23, completion->has_grh);
     put_bits(entry + 0x0c, 22, 16, completion->path_bits);
     put_bits(entry + 0x0c, 15, 0, completion->slid);

@@ -15,8 +15,6 @@
 
 #define STORM_INTERVAL (20 * IH_MICROSECOND)
 #define STORM_BURST 64
-/* Word 0 must not be zero, whatever the type. */
-#define CATAS_DETAIL 0x00328f6f
 #define CATAS_FILLER 0xca7a5000
 
 static IhEq *target_eq(IhCard *card, const IhFaultOptions *options)
@@ -59,7 +57,7 @@ static void inject_catas(IhCard *card, const IhFaultOptions *options)
 {
     IhEq *eq = card->events.map[IH_EVENT_CATASTROPHIC];
 
-    card->error_buffer[0] = options->type << 24 | CATAS_DETAIL;
+    card->error_buffer[0] = options->type << 24 | (options->value & IH_24_BITS);
     for (unsigned i = 1; i < IH_ERROR_WORDS; i++) {
         card->error_buffer[i] = CATAS_FILLER | i;
     }

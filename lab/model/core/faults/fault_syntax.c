@@ -17,7 +17,8 @@ static const struct {
     const char *options;
     const char *defaults;
 } kinds[IH_FAULT_COUNT] = {
-    [IH_FAULT_CATAS] = { "catas", "type signal answers", "type=internal" },
+    [IH_FAULT_CATAS] = { "catas", "type value signal answers",
+                         "type=internal value=0x328f6f" },
     [IH_FAULT_HANG] = { "hang", "", "" },
     [IH_FAULT_GONE] = { "gone", "reads", "" },
     [IH_FAULT_GO_STUCK] = { "go-stuck", "", "" },

@@ -206,6 +206,9 @@ static IhStatus decode_and_check(IhCard *card, const uint8_t *in)
 
     memcpy(hca->image, in, sizeof(hca->image));
     hca->key_optimisation = get_bit(in + 0x0c, 0);
+    hca->receive_pseudo_header = get_bit(in + 0x14, 5);
+    hca->send_pseudo_header = get_bit(in + 0x14, 4);
+    hca->checksums = get_bit(in + 0x14, 3) && card->config.checksums;
     hca->big_endian_host = get_bit(in + 0x14, 1);
     hca->check_av_port = get_bit(in + 0x14, 0);
     hca->group_buckets = get_bits(in + 0xd4, 16, 0);

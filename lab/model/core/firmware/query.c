@@ -5,6 +5,7 @@
 
 #define CAPABILITIES 0x00370347
 #define CAPABILITY_SRQ 0x40
+#define CAPABILITY_CHECKSUMS 0x80
 
 #define READ_ERRORS 2
 #define AND_RESET 1
@@ -124,7 +125,9 @@ IhStatus ih_cmd_query_dev_lim(IhCard *card, IhCommand *cmd)
 
     report_object_limits(card, out);
     report_port_limits(card, out);
-    put32(out + 0x44, CAPABILITIES & ~(ih_has_srqs(card) ? 0 : CAPABILITY_SRQ));
+    put32(out + 0x44,
+          (CAPABILITIES & ~(ih_has_srqs(card) ? 0 : CAPABILITY_SRQ)) |
+          (card->config.checksums ? CAPABILITY_CHECKSUMS : 0));
 
     /* Entry sizes: EEC, QPC, their extensions, EQC, CQC, SRQC, UAR scratch. */
     put32(out + 0x80, 256 << 16 | 256);

@@ -63,6 +63,7 @@ typedef struct IhHca {
     IhTable tables[IH_TABLE_COUNT];
     bool key_optimisation;
     bool check_av_port;
+    bool checksums, send_pseudo_header, receive_pseudo_header;
     bool big_endian_host;
     unsigned log_uar_page;
     uint32_t mtt_alignment;

@@ -35,6 +35,8 @@ typedef struct IhCompletion {
     uint8_t sl, path_bits;
     uint16_t slid;
     bool has_grh;
+    bool ip_ok;
+    uint16_t checksum;
 } IhCompletion;
 
 typedef enum IhCqState {

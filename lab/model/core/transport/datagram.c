@@ -5,6 +5,7 @@
 #include "../facts/facts.h"
 #include "../ports/ports.h"
 #include "../queues/queues.h"
+#include "../wire/checksum.h"
 #include "transport.h"
 
 static IhSyndrome send_ud(IhCard *card, IhQp *qp, const IhWqe *wqe)
@@ -29,6 +30,12 @@ static IhSyndrome send_ud(IhCard *card, IhQp *qp, const IhWqe *wqe)
 
     if (!ih_wqe_gather(card, wqe, 0, payload, wqe->length)) {
         return IH_LOCAL_PROTECTION_ERROR;
+    }
+    if (card->hca.checksums && get_bit(wqe->raw + 8, 4)) {
+        ih_checksum_fill_ip(payload, wqe->length);
+    }
+    if (card->hca.checksums && get_bit(wqe->raw + 8, 5)) {
+        ih_checksum_fill_l4(payload, wqe->length, card->hca.send_pseudo_header);
     }
     ih_link_address(port, &wqe->path, &packet);
     ih_link_send(card, port, &packet);
@@ -157,6 +164,11 @@ static void deliver(IhCard *card, IhPort *port, IhQp *qp,
     }
     if (packet->dlid < IH_FIRST_MULTICAST_LID) {
         completion.path_bits = packet->dlid & ih_path_bits_mask(port);
+    }
+    if (card->hca.checksums && qp->attr.service == IH_UD) {
+        completion.ip_ok = ih_checksum_verify(packet->payload, packet->length,
+                                              card->hca.receive_pseudo_header,
+                                              &completion.checksum);
     }
     if (packet->dest_qp == 1) {
         completion.opcode = IH_UD << 5 | IH_SEND_ONLY_IMMEDIATE;
