@@ -18,6 +18,7 @@
 #include "port/port.h"
 #include "verbs/verbs.h"
 
+#define MTHCA_WHOLE_READ_PERIOD	HZ
 #define MTHCA_HEARTBEAT		(5 * HZ)
 #define MTHCA_NOP_RETRY		HZ
 #define MTHCA_NOP_TRIES		3
@@ -25,19 +26,31 @@
 /* The core drops an event if it has no memory for it. */
 #define MTHCA_DELIVERY_TIMEOUT	HZ
 
+static unsigned long mthca_poll_interval(void)
+{
+	return msecs_to_jiffies(READ_ONCE(mthca_params.catas_poll_ms));
+}
+
 static void mthca_catas_rearm(struct mthca_dev *dev)
 {
 	/* The timer wheel fires up to an eighth late, and then a tick. */
-	unsigned long interval = msecs_to_jiffies(READ_ONCE(mthca_params.catas_poll_ms));
+	unsigned long interval = mthca_poll_interval();
 
 	mthca_start_timer(&dev->catas.timer, max(interval - interval / 8, 2UL) - 1);
 }
 
+/* Each read stalls the CPU, so the whole buffer waits unless the next poll would be too late. */
 static void mthca_catas_poll(struct timer_list *timer)
 {
 	struct mthca_dev *dev = timer_container_of(dev, timer, catas.timer);
+	unsigned long next_poll = jiffies + mthca_poll_interval();
 
-	mthca_reset_on_catas(dev);
+	if (next_poll - dev->catas.last_whole_read > MTHCA_WHOLE_READ_PERIOD) {
+		dev->catas.last_whole_read = jiffies;
+		mthca_reset_on_catas(dev);
+	} else {
+		mthca_reset_on_first_word(dev);
+	}
 	if (!mthca_is_dead(dev))
 		mthca_catas_rearm(dev);
 }
@@ -158,6 +171,7 @@ static void mthca_report(struct work_struct *work)
 int mthca_catas_start(struct mthca_dev *dev)
 {
 	dev->catas.refused_nops = 0;
+	dev->catas.last_whole_read = jiffies;
 	mthca_catas_rearm(dev);
 	if (mthca_params.idle_nop)
 		mthca_queue_delayed(dev->card, &dev->catas.heartbeat, MTHCA_HEARTBEAT);

@@ -56,6 +56,7 @@ __cold int mthca_refuse_died(const struct mthca_dev *dev, const char *object);
 enum mthca_cause mthca_decode_error_buffer(const u32 *buffer, u32 words);
 u32 mthca_read_reg_or_reset(struct mthca_dev *dev, u32 offset);
 void mthca_reset_on_catas(struct mthca_dev *dev);
+void mthca_reset_on_first_word(struct mthca_dev *dev);
 void mthca_fatal_reset(struct mthca_dev *dev, enum mthca_cause cause);
 void mthca_cut_off_for_reset(struct mthca_dev *dev);
 void mthca_note_start_failure(struct mthca_dev *dev);
@@ -107,6 +108,7 @@ void mthca_params_correct(struct mthca_params *params);
 void mthca_params_show_num_mtt(int num_mtt);
 
 /* cpus.c */
+bool mthca_is_isolated(unsigned int cpu);
 void mthca_start_timer(struct timer_list *timer, unsigned long delay);
 void mthca_queue_delayed(struct mthca_card *card, struct delayed_work *work, unsigned long delay);
 const struct cpumask *mthca_place_irq(unsigned int irq, int nth);

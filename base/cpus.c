@@ -14,7 +14,7 @@ static const enum hk_type mthca_isolations[] = {
 	HK_TYPE_DOMAIN, HK_TYPE_MANAGED_IRQ, HK_TYPE_TIMER,
 };
 
-static bool mthca_is_isolated(unsigned int cpu)
+bool mthca_is_isolated(unsigned int cpu)
 {
 	bool isolated = false;
 

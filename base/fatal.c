@@ -79,6 +79,13 @@ static u32 mthca_error_words(const struct mthca_dev *dev)
 	return READ_ONCE(dev->catas.buffer_valid) ? dev->fw.error_words : 0;
 }
 
+static void mthca_reset_on_words(struct mthca_dev *dev, u32 words)
+{
+	for (u32 i = 0; i < words && !mthca_is_dead(dev); i++)
+		if (mthca_read_reg_or_reset(dev, dev->fw.error_buffer + i * sizeof(u32)))
+			mthca_fatal_reset(dev, MTHCA_CAUSE_UNKNOWN);
+}
+
 /**
  * mthca_reset_on_catas() - look at the catastrophic error buffer
  * @dev: the device
@@ -87,11 +94,13 @@ static u32 mthca_error_words(const struct mthca_dev *dev)
  */
 void mthca_reset_on_catas(struct mthca_dev *dev)
 {
-	u32 words = mthca_error_words(dev);
+	mthca_reset_on_words(dev, mthca_error_words(dev));
+}
 
-	for (u32 i = 0; i < words && !mthca_is_dead(dev); i++)
-		if (mthca_read_reg_or_reset(dev, dev->fw.error_buffer + i * sizeof(u32)))
-			mthca_fatal_reset(dev, MTHCA_CAUSE_UNKNOWN);
+/* The same for the price of one read. It misses a report whose first word is zero. */
+void mthca_reset_on_first_word(struct mthca_dev *dev)
+{
+	mthca_reset_on_words(dev, min(mthca_error_words(dev), 1U));
 }
 
 /* pci_clear_master() updates bit fields, which is not safe from any context. */

@@ -58,6 +58,7 @@ struct mthca_catas {
 	bool faulted;		/* the card is dead, and not merely cut off */
 	bool was_online;	/* when it died */
 	unsigned int refused_nops;	/* in a row */
+	unsigned long last_whole_read;	/* of the error buffer by @timer, in jiffies */
 	struct timer_list timer;
 	struct delayed_work heartbeat;
 	struct work_struct report_work;

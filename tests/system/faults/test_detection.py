@@ -34,6 +34,20 @@ def test_error_type_is_named_and_dumped(guest, iommu, kind, text, cause):
     assert len(dump["commands"]) == 16
 
 
+@quick
+def test_most_polls_read_one_word_and_a_report_without_it_is_still_found(guest, iommu):
+    card = Card(guest)
+    reads = guest.run("""{ hcactl 0 stats; sleep 10; hcactl 0 stats; } >/run/stats
+                         sed -n 's/^mmio_reads=//p' /run/stats""").stdout.split()
+    assert 240 < int(reads[1]) - int(reads[0]) < 320
+
+    # The firmware answers on, so no slow command can draw attention to it.
+    guest.run("""dmesg --clear; hcactl 0 fault catas value=0 answers=1; sleep 1.05
+                 dmesg | grep 'Catastrophic error detected: internal error'""")
+    card.await_recovery()
+    assert card.dump()["buffer"][0] == "00000000"
+
+
 @variants("msi_x", [1], [0])
 def test_fatal_interrupt_does_not_wait_for_the_poll(guest, iommu, msi_x):
     reload_driver(guest, f"catas_poll_ms=60000 msi_x={msi_x}")
