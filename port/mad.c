@@ -78,6 +78,7 @@ static int mthca_answer_mad(struct mthca_dev *dev, u32 port, const struct mthca_
 			    const struct ib_mad *in, struct ib_mad *out)
 {
 	const struct ib_mad_hdr *header = &in->mad_hdr;
+	u64 port_changes = atomic64_read(&dev->port_changes);
 	u32 epoch = mthca_epoch(dev);
 	bool offline = mthca_is_offline(dev);
 	int err;
@@ -90,6 +91,12 @@ static int mthca_answer_mad(struct mthca_dev *dev, u32 port, const struct mthca_
 	if (!mthca_is_for_firmware(header))
 		return IB_MAD_RESULT_SUCCESS;
 
+	/* Only sysfs asks without a work completion. */
+	if (!origin->wc && mthca_counters_are_fresh(dev, port, in)) {
+		mthca_answer_from_copy(dev, port, in, out);
+		return IB_MAD_RESULT_SUCCESS | IB_MAD_RESULT_REPLY;
+	}
+
 	if (offline)
 		err = -EIO;
 	else if (header->mgmt_class == IB_MGMT_CLASS_PERF_MGMT && mthca_params.wide_port_counters)
@@ -100,10 +107,10 @@ static int mthca_answer_mad(struct mthca_dev *dev, u32 port, const struct mthca_
 		mthca_ports_changed(dev);
 
 	if (err && (offline || !mthca_is_installed(dev, epoch))) {
-		mthca_answer_offline(dev, port, in, out);
+		mthca_answer_from_copy(dev, port, in, out);
 		err = 0;
 	} else if (!err && header->mgmt_class == IB_MGMT_CLASS_PERF_MGMT) {
-		mthca_keep_pma_answer(dev, port, out);
+		mthca_keep_pma_answer(dev, port, out, port_changes);
 	}
 
 	/* An SMP with the wrong M_Key gets no answer, not even the core's "unsupported". */

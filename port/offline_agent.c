@@ -1,10 +1,13 @@
 // SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
 /*
  * Stands in for the firmware's management agents while the device is offline. What was
- * read before can still be read. To all else the answer is "busy".
+ * read before can still be read. To all else the answer is "busy". It also stands in for a
+ * moment after each reading of the counters, since sysfs asks for all of them for each file.
  */
 
 #include "port/port.h"
+
+#define MTHCA_COUNTERS_LIFESPAN_US	5000
 
 static bool mthca_recall_node_info(struct mthca_dev *dev, u32 port, union mthca_attribute *data)
 {
@@ -38,8 +41,8 @@ static bool mthca_answer_smp(struct mthca_dev *dev, u32 port, struct ib_smp *smp
 }
 
 /* The copy that goes with a MAD of the performance class, or NULL. */
-static void *mthca_find_pma_copy(struct mthca_dev *dev, u32 *port, const struct ib_pma_mad *mad,
-				 size_t *size)
+static struct mthca_pma_copy *mthca_find_pma_copy(struct mthca_dev *dev, u32 *port,
+						  const struct ib_pma_mad *mad)
 {
 	__be16 id = mad->mad_hdr.attr_id;
 	struct mthca_port_copy *copy;
@@ -50,49 +53,67 @@ static void *mthca_find_pma_copy(struct mthca_dev *dev, u32 *port, const struct 
 		return NULL;
 	copy = &dev->port[*port - 1].copy;
 
-	if (id == IB_PMA_CLASS_PORT_INFO) {
-		*size = sizeof(copy->pma_class);
+	if (id == IB_PMA_CLASS_PORT_INFO)
 		return &copy->pma_class;
-	}
-	if (id == IB_PMA_PORT_COUNTERS) {
-		*size = sizeof(copy->counters);
+	if (id == IB_PMA_PORT_COUNTERS)
 		return &copy->counters;
-	}
-	*size = sizeof(copy->wide_counters);
 	return id == IB_PMA_PORT_COUNTERS_EXT ? &copy->wide_counters : NULL;
 }
 
-void mthca_keep_pma_answer(struct mthca_dev *dev, u32 port, const struct ib_mad *answer)
+/* @port_changes is their count from before the request. Every Set is one. */
+void mthca_keep_pma_answer(struct mthca_dev *dev, u32 port, const struct ib_mad *answer,
+			   u64 port_changes)
 {
 	const struct ib_pma_mad *mad = (const struct ib_pma_mad *)answer;
-	size_t size;
-	void *copy = mthca_find_pma_copy(dev, &port, mad, &size);
+	struct mthca_pma_copy *copy = mthca_find_pma_copy(dev, &port, mad);
 
 	if (!copy || mad->mad_hdr.status)
 		return;
 
-	scoped_guard(spinlock, &dev->port[port - 1].copy.lock)
-		memcpy(copy, mad->data, size);
+	scoped_guard(spinlock, &dev->port[port - 1].copy.lock) {
+		memcpy(&copy->data, mad->data, sizeof(copy->data));
+		copy->read = ktime_get();
+		copy->port_changes = port_changes;
+	}
+}
+
+/* Tells whether a request is for counters that were read a moment ago, and not cleared since. */
+bool mthca_counters_are_fresh(struct mthca_dev *dev, u32 port, const struct ib_mad *in)
+{
+	const struct mthca_pma_copy *copy;
+	bool fresh;
+
+	if (in->mad_hdr.mgmt_class != IB_MGMT_CLASS_PERF_MGMT ||
+	    in->mad_hdr.method != IB_MGMT_METHOD_GET)
+		return false;
+	copy = mthca_find_pma_copy(dev, &port, (const struct ib_pma_mad *)in);
+	if (!copy)
+		return false;
+
+	spin_lock(&dev->port[port - 1].copy.lock);
+	fresh = ktime_us_delta(ktime_get(), copy->read) < MTHCA_COUNTERS_LIFESPAN_US &&
+		copy->port_changes == atomic64_read(&dev->port_changes);
+	spin_unlock(&dev->port[port - 1].copy.lock);
+	return fresh;
 }
 
 /* Counters stand as they were last read, or at 0. */
 static bool mthca_answer_pma(struct mthca_dev *dev, u32 port, struct ib_pma_mad *mad)
 {
-	size_t size;
-	const void *copy = mthca_find_pma_copy(dev, &port, mad, &size);
+	const struct mthca_pma_copy *copy = mthca_find_pma_copy(dev, &port, mad);
 
 	if (!copy)
 		return false;
 
 	scoped_guard(spinlock, &dev->port[port - 1].copy.lock)
-		memcpy(mad->data, copy, size);
+		memcpy(mad->data, &copy->data, sizeof(copy->data));
 	if (mad->mad_hdr.attr_id != IB_PMA_CLASS_PORT_INFO)
 		((struct ib_pma_portcounters *)mad->data)->port_select = port;
 	return true;
 }
 
-void mthca_answer_offline(struct mthca_dev *dev, u32 port, const struct ib_mad *in,
-			  struct ib_mad *out)
+void mthca_answer_from_copy(struct mthca_dev *dev, u32 port, const struct ib_mad *in,
+			    struct ib_mad *out)
 {
 	bool get = in->mad_hdr.method == IB_MGMT_METHOD_GET;
 	bool known = false;

@@ -33,15 +33,25 @@ struct mthca_attribute_copy {
 	union mthca_attribute data;
 };
 
+struct mthca_pma_copy {
+	ktime_t read;
+	u64 port_changes;	/* before that */
+	union {
+		struct ib_class_port_info class;
+		struct ib_pma_portcounters counters;
+		struct ib_pma_portcounters_ext wide_counters;
+	} data;
+};
+
 /* The latest answers of the firmware's agents. */
 struct mthca_port_copy {
 	spinlock_t lock;	/* all of it */
 	struct mthca_attribute_copy info;
 	struct mthca_attribute_copy pkeys[MTHCA_PKEY_BLOCKS];
 	struct mthca_attribute_copy guids[MTHCA_GUID_BLOCKS];
-	struct ib_class_port_info pma_class;
-	struct ib_pma_portcounters counters;
-	struct ib_pma_portcounters_ext wide_counters;
+	struct mthca_pma_copy pma_class;
+	struct mthca_pma_copy counters;
+	struct mthca_pma_copy wide_counters;
 };
 
 /* What a reset must put back. Where a field is 0, nobody has set it. */
