@@ -14,7 +14,7 @@ TEST_PACKAGES := python3 python3-pytest python3-pytest-xdist tshark
 PYTEST_OPTIONS := -v -n auto --maxprocesses 4 --dist loadgroup
 
 .PHONY: modules clean install uninstall deb in-tree help lab demo lint test test-full
-.PHONY: bench parity compare-traces compare-faults compare-tolerance soak mutants coverage
+.PHONY: bench profile parity compare-traces compare-faults compare-tolerance soak mutants coverage
 
 modules clean:
 	@test -e $(KDIR)/Makefile || { echo "No kernel headers in $(KDIR):" \
@@ -46,6 +46,7 @@ help:
 	@echo 'make test [ARGS=...]    lint, unit tests and system tests; ARGS go to pytest'
 	@echo 'make test-full          the same with the slow tests and the parity matrix'
 	@echo 'make bench [ARGS=...]   measure both drivers; BENCH_JSON=file saves the figures'
+	@echo 'make profile ROW=name   list the instructions of a row of that by function; see ARGS=--help'
 	@echo 'make parity [ARGS=...]  compare with the stock driver; see ARGS=--help'
 	@echo 'make compare-faults     put both drivers through the same faults'
 	@echo 'make compare-traces     list what only one driver asks of the card; see ARGS=--help'
@@ -74,6 +75,10 @@ test test-full:
 bench:
 	@$(NEED) python3
 	@tests/bench/run $(ARGS)
+
+profile:
+	@$(NEED) python3
+	@PYTHONPATH=lab:tests $(PYTHON) -m bench.profile '$(ROW)' $(ARGS)
 
 parity:
 	@$(NEED) python3

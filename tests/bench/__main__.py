@@ -10,14 +10,15 @@ from pathlib import Path
 from mthca_lab import LabError
 from mthca_lab.session import Session, booted
 
-from . import Samples, counted, fabric, live, report, rows, storage
+from . import Samples, counted, fabric, live, report, rows, storage, workloads
 
 Group = Callable[[Session], Samples]
 COUNTED: list[Group] = [counted.data, counted.events, counted.objects, counted.regions,
-                        counted.bypass, counted.scale, counted.faults]
+                        counted.bypass, counted.scale, counted.idle, counted.faults]
 LIVE: list[Group] = [live.memory, live.vectors, live.model]
 IN_PLACE: list[Group] = [counted.loaded_fault, counted.services]
-GROUPS = ["probe", *(group.__name__ for group in COUNTED + IN_PLACE + LIVE), "capacity",
+GROUPS = ["workloads", "checksums", "probe",
+          *(group.__name__ for group in COUNTED + IN_PLACE + LIVE), "capacity",
           "fast_registration", "fabric"]
 
 
@@ -48,6 +49,13 @@ def _run_groups(guest: Session, groups: list[Group]) -> Samples:
 def _measure(card: str, driver: str, wanted: list[str]) -> Samples:
     print(f"bench: {driver} on {card}", file=sys.stderr)
     samples: Samples = {}
+    mem_free = card.partition(",")[0] in ("sinai", "arbel")
+    if "workloads" in wanted:
+        with booted(f"--driver {driver} --icount" + f" --card {card}" * 2) as (guest,):
+            samples |= _run_groups(guest, [workloads.workloads])
+    if "checksums" in wanted and mem_free:
+        with booted(f"--driver {driver} --icount" + f" --card {card},checksums=1" * 2) as (guest,):
+            samples |= _run_groups(guest, [workloads.checksums])
     common = f"--driver {driver} --no-sm"
     groups = [group for group in COUNTED if group.__name__ in wanted]
     if groups or "probe" in wanted:
@@ -62,7 +70,6 @@ def _measure(card: str, driver: str, wanted: list[str]) -> Samples:
     if groups := [group for group in LIVE if group.__name__ in wanted]:
         with booted(f"{common} --cpus {live.CPUS}" + f" --card {card}" * live.CARDS) as (guest,):
             samples |= _run_groups(guest, groups)
-    mem_free = card.partition(",")[0] in ("sinai", "arbel")
     if "fast_registration" in wanted and mem_free:
         opt_in = "--param fast_registration=Y" * (driver == "ours")
         with booted(f"--driver {driver} --icount {opt_in} --card {card} --card {card}") as (guest,):

@@ -21,6 +21,7 @@ FAULT_DELAYS_MS = (20, 55, 90)
 KERNEL_OBJECTS = 10000
 STEP = "/sys/module/lab_bench/parameters/step"
 UD_SERVICE = 1
+IDLE_SECONDS = 20
 
 
 def _add_rounds(samples: Samples, output: str) -> None:
@@ -29,6 +30,7 @@ def _add_rounds(samples: Samples, output: str) -> None:
         operations = counts.pop("operations")
         if "commands" in counts:
             counts["accesses"] = counts["mmio_reads"] + counts["mmio_writes"]
+            counts["all_interrupts"] = counts["interrupts"] + counts["timers"]
             counts["event_cost"] = counts["interrupts"] + counts["eq_writes"]
             counts["event_cost_with_timers"] = counts["event_cost"] + counts["timers"]
         for key, value in counts.items():
@@ -87,6 +89,12 @@ def regions(guest: Session) -> Samples:
     samples = _costs(guest, "regions")
     guest.run("echo 0 >/proc/sys/vm/nr_hugepages")
     return samples
+
+
+def idle(guest: Session) -> Samples:
+    reads = guest.run(f"""{{ hcactl 0 stats; sleep {IDLE_SECONDS}; hcactl 0 stats; }} >/run/stats
+                          sed -n 's/^mmio_reads=//p' /run/stats""").stdout.split()
+    return {"idle:mmio_reads": [(int(reads[1]) - int(reads[0])) / IDLE_SECONDS]}
 
 
 def perftest(guest: Session, options: str) -> list[float]:

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 
 from . import Samples
 from .live import LARGE_RAM_GIB
+from .workloads import WORKLOADS
 
 
 @dataclass(frozen=True)
@@ -54,6 +55,23 @@ class Outcome:
         return self.row.at_least <= value <= self.row.at_most
 
 
+def _workload_rows(name: str) -> list[Row]:
+    workload = WORKLOADS[name]
+    segmented = name in ("tcp-datagram", "tcp-checksums")
+    under_load = name not in ("tcp-rr", "rdma-cm", "scrape")
+    rows = [Row(f"{workload.title}: instructions", f"{name}:instructions",
+                0.75 if segmented else 0.95)]
+    if workload.is_stream:
+        rows += [Row("  the sender's", f"{name}:sender", 0.5 if segmented else 1),
+                 Row("  the receiver's", f"{name}:receiver", 1)]
+    if name in ("rdma-cm", "scrape"):
+        rows += [Row("  commands", f"{name}:commands", 0.25 if name == "scrape" else 1)]
+    return rows + [Row("  interrupts, the timers' too", f"{name}:all_interrupts",
+                       0.5 if under_load else 1),
+                   Row("  register accesses", f"{name}:accesses", 1),
+                   Row("  ns, idle time too", f"{name}:now_ns", 1)]
+
+
 def _data_rows() -> list[Row]:
     steps = {"post send RC": "rc.post_send", "post send UD": "ud.post_send",
              "post receive": "rc.post_recv", "post SRQ receive": "srq.post_recv",
@@ -81,6 +99,7 @@ def _fast_registration_rows(title: str, figure: str) -> list[Row]:
 
 
 ROWS = [
+    *(row for name in WORKLOADS for row in _workload_rows(name)),
     *_data_rows(),
     Row("interrupt to handler: instructions", "event.until_handler.4:instructions", 1),
     Row("whole interrupt: instructions", "event.whole_interrupt.4:instructions"),
@@ -108,6 +127,7 @@ ROWS = [
     Row("CQ cycle, 50,000 QPs against 5,000", "growth.cq", 1.2, absolute=True),
     Row("probe to ready: commands", "probe:commands", 0.5),
     Row("probe of four cards: seconds", "probe:seconds", 0.4),
+    Row("idle card: register reads a second", "idle:mmio_reads", 30, absolute=True),
     Row("idle card, 2 CPUs: KiB", "idle.2:kib", 1),
     Row("idle card, 8 CPUs: KiB", "idle.8:kib", 1),
     Row("ib_write_bw, 64 bytes: Mpps in guest time", "bypass:rate", 1.02, 0.98),

@@ -33,17 +33,16 @@ static void step(const char *name, unsigned int number)
 
 static void measure_step(const char *prefix, const char *name, unsigned int number)
 {
-	uint64_t operations, instructions;
-	struct snapshot before;
-	char text[64], *rest;
+	char title[64], result[64], *rest;
+	uint64_t operations;
+	struct round round;
 
-	take_snapshot(&before, 1);
+	snprintf(title, sizeof(title), "%s.%s.%u", prefix, name, number);
+	round = begin_round(title, 1);
 	step(name, number);
-	read_parameter(BENCH_PARAMETERS "step", text, sizeof(text));
-	operations = strtoull(text, &rest, 10);
-	instructions = strtoull(rest, NULL, 10);
-	snprintf(text, sizeof(text), "%s.%s.%u", prefix, name, number);
-	report(text, &before, operations, instructions);
+	read_parameter(BENCH_PARAMETERS "step", result, sizeof(result));
+	operations = strtoull(result, &rest, 10);
+	end_round(&round, operations, strtoull(rest, NULL, 10));
 }
 
 static void repeat_step(const char *prefix, const char *name, unsigned int number)
@@ -85,17 +84,14 @@ static void events(void)
 
 static void repeat(const char *name, void (*operation)(void), unsigned int count)
 {
-	struct snapshot before;
-
 	operation();
-	for (int round = 0; round < ROUNDS; round++) {
-		uint64_t start;
+	for (int i = 0; i < ROUNDS; i++) {
+		struct round round = begin_round(name, 1);
+		uint64_t start = busy_ns();
 
-		take_snapshot(&before, 1);
-		start = busy_ns();
-		for (unsigned int i = 0; i < count; i++)
+		for (unsigned int done = 0; done < count; done++)
 			operation();
-		report(name, &before, count, busy_ns() - start);
+		end_round(&round, count, busy_ns() - start);
 	}
 }
 

@@ -6,69 +6,84 @@
 #include <linux/aio_abi.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
 #include "lib/costs.h"
 #include "lib/dice.h"
 
-#define ROUNDS 3
 #define MAX_DEPTH 32
+#define PAGE 4096
 
-struct load {
+static struct {
 	int fd;
 	const char *pattern;
 	size_t bytes, blocks;
 	long depth;
 	aio_context_t context;
 	struct iocb request[MAX_DEPTH];
-};
+} load;
 
-static void submit(struct load *load, struct iocb *request, long number)
+static void submit(struct iocb *request, long number)
 {
-	char kind = load->pattern[number % strlen(load->pattern)];
+	char kind = load.pattern[number % strlen(load.pattern)];
 
 	request->aio_lio_opcode = kind == 'w' ? IOCB_CMD_PWRITE : IOCB_CMD_PREAD;
-	request->aio_offset = below(load->blocks) * load->bytes;
-	CHECK_EQ(syscall(SYS_io_submit, load->context, 1, &request), 1);
+	request->aio_offset = below(load.blocks) * load.bytes;
+	CHECK_EQ(syscall(SYS_io_submit, load.context, 1, &request), 1);
 }
 
-static void run(struct load *load, long count)
+static void run(long count)
 {
 	long submitted = 0;
 
-	for (; submitted < load->depth; submitted++)
-		submit(load, &load->request[submitted], submitted);
+	for (; submitted < load.depth; submitted++)
+		submit(&load.request[submitted], submitted);
 
 	for (long done = 0; done < count; ) {
 		struct io_event events[MAX_DEPTH];
-		long found = syscall(SYS_io_getevents, load->context, 1, MAX_DEPTH, events, NULL);
+		long found = syscall(SYS_io_getevents, load.context, 1, MAX_DEPTH, events, NULL);
 
 		CHECK(found > 0);
 		for (long i = 0; i < found; i++, done++) {
-			CHECK_EQ(events[i].res, load->bytes);
+			CHECK_EQ(events[i].res, load.bytes);
 			if (submitted < count)
-				submit(load, (struct iocb *)events[i].obj, submitted++);
+				submit((struct iocb *)events[i].obj, submitted++);
 		}
 	}
 }
 
-static void open_load(struct load *load, const char *path)
+/* How SRP splits a request depends on its pages, so these are always scattered. */
+static char *allocate_buffers(void)
 {
-	load->fd = open(path, O_RDWR | O_DIRECT);
-	if (load->fd < 0)
+	char *buffers = aligned_alloc(PAGE, load.depth * load.bytes);
+
+	CHECK(buffers);
+	CHECK_EQ(madvise(buffers, load.depth * load.bytes, MADV_NOHUGEPAGE), 0);
+	for (size_t offset = 0; offset < load.bytes; offset += PAGE)
+		for (long i = 0; i < load.depth; i++)
+			memset(buffers + i * load.bytes + offset, 0x5a, PAGE);
+	return buffers;
+}
+
+static void open_load(const char *path)
+{
+	char *buffers = allocate_buffers();
+
+	load.fd = open(path, O_RDWR | O_DIRECT);
+	if (load.fd < 0)
 		err(1, "%s", path);
-	load->blocks = lseek(load->fd, 0, SEEK_END) / load->bytes;
-	CHECK_EQ(syscall(SYS_io_setup, MAX_DEPTH, &load->context), 0);
+	load.blocks = lseek(load.fd, 0, SEEK_END) / load.bytes;
+	CHECK_EQ(syscall(SYS_io_setup, MAX_DEPTH, &load.context), 0);
 
-	for (long i = 0; i < load->depth; i++) {
-		void *buffer = aligned_alloc(4096, load->bytes);
+	for (long i = 0; i < load.depth; i++) {
+		void *buffer = buffers + i * load.bytes;
 
-		CHECK(buffer);
-		load->request[i] = (struct iocb){
-			.aio_fildes = load->fd,
-			.aio_buf = (uintptr_t)memset(buffer, 0x5a, load->bytes),
-			.aio_nbytes = load->bytes,
+		load.request[i] = (struct iocb){
+			.aio_fildes = load.fd,
+			.aio_buf = (uintptr_t)buffer,
+			.aio_nbytes = load.bytes,
 		};
 	}
 }
@@ -76,28 +91,18 @@ static void open_load(struct load *load, const char *path)
 int main(int argc, char **argv)
 {
 	long count = argc == 7 ? atol(argv[6]) : 0;
-	struct load load = {};
 
 	if (count) {
 		load.pattern = argv[3];
 		load.bytes = atol(argv[4]) << 10;
 		load.depth = atol(argv[5]);
 	}
-	if (!load.bytes || load.depth < 1 || load.depth > MAX_DEPTH || count < load.depth)
+	if (!load.bytes || load.bytes % PAGE || load.depth < 1 || load.depth > MAX_DEPTH ||
+	    count < load.depth)
 		errx(2, "usage: bench_io NAME FILE r|w|rw KIB DEPTH COUNT");
 
 	dice_seed(1, 0);
-	open_load(&load, argv[2]);
-	run(&load, load.depth);
-
-	for (int round = 0; round < ROUNDS; round++) {
-		struct snapshot before;
-		uint64_t start;
-
-		take_snapshot(&before, 2);
-		start = busy_ns();
-		run(&load, count);
-		report(argv[1], &before, count, busy_ns() - start);
-	}
+	open_load(argv[2]);
+	measure_workload(argv[1], run, count);
 	return 0;
 }

@@ -60,6 +60,7 @@ int bench_whole_interrupt(struct bench *bench, unsigned int count);
 int bench_saturate(struct bench *bench, unsigned int events);
 int bench_take_turns(struct bench *bench, unsigned int events);
 int bench_pace(struct bench *bench, unsigned int interval_ns);
+int bench_divide_time(struct bench *bench, unsigned int on);
 
 void bench_on_completion(struct ib_cq *cq, void *context);
 

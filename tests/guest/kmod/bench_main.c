@@ -39,6 +39,7 @@ static const struct bench_step {
 	{ "open_shared", bench_open_shared },
 	{ "open_separate", bench_open_separate },
 	{ "close", bench_close },
+	{ "divide_time", bench_divide_time },
 	{ "cycle_qps", bench_cycle_qps, true },
 	{ "query_qp", bench_query_qp, true },
 	{ "cycle_cqs", bench_cycle_cqs, true },

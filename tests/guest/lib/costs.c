@@ -11,6 +11,8 @@
 #include "costs.h"
 #include "model.h"
 
+#define WORKLOAD_ROUNDS 3
+
 static const char *const counters[MODEL_COUNTERS] = {
 	"mmio_reads", "mmio_writes", "commands", "interrupts", "eq_writes", "events", "now_ns",
 };
@@ -34,7 +36,7 @@ uint64_t busy_ns(void)
 	return strtoull(text, NULL, 10);
 }
 
-void take_snapshot(struct snapshot *snapshot, int cards)
+static void take_snapshot(struct snapshot *snapshot, int cards)
 {
 	FILE *file = fopen("/proc/interrupts", "r");
 	struct model_stats model;
@@ -44,10 +46,7 @@ void take_snapshot(struct snapshot *snapshot, int cards)
 	while (fgets(line, sizeof(line), file) && !strstr(line, "LOC:"))
 		;
 	CHECK(!feof(file));
-	*snapshot = (struct snapshot){
-		.cards = cards,
-		.timers = strtoull(strchr(line, ':') + 1, NULL, 10),
-	};
+	*snapshot = (struct snapshot){ .timers = strtoull(strchr(line, ':') + 1, NULL, 10) };
 	fclose(file);
 
 	for (int card = 0; card < cards; card++) {
@@ -58,15 +57,43 @@ void take_snapshot(struct snapshot *snapshot, int cards)
 	}
 }
 
-void report(const char *name, const struct snapshot *before, uint64_t operations,
-	    uint64_t instructions)
+struct round begin_round(const char *name, int cards)
+{
+	struct round round = { .name = name, .cards = cards };
+	char profiled[64];
+
+	if (!access(PROFILED_NAME, F_OK)) {
+		read_parameter(PROFILED_NAME, profiled, sizeof(profiled));
+		round.profiled = !strcmp(name, profiled);
+	}
+	take_snapshot(&round.before, cards);
+	if (round.profiled)
+		model_profile("start");
+	return round;
+}
+
+void end_round(const struct round *round, uint64_t operations, uint64_t instructions)
 {
 	struct snapshot after;
 
-	take_snapshot(&after, before->cards);
-	printf("%s operations=%lu instructions=%lu timers=%lu", name, operations, instructions,
-	       after.timers - before->timers);
+	if (round->profiled)
+		model_profile("stop");
+	take_snapshot(&after, round->cards);
+	printf("%s operations=%lu instructions=%lu timers=%lu", round->name, operations,
+	       instructions, after.timers - round->before.timers);
 	for (int i = 0; i < MODEL_COUNTERS; i++)
-		printf(" %s=%lu", counters[i], after.counter[i] - before->counter[i]);
+		printf(" %s=%lu", counters[i], after.counter[i] - round->before.counter[i]);
 	putchar('\n');
+}
+
+void measure_workload(const char *name, void (*run)(long count), long count)
+{
+	run(count);
+	for (int i = 0; i < WORKLOAD_ROUNDS; i++) {
+		struct round round = begin_round(name, 2);
+		uint64_t start = busy_ns();
+
+		run(count);
+		end_round(&round, count, busy_ns() - start);
+	}
 }

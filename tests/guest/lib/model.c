@@ -54,3 +54,11 @@ void model_tell(int card, const char *format, ...)
 	if (!lab_exchange(&text))
 		errx(1, "the model refuses '%s': %s", format, text.chars);
 }
+
+void model_profile(const char *start_or_stop)
+{
+	union lab_text text;
+
+	sprintf(text.chars, "profile %s", start_or_stop);
+	CHECK(lab_exchange(&text));
+}

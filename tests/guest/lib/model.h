@@ -14,5 +14,6 @@ uint64_t model_value(const struct model_stats *stats, const char *key);
 uint64_t model_counter(int card, const char *key);
 /* Takes what follows the card on hcactl's command line. */
 __attribute__((format(printf, 2, 3))) void model_tell(int card, const char *format, ...);
+void model_profile(const char *start_or_stop);
 
 #endif
