@@ -108,8 +108,9 @@ static int mthca_health_dump(struct devlink_health_reporter *reporter, struct de
 	dump = kmalloc_obj(*dump);
 	if (!dump)
 		return -ENOMEM;
-	scoped_guard(spinlock_irq, &card->fatal.lock)
-		*dump = card->fatal.dump;
+	spin_lock_irq(&card->fatal.lock);
+	*dump = card->fatal.dump;
+	spin_unlock_irq(&card->fatal.lock);
 
 	WRITE_ONCE(card->health.dumped, dump->fault.number);
 	mthca_put_dump(fmsg, dump);

@@ -180,7 +180,7 @@ static void a_refused_send_leaves_no_trace(struct kunit *test)
 		enum ib_qp_type type;
 		struct ib_send_wr wr;
 	} rows[] = {
-		{ IB_QPT_RC, { .opcode = IB_WR_SEND_WITH_INV } },
+		{ IB_QPT_RC, { .opcode = IB_WR_LOCAL_INV } },
 		{ IB_QPT_RC, { .opcode = IB_WR_REG_MR } },
 		{ IB_QPT_RC, { .opcode = IB_WR_SEND, .num_sge = 7, .sg_list = too_many } },
 		{ IB_QPT_RC, { .opcode = IB_WR_SEND, .num_sge = -1 } },

@@ -266,6 +266,30 @@ static void longest_scatter_list(struct kv_test *t)
 		   false, false);
 }
 
+/* SRP posts these only if its pages happen to be contiguous. */
+static void rdma_with_several_entries(struct kv_test *t)
+{
+	struct kv_options options = { .sges = 2 };
+	struct ib_sge sges[2];
+	struct kv_send send;
+
+	if (!kv_twins(t, options))
+		return;
+
+	for (int read = 0; read < 2; read++) {
+		sges[0] = kv_sge(t->a, 4000 * read + 500, 100);
+		sges[1] = kv_sge(t->a, 4000 * read, 60);
+		kv_build(t->a, &send, read ? IB_WR_RDMA_READ : IB_WR_RDMA_WRITE, read, 1000, 0);
+		send.wr.sg_list = sges;
+		send.wr.num_sge = 2;
+		kv_post(t->a, &send);
+		kv_expect(t->a, read, IB_WC_SUCCESS);
+	}
+	kv_expect_data(t->b, 1100, t->a, 0, 60);
+	kv_expect_data(t->a, 4500, t->a, 500, 100);
+	kv_expect_data(t->a, 4000, t->a, 0, 60);
+}
+
 static void longest_srq_scatter_list(struct kv_test *t)
 {
 	kv_scatter(t, min(t->device[0]->attrs.max_send_sge, t->device[1]->attrs.max_srq_sge),
@@ -368,6 +392,7 @@ const struct kv_case kv_transfer_cases[] = {
 	KV_CASE(unsignalled),
 	KV_CASE(inline_data),
 	KV_CASE(longest_scatter_list),
+	KV_CASE(rdma_with_several_entries),
 	KV_CASE(longest_srq_scatter_list),
 	KV_CASE(empty_entries),
 	KV_CASE(empty_srq_entries),
