@@ -10,6 +10,17 @@
 #include "memory/memory.h"
 #include "verbs/verbs.h"
 
+int mthca_cqs_start(struct mthca_dev *dev)
+{
+	mthca_ring_cache_init(&dev->cq_rings);
+	return 0;
+}
+
+void mthca_cqs_stop(struct mthca_dev *dev)
+{
+	mthca_ring_cache_drain(dev, &dev->cq_rings);
+}
+
 /* A ring holds one entry less than its size. */
 static int mthca_cq_ring_mask(const struct mthca_dev *dev, const char *object, unsigned int entries)
 {
@@ -33,7 +44,7 @@ static void mthca_cq_free_memory(struct mthca_dev *dev, struct mthca_cq *cq)
 	if (cq->user_ring)
 		mthca_mr_put_ring(dev, cq->user_ring);
 	else
-		mthca_ring_destroy(dev, &cq->ring.buf);
+		mthca_ring_recycle(dev, &dev->cq_rings, &cq->ring.buf);
 }
 
 static int mthca_cq_user_memory(struct mthca_dev *dev, struct mthca_cq *cq, struct ib_udata *udata)
@@ -70,9 +81,14 @@ static int mthca_cq_user_memory(struct mthca_dev *dev, struct mthca_cq *cq, stru
 
 static int mthca_cq_kernel_memory(struct mthca_dev *dev, struct mthca_cq *cq)
 {
-	int err;
+	u32 entries = cq->ring.mask + 1;
+	int err = 0;
 
-	err = mthca_ring_create_entries(dev, &cq->ring.buf, cq->ring.mask + 1);
+	if (mthca_ring_cache_take(&dev->cq_rings, &cq->ring.buf,
+				  entries * sizeof(struct mthca_cqe)))
+		mthca_ring_clear_entries(&cq->ring.buf, entries);
+	else
+		err = mthca_ring_create_entries(dev, &cq->ring.buf, entries);
 	if (err)
 		return err;
 
@@ -156,6 +172,7 @@ static void mthca_cq_init(struct mthca_cq *cq, u32 mask, bool user)
 	INIT_LIST_HEAD(&cq->flush_entry);
 	spin_lock_init(&cq->soft_lock);
 	INIT_LIST_HEAD(&cq->soft_ready);
+	mthca_holdoff_init(cq);
 	cq->notifier.ibcq = &cq->ibcq;
 	mthca_owner_init(&cq->owner, &cq->ibcq.res, user);
 }
@@ -243,6 +260,7 @@ int mthca_destroy_cq(struct ib_cq *ibcq, struct ib_udata *udata)
 	struct mthca_cq *cq = to_mthca_cq(ibcq);
 
 	mthca_table_hide(&dev->cqs, cq->cqn, &cq->notifier);
+	mthca_holdoff_stop(cq);
 	mthca_cancel_flush(cq);
 	if (!cq->quarantined)
 		cq->quarantined = !mthca_fw_hw2sw(dev, MTHCA_OP_HW2SW_CQ, cq->cqn, cq->epoch);
@@ -253,6 +271,20 @@ int mthca_destroy_cq(struct ib_cq *ibcq, struct ib_udata *udata)
 		mthca_table_free(dev, &dev->cqs, cq->cqn);
 	if (cq->qp_cache != cq->small_qp_cache)
 		kvfree(cq->qp_cache);
+	return 0;
+}
+
+int mthca_modify_cq(struct ib_cq *ibcq, u16 count, u16 period_us)
+{
+	struct mthca_cq *cq = to_mthca_cq(ibcq);
+
+	if (cq->user_ring)
+		return mthca_refuse(to_mthca(ibcq->device), -EOPNOTSUPP,
+				    "CQ %06x: a process arms it on the card, which has no moderation",
+				    cq->cqn);
+
+	scoped_guard(spinlock_irq, &cq->lock)
+		mthca_moderation_set(&cq->moderation, count, period_us);
 	return 0;
 }
 
@@ -293,6 +325,7 @@ static u32 mthca_cq_key(const struct mthca_cq *cq, const struct mthca_qp *qp)
  */
 int mthca_cq_attach(struct mthca_cq *cq, struct mthca_qp *qp)
 {
+	bool sends = qp->ibqp.send_cq == &cq->ibcq;
 	bool crowded;
 	int err;
 
@@ -300,8 +333,12 @@ int mthca_cq_attach(struct mthca_cq *cq, struct mthca_qp *qp)
 	if (err)
 		return mthca_refuse_no_memory(to_mthca(cq->ibcq.device), "new QP");
 
-	scoped_guard(spinlock_irq, &cq->lock)
+	scoped_guard(spinlock_irq, &cq->lock) {
+		cq->has_receives |= qp->ibqp.recv_cq == &cq->ibcq;
+		cq->has_ud_sends |= sends && qp->service == MTHCA_SERVICE_UD;
+		cq->has_lso |= sends && qp->lso;
 		crowded = 2 * ++cq->num_qps > cq->qp_cache_mask + 1;
+	}
 	if (crowded)
 		mthca_cq_grow_qp_cache(cq);
 	return 0;

@@ -99,6 +99,9 @@ struct mthca_dev {
 	struct ida pdns;
 	u32 pdn;			/* of the kernel's EQs and CQs */
 
+	/* mthca_cq.c */
+	struct mthca_ring_cache cq_rings;
+
 	/* fastreg/ */
 	struct mthca_fastreg fastreg;
 
@@ -108,7 +111,7 @@ struct mthca_dev {
 	/* port/ */
 	struct mthca_node node;
 	struct mthca_port port[MTHCA_MAX_PORTS];
-	atomic64_t port_changes;	/* of a GID or a P_Key, perhaps */
+	atomic64_t port_changes;	/* of a GID, a P_Key or a counter, perhaps */
 	struct mthca_link_log links;
 	struct mthca_pma pma;
 	int traps_error;		/* from registering the agents that send traps */

@@ -71,6 +71,8 @@ static int mthca_query_device(struct ib_device *ibdev, struct ib_device_attr *at
 		.max_mcast_qp_attach = MTHCA_MGM_MEMBERS,
 		.max_total_mcast_qp_attach = groups * MTHCA_MGM_MEMBERS,
 	};
+	if (mthca_has_lso(dev))
+		attr->kernel_cap_flags |= IBK_UD_TSO;
 	if (mthca_has_fastreg(dev)) {
 		attr->device_cap_flags |= IB_DEVICE_MEM_MGT_EXTENSIONS;
 		attr->max_fast_reg_page_list_len = MTHCA_FAST_MR_PAGES;
@@ -213,6 +215,10 @@ static const struct ib_device_ops mthca_srq_ops = {
 	.destroy_srq = mthca_destroy_srq,
 };
 
+static const struct ib_device_ops mthca_moderation_ops = {
+	.modify_cq = mthca_modify_cq,
+};
+
 static const struct ib_device_ops mthca_tavor_ops = {
 	.post_send = mthca_post_send_tavor,
 	.post_recv = mthca_post_recv_tavor,
@@ -272,6 +278,8 @@ int mthca_provider_init(struct mthca_dev *dev)
 	ib_set_device_ops(ibdev, dev->memfree ? &mthca_memfree_ops : &mthca_tavor_ops);
 	if (dev->limits.srq.max)
 		ib_set_device_ops(ibdev, &mthca_srq_ops);
+	if (!mthca_params.like_stock)
+		ib_set_device_ops(ibdev, &mthca_moderation_ops);
 	return 0;
 }
 

@@ -24,6 +24,9 @@
 	.msi_x = IS_ENABLED(CONFIG_PCI_MSI),	\
 	.catas_poll_ms = 100,			\
 	.event_pause_us = 32,			\
+	.cq_holdoff_us = 250,			\
+	.tcp_segmentation = true,		\
+	.reuse_rings = true,			\
 	.large_pages = true,			\
 	.diag_counters = true,			\
 	.idle_nop = true,			\
@@ -68,6 +71,10 @@ module_param_named(num_comp_vectors, mthca_params.num_comp_vectors, uint, 0444);
 MODULE_PARM_DESC(num_comp_vectors, "Most completion vectors per card; 0 is one per CPU (default 0)");
 module_param_named(large_pages, mthca_params.large_pages, bool, 0644);
 MODULE_PARM_DESC(large_pages, "Map contiguous memory with large pages, if they pass a test (default Y)");
+module_param_named(tcp_segmentation, mthca_params.tcp_segmentation, bool, 0444);
+MODULE_PARM_DESC(tcp_segmentation, "Cut IPoIB's TCP segments, on cards that compute checksums (default Y)");
+module_param_named(reuse_rings, mthca_params.reuse_rings, bool, 0644);
+MODULE_PARM_DESC(reuse_rings, "Keep the registered rings of a few destroyed kernel queues (default Y)");
 module_param_named(diag_counters, mthca_params.diag_counters, bool, 0444);
 MODULE_PARM_DESC(diag_counters, "Offer the firmware's transport error counters (default Y)");
 module_param_named(wide_port_counters, mthca_params.wide_port_counters, bool, 0444);
@@ -134,10 +141,10 @@ static int mthca_set_pause_us(const char *text, const struct kernel_param *param
 		return err;
 
 	if (value > MTHCA_MAX_PAUSE_US) {
-		mthca_log_correction("event_pause_us", value, MTHCA_MAX_PAUSE_US, "0 to 1000");
+		mthca_log_correction(param->name, value, MTHCA_MAX_PAUSE_US, "0 to 1000");
 		value = MTHCA_MAX_PAUSE_US;
 	}
-	WRITE_ONCE(mthca_params.event_pause_us, value);
+	WRITE_ONCE(*(unsigned int *)param->arg, value);
 	return 0;
 }
 
@@ -148,6 +155,8 @@ static const struct kernel_param_ops mthca_pause_us_ops = {
 
 module_param_cb(event_pause_us, &mthca_pause_us_ops, &mthca_params.event_pause_us, 0644);
 MODULE_PARM_DESC(event_pause_us, "Microseconds between polls of a busy vector, at most 1000; 0 is off (default 32)");
+module_param_cb(cq_holdoff_us, &mthca_pause_us_ops, &mthca_params.cq_holdoff_us, 0644);
+MODULE_PARM_DESC(cq_holdoff_us, "Most microseconds that a busy kernel CQ's event waits, at most 1000; 0 is off (default 250)");
 
 static void mthca_correct_size(const char *name, int *value, int fallback)
 {
@@ -162,6 +171,9 @@ static void mthca_turn_off_extras(struct mthca_params *params)
 {
 	params->num_comp_vectors = 1;
 	params->event_pause_us = 0;
+	params->cq_holdoff_us = 0;
+	params->tcp_segmentation = false;
+	params->reuse_rings = false;
 	params->large_pages = false;
 	params->num_mtt_auto = false;
 	params->diag_counters = false;

@@ -28,6 +28,9 @@ struct mthca_params {
 	int catas_poll_ms;
 	unsigned int num_comp_vectors;
 	unsigned int event_pause_us;
+	unsigned int cq_holdoff_us;
+	bool tcp_segmentation;
+	bool reuse_rings;
 	bool large_pages;
 	bool diag_counters;
 	bool wide_port_counters;

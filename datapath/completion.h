@@ -4,6 +4,7 @@
 #ifndef MTHCA_DATAPATH_COMPLETION_H
 #define MTHCA_DATAPATH_COMPLETION_H
 
+#include "base/base.h"
 #include "base/mmio.h"
 #include "datapath/queues.h"
 
@@ -23,6 +24,11 @@ enum mthca_poll_result {
 	MTHCA_CQE_EXTRA_FLUSH,	/* it flushes a queue that is already empty */
 	MTHCA_CQE_BAD,		/* it fits no request */
 };
+
+static inline bool mthca_cq_is_direct(const struct mthca_cq *cq)
+{
+	return mthca_is_installed(to_mthca(cq->ibcq.device), READ_ONCE(cq->direct_epoch));
+}
 
 static inline bool mthca_cqe_is_ours(const struct mthca_cqe *cqe)
 {
@@ -71,7 +77,7 @@ static inline u64 mthca_wq_complete(struct mthca_wq *wq, u32 slot, u32 count)
 static inline bool mthca_is_signalled(const struct mthca_qp *qp, const struct mthca_wq *wq,
 				      u32 slot)
 {
-	return wq == &qp->rq || qp->signal_all ||
+	return wq == &qp->rq || mthca_card_signals_all(qp) ||
 	       mthca_wqe_at(&qp->ring, &wq->layout, slot)->flags & cpu_to_be32(MTHCA_WQE_SIGNAL);
 }
 
@@ -90,6 +96,9 @@ static inline void mthca_report_consumer(struct mthca_cq *cq, u32 freed, bool me
 
 /* poll_cq.c */
 u32 mthca_poll_ring_slow(struct mthca_cq *cq, u32 entries, struct ib_wc *wc);
+
+/* lso.c */
+u32 mthca_lso_complete(struct ib_wc *wc, u32 count);
 
 /* error_cqe.c */
 bool mthca_passes_over(const struct mthca_qp *qp, const struct mthca_wq *wq, u32 slot);

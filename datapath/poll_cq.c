@@ -213,7 +213,7 @@ static int mthca_poll_ring(struct mthca_cq *cq, int entries, struct ib_wc *wc, u
 }
 
 /* For a ring that the card may no longer have. */
-u32 mthca_poll_ring_slow(struct mthca_cq *cq, u32 entries, struct ib_wc *wc)
+__flatten noinline u32 mthca_poll_ring_slow(struct mthca_cq *cq, u32 entries, struct ib_wc *wc)
 {
 	struct mthca_dev *dev = to_mthca(cq->ibcq.device);
 	u32 freed, polled = mthca_poll_ring(cq, entries, wc, &freed);
@@ -224,30 +224,43 @@ u32 mthca_poll_ring_slow(struct mthca_cq *cq, u32 entries, struct ib_wc *wc)
 }
 
 /* The backlog, the ring, and last what the card never will complete. */
-static noinline __cold int mthca_poll_all(struct mthca_cq *cq, int entries, struct ib_wc *wc)
+static noinline __cold u32 mthca_poll_everywhere(struct mthca_cq *cq, u32 entries, struct ib_wc *wc)
 {
-	u32 wanted = max(entries, 0), found, epoch;
-	unsigned long irq_flags;
-
-	spin_lock_irqsave(&cq->lock, irq_flags);
 	/* Pairs with mthca_fail_objects(): the ring gets no more entries for older queues. */
-	epoch = smp_load_acquire(&to_mthca(cq->ibcq.device)->flush.epoch);
+	u32 epoch = smp_load_acquire(&to_mthca(cq->ibcq.device)->flush.epoch);
+	u32 found;
+
 	/* Before the queues are looked at, so that a post that comes later takes it back. */
 	WRITE_ONCE(cq->direct_epoch, READ_ONCE(cq->epoch));
 
-	found = mthca_backlog_take(cq, wanted, wc);
-	found += mthca_poll_ring_slow(cq, wanted - found, wc + found);
-	if (found < wanted)
-		found += mthca_flush_qps(cq, epoch, wanted - found, wc + found);
-	if (found >= wanted)
+	found = mthca_backlog_take(cq, entries, wc);
+	found += mthca_poll_ring_slow(cq, entries - found, wc + found);
+	if (found < entries)
+		found += mthca_flush_qps(cq, epoch, entries - found, wc + found);
+	if (found >= entries)
 		WRITE_ONCE(cq->direct_epoch, 0);
-	spin_unlock_irqrestore(&cq->lock, irq_flags);
-	return min(found, wanted);
+	return min(found, entries);
 }
 
-static bool mthca_cq_is_direct(const struct mthca_cq *cq)
+/* For a CQ that has completions outside its ring, or some that its consumer must not see. */
+static noinline int mthca_poll_all(struct mthca_cq *cq, int entries, struct ib_wc *wc)
 {
-	return mthca_is_installed(to_mthca(cq->ibcq.device), READ_ONCE(cq->direct_epoch));
+	unsigned long irq_flags;
+	bool more = true;
+	int found = 0;
+
+	spin_lock_irqsave(&cq->lock, irq_flags);
+	/* Consumers take fewer than they asked for to mean that the CQ is empty. */
+	while (more && found < entries) {
+		u32 wanted = entries - found;
+		u32 polled = mthca_cq_is_direct(cq) ? mthca_poll_ring_slow(cq, wanted, wc + found) :
+						      mthca_poll_everywhere(cq, wanted, wc + found);
+
+		more = polled == wanted;
+		found += mthca_lso_complete(wc + found, polled);
+	}
+	spin_unlock_irqrestore(&cq->lock, irq_flags);
+	return found;
 }
 
 static int mthca_poll_cq(struct mthca_cq *cq, int entries, struct ib_wc *wc, bool memfree)
@@ -257,7 +270,7 @@ static int mthca_poll_cq(struct mthca_cq *cq, int entries, struct ib_wc *wc, boo
 	u32 freed;
 
 	spin_lock_irqsave(&cq->lock, irq_flags);
-	if (!mthca_cq_is_direct(cq)) {
+	if (!mthca_cq_is_direct(cq) || (memfree && unlikely(cq->has_lso))) {
 		/* As a tail call, this costs the usual case no registers. */
 		spin_unlock_irqrestore(&cq->lock, irq_flags);
 		return mthca_poll_all(cq, entries, wc);
@@ -278,75 +291,4 @@ __flatten int mthca_poll_cq_tavor(struct ib_cq *ibcq, int entries, struct ib_wc 
 __flatten int mthca_poll_cq_memfree(struct ib_cq *ibcq, int entries, struct ib_wc *wc)
 {
 	return mthca_poll_cq(to_mthca_cq(ibcq), entries, wc, true);
-}
-
-static void mthca_arm_memfree(struct mthca_dev *dev, struct mthca_cq *cq, bool solicited)
-{
-	u32 command = solicited ? MTHCA_MEMFREE_CQ_ARM_SOLICITED : MTHCA_MEMFREE_CQ_ARM_ANY;
-	u32 sequence = READ_ONCE(cq->notifier.arm_sequence);
-	struct mthca_db_rec *db_rec = cq->arm_db.cpu;
-
-	WRITE_ONCE(db_rec->counter, cpu_to_be32(cq->consumer));
-	dma_wmb();
-	WRITE_ONCE(db_rec->tag, cpu_to_be32(FIELD_PREP(MTHCA_DB_REC_NUMBER, cq->cqn) |
-					    FIELD_PREP(MTHCA_DB_REC_TYPE, MTHCA_DB_REC_CQ_ARM) |
-					    FIELD_PREP(MTHCA_DB_REC_SEQUENCE, sequence) | command));
-	mthca_ring_doorbell(dev, MTHCA_DB_CQ, FIELD_PREP(MTHCA_DB_ARM_SEQUENCE, sequence) |
-			    FIELD_PREP(MTHCA_DB_COMMAND, command) | cq->cqn, cq->consumer);
-}
-
-static void mthca_arm_tavor(struct mthca_dev *dev, struct mthca_cq *cq, bool solicited)
-{
-	u32 command = solicited ? MTHCA_TAVOR_CQ_ARM_SOLICITED : MTHCA_TAVOR_CQ_ARM_ANY;
-
-	/* All ones: from the consumer index that the card has. */
-	mthca_ring_doorbell(dev, MTHCA_DB_CQ, FIELD_PREP(MTHCA_DB_COMMAND, command) | cq->cqn,
-			    U32_MAX);
-}
-
-static void mthca_arm_on_card(struct mthca_cq *cq, bool solicited)
-{
-	struct mthca_dev *dev = to_mthca(cq->ibcq.device);
-
-	if (dev->memfree)
-		mthca_arm_memfree(dev, cq, solicited);
-	else
-		mthca_arm_tavor(dev, cq, solicited);
-}
-
-static noinline void mthca_arm_slow(struct mthca_cq *cq)
-{
-	mthca_request_flush(&cq->ibcq);
-	if (mthca_is_installed(to_mthca(cq->ibcq.device), READ_ONCE(cq->epoch)))
-		mthca_arm_on_card(cq, cq->solicited_only);
-}
-
-/* After a reset: an armed CQ stays armed. */
-void mthca_cq_rearm(struct mthca_cq *cq)
-{
-	spin_lock_irq(&cq->lock);
-	if (READ_ONCE(cq->notifier.armed))
-		mthca_arm_slow(cq);
-	spin_unlock_irq(&cq->lock);
-}
-
-__flatten int mthca_arm_cq(struct ib_cq *ibcq, enum ib_cq_notify_flags flags)
-{
-	bool solicited = (flags & IB_CQ_SOLICITED_MASK) == IB_CQ_SOLICITED;
-	struct mthca_cq *cq = to_mthca_cq(ibcq);
-	unsigned long irq_flags;
-	bool missed;
-
-	spin_lock_irqsave(&cq->lock, irq_flags);
-	WRITE_ONCE(cq->notifier.armed, true);
-	cq->solicited_only = solicited;
-	if (mthca_cq_is_direct(cq))
-		mthca_arm_on_card(cq, solicited);
-	else
-		mthca_arm_slow(cq);
-
-	missed = flags & IB_CQ_REPORT_MISSED_EVENTS &&
-		 mthca_cqe_is_ours(mthca_cqe_at(&cq->ring, cq->consumer));
-	spin_unlock_irqrestore(&cq->lock, irq_flags);
-	return missed;
 }

@@ -43,6 +43,10 @@ void mthca_ring_built(struct mthca_qp *qp, struct mthca_batch *batch);
 int mthca_rq_add_list(struct mthca_qp *qp, const struct ib_recv_wr *wr);
 int mthca_srq_add_list(struct mthca_srq *srq, const struct ib_recv_wr *wr);
 
+/* lso.c */
+int mthca_lso_post_send(struct mthca_qp *qp, const struct ib_send_wr *wr,
+			const struct ib_send_wr **bad_wr);
+
 /* special_qp.c */
 int mthca_mlx_headers(struct mthca_qp *qp, const struct ib_ud_wr *wr, u32 payload,
 		      struct mthca_wqe *wqe);
@@ -55,6 +59,12 @@ __cold void mthca_refuse_opcode(const struct mthca_qp *qp, const struct ib_send_
 __cold void mthca_refuse_unready(const struct mthca_qp *qp, bool send);
 __cold void mthca_refuse_full(const struct mthca_qp *qp, const struct mthca_wq *wq, u32 batched);
 __cold void mthca_refuse_srq_full(const struct mthca_srq *srq);
+
+/* Where in the ring the headers of the next send go. */
+static inline u32 mthca_head_headers(const struct mthca_qp *qp)
+{
+	return qp->headers + qp->sq.head_slot * MTHCA_HEADER_SIZE;
+}
 
 static inline bool mthca_wq_full(const struct mthca_wq *wq)
 {

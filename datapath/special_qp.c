@@ -36,7 +36,7 @@ static void mthca_mlx_route(struct ib_ud_header *header, const struct ib_ah *iba
 int mthca_mlx_headers(struct mthca_qp *qp, const struct ib_ud_wr *wr, u32 payload,
 		      struct mthca_wqe *wqe)
 {
-	u32 offset = qp->headers + qp->sq.head_slot * MTHCA_MLX_HEADER_SIZE;
+	u32 offset = mthca_head_headers(qp);
 	struct mthca_wqe_data *pointer = (struct mthca_wqe_data *)(wqe + 1);
 	bool immediate = wr->wr.opcode == IB_WR_SEND_WITH_IMM;
 	bool smi = qp->ibqp.qp_type == IB_QPT_SMI;

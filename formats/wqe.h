@@ -50,9 +50,6 @@ struct mthca_wqe {
 #define MTHCA_MLX_SL		GENMASK(11, 8)
 #define MTHCA_MLX_DLID		GENMASK(31, 16)
 
-/* Room for the longest run of headers that software builds: 72 bytes. */
-#define MTHCA_MLX_HEADER_SIZE	128
-
 struct mthca_wqe_remote {
 	__be64 address;
 	__be32 rkey;

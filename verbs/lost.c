@@ -88,7 +88,7 @@ static int mthca_fail_lost_cq(void *notifier)
  */
 void mthca_fail_objects(struct mthca_dev *dev)
 {
-	/* Pairs with mthca_poll_all(). */
+	/* Pairs with mthca_poll_everywhere(). */
 	smp_store_release(&dev->flush.epoch, mthca_epoch(dev));
 
 	/* Consumers exist only while the core holds the device. */

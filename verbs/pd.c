@@ -27,6 +27,7 @@ int mthca_alloc_pd(struct ib_pd *ibpd, struct ib_udata *udata)
 	struct mthca_alloc_pd_resp resp = {};
 	int err;
 
+	mthca_ring_cache_init(&pd->qp_rings);
 	err = mthca_pdn_alloc(dev, &pd->pdn);
 	if (err || !udata)
 		return err;
@@ -42,11 +43,12 @@ int mthca_alloc_pd(struct ib_pd *ibpd, struct ib_udata *udata)
 
 int mthca_dealloc_pd(struct ib_pd *ibpd, struct ib_udata *udata)
 {
+	struct mthca_dev *dev = to_mthca(ibpd->device);
 	struct mthca_pd *pd = to_mthca_pd(ibpd);
 
 	/* What the card has kept must not reach the memory of the number's next owner. */
-	if (!pd->quarantined)
-		ida_free(&to_mthca(ibpd->device)->pdns, pd->pdn);
+	if (mthca_ring_cache_drain(dev, &pd->qp_rings) && !pd->quarantined)
+		ida_free(&dev->pdns, pd->pdn);
 	return 0;
 }
 

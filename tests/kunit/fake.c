@@ -71,6 +71,11 @@ static void fake_unplug(void *data)
 	put_device(&fake->dev.pdev->dev);
 }
 
+static void fake_dealloc_pd(void *pd)
+{
+	mthca_dealloc_pd(pd, NULL);
+}
+
 static void fake_destroy_eq(void *eq)
 {
 	mthca_eq_destroy(eq);
@@ -108,6 +113,7 @@ static const struct {
 	{ fake_uars_start, fake_uars_stop },
 	{ mthca_pds_start, mthca_pds_stop },
 	{ mthca_mpts_start, mthca_mpts_stop },
+	{ mthca_cqs_start, mthca_cqs_stop },
 	{ mthca_avs_start, mthca_avs_stop },
 	{ mthca_mcast_start, mthca_mcast_stop },
 };
@@ -203,6 +209,7 @@ struct fake *fake_device(struct kunit *test, bool memfree)
 
 	fake->pd.ibpd.device = &dev->ibdev;
 	KUNIT_ASSERT_EQ(test, mthca_alloc_pd(&fake->pd.ibpd, NULL), 0);
+	fake_defer(fake, fake_dealloc_pd, &fake->pd.ibpd);
 	return fake;
 }
 
@@ -272,19 +279,14 @@ static void fake_destroy_qp(void *qp)
 }
 
 /* The QP is in RTS. Without @cq, it gets one of its own. */
-struct mthca_qp *fake_qp(struct fake *fake, enum ib_qp_type type, struct ib_qp_cap cap,
-			 struct mthca_cq *cq, struct mthca_srq *srq)
+struct mthca_qp *fake_qp_from(struct fake *fake, struct ib_qp_init_attr init, struct mthca_cq *cq,
+			      struct mthca_srq *srq)
 {
-	struct ib_qp_init_attr init = {
-		.qp_type = type,
-		.cap = cap,
-		.sq_sig_type = IB_SIGNAL_REQ_WR,
-	};
 	struct mthca_qp *qp = fake_alloc(fake->test, sizeof(*qp));
 
 	qp->ibqp.device = &fake->dev.ibdev;
 	qp->ibqp.pd = &fake->pd.ibpd;
-	qp->ibqp.qp_type = type;
+	qp->ibqp.qp_type = init.qp_type;
 	qp->ibqp.send_cq = &(cq ?: fake_cq(fake, 7))->ibcq;
 	qp->ibqp.recv_cq = qp->ibqp.send_cq;
 	qp->ibqp.srq = srq ? &srq->ibsrq : NULL;
@@ -296,10 +298,27 @@ struct mthca_qp *fake_qp(struct fake *fake, enum ib_qp_type type, struct ib_qp_c
 	return qp;
 }
 
+struct mthca_qp *fake_qp(struct fake *fake, enum ib_qp_type type, struct ib_qp_cap cap,
+			 struct mthca_cq *cq, struct mthca_srq *srq)
+{
+	struct ib_qp_init_attr init = {
+		.qp_type = type,
+		.cap = cap,
+		.sq_sig_type = IB_SIGNAL_REQ_WR,
+	};
+
+	return fake_qp_from(fake, init, cq, srq);
+}
+
 /* These destroy an object early. Its memory stays, so a stale pointer still seems good. */
 void fake_drop_cq(struct fake *fake, struct mthca_cq *cq)
 {
 	kunit_release_action(fake->test, fake_destroy_cq, &cq->ibcq);
+}
+
+void fake_drop_pd(struct fake *fake)
+{
+	kunit_release_action(fake->test, fake_dealloc_pd, &fake->pd.ibpd);
 }
 
 void fake_drop_srq(struct fake *fake, struct mthca_srq *srq)

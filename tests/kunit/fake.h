@@ -50,9 +50,12 @@ struct fake *fake_device(struct kunit *test, bool memfree);
 struct fake *fake_of_family(struct kunit *test);
 struct mthca_cq *fake_cq(struct fake *fake, u32 entries);
 struct mthca_srq *fake_srq(struct fake *fake, u32 depth, u32 sges);
+struct mthca_qp *fake_qp_from(struct fake *fake, struct ib_qp_init_attr init, struct mthca_cq *cq,
+			      struct mthca_srq *srq);
 struct mthca_qp *fake_qp(struct fake *fake, enum ib_qp_type type, struct ib_qp_cap cap,
 			 struct mthca_cq *cq, struct mthca_srq *srq);
 void fake_drop_cq(struct fake *fake, struct mthca_cq *cq);
+void fake_drop_pd(struct fake *fake);
 void fake_drop_srq(struct fake *fake, struct mthca_srq *srq);
 void fake_drop_qp(struct fake *fake, struct mthca_qp *qp);
 struct mthca_ah *fake_ah(struct fake *fake, struct rdma_ah_attr *attr);

@@ -54,6 +54,7 @@ static void one_refusal_costs_nothing(struct kunit *test)
 	struct fake *fake = fake_that_refuses(test, (struct refusals){ { MTHCA_OP_HW2SW_CQ }, 1 });
 
 	fake_drop_cq(fake, fake_cq(fake, 1));
+	mthca_cqs_stop(&fake->dev);
 	KUNIT_EXPECT_EQ(test, accepted_hw2sw(fake), 2);
 	KUNIT_EXPECT_EQ(test, fake->dev.cqs.used, 0);
 	KUNIT_EXPECT_FALSE(test, fake->dev.teardown_refused);
@@ -73,7 +74,7 @@ static void a_kept_qp_keeps_all_that_it_uses(struct kunit *test)
 	fake_drop_qp(fake, qp);
 	fake_drop_srq(fake, srq);
 	fake_drop_cq(fake, cq);
-	mthca_dealloc_pd(&fake->pd.ibpd, NULL);
+	fake_drop_pd(fake);
 
 	KUNIT_EXPECT_FALSE(test, mthca_is_dead(dev));
 	KUNIT_EXPECT_EQ(test, accepted_hw2sw(fake), 0);
@@ -112,6 +113,7 @@ static void a_kept_ring_keeps_its_pages(struct kunit *test)
 
 	/* Two pages, and their run of translations. */
 	fake_drop_cq(fake, fake_cq(fake, PAGE_SIZE / sizeof(struct mthca_cqe)));
+	mthca_cqs_stop(&fake->dev);
 	llist_for_each(node, fake->dev.quarantine.first)
 		kept++;
 	KUNIT_EXPECT_EQ(test, kept, 3);

@@ -40,8 +40,11 @@ def save(record: Record, path: Path) -> None:
 
 
 def _observe(machine: Machine, driver: str) -> Record:
-    cards = (f"--card {machine.card},facts=1,msix={msix}"
-             for msix in INTERRUPTS[machine.interrupts])
+    cards = [f"--card {machine.card},facts=1,msix={msix}"
+             for msix in INTERRUPTS[machine.interrupts]]
+    # IPoIB sends differently through a card that has them, and the first card sends the data.
+    if machine.card in ("sinai", "arbel"):
+        cards[0] += ",checksums=1"
     with booted(" ".join([f"--no-sm --kernel {KERNEL}", DRIVERS[driver], *cards])) as [guest]:
         try:
             workload.run(guest)

@@ -55,7 +55,8 @@ def test_a_reader_can_kill_the_card_only_once(guest, iommu):
 def test_like_stock_overrides_every_extra(guest, iommu):
     extras = {"num_comp_vectors": "1", "event_pause_us": "0", "large_pages": "N", "idle_nop": "N",
               "num_mtt_auto": "N", "diag_counters": "N", "wide_port_counters": "N",
-              "fast_registration": "N"}
+              "fast_registration": "N", "cq_holdoff_us": "0", "tcp_segmentation": "N",
+              "reuse_rings": "N"}
     reload_driver(guest, "like_stock=Y num_comp_vectors=4 num_mtt_auto=Y wide_port_counters=Y "
                          "fast_registration=Y")
     card = Card(guest)

@@ -1,0 +1,68 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
+"""What workloads ask of the card and the CPU, counted in interrupts and commands."""
+
+import re
+import statistics
+
+import pytest
+
+from bench import counted, workloads
+from helpers.cards import full, parameter
+from helpers.commands import make, make_refuses
+from parity.bench import Bench
+from parity.network import ipoib
+
+pytestmark = pytest.mark.lab("--icount --card {card} --card {card}")
+COUNTERS = "/sys/class/infiniband/mthca0/ports/1/counters"
+
+
+def interrupts_per_packet(bench):
+    """Left alone, the send and the receive have one each."""
+    samples = counted.measure(bench.guest, f"bench_net udp udp {bench.far.address} 600")
+    return statistics.median(samples["udp:all_interrupts"])
+
+
+def test_busy_cqs_interrupt_less_and_ethtool_decides_how_much(guest):
+    guest.run("lab-sm start; modprobe lab_bench")
+    bench = Bench([guest])
+    with ipoib(bench):
+        assert interrupts_per_packet(bench) < 0.9
+        bench.far.run("ethtool -C to-peer rx-frames 1")
+        assert 1 < interrupts_per_packet(bench) < 1.6
+
+        with parameter(guest, "cq_holdoff_us", 0):
+            assert interrupts_per_packet(bench) == pytest.approx(2, abs=0.05)
+            bench.far.run("ethtool -C to-peer rx-frames 0 rx-usecs 1000")
+            assert interrupts_per_packet(bench) == pytest.approx(1, abs=0.05)
+            bench.far.run("ethtool -C to-peer rx-frames 4")
+            assert 1.15 < interrupts_per_packet(bench) < 1.4
+
+            # Once the holdoff is over, the card is armed and the next packet does not wait.
+            bench.far.run("ethtool -C to-peer rx-frames 0 rx-usecs 60000")
+            times = guest.run(f"sleep 1; ping -c 3 -i 0.2 {bench.far.address}").stdout
+            assert min(map(float, re.findall(r"time=([\d.]+) ms", times))) < 5
+
+
+def test_a_scrape_reads_the_counters_once(guest):
+    guest.run("lab-sm stop")
+    assert statistics.median(workloads.run(guest, ["scrape"])["scrape:commands"]) == 4
+
+    before, after, cleared = map(int, guest.run(f"""
+        cat {COUNTERS}/port_rcv_packets; hcactl 0 counters 1 rcv-packets=1000; sleep 0.005
+        cat {COUNTERS}/port_rcv_packets; perfquery -C mthca0 -R; cat {COUNTERS}/port_rcv_packets
+        lab-sm start >&2""").stdout.split())
+    assert after >= before + 1000 and cleared < 10
+
+
+@full
+@pytest.mark.parametrize("row, function", [("udp", r"ipoib_send \[ib_ipoib\]"),
+                                           ("cq-cycle", r"mthca_eq_consume \[ib_mthca\]")])
+def test_profile_names_functions_and_adds_up(row, function):
+    text = make("profile", f"ROW={row}", "ARGS=--functions 200")
+    assert re.search(function, text)
+    modules = text.split("\n\n")[1]
+    assert sum(map(float, re.findall(r"([\d.]+)%", modules))) == pytest.approx(100, abs=1)
+
+
+def test_profile_lists_its_rows():
+    make_refuses("'tcp-datagram', 'udp'", "profile", "ROW=tcp")
