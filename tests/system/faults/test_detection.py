@@ -45,7 +45,7 @@ def test_most_polls_read_one_word_and_a_report_without_it_is_still_found(guest, 
     guest.run("""dmesg --clear; hcactl 0 fault catas value=0 answers=1; sleep 1.05
                  dmesg | grep 'Catastrophic error detected: internal error'""")
     card.await_recovery()
-    assert card.dump()["buffer"][0] == "00000000"
+    assert card.count_log(r"  buf\[00\]: 00000000") == 1
 
 
 @variants("msi_x", [1], [0])

@@ -68,7 +68,7 @@ SENDS = [
     LargeSend(40000, 1333, in_head=1334),
     LargeSend(33333, 1924, ip_options=b"\1" * 40, tcp_options=b"\1" * 28 + TIMESTAMPS),
     LargeSend(5000, 777, ip_options=b"\x94\4\0\0"),
-    LargeSend(30, 1),
+    LargeSend(30, 8),
 ]
 FIELDS = ("ip.checksum.status", "tcp.checksum.status", "ip.hdr_len", "ip.len", "ip.id", "ip.flags",
           "ip.checksum", "ip.opt.type", "tcp.srcport", "tcp.seq_raw", "tcp.ack_raw", "tcp.flags",

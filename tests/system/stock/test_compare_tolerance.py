@@ -7,7 +7,7 @@ import pytest
 
 from helpers.commands import make, make_refuses
 from tolerance.bench import TRAFFIC, Bench, Outcome
-from tolerance.cases import all_cases
+from tolerance.cases import Case, all_cases
 from tolerance.fields import BOTH, MEM_FREE
 from tolerance.verdict import EXCEPTIONS, verdict
 
@@ -69,7 +69,8 @@ def test_a_few_cases():
         # The bench must also see harm where there is some.
         assert bench.run(cases["use refuse NOP all"]).resets == 1
         assert bench.run(cases["use refuse WRITE_MGM all"]).works == TRAFFIC[:-1]
-        assert not bench.run(cases["load refuse INIT_HCA first"]).works
+        assert not bench.run(Case("every probe", "load",
+                                  "fault status at=INIT_HCA count=all resets=all")).works
 
         # A refusal that the first round does not reach must not strike in the second.
         assert bench.run(cases["use refuse RTR2RTS_QP last"]).struck
