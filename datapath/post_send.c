@@ -141,6 +141,7 @@ static void *mthca_build_send(struct mthca_qp *qp, struct mthca_wqe *wqe,
 static int mthca_add_send(struct mthca_qp *qp, const struct ib_send_wr *wr,
 			  struct mthca_batch *batch, bool memfree)
 {
+	bool fence = wr->send_flags & IB_SEND_FENCE;
 	struct mthca_wqe *wqe = qp->sq.head_wqe;
 	void *end;
 
@@ -153,8 +154,8 @@ static int mthca_add_send(struct mthca_qp *qp, const struct ib_send_wr *wr,
 	if (unlikely(!end))
 		return -EINVAL;
 
-	mthca_append_send(qp, mthca_opcodes[wr->opcode], mthca_units(wqe, end),
-			  wr->send_flags & IB_SEND_FENCE, wr->wr_id, batch, memfree);
+	mthca_append_send(qp, mthca_opcodes[wr->opcode], mthca_units(wqe, end), fence, wr->wr_id,
+			  batch, memfree);
 	return 0;
 }
 
@@ -174,17 +175,17 @@ static int mthca_post_send(struct mthca_qp *qp, const struct ib_send_wr *wr,
 		return 0;
 
 	spin_lock_irqsave(&qp->sq.lock, irq_flags);
-	do {
+	for (;;) {
 		err = mthca_add_send(qp, wr, &batch, memfree);
-		if (unlikely(err)) {
-			*bad_wr = wr;
+		if (unlikely(err) || likely(!wr->next))
 			break;
-		}
+		wr = wr->next;
 		if (memfree && unlikely(batch.count == MTHCA_MEMFREE_SEND_BATCH))
 			mthca_ring_send(qp, &batch, memfree);
-		wr = wr->next;
-	} while (unlikely(wr));
-	if (likely(batch.count))
+	}
+	if (unlikely(err))
+		*bad_wr = wr;
+	if (likely(!err) || batch.count)
 		mthca_ring_send(qp, &batch, memfree);
 	spin_unlock_irqrestore(&qp->sq.lock, irq_flags);
 	return err;

@@ -77,11 +77,13 @@ static inline void mthca_ring_send(struct mthca_qp *qp, struct mthca_batch *batc
 	}
 
 	if (memfree) {
+		u32 head = qp->sq.head;
+
 		first |= FIELD_PREP(MTHCA_DB_SEND_COUNT, count) |
-			 FIELD_PREP(MTHCA_DB_SEND_COUNTER, qp->sq.head - count);
+			 FIELD_PREP(MTHCA_DB_SEND_COUNTER, head - count);
 		/* The card may act on the record without waiting for the doorbell. */
 		dma_wmb();
-		WRITE_ONCE(qp->sq.db.cpu->counter, cpu_to_be32((u16)qp->sq.head));
+		WRITE_ONCE(qp->sq.db.cpu->counter, cpu_to_be32((u16)head));
 	}
 	mthca_ring_doorbell(dev, MTHCA_DB_SEND, first,
 			    FIELD_PREP(MTHCA_DB_QUEUE, qp->qpn) | batch->units);

@@ -80,7 +80,7 @@ def test_bond_fails_over_when_a_card_dies(guest):
     await_true(guest, "[ $(grep -c 'Status: up' /proc/net/bonding/bond-ib) = 3 ]")
 
     def use(member, peer_member, cause):
-        """The lab has no switch to join the two cables, so the peer is told which to use."""
+        """No switch joins the two cables here, so the peer is told which to use."""
         guest.run(f"{cause}; ip -n peer link set bond-ib type bond active_slave {peer_member}")
         await_true(guest, f"grep -x {member} /sys/class/net/bond-ib/bonding/active_slave")
 
