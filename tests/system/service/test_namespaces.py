@@ -3,7 +3,7 @@
 
 import pytest
 
-from helpers.cards import Card, carries_traffic, reload_module
+from helpers.cards import PARAMETERS, Card, carries_traffic, reload_module
 
 pytestmark = pytest.mark.spoils
 SM_LOG = "/run/lab-sm/mthca0-1/log"
@@ -38,6 +38,11 @@ def test_every_kind_of_stop_after_a_move(guest):
     guest.run("lab-sm stop; rdma system set netns exclusive; ip netns add other")
     move = "rdma dev set mthca1 netns other"
     guest.run(f"{move}; devlink dev reload {card.handle}; {move}; hcactl 1 fault catas")
+    card.await_log("Recovered as mthca1")
+    guest.run("ip netns exec other ibv_devinfo -d mthca1")
+
+    guest.clear_console()
+    guest.run(f"echo N >{PARAMETERS}/recover_in_place; hcactl 1 fault catas")
     card.await_recovery()
     guest.run(f"{move}; rmmod ib_mthca")
     card.assert_holds_nothing()
