@@ -54,8 +54,9 @@ def test_a_failed_qp_names_its_owner_and_cause(guest):
         assert " failed: " not in guest.console()
         with parameter(guest, "debug_level", 1):
             guest.run("verbs_errors deregistered_remote_key")
-        pid = guest.wait_for_console(r"QP \w{6} of process verbs_errors \(pid (\d+)\) failed: "
-                                     "its peer used a wrong key")[1]
+        owner = guest.wait_for_console(r"QP \w{6} of (.*) failed: its peer used a wrong key")[1]
+        assert re.fullmatch(r"process verbs_errors \(pid \d+\)", owner)
+        pid = owner.split()[-1].rstrip(")")
         assert re.search(r"owner=verbs_errors pid=\d+: its peer sent an invalid request", records())
         assert f"owner=verbs_errors pid={pid}: its peer used a wrong key" in records()
 

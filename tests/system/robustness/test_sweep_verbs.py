@@ -19,8 +19,9 @@ def assert_disturbed(results, sweep, card):
         if verb in WITHOUT_COMMANDS[card] and (sweep != "allocations" or verb == "ah"):
             continue
         assert result["tried"] > 0, verb
-        # A detach succeeds whatever the card says.
-        assert verb in ("total", "detach") or result["errors"] > 0, verb
+        # A detach succeeds whatever the card says, and a card that dies has stopped every QP.
+        stops = ("to_error", "to_reset") if sweep == "deaths" else ()
+        assert verb in ("total", "detach", *stops) or result["errors"] > 0, verb
 
 
 @pytest.mark.parametrize("iommu", [DIRECT])
