@@ -29,6 +29,7 @@ def test_failed_card_comes_back_by_itself(guest, iommu):
             devlink -j health diagnose {card.handle} reporter fw_fatal
             cat /sys/class/infiniband/mthca0/hw_counters/bad_flash
             hcactl 0 clear; sleep 302""").splitlines()
+    assert card.diagnose()["state"] == "running"
     card.await_recovery()
     assert card.registration() == registration
 
