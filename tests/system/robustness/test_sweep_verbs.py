@@ -47,7 +47,10 @@ def test_every_verb(guest, card, iommu, sweep):
                       if result.get("maps")}
         assert first_uses == {"mr_new_chunk": 2, "cq": 2, "srq": 1, "qp_new_pages": 2}
     if sweep == "deaths":
-        assert hca.new_faults() == {"internal_error": results["total"]["tried"]}
+        # Each verb's sweep follows one death that warms up.
+        deaths = sum(result["tried"] + 1 for verb, result in results.items()
+                     if verb != "total" and result["tried"])
+        assert hca.new_faults() == {"internal_error": deaths}
     guest.run("rmmod ib_mthca")
     hca.assert_holds_nothing()
     guest.run("modprobe ib_mthca")
