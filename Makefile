@@ -78,7 +78,7 @@ bench:
 
 profile:
 	@$(NEED) python3
-	@PYTHONPATH=lab:tests $(PYTHON) -m bench.profile '$(ROW)' $(ARGS)
+	@PYTHONPATH=lab:tests $(PYTHON) -m bench.profile $(ARGS) '$(ROW)'
 
 parity:
 	@$(NEED) python3
