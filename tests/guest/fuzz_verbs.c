@@ -336,17 +336,19 @@ static void scribble(struct playground *ground)
 					   one_in(4) ? spoilt(0) : below(1 << below(10)));
 }
 
-/* The card's verdict stands in for an errno. Another thread's misuse may be taken for ours. */
+/* The card's verdict stands in for an errno. One rings at a time, or all would share the blame. */
 static int ring_doorbell(struct playground *ground)
 {
 	static const uint8_t opcodes[] = { 0x00, 0x08, 0x09, 0x0a, 0x0b, 0x10, 0x11, 0x12 };
+	static pthread_mutex_t ringing = PTHREAD_MUTEX_INITIALIZER;
 	bool arm = one_in(2), memfree = ground->raw.memfree;
 	struct slot queue = peek(&PICK(ground->slots[arm ? CQ : QP]));
 	uint32_t *record = (uint32_t *)ground->raw.records + 2 * queue.record;
 	uint32_t offset = arm ? CQ_DOORBELL : one_in(4) ? RECEIVE_DOORBELL : SEND_DOORBELL;
 	uint32_t number = queue.object.number, words[2];
-	uint64_t misuses = model_counter(0, "misuses");
+	uint64_t misuses;
 
+	pthread_mutex_lock(&ringing);
 	scribble(ground);
 	record[0] = htobe32(!arm + below(2));
 	record[1] = htobe32(number << 8 | (arm ? ARM_RECORD : SEND_RECORD));
@@ -365,12 +367,15 @@ static int ring_doorbell(struct playground *ground)
 	if (one_in(8))
 		offset = below(one_in(2) ? 8 : PAGE_BYTES / 8) * 8;
 
+	misuses = model_counter(0, "misuses");
 	if (one_in(16))
 		*(volatile uint32_t *)(ground->doorbells + offset + 4 * below(2)) = words[0];
 	else
 		*(volatile uint64_t *)(ground->doorbells + offset) =
 			htobe64((uint64_t)words[0] << 32 | words[1]);
-	return model_counter(0, "misuses") > misuses ? EINVAL : 0;
+	misuses = model_counter(0, "misuses") - misuses;
+	pthread_mutex_unlock(&ringing);
+	return misuses ? EINVAL : 0;
 }
 
 static struct action {
