@@ -5,6 +5,7 @@ import re
 
 import pytest
 
+from bench import counted
 from helpers.cards import PARAMETERS, REPORTER, Card, alone, quick, reload_driver, variants
 
 pytestmark = alone
@@ -37,9 +38,7 @@ def test_error_type_is_named_and_dumped(guest, iommu, kind, text, cause):
 @quick
 def test_most_polls_read_one_word_and_a_report_without_it_is_still_found(guest, iommu):
     card = Card(guest)
-    reads = guest.run("""{ hcactl 0 stats; sleep 10; hcactl 0 stats; } >/run/stats
-                         sed -n 's/^mmio_reads=//p' /run/stats""").stdout.split()
-    assert 240 < int(reads[1]) - int(reads[0]) < 320
+    assert 24 < counted.idle(guest)["idle:mmio_reads"][0] < 32
 
     # The firmware answers on, so no slow command can draw attention to it.
     guest.run("""dmesg --clear; hcactl 0 fault catas value=0 answers=1; sleep 1.05
