@@ -83,12 +83,14 @@ static int mthca_qp_service(const struct ib_qp *ibqp, const struct ib_qp_init_at
 static int mthca_check_create_flags(struct mthca_dev *dev, const struct ib_qp_init_attr *init,
 				    bool user)
 {
+	u32 known = !user && mthca_has_lso(dev) ? IB_QP_CREATE_IPOIB_UD_LSO : 0;
+
 	if (!init->create_flags)
 		return 0;
-	if (init->create_flags != IB_QP_CREATE_IPOIB_UD_LSO || user || !mthca_has_lso(dev))
+	if (init->create_flags != known)
 		return mthca_refuse(dev, -EOPNOTSUPP,
-				    "new QP: create_flags are 0x%x, but the card takes none",
-				    init->create_flags);
+				    "new QP: create_flags are 0x%x, but this QP can have only 0x%x",
+				    init->create_flags, known);
 	if (init->qp_type != IB_QPT_UD || init->cap.max_inline_data)
 		return mthca_refuse(dev, -EINVAL, "new QP: LSO is for UD, without inline data");
 	return 0;

@@ -11,11 +11,6 @@
 #include "datapath/datapath.h"
 #include "events/events.h"
 
-static bool mthca_has_cqe(const struct mthca_cq *cq)
-{
-	return mthca_cqe_is_ours(mthca_cqe_at(&cq->ring, cq->consumer));
-}
-
 static void mthca_arm_memfree(struct mthca_dev *dev, struct mthca_cq *cq, bool solicited)
 {
 	u32 command = solicited ? MTHCA_MEMFREE_CQ_ARM_SOLICITED : MTHCA_MEMFREE_CQ_ARM_ANY;

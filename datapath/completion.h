@@ -35,6 +35,11 @@ static inline bool mthca_cqe_is_ours(const struct mthca_cqe *cqe)
 	return !(READ_ONCE(cqe->owner) & MTHCA_OWNER_CARD);
 }
 
+static inline bool mthca_has_cqe(const struct mthca_cq *cq)
+{
+	return mthca_cqe_is_ours(mthca_cqe_at(&cq->ring, cq->consumer));
+}
+
 static inline u32 mthca_cqe_qpn(const struct mthca_cqe *cqe)
 {
 	return be32_get_bits(cqe->qpn, MTHCA_24_BITS);

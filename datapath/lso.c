@@ -103,10 +103,7 @@ static void mthca_put_headers(struct mthca_qp *qp, const struct mthca_lso_reques
 	mthca_adjust_headers(headers + MTHCA_IPOIB_HEADER,
 			     request->header_len - MTHCA_IPOIB_HEADER + payload,
 			     qp->lso->segments, request->mss, last);
-
-	entry->length = cpu_to_be32(request->header_len);
-	entry->lkey = cpu_to_be32(qp->ibqp.pd->local_dma_lkey);
-	entry->address = cpu_to_be64(mthca_ring_dma_at(&qp->ring, offset));
+	mthca_point_to_headers(qp, entry, offset, request->header_len);
 }
 
 /* Moves one segment's payload from the request to @end, and returns its length. */
@@ -244,7 +241,7 @@ static int mthca_copy_request(const struct mthca_qp *qp, const struct ib_send_wr
 	}
 
 	request->wr_id = wr->wr_id;
-	request->signalled = qp->signal_all || wr->send_flags & IB_SEND_SIGNALED;
+	request->signalled = mthca_wr_signalled(qp, wr);
 	request->immediate = wr->ex.imm_data;
 	if (wr->opcode == IB_WR_LSO)
 		return mthca_copy_headers(qp, ud_wr(wr), request);

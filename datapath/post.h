@@ -66,6 +66,20 @@ static inline u32 mthca_head_headers(const struct mthca_qp *qp)
 	return qp->headers + qp->sq.head_slot * MTHCA_HEADER_SIZE;
 }
 
+/* Makes @entry point to the headers at @offset in the ring. */
+static inline void mthca_point_to_headers(const struct mthca_qp *qp, struct mthca_wqe_data *entry,
+					  u32 offset, u32 length)
+{
+	entry->length = cpu_to_be32(length);
+	entry->lkey = cpu_to_be32(qp->ibqp.pd->local_dma_lkey);
+	entry->address = cpu_to_be64(mthca_ring_dma_at(&qp->ring, offset));
+}
+
+static inline bool mthca_wr_signalled(const struct mthca_qp *qp, const struct ib_send_wr *wr)
+{
+	return qp->signal_all || wr->send_flags & IB_SEND_SIGNALED;
+}
+
 static inline bool mthca_wq_full(const struct mthca_wq *wq)
 {
 	/* Pairs with mthca_wq_complete(): polling is done with the slots before the tail. */

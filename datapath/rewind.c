@@ -29,7 +29,7 @@ static bool mthca_cq_rewind_if_empty(struct mthca_cq *cq)
 	bool empty;
 
 	spin_lock_irq(&cq->lock);
-	empty = !mthca_cqe_is_ours(mthca_cqe_at(&cq->ring, cq->consumer));
+	empty = !mthca_has_cqe(cq);
 	if (empty) {
 		cq->consumer = 0;
 		cq->entry_dropped = false;

@@ -70,9 +70,8 @@ int mthca_mlx_headers(struct mthca_qp *qp, const struct ib_ud_wr *wr, u32 payloa
 	header.deth.source_qpn = cpu_to_be32(qp->ibqp.qp_num);
 	header.immediate_data = wr->wr.ex.imm_data;
 
-	pointer->length = cpu_to_be32(ib_ud_header_pack(&header, mthca_ring_at(&qp->ring, offset)));
-	pointer->lkey = cpu_to_be32(qp->ibqp.pd->local_dma_lkey);
-	pointer->address = cpu_to_be64(mthca_ring_dma_at(&qp->ring, offset));
+	mthca_point_to_headers(qp, pointer, offset,
+			       ib_ud_header_pack(&header, mthca_ring_at(&qp->ring, offset)));
 
 	flags = FIELD_PREP(MTHCA_MLX_SL, header.lrh.service_level);
 	if (smi)

@@ -114,7 +114,7 @@ static int mthca_add_request(struct mthca_soft_sq *sq, const struct ib_send_wr *
 	*request = (struct mthca_request){
 		.wr_id = wr->wr_id,
 		.kind = MTHCA_REQUEST_WQE,
-		.signalled = qp->signal_all || wr->send_flags & IB_SEND_SIGNALED,
+		.signalled = mthca_wr_signalled(qp, wr),
 		.fenced = wr->send_flags & IB_SEND_FENCE,
 	};
 
