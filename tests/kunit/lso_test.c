@@ -231,6 +231,43 @@ static void bad_large_sends_are_refused(struct kunit *test)
 	KUNIT_EXPECT_EQ(test, post(rig, large_send(sges, 4, 2004)), 0);
 }
 
+static int create_with(struct rig *rig, enum ib_qp_type type, u32 flags, u32 max_inline)
+{
+	struct mthca_qp *qp = kunit_kzalloc(rig->test, sizeof(*qp), GFP_KERNEL);
+	struct ib_qp_init_attr init = {
+		.qp_type = type,
+		.cap = { .max_send_wr = DEPTH, .max_inline_data = max_inline },
+		.create_flags = flags,
+	};
+	int err;
+
+	KUNIT_ASSERT_NOT_NULL(rig->test, qp);
+	qp->ibqp.device = rig->qp->ibqp.device;
+	qp->ibqp.pd = rig->qp->ibqp.pd;
+	qp->ibqp.qp_type = type;
+	qp->ibqp.send_cq = &rig->cq->ibcq;
+	qp->ibqp.recv_cq = &rig->cq->ibcq;
+	err = mthca_create_qp(&qp->ibqp, &init, NULL);
+	if (!err)
+		mthca_destroy_qp(&qp->ibqp, NULL);
+	return err;
+}
+
+static void lso_is_the_only_flag_of_a_qp(struct kunit *test)
+{
+	const u32 lso = IB_QP_CREATE_IPOIB_UD_LSO;
+	struct rig *rig = rig_up(test);
+
+	KUNIT_EXPECT_EQ(test, create_with(rig, IB_QPT_UD, lso, 0), 0);
+	KUNIT_EXPECT_EQ(test, create_with(rig, IB_QPT_UD, lso, 16), -EINVAL);
+	KUNIT_EXPECT_EQ(test, create_with(rig, IB_QPT_RC, lso, 0), -EINVAL);
+	KUNIT_EXPECT_EQ(test, create_with(rig, IB_QPT_UD, lso | IB_QP_CREATE_NETIF_QP, 0),
+			-EOPNOTSUPP);
+
+	rig->fake->dev.limits.caps &= ~MTHCA_CAP_IPOIB_CSUM;
+	KUNIT_EXPECT_EQ(test, create_with(rig, IB_QPT_UD, lso, 0), -EOPNOTSUPP);
+}
+
 static struct kunit_case lso_cases[] = {
 	KUNIT_CASE(segments_span_and_split_entries),
 	KUNIT_CASE(requests_longer_than_the_ring_complete_once),
@@ -238,6 +275,7 @@ static struct kunit_case lso_cases[] = {
 	KUNIT_CASE(a_dead_card_completes_what_waits),
 	KUNIT_CASE(a_reset_drops_what_waits),
 	KUNIT_CASE(bad_large_sends_are_refused),
+	KUNIT_CASE(lso_is_the_only_flag_of_a_qp),
 	{}
 };
 
