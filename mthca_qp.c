@@ -297,6 +297,37 @@ free_number:
 	return err;
 }
 
+static void mthca_raise_qp_event(struct mthca_qp *qp, enum ib_event_type type)
+{
+	struct ib_event event = {
+		.device = qp->ibqp.device,
+		.event = type,
+		.element.qp = &qp->ibqp,
+	};
+
+	if (type == IB_EVENT_PATH_MIG && READ_ONCE(qp->alt_port))
+		WRITE_ONCE(qp->port, READ_ONCE(qp->alt_port));
+	if (type == IB_EVENT_QP_FATAL)
+		WRITE_ONCE(qp->fatal_reported, true);
+	if (type == IB_EVENT_QP_LAST_WQE_REACHED)
+		WRITE_ONCE(qp->last_wqe_reported, true);
+
+	if (qp->ibqp.event_handler)
+		qp->ibqp.event_handler(&event, qp->ibqp.qp_context);
+}
+
+/*
+ * The kernel's consumers pass this event to ib_cm_notify(), whose locks are not all safe
+ * from interrupts.
+ */
+static void mthca_raise_established(struct work_struct *work)
+{
+	struct mthca_qp *qp = container_of(work, struct mthca_qp, established_work);
+
+	if (!mthca_stops_qp(READ_ONCE(qp->state)))
+		mthca_raise_qp_event(qp, IB_EVENT_COMM_EST);
+}
+
 int mthca_create_qp(struct ib_qp *ibqp, struct ib_qp_init_attr *init, struct ib_udata *udata)
 {
 	struct mthca_dev *dev = to_mthca(ibqp->device);
@@ -327,6 +358,7 @@ int mthca_create_qp(struct ib_qp *ibqp, struct ib_qp_init_attr *init, struct ib_
 	qp->rq.layout = layout.rq;
 	qp->max_inline = layout.max_inline;
 	mthca_owner_init(&qp->owner, &ibqp->res, udata);
+	INIT_WORK(&qp->established_work, mthca_raise_established);
 	mutex_init(&qp->mutex);
 	spin_lock_init(&qp->sq.lock);
 	spin_lock_init(&qp->rq.lock);
@@ -412,30 +444,12 @@ int mthca_destroy_qp(struct ib_qp *ibqp, struct ib_udata *udata)
 			mthca_qp_purge(qp);
 	}
 	mthca_eq_sync(mthca_async_eq(dev));
+	cancel_work_sync(&qp->established_work);
 
 	mthca_qp_free_memory(dev, qp);
 	if (!qp->quarantined)
 		mthca_table_free(dev, &dev->qps, qp->qpn);
 	return 0;
-}
-
-static void mthca_raise_qp_event(struct mthca_qp *qp, enum ib_event_type type)
-{
-	struct ib_event event = {
-		.device = qp->ibqp.device,
-		.event = type,
-		.element.qp = &qp->ibqp,
-	};
-
-	if (type == IB_EVENT_PATH_MIG && READ_ONCE(qp->alt_port))
-		WRITE_ONCE(qp->port, READ_ONCE(qp->alt_port));
-	if (type == IB_EVENT_QP_FATAL)
-		WRITE_ONCE(qp->fatal_reported, true);
-	if (type == IB_EVENT_QP_LAST_WQE_REACHED)
-		WRITE_ONCE(qp->last_wqe_reported, true);
-
-	if (qp->ibqp.event_handler)
-		qp->ibqp.event_handler(&event, qp->ibqp.qp_context);
 }
 
 /* Returns NULL for an event that is no failure. */
@@ -470,7 +484,10 @@ bool mthca_qp_event(struct mthca_dev *dev, u32 qpn, enum ib_event_type type)
 	if (type == IB_EVENT_QP_REQ_ERR && mthca_qp_has_valid_mrs(qp))
 		mthca_warn_ratelimited(dev, "QP %06x of %s got an invalid request. If its peer is a newer card, that was a send with invalidate, which this card cannot receive.\n",
 				       qp->qpn, mthca_owner_name(&qp->owner));
-	mthca_raise_qp_event(qp, type);
+	if (type == IB_EVENT_COMM_EST && !qp->user_ring)
+		queue_work(dev->card->wq, &qp->established_work);
+	else
+		mthca_raise_qp_event(qp, type);
 	return true;
 }
 

@@ -183,6 +183,7 @@ struct mthca_qp {
 	u32 send_psn;
 	u16 pkey_index;
 
+	struct work_struct established_work;
 	struct mthca_owner owner;
 };
 

@@ -35,11 +35,6 @@ static enum mthca_opcode mthca_transition(enum ib_qp_state from, enum ib_qp_stat
 	}
 }
 
-static bool mthca_stops_qp(enum ib_qp_state to)
-{
-	return to == IB_QPS_RESET || to == IB_QPS_ERR;
-}
-
 /* The vendor asks for no mailbox with 2ERR, RTS2SQD and 2RST, but cards have always had one. */
 static int mthca_run_transition(struct mthca_dev *dev, struct mthca_qp *qp, enum ib_qp_state from,
 				enum ib_qp_state to, const struct ib_qp_attr *attr, int mask)
@@ -116,6 +111,9 @@ static void mthca_qp_moved(struct mthca_dev *dev, struct mthca_qp *qp, enum ib_q
 	}
 	if (to == IB_QPS_ERR && !qp->user_ring && !mthca_is_installed(dev, qp->epoch))
 		mthca_qp_flush(qp, false);
+	/* Its owner may destroy the CM ID next. */
+	if (mthca_stops_qp(to))
+		cancel_work_sync(&qp->established_work);
 }
 
 /* A link trains only while something can answer the subnet manager. */

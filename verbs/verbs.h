@@ -73,6 +73,11 @@ void mthca_qp_purge(struct mthca_qp *qp);
 bool mthca_qp_event(struct mthca_dev *dev, u32 qpn, enum ib_event_type type);
 void mthca_qp_flush(struct mthca_qp *qp, bool fatal);
 
+static inline bool mthca_stops_qp(enum ib_qp_state to)
+{
+	return to == IB_QPS_RESET || to == IB_QPS_ERR;
+}
+
 static inline bool mthca_qp_has_cq_error(const struct mthca_qp *qp)
 {
 	return READ_ONCE(to_mthca_cq(qp->ibqp.send_cq)->error) ||

@@ -5,6 +5,7 @@
 #include "datapath/datapath.h"
 #include "events/events.h"
 #include "fake.h"
+#include "verbs/verbs.h"
 
 KUNIT_ARRAY_PARAM_DESC(family, fake_families, name);
 
@@ -141,6 +142,7 @@ static void events_reach_their_owners(struct kunit *test)
 	for (int i = 0; i < ARRAY_SIZE(rows); i++) {
 		KUNIT_EXPECT_TRUE(test, mthca_async_events(&fake->dev) & BIT_ULL(rows[i].type));
 		raise_event(fake, MTHCA_EQ_ASYNC, rows[i].type, 0xab000000 | rows[i].number, 0);
+		flush_work(&qp->established_work);
 		KUNIT_EXPECT_EQ_MSG(test, fake->events, 1, "type %#x", rows[i].type);
 		KUNIT_EXPECT_EQ(test, fake->event.event, rows[i].event);
 		KUNIT_EXPECT_PTR_EQ(test, (void *)fake->event.element.qp, rows[i].owner);
@@ -150,6 +152,53 @@ static void events_reach_their_owners(struct kunit *test)
 		KUNIT_EXPECT_EQ_MSG(test, fake->events, 0, "type %#x", rows[i].type);
 	}
 	KUNIT_EXPECT_EQ(test, counted(fake, MTHCA_CAUSE_STALE_EVENT), ARRAY_SIZE(rows));
+}
+
+struct slow_handler {
+	struct completion entered;
+	bool may_sleep;
+	bool done;
+};
+
+static void handle_slowly(struct ib_event *event, void *context)
+{
+	struct slow_handler *handler = context;
+
+	handler->may_sleep = !irqs_disabled();
+	complete(&handler->entered);
+	if (handler->may_sleep)
+		msleep(100);
+	handler->done = true;
+}
+
+static void established_comes_from_a_task_until_the_qp_stops(struct kunit *test)
+{
+	struct fake *fake = fake_device(test, true);
+	struct ib_qp_attr attr = { .qp_state = IB_QPS_ERR };
+
+	for (int destroy = 0; destroy < 2; destroy++) {
+		struct mthca_qp *qp = fake_qp(fake, IB_QPT_RC, (struct ib_qp_cap){ 1, 1 }, NULL,
+					      NULL);
+		struct slow_handler *handler = kunit_kzalloc(test, sizeof(*handler), GFP_KERNEL);
+
+		KUNIT_ASSERT_NOT_NULL(test, handler);
+		init_completion(&handler->entered);
+		qp->ibqp.event_handler = handle_slowly;
+		qp->ibqp.qp_context = handler;
+		raise_event(fake, MTHCA_EQ_ASYNC, MTHCA_EV_ESTABLISHED, qp->qpn, 0);
+		wait_for_completion(&handler->entered);
+		KUNIT_EXPECT_TRUE(test, handler->may_sleep);
+
+		if (destroy)
+			fake_drop_qp(fake, qp);
+		else
+			mthca_modify_qp(&qp->ibqp, &attr, IB_QP_STATE, NULL);
+		KUNIT_EXPECT_TRUE(test, handler->done);
+
+		raise_event(fake, MTHCA_EQ_ASYNC, MTHCA_EV_ESTABLISHED, qp->qpn, 0);
+		flush_work(&qp->established_work);
+		KUNIT_EXPECT_FALSE(test, completion_done(&handler->entered));
+	}
 }
 
 static void nonsense_is_counted_and_survived(struct kunit *test)
@@ -247,6 +296,7 @@ static struct kunit_case event_cases[] = {
 	KUNIT_CASE_FAMILIES(a_burst_is_finished_outside_the_interrupt),
 	KUNIT_CASE_FAMILIES(a_destroyed_cq_gets_no_event),
 	KUNIT_CASE(events_reach_their_owners),
+	KUNIT_CASE(established_comes_from_a_task_until_the_qp_stops),
 	KUNIT_CASE(nonsense_is_counted_and_survived),
 	KUNIT_CASE(faults_are_classified),
 	KUNIT_CASE_FAMILIES(a_flood_of_qp_events_is_not_fatal),

@@ -125,6 +125,26 @@ def test_ipoib_lets_go_of_a_device_that_is_registered_anew(guest, iommu, mode):
 
 @slow
 @cabled
+def test_lockdep_accepts_a_targets_established_event(guest, iommu):
+    """A card raises one when data overtakes the CM's last message, as it can after a reset."""
+    bench = Bench([guest], quick=True)
+    guest.run("lab-sm start")
+    with srp_disk(bench):
+        disk = srp_login(bench)
+        [qpn] = re.findall(r"lqpn (\d+) .*type RC",
+                           guest.run("rdma resource show qp link mthca1/1").stdout)
+        guest.run(f"""
+            mountpoint -q {TRACING} || mount -t tracefs none {TRACING}; cd {TRACING}
+            : >trace; echo 1 >events/ib_mthca/mthca_event/enable
+            hcactl 1 fault event type=2 data0={qpn}
+            until grep 'eqn=.* object=0x{int(qpn):06x}' trace; do sleep 0.1; done
+            echo 0 >events/ib_mthca/mthca_event/enable
+            dd if={disk} of=/dev/null bs=4K count=1 iflag=direct""")
+        guest.check()
+
+
+@slow
+@cabled
 def test_srp_keeps_every_acknowledged_write_when_it_loses_the_device(guest, iommu):
     card, bench = Card(guest), Bench([guest], quick=True)
     guest.run("lab-sm start; head -c 32M /dev/urandom > /tmp/pattern")
