@@ -3,6 +3,10 @@
 
 import re
 
+import pytest
+
+from helpers.cards import Card
+
 FAR_PORT = "/sys/class/infiniband/mthca1/ports/1"
 ASK_FAR_PORT = "smpquery -C mthca0 -P 1 -D"
 IS_SM = 0x2
@@ -17,6 +21,21 @@ def test_sm_capability_lasts_while_its_file_is_open(guest):
     before, during, after = (int(mask, 16) for mask in output.split())
     assert not before & IS_SM
     assert (during, after) == (before | IS_SM, before)
+
+
+@pytest.mark.lab("--kernel debug --icount --no-sm --card sinai")
+def test_a_lost_link_is_watched_only_for_a_subnet_manager(guest):
+    card = Card(guest)
+
+    def queries_after_a_reset(redirection):
+        output = guest.run(f"""{{
+            devlink health test pci/{card.address} reporter fw_fatal
+            sleep 4; hcactl 0 stats; sleep 2; hcactl 0 stats; }} {redirection}""").stdout
+        before, after = map(int, re.findall(r"command_MAD_IFC\D+(\d+)", output))
+        return after - before
+
+    assert queries_after_a_reset("3</dev/infiniband/issm0")
+    assert not queries_after_a_reset("")
 
 
 def test_pkeys_are_those_of_the_subnet_agent(guest):
