@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
-"""The options of the system tests. pytest looks no deeper than here for them."""
+"""The options and the last line of a run. The process that leads it looks no deeper than here."""
 
 
 def pytest_addoption(parser):
@@ -10,3 +10,12 @@ def pytest_addoption(parser):
                      help="fail every Nth allocation of the RDMA core's registration; 1 is all")
     parser.addoption("--lab", default="", metavar="OPTIONS",
                      help="add these lab/run options to each shared guest, as in --lab=--iommu")
+
+
+def pytest_unconfigure(config):
+    """End on the line that CI reads."""
+    reporter = config.pluginmanager.get_plugin("terminalreporter")
+    if reporter and not config.option.collectonly and not config.option.help:
+        passed, failed, errors = (len(reporter.stats.get(outcome, ()))
+                                  for outcome in ("passed", "failed", "error"))
+        reporter.write_line(f"{passed} passed, {failed + errors} failed")

@@ -161,12 +161,3 @@ def pytest_pyfunc_call(pyfuncitem):
                 f"The logs are in {session.logs}"]))
         raise
     return True
-
-
-def pytest_unconfigure(config):
-    """End on the line that CI reads."""
-    reporter = config.pluginmanager.get_plugin("terminalreporter")
-    if reporter and not config.option.collectonly and not config.option.help:
-        passed, failed, errors = (len(reporter.stats.get(outcome, ()))
-                                  for outcome in ("passed", "failed", "error"))
-        reporter.write_line(f"{passed} passed, {failed + errors} failed")
