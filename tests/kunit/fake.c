@@ -279,10 +279,12 @@ static void fake_destroy_qp(void *qp)
 }
 
 /* The QP is in RTS. Without @cq, it gets one of its own. */
-struct mthca_qp *fake_qp_from(struct fake *fake, struct ib_qp_init_attr init, struct mthca_cq *cq,
-			      struct mthca_srq *srq)
+/* Returns an ERR_PTR if the driver refuses. */
+struct mthca_qp *fake_try_qp(struct fake *fake, struct ib_qp_init_attr init, struct mthca_cq *cq,
+			     struct mthca_srq *srq)
 {
 	struct mthca_qp *qp = fake_alloc(fake->test, sizeof(*qp));
+	int err;
 
 	qp->ibqp.device = &fake->dev.ibdev;
 	qp->ibqp.pd = &fake->pd.ibpd;
@@ -292,9 +294,20 @@ struct mthca_qp *fake_qp_from(struct fake *fake, struct ib_qp_init_attr init, st
 	qp->ibqp.srq = srq ? &srq->ibsrq : NULL;
 	qp->ibqp.event_handler = fake_on_event;
 	qp->ibqp.qp_context = fake;
-	KUNIT_ASSERT_EQ(fake->test, mthca_create_qp(&qp->ibqp, &init, NULL), 0);
+	err = mthca_create_qp(&qp->ibqp, &init, NULL);
+	if (err)
+		return ERR_PTR(err);
 	fake_defer(fake, fake_destroy_qp, &qp->ibqp);
 	qp->state = IB_QPS_RTS;
+	return qp;
+}
+
+struct mthca_qp *fake_qp_from(struct fake *fake, struct ib_qp_init_attr init, struct mthca_cq *cq,
+			      struct mthca_srq *srq)
+{
+	struct mthca_qp *qp = fake_try_qp(fake, init, cq, srq);
+
+	KUNIT_ASSERT_EQ(fake->test, PTR_ERR_OR_ZERO(qp), 0);
 	return qp;
 }
 

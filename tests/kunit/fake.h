@@ -50,6 +50,8 @@ struct fake *fake_device(struct kunit *test, bool memfree);
 struct fake *fake_of_family(struct kunit *test);
 struct mthca_cq *fake_cq(struct fake *fake, u32 entries);
 struct mthca_srq *fake_srq(struct fake *fake, u32 depth, u32 sges);
+struct mthca_qp *fake_try_qp(struct fake *fake, struct ib_qp_init_attr init, struct mthca_cq *cq,
+			     struct mthca_srq *srq);
 struct mthca_qp *fake_qp_from(struct fake *fake, struct ib_qp_init_attr init, struct mthca_cq *cq,
 			      struct mthca_srq *srq);
 struct mthca_qp *fake_qp(struct fake *fake, enum ib_qp_type type, struct ib_qp_cap cap,

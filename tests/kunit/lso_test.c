@@ -233,24 +233,13 @@ static void bad_large_sends_are_refused(struct kunit *test)
 
 static int create_with(struct rig *rig, enum ib_qp_type type, u32 flags, u32 max_inline)
 {
-	struct mthca_qp *qp = kunit_kzalloc(rig->test, sizeof(*qp), GFP_KERNEL);
 	struct ib_qp_init_attr init = {
 		.qp_type = type,
 		.cap = { .max_send_wr = DEPTH, .max_inline_data = max_inline },
 		.create_flags = flags,
 	};
-	int err;
 
-	KUNIT_ASSERT_NOT_NULL(rig->test, qp);
-	qp->ibqp.device = rig->qp->ibqp.device;
-	qp->ibqp.pd = rig->qp->ibqp.pd;
-	qp->ibqp.qp_type = type;
-	qp->ibqp.send_cq = &rig->cq->ibcq;
-	qp->ibqp.recv_cq = &rig->cq->ibcq;
-	err = mthca_create_qp(&qp->ibqp, &init, NULL);
-	if (!err)
-		mthca_destroy_qp(&qp->ibqp, NULL);
-	return err;
+	return PTR_ERR_OR_ZERO(fake_try_qp(rig->fake, init, rig->cq, NULL));
 }
 
 static void lso_is_the_only_flag_of_a_qp(struct kunit *test)
