@@ -403,11 +403,14 @@ static struct action *some_action(void)
 
 static void *play(void *stream)
 {
-	dice_seed(seed, (uintptr_t)stream);
 	for (int i = 0; i < CALLS_PER_ROUND; i++) {
-		struct action *action = some_action();
-		int err = action->run(&PICK(playgrounds));
+		struct action *action;
+		int err;
 
+		/* How many dice a call throws depends on the other threads' objects. */
+		dice_seed(seed, (uintptr_t)stream * CALLS_PER_ROUND + i);
+		action = some_action();
+		err = action->run(&PICK(playgrounds));
 		if (err == EIO)
 			errx(1, "%s: the card has failed", action->name);
 		__atomic_add_fetch(err ? &action->refused : &action->accepted, 1, __ATOMIC_RELAXED);

@@ -13,7 +13,7 @@ HARMLESS = {"command_error", "cq_overrun", "cq_access_violation", "srq_error", "
 
 @cabled
 @pytest.mark.parametrize("iommu, rounds", [
-    pytest.param(*DIRECT.values, 1, id="direct"),
+    pytest.param(*DIRECT.values, 3, id="direct"),
     pytest.param(*IOMMU.values, 20, id="iommu", marks=IOMMU.marks)])
 def test_verbs(guest, iommu, rounds):
     card = Card(guest)
@@ -21,9 +21,7 @@ def test_verbs(guest, iommu, rounds):
         results = counts(guest, f"fuzz_verbs {SEED} {rounds}")
     assert sum(sum(result.values()) for result in results.values()) == 1000 * rounds
     for call, result in results.items():
-        # A mem-free card takes about one random doorbell in 25, and a round has only 100.
-        assert result["accepted"] or (call, rounds) == ("ring_doorbell", 1), call
-        assert result["refused"], call
+        assert result["accepted"] and result["refused"], call
     assert set(card.new_faults()) <= HARMLESS
     carries_traffic(guest)
 
