@@ -28,7 +28,7 @@ static const char usage[] =
 	"  catas [type=internal|uplink|ddr|parity|N] [value=N] [signal=0|1]\n"
 	"  hang    go-stuck    gone [reads=N]    remove    aer [fatal=0|1]\n"
 	"  late [ms=N] [us=N] [count=N|all]    status [status=N] [count=N|all]\n"
-	"  reset-fails [ms=N]    reset-ignored\n"
+	"  starve [ms=N]    reset-fails [ms=N]    reset-ignored\n"
 	"  changed what=firmware|guid|limits\n"
 	"  bad-flash    ddr-error [syndrome=N]    ecc [overflow=0|1] [count=N]\n"
 	"  eq-overflow [eq=N]    cq-overrun [cq=N]    cq-access [cq=N]\n"

@@ -213,7 +213,7 @@ static void control(Actor *actor)
     static const char *const lines[] = {
         "stats", "clear", "plug", "link 1 down", "link 1 up",
         "counters 1 rcv-data=7", "fault catas signal=1", "fault hang",
-        "fault catas answers=1",
+        "fault catas answers=1", "fault starve ms=1",
         "fault gone", "fault gone reads=2", "fault go-stuck", "fault late ms=1",
         "fault status", "fault reset-fails ms=600", "fault reset-ignored",
         "fault bad-flash", "fault ddr-error", "fault ecc count=20",

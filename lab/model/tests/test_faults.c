@@ -216,6 +216,63 @@ static void test_late_by_microseconds(Rig *rig)
     }
 }
 
+/* Whether a send from the card to itself completes at both ends. */
+static bool loops_back(Qp *qp)
+{
+    post_receive(qp, 0x600000, 8);
+    post_send(qp, (Request) { .opcode = SEND, 0x700000, 8 });
+    return poll_cq(&qp->cq) && poll_cq(&qp->cq);
+}
+
+static Qp connect_to_itself(Rig *rig)
+{
+    Qp qp;
+
+    bring_up_fabric(rig);
+    qp = create_qp(&rig->a, RC, 0x404);
+    rig->b.lid = rig->a.lid;
+    connect_qp(&qp, qp.number, 7);
+    g_assert_true(loops_back(&qp));
+    return qp;
+}
+
+static void test_starved_firmware(Rig *rig)
+{
+    Qp qp = connect_to_itself(rig);
+    Node *node = qp.node;
+
+    post_command(node, QUERY_FW, 0, 0, 0, 1);
+    node_control(node, "fault starve ms=100");
+    rig_run(rig, MILLISECOND);
+    post_command(node, NOP, 0, 0, 0x1f, 2);
+    arm_cq(&qp.cq, false, 1);
+    g_assert_true(loops_back(&qp));
+    expect_event(node, 0x00, qp.cq.number);
+    rig_run(rig, 97 * MILLISECOND);
+    g_assert_null(next_event(node));
+    rig_run(rig, 2 * MILLISECOND);
+    expect_event(node, 0x0a, 1);
+    expect_event(node, 0x0a, 2);
+
+    node_control(node, "fault starve at=NOP");
+    post_command(node, NOP, 0, 0, 0x1f, 3);
+    rig_run(rig, 1000 * MILLISECOND);
+    g_assert_null(next_event(node));
+    node_control(node, "clear starve");
+    rig_run(rig, MILLISECOND);
+    expect_event(node, 0x0a, 3);
+}
+
+static void test_hang_stops_loopback(Rig *rig)
+{
+    Qp qp = connect_to_itself(rig);
+
+    node_control(qp.node, "fault hang");
+    g_assert_false(loops_back(&qp));
+    expect_status(command(qp.node, QUERY_FW, 0), NO_REPLY);
+    g_assert_cmphex(node_read(qp.node, ERROR_BUFFER), ==, 0);
+}
+
 static void send_with_invalidate(Rig *rig, uint32_t length)
 {
     uint32_t landed = (length - 1) / MTU * MTU; /* in the earlier packets */
@@ -564,6 +621,8 @@ void add_fault_tests(void)
     rig_add_test("/faults/named-command", test_named_command);
     rig_add_test("/faults/late-reply", test_late_reply);
     rig_add_test("/faults/late-us", test_late_by_microseconds);
+    rig_add_test("/faults/starve", test_starved_firmware);
+    rig_add_test("/faults/hang", test_hang_stops_loopback);
     rig_add_test("/faults/invalidate-only", test_send_only_with_invalidate);
     rig_add_test("/faults/invalidate-last", test_send_last_with_invalidate);
     rig_add_test("/faults/reserved-opcode", test_reserved_opcode);

@@ -180,6 +180,10 @@ static const char *inject(IhCard *card, IhFaultKind kind)
     case IH_FAULT_LIE:
         g_rand_set_seed(card->lie_random, options->seed);
         break;
+    case IH_FAULT_STARVE:
+        fault->deadline = ih_now(card) + options->ms * IH_MILLISECOND;
+        ih_wake(card, fault->deadline);
+        break;
     case IH_FAULT_STORM:
         fault->deadline = ih_now(card) + options->ms * IH_MILLISECOND;
         obstacle = target_eq(card, options) ? NULL : "there is no such EQ";
@@ -261,6 +265,8 @@ void ih_fault_clear(IhCard *card, IhFaultKind kind)
         card->host->set_present(card->opaque, true);
     } else if (kind == IH_FAULT_RESET_FAILS && card->resetting) {
         card->reset_ends = card->stats.last_reset_ns + IH_RESET_TIME;
+        ih_wake_soon(card);
+    } else if (kind == IH_FAULT_STARVE) {
         ih_wake_soon(card);
     }
 }
@@ -376,6 +382,10 @@ void ih_fault_run(IhCard *card)
             ih_due(card, card->faults[kind].deadline)) {
             inject(card, kind);
         }
+    }
+    if (ih_fault_active(card, IH_FAULT_STARVE) &&
+        ih_due(card, card->faults[IH_FAULT_STARVE].deadline)) {
+        card->faults[IH_FAULT_STARVE].state = IH_FAULT_SPENT;
     }
     if (ih_fault_active(card, IH_FAULT_STORM)) {
         run_storm(card);

@@ -23,6 +23,7 @@ static const struct {
     [IH_FAULT_GONE] = { "gone", "reads", "" },
     [IH_FAULT_GO_STUCK] = { "go-stuck", "", "" },
     [IH_FAULT_LATE] = { "late", "ms us count", "" },
+    [IH_FAULT_STARVE] = { "starve", "ms", "ms=30000" },
     [IH_FAULT_STATUS] = { "status", "status count", "status=1" },
     [IH_FAULT_RESET_FAILS] = { "reset-fails", "ms", "ms=15000" },
     [IH_FAULT_RESET_IGNORED] = { "reset-ignored", "", "" },

@@ -79,6 +79,9 @@ void ih_cmd_run(IhCard *card)
     if (!card->dead && ih_due(card, commands->hcr_taken_at)) {
         free_hcr(card);
     }
+    if (ih_fault_active(card, IH_FAULT_STARVE)) {
+        return;
+    }
     for (GList *link = commands->pending.head; link && !card->dead;
          link = next) {
         IhCommand *cmd = link->data;
@@ -154,7 +157,7 @@ static bool post(IhCard *card, const uint32_t *words)
     if (cmd.opcode == IH_OP_SYNC_TPT) {
         ih_mr_sync_posted(card, &cmd);
     }
-    if (cmd.due == now) {
+    if (cmd.due == now && !ih_fault_active(card, IH_FAULT_STARVE)) {
         complete(card, &cmd);
     } else {
         g_queue_push_tail(&card->commands.pending,
