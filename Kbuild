@@ -16,7 +16,7 @@ mthca-headers := $(addprefix $(srctree)/include/,rdma/ib_verbs.h rdma/ib_umem.h 
 	linux/aer.h linux/hrtimer.h linux/mm.h)
 mthca-features := ib_dmah ib_umem_get_va resize_user_cq default_graceful_period hrtimer_setup \
 	devlink_set_features devlink_info_driver_name_put pci_enable_pcie_error_reporting \
-	fill_res_srq_entry zap_special_vma_range
+	fill_res_srq_entry zap_special_vma_range pre_destroy_cq
 ccflags-y += $(addprefix -DMTHCA_HAS_,$(sort \
 	$(shell grep -how $(addprefix -e ,$(mthca-features)) $(mthca-headers))))
 ccflags-y += $(shell grep -A1 -w create_cq $(srctree)/include/rdma/ib_verbs.h | \

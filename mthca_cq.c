@@ -254,6 +254,17 @@ free_number:
 	return err;
 }
 
+/*
+ * The core stops its polling next, and neither a queued event, nor the holdoff timer, nor
+ * a flush may restart that. Each of them calls the handler under this lock.
+ */
+int mthca_pre_destroy_cq(struct ib_cq *ibcq)
+{
+	guard(spinlock_irq)(&to_mthca_cq(ibcq)->notifier.eq->lock);
+	ibcq->comp_handler = NULL;
+	return 0;
+}
+
 int mthca_destroy_cq(struct ib_cq *ibcq, struct ib_udata *udata)
 {
 	struct mthca_dev *dev = to_mthca(ibcq->device);
@@ -353,7 +364,7 @@ void mthca_cq_detach(struct mthca_cq *cq, struct mthca_qp *qp)
 	cq->qp_cache[qp->qpn & cq->qp_cache_mask] = NULL;
 	spin_unlock_irq(&cq->lock);
 
-	/* The core stops its polling before it destroys a CQ, and no event may restart that. */
+	/* A handler that has polled the CQ may still be using the QP. */
 	mthca_eq_wait_for_handler(cq->notifier.eq);
 }
 

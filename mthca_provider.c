@@ -195,6 +195,7 @@ static const struct ib_device_ops mthca_common_ops = {
 	INIT_RDMA_OBJ_SIZE(ib_cq, mthca_cq, ibcq),
 	.create_cq = mthca_create_cq,
 	.resize_user_cq = mthca_resize_cq,
+	.pre_destroy_cq = mthca_pre_destroy_cq,
 	.destroy_cq = mthca_destroy_cq,
 	.req_notify_cq = mthca_arm_cq,
 

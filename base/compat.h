@@ -190,6 +190,28 @@ enum { mthca_fill_srq };
 #define mthca_fill_srq(...) mthca_fill_srq_now(__VA_ARGS__)
 #endif
 
+/* Likewise. An event may then have queued the core's work again after it was cancelled. */
+#ifndef MTHCA_HAS_pre_destroy_cq
+#define pre_destroy_cq fill_res_cq_entry_raw
+
+enum { mthca_pre_destroy_cq };
+
+int mthca_pre_destroy_cq_now(struct ib_cq *cq);
+int mthca_destroy_cq_now(struct ib_cq *cq, struct ib_udata *udata);
+
+static inline int mthca_destroy_cq(struct ib_cq *cq, struct ib_udata *udata)
+{
+	if (cq->poll_ctx == IB_POLL_WORKQUEUE || cq->poll_ctx == IB_POLL_UNBOUND_WORKQUEUE) {
+		mthca_pre_destroy_cq_now(cq);
+		cancel_work_sync(&cq->work);
+	}
+	return mthca_destroy_cq_now(cq, udata);
+}
+
+#define mthca_pre_destroy_cq(...) mthca_pre_destroy_cq_now(__VA_ARGS__)
+#define mthca_destroy_cq(...) mthca_destroy_cq_now(__VA_ARGS__)
+#endif
+
 #ifndef MTHCA_HAS_resize_user_cq
 #define resize_user_cq resize_cq
 

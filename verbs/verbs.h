@@ -91,6 +91,7 @@ int mthca_create_cq(struct ib_cq *ibcq, const struct ib_cq_init_attr *attr,
 		    struct uverbs_attr_bundle *attrs);
 int mthca_resize_cq(struct ib_cq *ibcq, unsigned int entries, struct ib_udata *udata);
 int mthca_modify_cq(struct ib_cq *ibcq, u16 count, u16 period_us);
+int mthca_pre_destroy_cq(struct ib_cq *ibcq);
 int mthca_destroy_cq(struct ib_cq *ibcq, struct ib_udata *udata);
 int mthca_cq_restore(struct mthca_cq *cq);
 int mthca_cq_attach(struct mthca_cq *cq, struct mthca_qp *qp);

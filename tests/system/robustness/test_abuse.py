@@ -5,7 +5,8 @@ import re
 
 import pytest
 
-from helpers.cards import DIRECT, IOMMU, Card, alone, cabled, carries_traffic, quick, reload_driver
+from helpers.cards import (DIRECT, DRIVER, IOMMU, Card, alone, cabled, carries_traffic, quick,
+                           reload_driver)
 from helpers.programs import (LONG_SECONDS, carries_loopback_traffic, cases_of,
                               subnet_managers_paused)
 
@@ -68,3 +69,19 @@ def test_reused_slots_and_full_tables(guest, iommu):
     guest.run("rmmod ib_mthca")
     card.assert_holds_nothing()
     guest.run("modprobe ib_mthca")
+
+
+@pytest.mark.parametrize("kernel", ["debug", pytest.param("debian-6.1", marks=pytest.mark.full)])
+@pytest.mark.parametrize("card", ["sinai"])
+@pytest.mark.lab("--kernel {kernel} --card {card} --card {card}")
+def test_a_late_event_does_not_restart_the_polling_of_a_freed_cq(guest, card, kernel):
+    hca = Card(guest)
+    guest.run("smpquery -C mthca0 -D nodeinfo 0,1")
+    [cqn] = re.findall(r"hw_cqn (\w+)", guest.run("rdma -dd resource show cq dev mthca0").stdout)
+    struck = hca.stats()["faults"]
+    # The model objects if the MAD layer's work item arms the CQ after that command.
+    hca.fault(f"event type=0 data0={cqn} eq=1 at=HW2SW_CQ")
+    guest.run(f"lab-sm stop; echo {hca.address} > {DRIVER}/unbind")
+    assert hca.stats()["faults"] == struck + 1
+    guest.run(f"echo {hca.address} > {DRIVER}/bind")
+    carries_traffic(guest)
