@@ -24,7 +24,8 @@ SWITCH_LOG = "switches.log"
 def _card(node: Node, keys: dict[str, str]) -> Card:
     guids = {"node-guid": node.guid, "system-guid": node.system_guid,
              **{f"port{port}-guid": guid for port, guid in node.port_guids.items()}}
-    return Card(str(node.model), keys | {key: hex(guid) for key, guid in guids.items()})
+    return Card(str(node.model),
+                {"switches": "1"} | keys | {key: hex(guid) for key, guid in guids.items()})
 
 
 def _host_options(options: Options, cards: list[Node]) -> Options:
@@ -61,10 +62,12 @@ class Fabric:
         self.topology = topology
         self.guests: dict[str, Guest] = {}
         program = switches.build()
+        ddr = any(card.keys.get("link-speed") == "ddr" for card in options.cards)
         self.logs = guest.log_folder(options.logs)
         with contextlib.ExitStack() as resources:
             self._switches = resources.enter_context(
-                switches.running(program, topology, self.logs / SWITCH_LOG, options.pcap))
+                switches.running(program, topology, self.logs / SWITCH_LOG, options.pcap,
+                                 "ddr" if ddr else "sdr"))
             for name in topology.hosts:
                 self.guests[name] = self._start_host(name)
                 resources.callback(self.guests[name].stop)

@@ -14,6 +14,8 @@ from .kernels import KERNELS, WITH_KUNIT
 from .topology import CARD_PORTS, EVERY_HOST, MAX_CARDS, MAX_HOSTS, Topology
 
 MODELS = tuple(CARD_PORTS)
+TIMINGS = ("published", "random", "none")
+MAX_SEED = 2**32 - 1
 MAX_CPUS = 16
 MIN_MEMORY_MIB = 256
 # Properties of the device that the lab sets by itself.
@@ -44,6 +46,8 @@ class Options:
     iommu: bool
     avx: bool
     icount: bool
+    timing: str
+    seed: int
     accel: str
     share: Path | None
     packages: list[str]
@@ -185,6 +189,11 @@ def _parser() -> Parser:
     add("--iommu", action="store_true", help="put the cards behind a strict emulated IOMMU")
     add("--icount", action="store_true",
         help="one CPU, one instruction per virtual nanosecond, idle time skipped")
+    add("--timing", choices=TIMINGS, default="none",
+        help="the cards take the time that real ones took, any time in each range, or next to "
+        "none (default: %(default)s)")
+    add("--seed", metavar="N", type=_count(MAX_SEED), default=1,
+        help="for --timing random and the key loss (default: %(default)s)")
     add("--accel", choices=("tcg", "kvm"), default="tcg", help="default: tcg")
     add("--share", metavar="DIR", type=_folder, help="show a host folder at /share")
     add("--package", dest="packages", metavar="NAME[,NAME...]", type=_packages, action="extend",

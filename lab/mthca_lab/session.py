@@ -2,6 +2,7 @@
 """A guest for programs to drive: many shell commands, each with a time limit, in one boot."""
 
 import contextlib
+import os
 import re
 import shlex
 import signal
@@ -17,6 +18,9 @@ from .reports import Tail
 from .topology import Topology
 
 DEFAULT_SECONDS = 120
+# What a guest gets unless its own options say otherwise. Most tests are not about time.
+DEFAULT_OPTIONS = ("--timing", os.environ.get("LAB_TIMING", "none"),
+                   "--seed", os.environ.get("LAB_SEED", "1"))
 
 
 class CommandFailed(LabError):
@@ -194,7 +198,7 @@ def booted(*command_lines: str) -> contextlib.AbstractContextManager[list[Sessio
 
     Logs are kept if anything fails.
     """
-    chosen = [options.parse(shlex.split(command_line)) for command_line in command_lines]
+    chosen = [options.parse([*DEFAULT_OPTIONS, *shlex.split(line)]) for line in command_lines]
     if len(chosen) == 1 and chosen[0].fabric:
         return _booted_fabric(chosen[0], chosen[0].fabric)
     if any(each.fabric for each in chosen):

@@ -53,21 +53,23 @@ class Switches:
         return self.ask("control", name, *words)
 
 
-def _wire(switches: Switches, topology: Topology, descriptors: dict[Node, int]) -> None:
+def _wire(switches: Switches, topology: Topology, descriptors: dict[Node, int],
+          speed: str) -> None:
     names = {card: str(number) for number, card in enumerate(descriptors)}
     for descriptor in descriptors.values():
         switches.ask("card", descriptor)
     for name, node in topology.switches.items():
         names[node] = name
         switches.ask("switch", name, node.ports, hex(node.guid), hex(node.system_guid),
-                     node.description)
+                     node.description, speed)
     for cable in topology.cables:
         (first, first_port), (second, second_port) = cable.ends
         switches.ask("cable", names[first], first_port, names[second], second_port, cable.width)
 
 
 @contextlib.contextmanager
-def running(program: Path, topology: Topology, log: Path, pcap: Path | None) -> Iterator[Switches]:
+def running(program: Path, topology: Topology, log: Path, pcap: Path | None,
+            speed: str = "sdr") -> Iterator[Switches]:
     with contextlib.ExitStack() as resources:
         with contextlib.ExitStack() as handed_over:
             def pair(kind: int) -> tuple[socket.socket, int]:
@@ -88,7 +90,7 @@ def running(program: Path, topology: Topology, log: Path, pcap: Path | None) -> 
         switches = Switches(requests, plugs)
         if pcap:
             switches.ask("capture", pcap)
-        _wire(switches, topology, descriptors)
+        _wire(switches, topology, descriptors, speed)
         yield switches
     if process.returncode:
         said = log.read_text(errors="replace").strip().rpartition("\n")[2]

@@ -3,8 +3,8 @@
  * A model of the Mellanox InfiniHost adapters: what its host sees of it.
  *
  * The host is QEMU or a unit test. It serialises all calls to one card, and
- * from within an IhHost callback calls nothing but ih_card_receive() and
- * ih_card_answers().
+ * from within an IhHost callback calls nothing but ih_card_receive(),
+ * ih_card_room_at() and ih_card_answers().
  */
 #ifndef INFINIHOST_H
 #define INFINIHOST_H
@@ -58,6 +58,7 @@ typedef struct IhChip {
     uint8_t inta_pin;
     uint8_t log_max_commands;
     uint8_t extended_qpc_size;
+    uint16_t wqe_ns; /* fitted to the published latency */
     uint64_t firmware;
     /* The last version that misreports the address of a failed receive. */
     uint64_t bad_address_firmware;
@@ -69,6 +70,25 @@ typedef enum IhLargePages {
     IH_LARGE_PAGES_REFUSED,
 } IhLargePages;
 
+typedef enum IhTiming {
+    IH_TIMING_NONE,
+    IH_TIMING_PUBLISHED,
+    IH_TIMING_RANDOM,
+} IhTiming;
+
+typedef enum IhDelay {
+    IH_DELAY_COMMAND,
+    IH_DELAY_SYNC,
+    IH_DELAY_LINK,
+    IH_DELAY_READ,
+    IH_DELAY_INTERRUPT,
+    /* From here on, those of the data path. */
+    IH_DELAY_WQE,
+    IH_DELAY_BUS,
+    IH_DELAY_SWITCH,
+    IH_DELAY_COUNT,
+} IhDelay;
+
 typedef struct IhConfig {
     const IhChip *chip;
     uint32_t index;
@@ -78,11 +98,16 @@ typedef struct IhConfig {
     uint32_t ddr_mib;
     uint32_t bar0_kib;
     uint32_t link_width;
+    uint32_t link_speed; /* 0 for SDR, 1 for DDR */
+    uint32_t slot_width, max_read_request;
+    uint32_t timing; /* an IhTiming */
+    uint32_t delays[IH_DELAY_COUNT]; /* in the key's unit, if it was given */
+    uint32_t time_scale, switches;
     uint32_t seed;
     uint64_t node_guid, system_guid, port_guids[IH_MAX_PORTS]; /* 0: its own */
     uint64_t firmware;
     double loss_percent;
-    IhLargePages large_pages;
+    uint32_t large_pages; /* an IhLargePages */
     int command_doorbell; /* negative: as the real card */
     int diag_counters;
     int checksums;
@@ -116,8 +141,12 @@ typedef struct IhHost {
     int64_t (*now)(void *opaque);
     /* Asks for one call of ih_card_run(), in place of any asked for before. */
     void (*wake_at)(void *opaque, int64_t when);
+    /* Makes the CPU that is reading a register wait; false if it cannot. */
+    bool (*stall)(void *opaque, int64_t duration);
 
     bool (*is_bus_master)(void *opaque);
+    /* In bytes, as configuration space has it now. */
+    unsigned (*max_read_request)(void *opaque);
     bool (*dma)(void *opaque, uint64_t addr, void *buf, size_t len, bool write);
     uint64_t (*bar_address)(void *opaque, unsigned bar);
     void (*set_intx)(void *opaque, bool level);
@@ -131,6 +160,8 @@ typedef struct IhHost {
                      const uint8_t *data, size_t len);
     /* The host calls ih_card_run() when this stops being true. */
     bool (*cable_is_full)(void *opaque);
+    /* The far card's ih_card_room_at(), if it is on this clock; otherwise 0. */
+    int64_t (*far_room_at)(void *opaque, unsigned port);
 
     void (*log)(void *opaque, const char *line);
 } IhHost;
@@ -169,6 +200,8 @@ typedef enum IhCable {
 void ih_card_set_cable(IhCard *card, IhCable cable);
 void ih_card_receive(IhCard *card, IhFrameKind kind, unsigned port,
                      const uint8_t *data, size_t len);
+/* When the port grants the credit for another packet. */
+int64_t ih_card_room_at(IhCard *card, unsigned port);
 
 /* Runs the words of an hcactl command line that follow the card's number. */
 bool ih_card_control(IhCard *card, char **words, GString *reply,

@@ -4,7 +4,7 @@
  * number, which counts from 0 in the order of the requests.
  *
  *   card DESCRIPTOR
- *   switch NAME PORTS NODE-GUID SYSTEM-GUID DESCRIPTION
+ *   switch NAME PORTS NODE-GUID SYSTEM-GUID DESCRIPTION [sdr|ddr]
  *   cable NODE PORT NODE PORT WIDTH
  *   capture FILE
  *   control NAME WORD...
@@ -31,7 +31,11 @@ static bool add_card(Daemon *daemon, const char *descriptor, GError **error)
 
 static bool add_switch(Daemon *daemon, char **words, GError **error)
 {
-    IhSwitchConfig config = { .name = words[0], .description = words[4] };
+    IhSwitchConfig config = {
+        .name = words[0],
+        .description = words[4],
+        .ddr = !g_strcmp0(words[5], "ddr"),
+    };
 
     if (!ih_parse_number("the ports", words[1], 1, IH_MAX_SWITCH_PORTS,
                          &config.ports, error) ||
@@ -94,7 +98,7 @@ bool daemon_request(Daemon *daemon, char **words, GString *reply,
     if (count == 2 && !strcmp(words[0], "card")) {
         return add_card(daemon, words[1], error);
     }
-    if (count == 6 && !strcmp(words[0], "switch")) {
+    if ((count == 6 || count == 7) && !strcmp(words[0], "switch")) {
         return add_switch(daemon, words + 1, error);
     }
     if (count == 6 && !strcmp(words[0], "cable")) {

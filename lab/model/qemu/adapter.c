@@ -93,7 +93,9 @@ static void host_log(void *opaque, const char *line)
 static const IhHost host = {
     .now = host_now,
     .wake_at = host_wake_at,
+    .stall = infinihost_stall,
     .is_bus_master = host_is_bus_master,
+    .max_read_request = infinihost_max_read_request,
     .dma = host_dma,
     .bar_address = host_bar_address,
     .set_intx = host_set_intx,
@@ -103,6 +105,7 @@ static const IhHost host = {
     .set_present = infinihost_set_present,
     .transmit = infinihost_cable_transmit,
     .cable_is_full = infinihost_cable_is_full,
+    .far_room_at = infinihost_cable_room_at,
     .log = host_log,
 };
 

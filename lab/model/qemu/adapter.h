@@ -59,6 +59,7 @@ struct InfiniHost {
     uint8_t vpd_cap;
     uint8_t *power_on_config;
     bool clearing_config;
+    bool configured; /* the machine has started */
 };
 
 /* adapter.c */
@@ -72,6 +73,7 @@ void infinihost_config_clear_sticky(InfiniHost *s);
 uint32_t infinihost_config_read(PCIDevice *dev, uint32_t addr, int len);
 void infinihost_config_write(PCIDevice *dev, uint32_t addr, uint32_t value,
                              int len);
+unsigned infinihost_max_read_request(void *opaque);
 void infinihost_report_bus_error(void *opaque, bool fatal);
 
 /* bridge.c */
@@ -85,6 +87,7 @@ void infinihost_cable_exit(InfiniHost *s);
 void infinihost_cable_transmit(void *opaque, IhFrameKind kind, unsigned port,
                                const uint8_t *data, size_t len);
 bool infinihost_cable_is_full(void *opaque);
+int64_t infinihost_cable_room_at(void *opaque, unsigned port);
 
 /* vacancy.c */
 void infinihost_vacancies_init(InfiniHost *s);
@@ -98,6 +101,9 @@ void infinihost_sampler_stop(InfiniHostSampler *sampler, GString *report);
 
 /* slot.c */
 void infinihost_set_present(void *opaque, bool present);
+
+/* stall.c */
+bool infinihost_stall(void *opaque, int64_t duration);
 
 /* lab.c */
 InfiniHostLab *infinihost_lab_find(void);

@@ -33,6 +33,13 @@ bool infinihost_cable_is_full(void *opaque)
     return s->cable.outgoing->len >= FULL_SIZE;
 }
 
+int64_t infinihost_cable_room_at(void *opaque, unsigned port)
+{
+    InfiniHost *s = opaque;
+
+    return s->cable.peer ? ih_card_room_at(s->cable.peer->card, port) : 0;
+}
+
 static void resume_card(InfiniHost *s)
 {
     timer_mod_anticipate(s->timer, qemu_clock_get_ns(QEMU_CLOCK_VIRTUAL));

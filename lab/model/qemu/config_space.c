@@ -12,7 +12,11 @@
 #define MSIX_TABLE 0x82000
 #define MSIX_PENDING 0x82200
 #define EXPRESS_PORT_NUMBER 8
-#define EXPRESS_READ_REQUEST_512 0x2000
+#define EXPRESS_READ_REQUEST_SHIFT 12
+#define EXPRESS_READ_REQUEST_UNIT 128
+#define EXPRESS_READ_REQUEST_AT_RESET 512
+#define PCIX_READ_COUNT_SHIFT 2
+#define PCIX_READ_COUNT_UNIT 512
 #define AER_OFFSET 0x100
 /* 64-bit, 133 MHz, reads of up to 4096 bytes, two split transactions. */
 #define PCIX_STATUS 0x00e30000
@@ -98,6 +102,28 @@ static void init_power_management(PCIDevice *dev, uint8_t offset)
     pci_set_word(dev->wmask + offset + PCI_PM_CTRL, PCI_PM_CTRL_STATE_MASK);
 }
 
+static void set_max_read_request(PCIDevice *dev, unsigned bytes)
+{
+    pci_set_word_by_mask(dev->config + dev->exp.exp_cap + PCI_EXP_DEVCTL,
+                         PCI_EXP_DEVCTL_READRQ,
+                         ctz32(bytes / EXPRESS_READ_REQUEST_UNIT));
+}
+
+unsigned infinihost_max_read_request(void *opaque)
+{
+    PCIDevice *dev = opaque;
+    uint16_t word;
+
+    if (pci_is_express(dev)) {
+        word = pci_get_word(dev->config + dev->exp.exp_cap + PCI_EXP_DEVCTL);
+        return EXPRESS_READ_REQUEST_UNIT << ((word & PCI_EXP_DEVCTL_READRQ) >>
+                                             EXPRESS_READ_REQUEST_SHIFT);
+    }
+    word = pci_get_word(dev->config + INFINIHOST_PCIX_CAP + PCI_X_CMD);
+    return PCIX_READ_COUNT_UNIT
+           << ((word & PCI_X_CMD_MAX_READ) >> PCIX_READ_COUNT_SHIFT);
+}
+
 static void init_express(InfiniHost *s, uint8_t offset)
 {
     PCIDevice *dev = PCI_DEVICE(s);
@@ -108,7 +134,7 @@ static void init_express(InfiniHost *s, uint8_t offset)
     }
     pcie_endpoint_cap_v1_init(dev, offset);
     pcie_cap_deverr_init(dev);
-    pci_set_word(cap + PCI_EXP_DEVCTL, EXPRESS_READ_REQUEST_512);
+    set_max_read_request(dev, EXPRESS_READ_REQUEST_AT_RESET);
     pci_word_test_and_set_mask(dev->wmask + offset + PCI_EXP_DEVCTL,
                                PCI_EXP_DEVCTL_RELAX_EN |
                                    PCI_EXP_DEVCTL_PAYLOAD |
@@ -120,7 +146,8 @@ static void init_express(InfiniHost *s, uint8_t offset)
                      PCI_EXP_LNKCAP_ASPM_L0S | PCI_EXP_LNKSTA_NLW_X8 |
                      PCI_EXP_LNKCAP_SLS_2_5GB);
     pci_set_word(cap + PCI_EXP_LNKSTA,
-                 PCI_EXP_LNKSTA_NLW_X8 | PCI_EXP_LNKSTA_CLS_2_5GB);
+                 s->config.slot_width << PCI_EXP_LNKSTA_NLW_SHIFT |
+                     PCI_EXP_LNKSTA_CLS_2_5GB);
     pci_set_word(dev->wmask + offset + PCI_EXP_LNKCTL,
                  PCI_EXP_LNKCTL_ASPMC | PCI_EXP_LNKCTL_RCB |
                      PCI_EXP_LNKCTL_CCC | PCI_EXP_LNKCTL_ES);
@@ -208,6 +235,10 @@ void infinihost_config_reset(InfiniHost *s)
     memcpy(dev->config + PCI_CONFIG_HEADER_SIZE,
            s->power_on_config + PCI_CONFIG_HEADER_SIZE,
            PCI_CONFIG_SPACE_SIZE - PCI_CONFIG_HEADER_SIZE);
+    /* This stands for the BIOS, which does not see the later resets. */
+    if (!s->configured && pci_is_express(dev)) {
+        set_max_read_request(dev, s->config.max_read_request);
+    }
 }
 
 void infinihost_config_clear_sticky(InfiniHost *s)
@@ -237,6 +268,7 @@ void infinihost_config_write(PCIDevice *dev, uint32_t addr, uint32_t value,
     if (!ih_card_config_write(s->card, addr, len)) {
         return;
     }
+    s->configured = true;
     pci_default_write_config(dev, addr, value, len);
     if (range_covers_byte(addr, len, PCI_COMMAND)) {
         infinihost_vacancies_follow_bars(s);

@@ -48,6 +48,7 @@ IhSwitch *ih_fabric_add_switch(IhFabric *fabric, const IhSwitchConfig *config)
     memcpy(sw->description, config->description,
            strnlen(config->description, sizeof(sw->description)));
     sw->system_guid = config->system_guid;
+    sw->speeds = config->ddr ? IH_SPEEDS_SDR_DDR : IH_SPEED_SDR;
     sw->port_count = config->ports;
     sw->logged = g_hash_table_new(g_str_hash, g_str_equal);
     memset(sw->linear, IH_NO_PORT, sizeof(sw->linear));
@@ -107,8 +108,7 @@ static void deliver_all(IhFabric *fabric)
 
         if (frame->kind != IH_FRAME_PACKET) {
             if (frame->len == sizeof(IhSignal)) {
-                ih_switch_port_hear(
-                    sw, port, (IhSignal) { frame->data[0], frame->data[1] });
+                ih_switch_port_hear(sw, port, *(const IhSignal *)frame->data);
             }
         } else if (++visits > MAX_VISITS) {
             ih_switch_drop(sw, port, &port->base.counters[IH_RELAY_ERRORS],

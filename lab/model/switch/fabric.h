@@ -29,6 +29,7 @@ typedef struct IhSwitchConfig {
     const char *name, *description;
     unsigned ports; /* from 1 to IH_MAX_SWITCH_PORTS */
     uint64_t node_guid, system_guid;
+    bool ddr;
 } IhSwitchConfig;
 
 /* A port of a switch or, if @sw is NULL, of a card. */

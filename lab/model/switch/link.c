@@ -10,10 +10,9 @@
 
 static void announce(IhSwitch *sw, IhSwitchPort *port, IhSignal signal)
 {
-    const uint8_t frame[] = { signal.polling, signal.widths };
-
     port->base.signal = signal;
-    ih_cable_send(sw->fabric, port->far, IH_FRAME_SIGNAL, frame, sizeof(frame));
+    ih_cable_send(sw->fabric, port->far, IH_FRAME_SIGNAL,
+                  (const uint8_t *)&signal, sizeof(signal));
 }
 
 static void offer(IhSwitch *sw, IhSwitchPort *port)
@@ -25,6 +24,7 @@ static void offer(IhSwitch *sw, IhSwitchPort *port)
         signal.polling = base->physical == IH_PHYSICAL_POLLING;
         signal.widths = base->widths_enabled &
                         (port->narrow_cable ? IH_WIDTH_1X : IH_WIDTHS_1X_4X);
+        signal.ddr = base->speeds_enabled & IH_SPEED_DDR;
     }
     announce(sw, port, signal);
 }
@@ -49,6 +49,7 @@ static void train(IhSwitch *sw, IhSwitchPort *port)
         return;
     }
     base->width = ih_port_trained_width(base);
+    base->speed = ih_port_common_speed(base);
     if (base->state == IH_PORT_DOWN) {
         base->state = IH_PORT_INIT;
         base->physical = IH_PHYSICAL_LINK_UP;
@@ -105,6 +106,9 @@ static void init_port(IhSwitch *sw, IhSwitchPort *port, unsigned number)
         .widths_supported = IH_WIDTHS_1X_4X,
         .widths_enabled = IH_WIDTHS_1X_4X,
         .width = IH_WIDTHS_1X_4X & ~IH_WIDTH_1X,
+        .speeds_supported = sw->speeds,
+        .speeds_enabled = sw->speeds,
+        .speed = IH_SPEED_SDR,
         .data_vls = DATA_VLS,
         .pkey_count = EXTERNAL_PKEYS,
         .pkeys = { 0xffff },

@@ -80,15 +80,13 @@ static bool set_port_info(IhSwitchPort *port, const uint8_t *in)
     if (!ih_port_link_is_legal(base, in)) {
         return false;
     }
-    ih_port_link_store(base, in);
+    if (ih_port_link_store(base, in)) {
+        /* A link keeps its rate, but a port without one is training. */
+        port->must_retrain = base->state == IH_PORT_DOWN;
+    }
     port->stalls_and_lifetime = in[42];
     port->checks_inbound = in[43] & CHECKS_INBOUND;
     port->checks_outbound = in[43] & CHECKS_OUTBOUND;
-    if (in[29]) {
-        base->widths_enabled = in[29] & base->widths_supported;
-        /* A link keeps its width, but a port without one is training. */
-        port->must_retrain = base->state == IH_PORT_DOWN;
-    }
     move_port(port, in[32] & 0xf, in[33] >> 4);
     return true;
 }

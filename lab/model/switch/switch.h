@@ -32,6 +32,7 @@ struct IhSwitch {
     char *name;
     char description[IH_SMP_DATA_SIZE];
     uint64_t system_guid;
+    uint8_t speeds;
     unsigned port_count;
     IhSwitchPort *ports;
 

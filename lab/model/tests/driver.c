@@ -34,7 +34,7 @@ int command_with(Node *node, unsigned opcode, unsigned op_mod, uint64_t in,
         g_array_append_val(node->journal, entry);
     }
     post_command(node, opcode, op_mod, in, in_mod, 0);
-    rig_run(node->rig, 10 * MICROSECOND);
+    rig_run(node->rig, node->rig->command_time);
     memset(node->in, 0, 4096);
     control = node_read(node, HCR + 0x18);
     node->result = node_read(node, HCR + 0x10);

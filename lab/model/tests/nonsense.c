@@ -304,6 +304,8 @@ void act_out_nonsense(Rig *rig, const uint8_t *script, size_t len)
         "sinai,facts=1", "tavor,facts=1",
         "arbel-compat,loss=5,vendor-id=0x1867,link-width=1",
         "arbel,local-memory=1,cmd-doorbell=1,firmware=5.1.400",
+        "sinai,timing=random,command-us=1,sync-us=1,link-ms=0,link-speed=ddr",
+        "tavor,timing=random,command-us=1,sync-us=1,link-ms=0",
     };
     Actor actor = { .kind = QP_RC };
 

@@ -15,6 +15,19 @@ static void host_wake_at(void *opaque, int64_t when)
     ((Node *)opaque)->wake_at = when;
 }
 
+static bool host_stall(void *opaque, int64_t duration)
+{
+    Node *node = opaque;
+
+    node->stalled += node->can_stall * duration;
+    return node->can_stall;
+}
+
+static unsigned host_max_read_request(void *opaque)
+{
+    return ((Node *)opaque)->max_read_request;
+}
+
 static bool host_is_bus_master(void *opaque)
 {
     return ((Node *)opaque)->bus_master;
@@ -87,6 +100,11 @@ static bool host_cable_is_full(void *opaque G_GNUC_UNUSED)
     return false;
 }
 
+static int64_t host_far_room_at(void *opaque, unsigned port)
+{
+    return ih_card_room_at(((Node *)opaque)->peer->card, port);
+}
+
 static void host_log(void *opaque, const char *line)
 {
     Node *node = opaque;
@@ -98,7 +116,9 @@ static void host_log(void *opaque, const char *line)
 static const IhHost host = {
     .now = host_now,
     .wake_at = host_wake_at,
+    .stall = host_stall,
     .is_bus_master = host_is_bus_master,
+    .max_read_request = host_max_read_request,
     .dma = host_dma,
     .bar_address = host_bar_address,
     .set_intx = host_set_intx,
@@ -108,6 +128,7 @@ static const IhHost host = {
     .set_present = host_set_present,
     .transmit = host_transmit,
     .cable_is_full = host_cable_is_full,
+    .far_room_at = host_far_room_at,
     .log = host_log,
 };
 
@@ -151,6 +172,7 @@ static void node_init(Node *node, Rig *rig, Node *peer, const char *card)
         .ddr = map_memory(),
         .ram_used = 4096,
         .wake_at = IH_NEVER,
+        .max_read_request = 512,
         .bus_master = true,
         .present = true,
         .log = g_ptr_array_new_with_free_func(g_free),
@@ -184,7 +206,7 @@ void node_replace(Node *node, const char *card)
 
 void rig_start(Rig *rig, const char *card)
 {
-    *rig = (Rig) { .fuel = INT64_MAX };
+    *rig = (Rig) { .command_time = 10 * MICROSECOND, .fuel = INT64_MAX };
     node_init(&rig->a, rig, &rig->b, card);
     node_init(&rig->b, rig, &rig->a, card);
     ih_card_set_cable(rig->a.card, IH_CABLE_LOCAL);

@@ -35,6 +35,9 @@ typedef struct Node {
     uint64_t revoked_page; /* as by an IOMMU, unless it is 0 */
     int64_t wake_at;
 
+    bool can_stall;
+    int64_t stalled;
+    unsigned max_read_request;
     bool bus_master, intx, present;
     unsigned messages[IH_VECTORS];
     unsigned config_clears, bus_errors;
@@ -52,6 +55,7 @@ typedef struct Node {
 
 struct Rig {
     int64_t now;
+    int64_t command_time; /* what the driver allows for each */
     Node a, b;
     /* Drops the packets, in either direction, whose numbers are set here. */
     uint64_t drop_mask;

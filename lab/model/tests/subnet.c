@@ -40,9 +40,9 @@ void subnet_start(Subnet *subnet)
 {
     static const IhFabricHost host = { host_now, host_transmit, host_log };
     static const IhSwitchConfig near_config = {
-        "near", "The near one", 24, NEAR_GUID, NEAR_GUID + 3,
+        "near", "The near one", 24, NEAR_GUID, NEAR_GUID + 3, false,
     }, far_config = {
-        "far", "", 8, FAR_GUID, FAR_GUID,
+        "far", "", 8, FAR_GUID, FAR_GUID, false,
     };
     IhSwitch *near, *far;
 
@@ -81,9 +81,9 @@ void subnet_wait(Subnet *subnet, int64_t duration)
 
 void subnet_signal(Subnet *subnet, unsigned card, bool on)
 {
-    const uint8_t signal[] = { on, on ? 3 : 0 };
+    const uint8_t signal[4] = { on, on ? 3 : 0 };
 
-    ih_fabric_receive(subnet->fabric, card, IH_FRAME_SIGNAL, 1, signal, 2);
+    ih_fabric_receive(subnet->fabric, card, IH_FRAME_SIGNAL, 1, signal, 4);
     subnet_wait(subnet, 0);
 }
 

@@ -126,7 +126,7 @@ static void send_data(Subnet *subnet, Script *script)
 static void disturb_cable(Subnet *subnet, Script *script)
 {
     unsigned how = take(script), card = take(script) % CARDS;
-    uint8_t signal[3] = { how & 1, how >> 1 & 3 };
+    uint8_t signal[4] = { how & 1, how >> 1 & 3 };
 
     if (how & 0x80) {
         subnet->cards[card].stalled = how & 1;
@@ -135,7 +135,7 @@ static void disturb_cable(Subnet *subnet, Script *script)
     } else {
         ih_fabric_receive(subnet->fabric, card, IH_FRAME_SIGNAL,
                           how & 0x20 ? take(script) % 4 : 1, signal,
-                          how & 0x10 ? how % 4 : 2);
+                          how & 0x10 ? how % 4 : 4);
     }
 }
 

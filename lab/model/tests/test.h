@@ -28,6 +28,7 @@ void add_queue_tests(void);
 void add_random_tests(void);
 void add_remap_tests(void);
 void add_switch_tests(void);
+void add_timing_tests(void);
 void add_transport_tests(void);
 void add_violation_tests(void);
 

@@ -22,6 +22,12 @@ static void test_bad_keys(void)
         { "tavor", "local-memory", "on", "local-memory is for *" },
         { "sinai", "node-guid", "2c9", "node-guid must be like 0x*" },
         { "sinai", "port1-guid", "0x0", "port1-guid must be like 0x*" },
+        { "sinai", "timing", "fast", "timing must be none, published or *" },
+        { "sinai", "wqe-ns", "900", "* need a timing other than none" },
+        { "sinai", "slot-width", "3", "slot-width must be 1, 2, 4 or 8" },
+        { "sinai", "max-read-request", "300", "* must be a power of two" },
+        { "tavor", "slot-width", "4", "* are for PCI Express" },
+        { "tavor", "link-speed", "ddr", "no tavor has DDR links" },
         { "tavor", "ddr", "100", "ddr must be a power of two" },
     };
 

@@ -60,6 +60,7 @@ int main(int argc, char **argv)
     add_queue_tests();
     add_management_tests();
     add_transport_tests();
+    add_timing_tests();
     add_diag_tests();
     add_explain_tests();
     add_fact_tests();

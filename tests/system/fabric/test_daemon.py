@@ -44,11 +44,11 @@ def test_a_card_that_stalls_holds_nobody_up_for_good(cabled):
     _, sender, receiver = cabled
     sender.sendall(FRAMES)
     sender.shutdown(socket.SHUT_WR)
-    silence = struct.pack(">BBHH", SIGNAL, 1, 2, 0)
+    silence = struct.pack(">BBHI", SIGNAL, 1, 4, 0)
     arrived = 0
     while (header := read(receiver, 4))[0] == PACKET:
         arrived += len(header + read(receiver, 2000))
-    assert header + read(receiver, 2) == silence
+    assert header + read(receiver, 4) == silence
     assert 0 < arrived < len(FRAMES) / 2
 
 

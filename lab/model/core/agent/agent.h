@@ -16,9 +16,10 @@ void ih_port_info_get(const IhPort *port, const IhMad *mad);
 /* The fields that only an end port has: LIDs, the prefix and the M_Key. */
 bool ih_port_address_is_legal(const uint8_t *in);
 void ih_port_address_store(IhPort *port, const uint8_t *in);
-/* The link's fields. The widths and the states are for the caller to apply. */
+/* The link's fields. The states are for the caller to apply. */
 bool ih_port_link_is_legal(const IhPort *port, const uint8_t *in);
-void ih_port_link_store(IhPort *port, const uint8_t *in);
+/* True if the enabled widths or speeds have changed. */
+bool ih_port_link_store(IhPort *port, const uint8_t *in);
 
 /* port_tables.c */
 uint16_t ih_guid_info(IhPort *port, const IhMad *mad);
@@ -42,6 +43,9 @@ uint8_t ih_port_vl_code(const IhPort *port);
 bool ih_port_has_lane(const IhPort *port, unsigned vl);
 uint8_t ih_sl_to_vl(const uint8_t *table, unsigned sl);
 /* The width that the two ends' offers train at; 0 if they make no link. */
+uint8_t ih_port_common_width(const IhPort *port);
+uint8_t ih_port_common_speed(const IhPort *port);
+/* That width, once both ends have finished training. */
 uint8_t ih_port_trained_width(const IhPort *port);
 /* The least time between two traps. */
 int64_t ih_port_trap_interval(const IhPort *port);

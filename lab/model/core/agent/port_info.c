@@ -20,10 +20,10 @@ void ih_port_info_get(const IhPort *port, const IhMad *mad)
     data[29] = port->widths_enabled;
     data[30] = port->widths_supported;
     data[31] = port->width;
-    data[32] = IH_SPEED_SDR << 4 | port->state;
+    data[32] = port->speeds_supported << 4 | port->state;
     data[33] = port->physical << 4 | port->idle_physical;
     data[34] = port->m_key_protection << 6 | port->lmc;
-    data[35] = IH_SPEED_SDR << 4 | IH_SPEED_SDR;
+    data[35] = port->speed << 4 | port->speeds_enabled;
     data[36] = port->neighbour_mtu << 4 | port->sm_sl;
     data[37] = ih_port_vl_code(port) << 4;
     data[38] = port->vl_high_limit;
@@ -80,19 +80,25 @@ bool ih_port_link_is_legal(const IhPort *port, const uint8_t *in)
     unsigned widths = in[29], speeds = in[35] & 0xf, mtu = in[36] >> 4;
 
     return (widths == ALL_WIDTHS || !(widths & ~port->widths_supported)) &&
-           (speeds == ALL_SPEEDS || speeds <= IH_SPEED_SDR) &&
+           (speeds == ALL_SPEEDS || speeds <= IH_SPEED_SDR ||
+            speeds == port->speeds_supported) &&
            mtu && mtu <= port->mtu_cap &&
            in[43] >> 4 <= ih_port_vl_code(port) &&
            (in[33] & 0xf) <= IH_PHYSICAL_POLLING &&
            is_legal_move(port, in[32] & 0xf, in[33] >> 4);
 }
 
-void ih_port_link_store(IhPort *port, const uint8_t *in)
+bool ih_port_link_store(IhPort *port, const uint8_t *in)
 {
+    uint8_t widths = port->widths_enabled, speeds = port->speeds_enabled;
+
+    port->widths_enabled = (in[29] & port->widths_supported) ?: widths;
+    port->speeds_enabled = (in[35] & port->speeds_supported) ?: speeds;
     port->idle_physical = (in[33] & 0xf) ?: port->idle_physical;
     port->neighbour_mtu = in[36] >> 4;
     port->vl_high_limit = in[38];
     port->init_type_reply = in[41] >> 4;
     port->operational_vls = in[43] >> 4 ?: port->operational_vls;
     port->error_thresholds = in[53];
+    return port->widths_enabled != widths || port->speeds_enabled != speeds;
 }

@@ -74,7 +74,7 @@ uint8_t ih_sl_to_vl(const uint8_t *table, unsigned sl)
     return get64(table) >> (60 - 4 * sl) & 0xf;
 }
 
-uint8_t ih_port_trained_width(const IhPort *port)
+uint8_t ih_port_common_width(const IhPort *port)
 {
     uint8_t common = port->signal.widths & port->far_signal.widths;
 
@@ -82,6 +82,19 @@ uint8_t ih_port_trained_width(const IhPort *port)
         return 0;
     }
     return BIT(g_bit_storage(common) - 1);
+}
+
+uint8_t ih_port_common_speed(const IhPort *port)
+{
+    return port->signal.ddr && port->far_signal.ddr ? IH_SPEED_DDR
+                                                    : IH_SPEED_SDR;
+}
+
+uint8_t ih_port_trained_width(const IhPort *port)
+{
+    return port->signal.training || port->far_signal.training
+               ? 0
+               : ih_port_common_width(port);
 }
 
 int64_t ih_port_trap_interval(const IhPort *port)

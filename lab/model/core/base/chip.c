@@ -20,6 +20,7 @@ static const IhChip chips[] = {
         .inta_pin = 16,
         .log_max_commands = 4,
         .extended_qpc_size = 64,
+        .wqe_ns = 1000,
         .firmware = IH_FIRMWARE(1, 2, 0),
         .bad_address_firmware = IH_FIRMWARE(1, 0, 800),
     }, {
@@ -37,6 +38,7 @@ static const IhChip chips[] = {
         .inta_pin = 35,
         .log_max_commands = 6,
         .extended_qpc_size = 32,
+        .wqe_ns = 1400,
         .firmware = IH_FIRMWARE(5, 3, 0),
         .bad_address_firmware = IH_FIRMWARE(5, 1, 400),
     }, {
@@ -53,6 +55,7 @@ static const IhChip chips[] = {
         .inta_pin = 16,
         .log_max_commands = 6,
         .extended_qpc_size = 32,
+        .wqe_ns = 1400,
         .firmware = IH_FIRMWARE(4, 8, 930),
     }, {
         .name = "tavor",
@@ -67,6 +70,7 @@ static const IhChip chips[] = {
         .inta_pin = 63,
         .log_max_commands = 6,
         .extended_qpc_size = 32,
+        .wqe_ns = 1950,
         .firmware = IH_FIRMWARE(3, 5, 0),
     },
 };

@@ -8,7 +8,7 @@ typedef enum KeyType {
     KEY_MODEL,
     KEY_FIRMWARE,
     KEY_PERCENT,
-    KEY_LARGE_PAGES,
+    KEY_CHOICE,
     KEY_NUMBER,
     KEY_GUID,
     KEY_SWITCH,
@@ -19,14 +19,17 @@ static const struct {
     KeyType type;
     size_t offset;
     uint32_t min, max;
+    const char *choices;
 } keys[] = {
-#define NUMBER(field, min, max) KEY_NUMBER, offsetof(IhConfig, field), min, max
-#define GUID(field) KEY_GUID, offsetof(IhConfig, field), 0, 0
-#define SWITCH(field) KEY_SWITCH, offsetof(IhConfig, field), 0, 1
-    { "model", KEY_MODEL, 0, 0, 0 },
-    { "firmware", KEY_FIRMWARE, 0, 0, 0 },
-    { "loss", KEY_PERCENT, 0, 0, 0 },
-    { "large-pages", KEY_LARGE_PAGES, 0, 0, 0 },
+#define FIELD(key_type, field) key_type, .offset = offsetof(IhConfig, field)
+#define NUMBER(field, least, most) FIELD(KEY_NUMBER, field), least, most
+#define CHOICE(field, names) FIELD(KEY_CHOICE, field), .choices = names
+#define GUID(field) FIELD(KEY_GUID, field)
+#define SWITCH(field) FIELD(KEY_SWITCH, field)
+    { "model", .type = KEY_MODEL },
+    { "firmware", .type = KEY_FIRMWARE },
+    { "loss", .type = KEY_PERCENT },
+    { "large-pages", CHOICE(large_pages, "on, ignored or refused") },
     { "index", NUMBER(index, 0, 255) },
     { "guid-base", NUMBER(guid_base, 0, 0xffff) },
     { "node-guid", GUID(node_guid) },
@@ -38,6 +41,20 @@ static const struct {
     { "ddr", NUMBER(ddr_mib, 16, 2048) },
     { "bar0-size", NUMBER(bar0_kib, 1024, 65536) },
     { "link-width", NUMBER(link_width, 1, 4) },
+    { "link-speed", CHOICE(link_speed, "sdr or ddr") },
+    { "slot-width", NUMBER(slot_width, 1, 8) },
+    { "max-read-request", NUMBER(max_read_request, 128, 4096) },
+    { "timing", CHOICE(timing, "none, published or random") },
+    { "command-us", NUMBER(delays[IH_DELAY_COMMAND], 1, 1000000) },
+    { "sync-us", NUMBER(delays[IH_DELAY_SYNC], 1, 1000000) },
+    { "link-ms", NUMBER(delays[IH_DELAY_LINK], 0, 600000) },
+    { "read-ns", NUMBER(delays[IH_DELAY_READ], 0, 100000) },
+    { "interrupt-ns", NUMBER(delays[IH_DELAY_INTERRUPT], 0, 100000) },
+    { "wqe-ns", NUMBER(delays[IH_DELAY_WQE], 1, 100000) },
+    { "bus-ns", NUMBER(delays[IH_DELAY_BUS], 1, 100000) },
+    { "switch-ns", NUMBER(delays[IH_DELAY_SWITCH], 0, 100000) },
+    { "switches", NUMBER(switches, 0, 8) },
+    { "time-scale", NUMBER(time_scale, 10, 10000) },
     { "seed", NUMBER(seed, 0, UINT32_MAX) },
     { "cmd-doorbell", SWITCH(command_doorbell) },
     { "diag-counters", SWITCH(diag_counters) },
@@ -50,7 +67,9 @@ static const struct {
     { "trace", SWITCH(trace) },
     { "explain", SWITCH(explain) },
     { "facts", SWITCH(facts) },
+#undef FIELD
 #undef NUMBER
+#undef CHOICE
 #undef GUID
 #undef SWITCH
 };
@@ -63,6 +82,7 @@ void ih_config_init(IhConfig *config)
         .ddr_mib = 128,
         .bar0_kib = IH_REGISTERS_SIZE / 1024,
         .link_width = 4,
+        .time_scale = 100,
         .seed = 1,
         .command_doorbell = -1,
         .diag_counters = true,
@@ -70,6 +90,9 @@ void ih_config_init(IhConfig *config)
         .msix = true,
         .aer = true,
     };
+    for (IhDelay delay = 0; delay < IH_DELAY_COUNT; delay++) {
+        config->delays[delay] = IH_UNSET;
+    }
 }
 
 const char *ih_config_key(unsigned n)
@@ -167,24 +190,19 @@ static bool parse_loss(IhConfig *config, const char *text, GError **error)
     return true;
 }
 
-static bool parse_large_pages(IhConfig *config, const char *text,
-                              GError **error)
+/* The value is the name's place among the @choices, as in "a, b or c". */
+static bool parse_choice(const char *key, const char *choices, const char *text,
+                         uint32_t *value, GError **error)
 {
-    static const char *const names[] = {
-        [IH_LARGE_PAGES_ON] = "on",
-        [IH_LARGE_PAGES_IGNORED] = "ignored",
-        [IH_LARGE_PAGES_REFUSED] = "refused",
-    };
+    g_auto(GStrv) names = g_regex_split_simple(", | or ", choices, 0, 0);
 
-    for (size_t i = 0; i < G_N_ELEMENTS(names); i++) {
+    for (unsigned i = 0; names[i]; i++) {
         if (!strcmp(text, names[i])) {
-            config->large_pages = i;
+            *value = i;
             return true;
         }
     }
-    return ih_fail(error,
-                   "large-pages must be on, ignored or refused, not '%s'",
-                   text);
+    return ih_fail(error, "%s must be %s, not '%s'", key, choices, text);
 }
 
 bool ih_config_set(IhConfig *config, const char *key, const char *value,
@@ -203,8 +221,8 @@ bool ih_config_set(IhConfig *config, const char *key, const char *value,
             return parse_firmware(config, value, error);
         case KEY_PERCENT:
             return parse_loss(config, value, error);
-        case KEY_LARGE_PAGES:
-            return parse_large_pages(config, value, error);
+        case KEY_CHOICE:
+            return parse_choice(key, keys[i].choices, value, field, error);
         case KEY_NUMBER:
             return ih_parse_number(key, value, keys[i].min, keys[i].max, field,
                                    error);
@@ -215,6 +233,31 @@ bool ih_config_set(IhConfig *config, const char *key, const char *value,
         }
     }
     return ih_fail(error, "there is no card key '%s'", key);
+}
+
+static const char *find_timing_conflict(const IhConfig *config)
+{
+    if (!config->chip->express && config->link_speed) {
+        return "no tavor has DDR links";
+    }
+    if (!config->chip->express &&
+        (config->slot_width || config->max_read_request)) {
+        return "slot-width and max-read-request are for PCI Express";
+    }
+    if (config->slot_width && !is_power_of_two(config->slot_width)) {
+        return "slot-width must be 1, 2, 4 or 8";
+    }
+    if (config->max_read_request &&
+        !is_power_of_two(config->max_read_request)) {
+        return "max-read-request must be a power of two";
+    }
+    for (IhDelay delay = IH_DELAY_WQE; delay < IH_DELAY_COUNT; delay++) {
+        if (config->timing == IH_TIMING_NONE &&
+            config->delays[delay] != IH_UNSET) {
+            return "wqe-ns, bus-ns and switch-ns need a timing other than none";
+        }
+    }
+    return NULL;
 }
 
 static const char *find_conflict(const IhConfig *config)
@@ -263,7 +306,11 @@ bool ih_config_finish(IhConfig *config, GError **error)
     if (config->command_doorbell < 0) {
         config->command_doorbell = config->chip->sinai;
     }
-    conflict = find_conflict(config);
+    conflict = find_conflict(config) ?: find_timing_conflict(config);
+    if (config->chip->express) {
+        config->slot_width = config->slot_width ?: 8;
+        config->max_read_request = config->max_read_request ?: 512;
+    }
     return !conflict || ih_fail(error, "%s", conflict);
 }
 

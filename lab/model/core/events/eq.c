@@ -4,8 +4,6 @@
 #include "../memory/memory.h"
 #include "events.h"
 
-#define INTERRUPT_MESSAGE 0x80
-#define INTERRUPT_NONE_TAVOR 60
 #define STATE_MEM_FREE 0x8
 #define MAX_LOG_SIZE_TAVOR 24
 
@@ -25,43 +23,6 @@ unsigned ih_eq_count(const IhCard *card)
         count += card->events.eqs[i] != NULL;
     }
     return count;
-}
-
-static void send_message(IhCard *card, unsigned vector)
-{
-    uint32_t dropped = card->faults[IH_FAULT_DROP_MSIX].options.vector;
-    bool lost = ih_fault_active(card, IH_FAULT_DROP_MSIX) &&
-                (dropped == IH_UNSET || dropped == vector);
-
-    card->stats.interrupts++;
-    card->stats.vector_interrupts[vector]++;
-    if (!lost && !ih_fault_active(card, IH_FAULT_DROP_INTERRUPTS)) {
-        card->host->send_message(card->opaque, vector);
-    }
-}
-
-void ih_eq_interrupt(IhCard *card, IhEq *eq)
-{
-    ih_trace(card, "interrupt eq=%u intr=%#x", eq->number, eq->interrupt);
-    card->events.cause |= BIT(eq->number);
-    if (range_within(eq->interrupt, 1, INTERRUPT_MESSAGE, IH_VECTORS)) {
-        send_message(card, eq->interrupt - INTERRUPT_MESSAGE);
-    } else if (eq->interrupt == card->chip->inta_pin) {
-        card->stats.interrupts++;
-        if (!ih_fault_active(card, IH_FAULT_DROP_INTERRUPTS)) {
-            card->host->set_intx(card->opaque, true);
-        }
-    } else if (ih_mem_free(card) || eq->interrupt != INTERRUPT_NONE_TAVOR) {
-        ih_violation(card, "eq-interrupt", "EQ %u names interrupt %#x",
-                     eq->number, eq->interrupt);
-    }
-}
-
-void ih_clear_interrupt(IhCard *card, uint64_t pins)
-{
-    if (pins & BIT(card->chip->inta_pin)) {
-        card->host->set_intx(card->opaque, false);
-    }
 }
 
 static void fire(IhCard *card, IhEq *eq)

@@ -20,13 +20,17 @@ void ih_eq_drop_all(IhCard *card);
 uint32_t ih_eq_room(const IhEq *eq);
 void ih_eq_post(IhCard *card, IhEq *eq, const IhEvent *event);
 void ih_eq_overflow(IhCard *card, IhEq *eq);
-void ih_eq_interrupt(IhCard *card, IhEq *eq);
 /* Posts to the EQ that the event's type is mapped to, if there is one. */
 void ih_event(IhCard *card, const IhEvent *event);
 void ih_object_event(IhCard *card, IhEventType type, uint32_t number);
 void ih_eq_doorbell(IhCard *card, uint32_t uar, uint32_t word0, uint32_t word1);
 void ih_eq_arm_mask(IhCard *card, uint64_t mask);
 void ih_eq_write_consumer(IhCard *card, unsigned number, uint32_t count);
+
+/* interrupt.c */
+void ih_eq_interrupt(IhCard *card, IhEq *eq);
+void ih_interrupts_run(IhCard *card);
+void ih_interrupt_lower_pin(IhCard *card);
 void ih_clear_interrupt(IhCard *card, uint64_t pins);
 
 /* ring.c */

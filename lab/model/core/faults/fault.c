@@ -165,7 +165,7 @@ static const char *inject(IhCard *card, IhFaultKind kind)
         fault->uses_left = options->reads;
         if (options->reads == IH_UNSET) {
             card->dead = true;
-            card->host->set_intx(card->opaque, false);
+            ih_interrupt_lower_pin(card);
         }
         break;
     case IH_FAULT_REMOVE:
@@ -306,7 +306,7 @@ void ih_fault_on_command(IhCard *card, IhCommand *cmd)
         ih_fault_use(card, IH_FAULT_LATE)) {
         const IhFaultOptions *late = &card->faults[IH_FAULT_LATE].options;
 
-        cmd->due += late->ms * IH_MILLISECOND + late->us * IH_MICROSECOND;
+        cmd->lateness = late->ms * IH_MILLISECOND + late->us * IH_MICROSECOND;
     }
     if (concerns(card, IH_FAULT_STATUS, cmd) &&
         ih_fault_use(card, IH_FAULT_STATUS)) {

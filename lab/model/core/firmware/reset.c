@@ -13,6 +13,7 @@ void ih_cmd_reset(IhCard *card)
     memset(commands->hcr, 0, sizeof(commands->hcr));
     commands->hcr_taken_at = IH_NEVER;
     commands->doorbell_words = 0;
+    card->times.firmware = 0;
 }
 
 void ih_forget_everything(IhCard *card)
@@ -22,6 +23,8 @@ void ih_forget_everything(IhCard *card)
     ih_drop_objects(card);
     ih_cmd_reset(card);
     g_hash_table_remove_all(card->half_doorbells);
+    g_queue_clear_full(&card->outbox, g_free);
+    card->interrupts.on_the_way = 0;
     ih_icm_forget(card);
     memset(&card->hca, 0, sizeof(card->hca));
     memset(card->error_buffer, 0, sizeof(card->error_buffer));

@@ -1,11 +1,15 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /* A card's life: its creation, its resets and each run of its work. */
 #include "../base/base.h"
+#include "../events/events.h"
 #include "../faults/faults.h"
 #include "../firmware/firmware.h"
 #include "../ports/ports.h"
 #include "../transport/transport.h"
 #include "host.h"
+
+/* How much of the time by which its timer is late a paced card makes up. */
+#define MAX_CATCH_UP (200 * IH_MICROSECOND)
 
 void ih_software_reset(IhCard *card)
 {
@@ -66,11 +70,9 @@ void ih_card_cut_power(IhCard *card)
     ih_fault_on_power_cut(card);
 }
 
-void ih_card_run(IhCard *card)
+static void run_once(IhCard *card)
 {
-    card->running = true;
     card->wake_at = IH_NEVER;
-
     if (card->resetting && ih_due(card, card->reset_ends)) {
         card->resetting = false;
         card->host->clear_config(card->opaque);
@@ -81,7 +83,19 @@ void ih_card_run(IhCard *card)
     /* Before the retry timers, so that a stalled host causes no timeout. */
     ih_link_run(card, ih_transport_receive);
     ih_qps_run(card);
+    ih_interrupts_run(card);
+}
 
+void ih_card_run(IhCard *card)
+{
+    int64_t now = ih_now(card), *instant = &card->times.of_run;
+
+    card->running = true;
+    *instant = MAX(*instant, now - MAX_CATCH_UP);
+    do {
+        *instant = CLAMP(card->wake_at, *instant, now);
+        run_once(card);
+    } while (ih_is_paced(card) && card->wake_at <= now);
     card->running = false;
     if (card->wake_at != IH_NEVER) {
         card->host->wake_at(card->opaque, card->wake_at);
@@ -96,6 +110,9 @@ bool ih_card_answers(const IhCard *card)
 IhCard *ih_card_new(const IhConfig *config, const IhHost *host, void *opaque,
                     uint8_t *ddr)
 {
+    const uint32_t seeds[] = {
+        config->seed, config->index, config->guid_base, config->node_guid,
+    };
     IhCard *card = g_new0(IhCard, 1);
 
     card->config = *config;
@@ -106,6 +123,7 @@ IhCard *ih_card_new(const IhConfig *config, const IhHost *host, void *opaque,
     card->wake_at = IH_NEVER;
     card->timed_qps = g_sequence_new(NULL);
     card->random = g_rand_new_with_seed(config->seed + config->index);
+    card->times.random = g_rand_new_with_seed_array(seeds, G_N_ELEMENTS(seeds));
     card->lie_random = g_rand_new_with_seed(0);
     card->reported = g_hash_table_new(g_str_hash, g_str_equal);
     card->half_doorbells = g_hash_table_new_full(NULL, NULL, NULL, g_free);
@@ -141,6 +159,7 @@ void ih_card_free(IhCard *card)
     g_hash_table_destroy(card->reported);
     g_clear_pointer(&card->facts.seen, g_hash_table_destroy);
     g_rand_free(card->lie_random);
+    g_rand_free(card->times.random);
     g_rand_free(card->random);
     g_free(card);
 }

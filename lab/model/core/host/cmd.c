@@ -5,6 +5,7 @@
 #include "../faults/faults.h"
 #include "../firmware/firmware.h"
 #include "../memory/memory.h"
+#include "../time/time.h"
 #include "host.h"
 
 enum {
@@ -87,7 +88,7 @@ void ih_cmd_run(IhCard *card)
         IhCommand *cmd = link->data;
 
         next = link->next;
-        if (ih_due(card, cmd->due)) {
+        if (ih_due(card, cmd->due + cmd->lateness)) {
             /* Go must be clear by the time the event is seen. */
             if (!next && commands->hcr_taken_at != IH_NEVER) {
                 free_hcr(card);
@@ -123,10 +124,36 @@ static bool may_queue(IhCard *card, const IhCommand *cmd)
     return true;
 }
 
+/* Firmware works on one command at a time, though not always on the oldest. */
+static void take_turn(IhCard *card, IhCommand *cmd)
+{
+    GQueue *pending = &card->commands.pending;
+    int64_t work = ih_delay(card, cmd->opcode == IH_OP_SYNC_TPT
+                                      ? IH_DELAY_SYNC
+                                      : IH_DELAY_COMMAND);
+    IhCommand *other = NULL;
+
+    if (!work) {
+        cmd->due += IH_LATENCY;
+        return;
+    }
+    card->times.firmware = MAX(card->times.firmware, cmd->due) + work;
+    cmd->due = card->times.firmware;
+    if (card->config.timing == IH_TIMING_RANDOM) {
+        other = g_queue_peek_nth(pending,
+                                 g_rand_int_range(card->times.random, 0,
+                                                  pending->length + 1));
+    }
+    if (other) {
+        cmd->due = other->due;
+        other->due = card->times.firmware;
+        card->stats.overtaking_commands++;
+    }
+}
+
 /* Returns false if firmware does not take the command. */
 static bool post(IhCard *card, const uint32_t *words)
 {
-    int64_t now = ih_now(card);
     IhCommand cmd = {
         .opcode = bits(words[HCR_CONTROL], 11, 0),
         .name = ih_cmd_name(bits(words[HCR_CONTROL], 11, 0)),
@@ -139,10 +166,9 @@ static bool post(IhCard *card, const uint32_t *words)
                      words[HCR_OUT_PARAM + 1],
         .token = bits(words[HCR_TOKEN], 31, 16),
         .bus_master = card->host->is_bus_master(card->opaque),
+        .due = ih_now(card),
     };
 
-    /* Drivers give NOP little time, and a busy host runs timers late. */
-    cmd.due = cmd.opcode == IH_OP_NOP ? now : now + IH_LATENCY;
     card->stats.commands++;
     card->commands.counts[cmd.opcode]++;
     card->stats.dead_commands += card->dead;
@@ -157,13 +183,15 @@ static bool post(IhCard *card, const uint32_t *words)
     if (cmd.opcode == IH_OP_SYNC_TPT) {
         ih_mr_sync_posted(card, &cmd);
     }
-    if (cmd.due == now && !ih_fault_active(card, IH_FAULT_STARVE)) {
+    /* Drivers give NOP little time, and a busy host runs timers late. */
+    if (cmd.opcode != IH_OP_NOP) {
+        take_turn(card, &cmd);
+    } else if (!cmd.lateness && !ih_fault_active(card, IH_FAULT_STARVE)) {
         complete(card, &cmd);
-    } else {
-        g_queue_push_tail(&card->commands.pending,
-                          g_memdup2(&cmd, sizeof(cmd)));
-        ih_wake(card, cmd.due);
+        return true;
     }
+    g_queue_push_tail(&card->commands.pending, g_memdup2(&cmd, sizeof(cmd)));
+    ih_wake(card, cmd.due);
     return true;
 }
 

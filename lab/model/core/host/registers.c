@@ -5,6 +5,7 @@
 #include "../facts/facts.h"
 #include "../queues/queues.h"
 #include "../state/registers.h"
+#include "../time/time.h"
 #include "host.h"
 
 #define RESET_VALUE 1
@@ -183,6 +184,7 @@ uint64_t ih_card_read(IhCard *card, unsigned bar, uint64_t offset,
     uint64_t value;
 
     card->stats.mmio_reads++;
+    ih_charge_read(card);
     if (ih_fault_aborts_read(card) || !admit(card, bar, offset, size)) {
         return all_ones;
     }

@@ -13,6 +13,7 @@ static const struct {
 } counters[] = {
 #define COUNTER(field) { #field, offsetof(IhStats, field) }
     COUNTER(mmio_reads), COUNTER(mmio_writes), COUNTER(doorbells),
+    COUNTER(unpaid_read_ns), COUNTER(early_sends), COUNTER(overtaking_commands),
     COUNTER(eq_writes), COUNTER(commands), COUNTER(interrupts),
     COUNTER(events), COUNTER(completions),
     COUNTER(dma_reads), COUNTER(dma_writes), COUNTER(dma_blocked),

@@ -55,11 +55,16 @@ void ih_link_address(const IhPort *port, const IhPath *path, IhPacket *packet)
     }
 }
 
+static bool has_link(const IhPort *port)
+{
+    return port->state >= IH_PORT_INIT || port->lingers_until != IH_NEVER;
+}
+
 /* Chooses the packet's lane; false if the port cannot send it. */
 static bool choose_lane(const IhPort *port, IhPacket *packet)
 {
     if (packet->vl == IH_MANAGEMENT_VL) {
-        return port->state >= IH_PORT_INIT || port->lingers_until != IH_NEVER;
+        return has_link(port);
     }
     packet->vl = ih_sl_to_vl(port->sl_to_vl, packet->sl);
     return port->state == IH_PORT_ACTIVE &&
@@ -103,8 +108,7 @@ void ih_link_send(IhCard *card, IhPort *port, IhPacket *packet)
         card->stats.packets_lost++;
         return;
     }
-    card->host->transmit(card->opaque, IH_FRAME_PACKET, port->number, frame,
-                         len);
+    ih_link_put_on_wire(card, port, frame, len);
 }
 
 static bool admit_from_cable(IhCard *card, IhPort *port, const IhPacket *packet,
@@ -151,21 +155,37 @@ static void receive_packet(IhCard *card, IhPort *port, const IhFrame *frame,
     }
 }
 
+static void run_outbox(IhCard *card)
+{
+    IhFrame *frame;
+
+    while ((frame = ih_link_take_due(card, &card->outbox))) {
+        if (!card->dead && !card->mute &&
+            has_link(ih_port(card, frame->port))) {
+            card->host->transmit(card->opaque, frame->kind, frame->port,
+                                 frame->data, frame->len);
+        }
+        g_free(frame);
+    }
+}
+
 void ih_link_run(IhCard *card, IhReceiver *deliver)
 {
+    run_outbox(card);
     /* What these loop back in their turn waits for the next run. */
     for (unsigned count = card->inbox.length; count; count--) {
-        g_autofree IhFrame *frame = g_queue_pop_head(&card->inbox);
-        IhPort *port = ih_port(card, frame->port);
+        g_autofree IhFrame *frame = ih_link_take_due(card, &card->inbox);
+        IhPort *port;
 
+        if (!frame) {
+            return;
+        }
+        port = ih_port(card, frame->port);
         if (frame->kind == IH_FRAME_PACKET) {
             receive_packet(card, port, frame, deliver);
         } else if (frame->len == sizeof(IhSignal)) {
-            ih_port_hear(card, port,
-                         (IhSignal) { frame->data[0], frame->data[1] });
+            ih_port_hear(card, port, *(const IhSignal *)frame->data);
         }
     }
-    if (card->inbox.length) {
-        ih_wake_soon(card);
-    }
+    ih_link_await_inbox(card);
 }

@@ -3,11 +3,13 @@
  * The port state machine, and the commands that open and close a port.
  *
  * Each end of a cable tells the other what it offers, and the link is up when
- * the two offers fit. Frames keep their order, so both ends agree.
+ * the two offers fit and neither is still training. Frames keep their order,
+ * so both ends agree.
  */
 #include "../agent/agent.h"
 #include "../base/base.h"
 #include "../events/events.h"
+#include "../time/time.h"
 #include "ports.h"
 
 #define MELLANOX_GUID UINT64_C(0x0002c90200000000)
@@ -45,12 +47,10 @@ void ih_port_activate(IhCard *card, IhPort *port)
 
 static void announce(IhCard *card, IhPort *port, IhSignal signal)
 {
-    const uint8_t frame[] = { signal.polling, signal.widths };
-
     port->signal = signal;
     if (card->cable) {
-        card->host->transmit(card->opaque, IH_FRAME_SIGNAL, port->number, frame,
-                             sizeof(frame));
+        card->host->transmit(card->opaque, IH_FRAME_SIGNAL, port->number,
+                             (const uint8_t *)&signal, sizeof(signal));
     }
 }
 
@@ -64,7 +64,10 @@ static void offer(IhCard *card, IhPort *port)
         port->physical != IH_PHYSICAL_DISABLED) {
         signal.polling = port->physical == IH_PHYSICAL_POLLING;
         signal.widths = port->widths_enabled & cable_widths;
+        signal.ddr = port->speeds_enabled & IH_SPEED_DDR;
+        signal.training = ih_link_delay(card, IH_SPEED_SDR) > 0;
     }
+    port->trains_until = IH_NEVER;
     announce(card, port, signal);
 }
 
@@ -81,6 +84,22 @@ static void go_down(IhCard *card, IhPort *port, IhPhysicalState physical)
     port->physical = physical;
 }
 
+/* Training takes its whole time from the moment that the offers fit. */
+static void time_training(IhCard *card, IhPort *port)
+{
+    if (!ih_port_common_width(port)) {
+        port->trains_until = IH_NEVER;
+        if (port->signal.widths && !port->signal.training &&
+            ih_link_delay(card, IH_SPEED_SDR)) {
+            offer(card, port);
+        }
+    } else if (port->signal.training && port->trains_until == IH_NEVER) {
+        port->trains_until =
+            ih_now(card) + ih_link_delay(card, ih_port_common_speed(port));
+        ih_wake(card, port->trains_until);
+    }
+}
+
 static void train(IhCard *card, IhPort *port)
 {
     if (port->lingers_until != IH_NEVER) {
@@ -90,15 +109,27 @@ static void train(IhCard *card, IhPort *port)
         go_down(card, port, port->idle_physical);
         offer(card, port);
     }
+    time_training(card, port);
     if (!ih_port_trained_width(port)) {
         return;
     }
     port->width = ih_port_trained_width(port);
+    port->speed = ih_port_common_speed(port);
     if (port->state == IH_PORT_DOWN) {
         ih_trace(card, "link up port=%u", port->number);
         port->state = IH_PORT_INIT;
         port->physical = IH_PHYSICAL_LINK_UP;
     }
+}
+
+static void end_training(IhCard *card, IhPort *port)
+{
+    IhSignal signal = port->signal;
+
+    signal.training = false;
+    port->trains_until = IH_NEVER;
+    announce(card, port, signal);
+    train(card, port);
 }
 
 void ih_port_hear(IhCard *card, IhPort *port, IhSignal signal)
@@ -129,13 +160,9 @@ void ih_port_request_down(IhCard *card, IhPort *port, IhPhysicalState physical)
     }
 }
 
-void ih_port_enable_widths(IhCard *card, IhPort *port, uint8_t widths)
+void ih_port_offer_anew(IhCard *card, IhPort *port)
 {
-    if (port->widths_enabled == widths) {
-        return;
-    }
-    port->widths_enabled = widths;
-    /* A link keeps its width, but a port without one is training already. */
+    /* A link keeps its rate, but a port without one is training already. */
     if (port->state == IH_PORT_DOWN && port->lingers_until == IH_NEVER) {
         retrain(card, port);
     }
@@ -177,6 +204,9 @@ void ih_ports_run(IhCard *card)
         if (ih_due(card, port->lingers_until)) {
             retrain(card, port);
         }
+        if (ih_due(card, port->trains_until)) {
+            end_training(card, port);
+        }
         if (ih_due(card, port->lease_ends)) {
             ih_m_key_lease_expire(port);
         }
@@ -195,6 +225,7 @@ static void set_lanes(IhPort *port, unsigned data_vls)
 void ih_ports_reset(IhCard *card)
 {
     const IhConfig *config = &card->config;
+    uint8_t speeds = config->link_speed ? IH_SPEEDS_SDR_DDR : IH_SPEED_SDR;
     uint64_t change = card->change == IH_CHANGE_GUID ? CHANGED_GUID : 0;
     uint64_t guid = config->node_guid ?:
                     MELLANOX_GUID | config->guid_base << 16 |
@@ -213,6 +244,9 @@ void ih_ports_reset(IhCard *card)
             .physical = IH_PHYSICAL_POLLING,
             .idle_physical = IH_PHYSICAL_POLLING,
             .lingers_until = IH_NEVER,
+            .speeds_supported = speeds,
+            .speeds_enabled = speeds,
+            .speed = IH_SPEED_SDR,
             .mtu_cap = IH_MTU_CODE_2048,
             .widths_supported = IH_WIDTHS_1X_4X,
             .gid_count = IH_GIDS,

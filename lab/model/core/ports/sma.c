@@ -40,9 +40,8 @@ static void move_port(IhCard *card, IhPort *port, unsigned state,
 static void set_port_info(IhCard *card, IhPort *port, const uint8_t *in)
 {
     ih_port_address_store(port, in);
-    ih_port_link_store(port, in);
-    if (in[29]) {
-        ih_port_enable_widths(card, port, in[29] & port->widths_supported);
+    if (ih_port_link_store(port, in)) {
+        ih_port_offer_anew(card, port);
     }
     move_port(card, port, in[32] & 0xf, in[33] >> 4);
 }

@@ -12,19 +12,23 @@
 /* No queue has more slots than this. */
 #define MAX_DOORBELLS 65536
 
-void ih_chain_ring(IhCard *card, uint32_t uar, IhChain *chain, IhWqeRef first,
-                   uint32_t count)
+void ih_chain_push(IhCard *card, uint32_t uar, IhChain *chain,
+                   IhDoorbell doorbell)
 {
-    IhDoorbell doorbell = { first, count };
-
     if (chain->doorbells.length >= MAX_DOORBELLS) {
         ih_drop_doorbell(card, uar, "queue-overrun", "%u doorbells are waiting",
                          MAX_DOORBELLS);
         return;
     }
-    doorbell.next.own_doorbell = true;
     g_queue_push_tail(&chain->doorbells,
                       g_memdup2(&doorbell, sizeof(doorbell)));
+}
+
+void ih_chain_ring(IhCard *card, uint32_t uar, IhChain *chain, IhWqeRef first,
+                   uint32_t count)
+{
+    first.own_doorbell = true;
+    ih_chain_push(card, uar, chain, (IhDoorbell) { first, count });
 }
 
 const IhWqeRef *ih_chain_peek(IhChain *chain)

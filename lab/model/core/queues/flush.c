@@ -160,7 +160,9 @@ static void flush_receives(IhCard *card, IhQp *qp)
 
 void ih_qp_flush(IhCard *card, IhQp *qp)
 {
-    if (qp->state == IH_QP_SQE || qp->state == IH_QP_ERROR) {
+    /* An error entry counts doorbells, so it waits for one that is due. */
+    if ((qp->state == IH_QP_SQE || qp->state == IH_QP_ERROR) &&
+        (ih_mem_free(card) || !qp->sq.unrung)) {
         flush_sends(card, qp);
     }
     if (qp->state != IH_QP_ERROR) {

@@ -20,7 +20,7 @@ void ih_send_doorbell(IhCard *card, uint32_t uar, uint32_t word0,
                       uint32_t word1);
 void ih_receive_doorbell(IhCard *card, uint32_t uar, uint32_t word0,
                          uint32_t word1);
-/* Fetches the next WQE onto the tail of the started ones. */
+/* Fetches the next WQE onto the tail of the started ones, once it is time. */
 IhWqe *ih_sq_start_next(IhCard *card, IhQp *qp);
 void ih_sq_complete_oldest(IhCard *card, IhQp *qp);
 void ih_sq_fail_oldest(IhCard *card, IhQp *qp, IhSyndrome syndrome);
@@ -31,6 +31,11 @@ void ih_rq_fail(IhCard *card, IhQp *qp, IhSyndrome syndrome);
 /* Mem-free: how many receives are posted and not yet taken. */
 unsigned ih_rq_posted(IhCard *card, IhQp *qp);
 void ih_work_queues_clear(IhQp *qp);
+
+/* early.c */
+void ih_sq_look_ahead(IhCard *card, IhQp *qp);
+/* Takes from a doorbell what the card has found; false if that is all of it. */
+bool ih_sq_reconcile(IhCard *card, IhQp *qp, IhDoorbell *doorbell);
 
 /* srq.c */
 IhHandler ih_cmd_sw2hw_srq, ih_cmd_hw2sw_srq, ih_cmd_query_srq, ih_cmd_arm_srq;
@@ -57,6 +62,9 @@ IhSyndrome ih_wqe_scatter(IhCard *card, const IhWqe *wqe, uint64_t offset,
                           const uint8_t *buf, size_t len);
 
 /* chain.c */
+void ih_chain_push(IhCard *card, uint32_t uar, IhChain *chain,
+                   IhDoorbell doorbell);
+/* The same, for a first WQE that has a doorbell of its own. */
 void ih_chain_ring(IhCard *card, uint32_t uar, IhChain *chain, IhWqeRef first,
                    uint32_t count);
 /* NULL if nothing is left. */
@@ -92,9 +100,11 @@ IhQp *ih_qp_take_timed_out(IhCard *card);
 void ih_qp_watch(IhCard *card, IhQp *qp);
 void ih_qp_unwatch(IhCard *card, IhQp *qp);
 void ih_qps_schedule_watched(IhCard *card);
+/* NULL if no QP can do anything now. */
 IhQp *ih_qp_take_ready(IhCard *card);
-/* Like ih_qp_schedule(), for a card that is running already. */
-void ih_qp_requeue(IhCard *card, IhQp *qp);
+/* These two are false if the QP must wait, and then run it again in time. */
+bool ih_qp_has_room(IhCard *card, IhQp *qp);
+bool ih_qp_has_wqe(IhCard *card, IhQp *qp, const IhWqeRef *next);
 void ih_qp_unschedule(IhCard *card, IhQp *qp);
 
 #endif

@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /* The QPs that have work to do, a timer running or a record to be watched. */
 #include "../base/base.h"
+#include "../time/time.h"
 #include "queues.h"
 
 /* So many records are read in each interval, however many are watched. */
@@ -23,10 +24,37 @@ static void link_out(GQueue *queue, GList *link)
     }
 }
 
+/* False if it is in one of the queues of QPs with work already. */
+static bool join(GQueue *queue, IhQp *qp)
+{
+    if (qp->work_link.data) {
+        return false;
+    }
+    link_in(queue, &qp->work_link, qp);
+    qp->work_queue = queue;
+    return true;
+}
+
+static IhQp *take_first(GQueue *queue)
+{
+    IhQp *qp = g_queue_peek_head(queue);
+
+    if (qp) {
+        link_out(queue, &qp->work_link);
+    }
+    return qp;
+}
+
 void ih_qp_schedule(IhCard *card, IhQp *qp)
 {
-    if (!qp->ready_link.data) {
-        link_in(&card->ready_qps, &qp->ready_link, qp);
+    /* A card that is running comes to its QPs last. */
+    if (!join(&card->ready_qps, qp) || card->running) {
+        return;
+    }
+    if (ih_is_paced(card)) {
+        /* A doorbell crosses the bus one way. */
+        ih_wake(card, ih_now(card) + ih_delay(card, IH_DELAY_BUS) / 2);
+    } else {
         ih_wake_soon(card);
     }
 }
@@ -101,27 +129,60 @@ void ih_qps_schedule_watched(IhCard *card)
         GList *link = g_queue_pop_head_link(watched);
 
         g_queue_push_tail_link(watched, link);
-        ih_qp_requeue(card, link->data);
+        ih_qp_schedule(card, link->data);
     }
     start_interval(card);
 }
 
 void ih_qp_unschedule(IhCard *card, IhQp *qp)
 {
-    link_out(&card->ready_qps, &qp->ready_link);
+    link_out(qp->work_queue, &qp->work_link);
     ih_qp_set_timer(card, qp, IH_NEVER);
     ih_qp_unwatch(card, qp);
 }
 
-IhQp *ih_qp_take_ready(IhCard *card)
+static bool port_has_room(IhCard *card, const IhPort *port)
 {
-    IhQp *qp = card->ready_qps.head->data;
-
-    link_out(&card->ready_qps, &qp->ready_link);
-    return qp;
+    return !ih_is_paced(card) || ih_due(card, ih_pace_room_at(card, port));
 }
 
-void ih_qp_requeue(IhCard *card, IhQp *qp)
+IhQp *ih_qp_take_ready(IhCard *card)
 {
-    link_in(&card->ready_qps, &qp->ready_link, qp);
+    const IhQp *fetching = g_queue_peek_head(&card->fetching_qps);
+
+    for (unsigned i = 0; i < card->chip->ports; i++) {
+        if (card->stalled_qps[i].length &&
+            port_has_room(card, &card->ports[i])) {
+            return take_first(&card->stalled_qps[i]);
+        }
+    }
+    return take_first(fetching && ih_due(card, fetching->sq.next_ready)
+                          ? &card->fetching_qps
+                          : &card->ready_qps);
+}
+
+bool ih_qp_has_room(IhCard *card, IhQp *qp)
+{
+    const IhPort *port = ih_port(card, qp->attr.path.port);
+
+    if (!ih_qp_receives(qp) || port_has_room(card, port)) {
+        return true;
+    }
+    join(&card->stalled_qps[port->number - 1], qp);
+    return false;
+}
+
+bool ih_qp_has_wqe(IhCard *card, IhQp *qp, const IhWqeRef *next)
+{
+    int64_t *ready = &qp->sq.next_ready;
+
+    if (ih_is_paced(card) && !*ready) {
+        *ready = ih_pace_wqe(card, MAX(next->units, 1) * IH_WQE_UNIT);
+    }
+    if (!ih_due(card, *ready)) {
+        join(&card->fetching_qps, qp);
+        return false;
+    }
+    *ready = 0;
+    return true;
 }

@@ -27,17 +27,18 @@ static bool continues_queue(IhCard *card, IhQp *qp, uint16_t counter,
 {
     IhSendQueue *sq = &qp->sq;
     uint32_t uar = qp->attr.uar;
-    uint16_t end = counter + count;
+    uint16_t end = counter + count, rung = sq->announced - sq->unrung;
     uint64_t record;
 
-    if (!count || counter != sq->announced) {
+    if (!count || counter != rung) {
         ih_drop_doorbell(card, uar, "doorbell-counter",
                          "QP %#x: %u WQEs from %u, when %u came before",
-                         qp->number, count, counter, sq->announced);
+                         qp->number, count, counter, rung);
         return false;
     }
-    if ((uint16_t)(end - sq->fetched) + sq->started.length >
-        qp->attr.sq.slots) {
+    if (count > sq->unrung &&
+        (uint16_t)(end - sq->fetched) + sq->started.length >
+            qp->attr.sq.slots) {
         ih_drop_doorbell(card, uar, "queue-overrun", "QP %#x has %u send slots",
                          qp->number, qp->attr.sq.slots);
         return false;
@@ -56,12 +57,13 @@ void ih_send_doorbell(IhCard *card, uint32_t uar, uint32_t word0,
                       uint32_t word1)
 {
     IhQp *qp = find_for_doorbell(card, uar, bits(word1, 31, 8));
-    uint32_t count = IH_CHAIN_UNCOUNTED;
-    IhWqeRef first = {
-        .addr = word0 & IH_WQE_ADDRESS_MASK,
-        .fence = bits(word0, 5, 5),
-        .opcode = bits(word0, 4, 0),
-        .units = bits(word1, 5, 0),
+    IhDoorbell doorbell = {
+        .next.addr = word0 & IH_WQE_ADDRESS_MASK,
+        .next.fence = bits(word0, 5, 5),
+        .next.opcode = bits(word0, 4, 0),
+        .next.units = bits(word1, 5, 0),
+        .next.own_doorbell = true,
+        .count = ih_mem_free(card) ? bits(word0, 31, 24) : IH_CHAIN_UNCOUNTED,
     };
 
     if (!qp) {
@@ -72,15 +74,18 @@ void ih_send_doorbell(IhCard *card, uint32_t uar, uint32_t word0,
                          "QP %#x cannot send yet", qp->number);
         return;
     }
-    if (ih_mem_free(card)) {
-        count = bits(word0, 31, 24);
-        if (!continues_queue(card, qp, bits(word0, 23, 8), count)) {
-            return;
-        }
-        first.addr = ih_slot_address(&qp->attr.sq, qp->sq.announced);
-        qp->sq.announced += count;
+    if (ih_mem_free(card) &&
+        !continues_queue(card, qp, bits(word0, 23, 8), doorbell.count)) {
+        return;
     }
-    ih_chain_ring(card, uar, &qp->sq.chain, first, count);
+    if (ih_sq_reconcile(card, qp, &doorbell)) {
+        if (ih_mem_free(card)) {
+            doorbell.next.addr =
+                ih_slot_address(&qp->attr.sq, qp->sq.announced);
+            qp->sq.announced += doorbell.count;
+        }
+        ih_chain_push(card, uar, &qp->sq.chain, doorbell);
+    }
     ih_qp_schedule(card, qp);
 }
 
@@ -133,7 +138,7 @@ IhWqe *ih_sq_start_next(IhCard *card, IhQp *qp)
     IhWqeRef ref;
     IhWqe *wqe;
 
-    if (!next) {
+    if (!next || !ih_qp_has_wqe(card, qp, next)) {
         return NULL;
     }
     ref = *next;
@@ -160,6 +165,7 @@ IhWqe *ih_sq_start_next(IhCard *card, IhQp *qp)
     sq->last_fetched = ref;
     ih_wqe_parse_send(card, qp, wqe);
     g_queue_push_tail(&sq->started, wqe);
+    ih_sq_look_ahead(card, qp);
     return wqe;
 }
 
@@ -182,6 +188,7 @@ void ih_sq_complete_oldest(IhCard *card, IhQp *qp)
         .byte_count = ih_wqe_awaits_data(&wqe->ref) ? wqe->length : 0,
     };
 
+    ih_sq_look_ahead(card, qp);
     if (wqe->signalled) {
         report(card, qp, qp->send_cq, wqe, &completion);
     }

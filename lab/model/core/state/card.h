@@ -16,8 +16,9 @@
 #include "memory.h"
 #include "mr.h"
 #include "port.h"
+#include "time.h"
 
-/* From a doorbell, command or packet to the work that it causes. */
+/* Without timing: from a doorbell, command or packet to its work. */
 #define IH_LATENCY IH_MICROSECOND
 /* Long enough to catch a driver that cuts the vendor's one-second wait. */
 #define IH_RESET_TIME (500 * IH_MILLISECOND)
@@ -74,6 +75,7 @@ typedef struct IhHca {
 
 typedef struct IhStats {
     uint64_t mmio_reads, mmio_writes, doorbells;
+    uint64_t unpaid_read_ns, early_sends, overtaking_commands;
     uint64_t commands, dead_commands, dead_doorbells;
     uint64_t interrupts, vector_interrupts[IH_VECTORS];
     uint64_t events, completions, eq_writes;
@@ -100,6 +102,7 @@ struct IhCard {
     GRand *random, *lie_random;
     IhCable cable;
     GQueue inbox; /* of IhFrame */
+    IhTimes times;
     int64_t wake_at;
     bool running;
     uint64_t serial; /* orders objects by creation */
@@ -120,6 +123,8 @@ struct IhCard {
     IhMemory memory;
     IhHca hca;
     IhEvents events;
+    IhInterrupts interrupts;
+    GQueue outbox; /* of IhFrame */
     IhPort ports[IH_MAX_PORTS];
     uint64_t node_guid, system_guid;
 
@@ -130,7 +135,9 @@ struct IhCard {
     GHashTable *rdb_entries; /* those that a QP has claimed */
     GHashTable *group_chains; /* bucket -> number of groups */
 
-    GQueue ready_qps, watched_qps;
+    /* A QP with work is ready, or awaits its next WQE or room at its port. */
+    GQueue ready_qps, fetching_qps, stalled_qps[IH_MAX_PORTS];
+    GQueue watched_qps;
     GSequence *timed_qps; /* by deadline */
     int64_t next_watch;
 };
@@ -150,9 +157,16 @@ static inline unsigned ih_log_reserved_qps(const IhCard *card)
     return IH_LOG_RESERVED_QPS + (card->change == IH_CHANGE_LIMITS);
 }
 
+/* Whether the data path takes time. */
+static inline bool ih_is_paced(const IhCard *card)
+{
+    return card->config.timing != IH_TIMING_NONE;
+}
+
 static inline int64_t ih_now(const IhCard *card)
 {
-    return card->host->now(card->opaque);
+    return card->running && ih_is_paced(card) ? card->times.of_run
+                                              : card->host->now(card->opaque);
 }
 
 static inline uint64_t ih_bar_address(const IhCard *card, unsigned bar)

@@ -57,7 +57,8 @@ typedef struct IhCommand {
     uint16_t token;
     bool by_event;
     bool bus_master; /* when it was posted */
-    int64_t due;
+    int64_t due; /* when firmware will have worked through it */
+    int64_t lateness; /* injected */
     uint8_t forced_status;
     uint64_t sync_number; /* of a SYNC_TPT */
 

@@ -78,4 +78,12 @@ typedef struct IhEvents {
     uint64_t cause; /* Tavor's event cause register */
 } IhEvents;
 
+/* The lines are the message vectors, and then the pin. */
+#define IH_PIN IH_VECTORS
+
+typedef struct IhInterrupts {
+    uint64_t on_the_way; /* a bit for each line */
+    int64_t due[IH_PIN + 1];
+} IhInterrupts;
+
 #endif

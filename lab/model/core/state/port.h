@@ -14,6 +14,8 @@
 #define IH_WIDTH_1X 1
 #define IH_WIDTHS_1X_4X 3
 #define IH_SPEED_SDR 1
+#define IH_SPEED_DDR 2
+#define IH_SPEEDS_SDR_DDR 3
 #define IH_ARBITRATION_ENTRIES 8
 #define IH_RECENT_SMPS 8
 #define IH_PKEY_FULL_MEMBER 0x8000
@@ -41,6 +43,8 @@ typedef enum IhPhysicalState {
 typedef struct IhSignal {
     uint8_t polling;
     uint8_t widths;
+    uint8_t ddr;
+    uint8_t training; /* it needs more time before there can be a link */
 } IhSignal;
 
 typedef enum IhCounter {
@@ -75,6 +79,7 @@ typedef struct IhPort {
     IhPortState state;
     IhPhysicalState physical, idle_physical;
     int64_t lingers_until; /* a link told to drop still carries the reply */
+    int64_t trains_until;
 
     uint8_t mtu_cap, widths_supported, data_vls;
     uint16_t gid_count, pkey_count;
@@ -84,6 +89,7 @@ typedef struct IhPort {
     uint16_t lid, sm_lid, m_key_lease;
     uint8_t m_key_protection, lmc, sm_sl;
     uint8_t widths_enabled, width, neighbour_mtu, operational_vls;
+    uint8_t speeds_supported, speeds_enabled, speed;
     uint8_t vl_high_limit, init_type_reply, subnet_timeout, error_thresholds;
     uint16_t key_violations[3];
     int64_t lease_ends, next_key_trap;
@@ -104,6 +110,7 @@ typedef struct IhFrame {
     IhFrameKind kind;
     unsigned port;
     bool looped_back;
+    int64_t due;
     size_t len;
     uint8_t data[];
 } IhFrame;

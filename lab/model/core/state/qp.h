@@ -72,7 +72,12 @@ typedef struct IhSendQueue {
     GQueue started; /* of IhWqe, oldest first */
     IhSyndrome failure; /* of the oldest, until the flush reports it */
     uint16_t announced, fetched; /* mem-free */
-    IhWqeRef last_fetched; /* Tavor */
+    IhWqeRef last_fetched;
+    int64_t next_ready; /* when the next WQE will be decoded; 0 until booked */
+
+    /* Found before their doorbell: so many WQEs, or on Tavor one list. */
+    uint16_t unrung;
+    uint32_t first_unrung;
 } IhSendQueue;
 
 typedef struct IhReceiveQueue {
@@ -126,7 +131,8 @@ struct IhQp {
     IhResponder responder;
 
     /* Links in the card's queues; their data is NULL while unlinked. */
-    GList ready_link, watch_link;
+    GList work_link, watch_link;
+    GQueue *work_queue; /* the one that has @work_link */
     GSequenceIter *timer; /* NULL unless it is running */
     int64_t deadline;
 };

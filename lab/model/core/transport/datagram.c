@@ -28,7 +28,7 @@ static IhSyndrome send_ud(IhCard *card, IhQp *qp, const IhWqe *wqe)
         .length = wqe->length,
     };
 
-    if (!ih_wqe_gather(card, wqe, 0, payload, wqe->length)) {
+    if (!ih_qp_gather(card, qp, wqe, 0, payload, wqe->length)) {
         return IH_LOCAL_PROTECTION_ERROR;
     }
     if (card->hca.checksums && get_bit(wqe->raw + 8, 4)) {
@@ -69,7 +69,7 @@ static IhSyndrome send_mlx(IhCard *card, IhQp *qp, const IhWqe *wqe)
     uint8_t frame[IH_MAX_FRAME];
     IhPacket packet;
 
-    if (!ih_wqe_gather(card, wqe, 0, frame, wqe->length)) {
+    if (!ih_qp_gather(card, qp, wqe, 0, frame, wqe->length)) {
         return IH_LOCAL_PROTECTION_ERROR;
     }
     if (ih_packet_decode(&packet, frame, wqe->length)) {

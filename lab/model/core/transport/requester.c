@@ -200,7 +200,7 @@ static uint32_t send_packet(IhCard *card, IhQp *qp, const IhWqe *wqe,
                        wqe->ref.opcode != IH_WQE_WRITE;
     packet.ack_request = qp->attr.service == IH_RC &&
                          (last || packet.psn % ack_interval == 0);
-    if (!ih_wqe_gather(card, wqe, offset, payload, packet.length)) {
+    if (!ih_qp_gather(card, qp, wqe, offset, payload, packet.length)) {
         return 0;
     }
     ih_qp_transmit(card, qp, &packet);

@@ -121,6 +121,7 @@ static bool transmit_read_data(IhCard *card, IhQp *qp, Response *response)
         transmit_ack(card, qp, response);
         return true;
     }
+    ih_qp_pace_gather(card, qp, packet.length);
     ih_qp_transmit(card, qp, &packet);
     response->started = true;
     response->psn = ih_psn_add(response->psn, 1);

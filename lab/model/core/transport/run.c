@@ -24,6 +24,9 @@ static void run_timers(IhCard *card)
 static bool step(IhCard *card, IhQp *qp)
 {
     ih_qp_flush(card, qp);
+    if (!ih_qp_has_room(card, qp)) {
+        return false;
+    }
     if (!ih_qp_is_connected(qp)) {
         return ih_datagram_step(card, qp);
     }
@@ -37,8 +40,7 @@ void ih_qps_run(IhCard *card)
     if (!card->dead) {
         run_timers(card);
     }
-    while (card->ready_qps.head && !card->dead &&
-           !card->host->cable_is_full(card->opaque)) {
+    while (!card->dead && !card->host->cable_is_full(card->opaque)) {
         int steps = 1;
         IhQp *qp;
 
@@ -47,9 +49,12 @@ void ih_qps_run(IhCard *card)
             return;
         }
         qp = ih_qp_take_ready(card);
+        if (!qp) {
+            return;
+        }
         while (step(card, qp)) {
             if (++steps > STEPS_PER_TURN) {
-                ih_qp_requeue(card, qp);
+                ih_qp_schedule(card, qp);
                 break;
             }
         }

@@ -30,6 +30,11 @@ bool ih_responder_step(IhCard *card, IhQp *qp);
 void ih_responder_receive(IhCard *card, IhQp *qp, const IhPacket *packet);
 
 /* transmit.c */
+/* Books the time to read a packet's payload from memory. */
+void ih_qp_pace_gather(IhCard *card, const IhQp *qp, size_t len);
+/* The same, and reads it. */
+bool ih_qp_gather(IhCard *card, const IhQp *qp, const IhWqe *wqe,
+                  uint64_t offset, uint8_t *buf, size_t len);
 /* Addresses a connected QP's packet and sends it. */
 void ih_qp_transmit(IhCard *card, IhQp *qp, IhPacket *packet);
 /* Atomic operands are in the host's byte order in memory. */
