@@ -125,7 +125,7 @@ static int mthca_cq_sw2hw(struct mthca_dev *dev, struct mthca_cq *cq)
 /* Hands the card a CQ whose ring is empty. */
 static int mthca_cq_install(struct mthca_dev *dev, struct mthca_cq *cq)
 {
-	int err = cq->user_ring ? 0 : mthca_ring_restore(dev, &cq->ring.buf);
+	int err = cq->user_ring ? 0 : mthca_ring_install(dev, &cq->ring.buf);
 
 	/* The card takes an arming with sequence number 0 for a repeat. */
 	WRITE_ONCE(cq->notifier.arm_sequence, 1);
@@ -196,8 +196,9 @@ static int mthca_cq_add(struct mthca_dev *dev, struct mthca_cq *cq, unsigned int
 	if (err)
 		goto free_memory;
 
-	err = mthca_cq_install(dev, cq);
-	if (err)
+	if (!mthca_defers(dev, cq->user_ring))
+		err = mthca_cq_install(dev, cq);
+	if (err && !mthca_defers(dev, cq->user_ring))
 		goto detach;
 
 	cq->direct_epoch = cq->epoch;
@@ -229,7 +230,7 @@ int mthca_create_cq(struct ib_cq *ibcq, const struct ib_cq_init_attr *attr,
 		return mask;
 	mthca_cq_init(cq, mask, udata);
 
-	err = mthca_table_alloc_online(dev, &dev->cqs, &cq->cqn);
+	err = mthca_table_alloc_alone(dev, &dev->cqs, &cq->cqn, udata);
 	if (err)
 		return err;
 	cq->cqn &= MTHCA_24_BITS;
@@ -239,7 +240,7 @@ int mthca_create_cq(struct ib_cq *ibcq, const struct ib_cq_init_attr *attr,
 	if (err)
 		goto free_number;
 
-	err = mthca_verb_begin(dev, &verb);
+	err = mthca_verb_begin(dev, &verb, udata);
 	if (!err) {
 		err = mthca_cq_add(dev, cq, attr->comp_vector);
 		mthca_verb_end(dev, &verb);
@@ -368,6 +369,13 @@ void mthca_cq_detach(struct mthca_cq *cq, struct mthca_qp *qp)
 	mthca_eq_wait_for_handler(cq->notifier.eq);
 }
 
+static int mthca_refuse_cq_size(struct mthca_dev *dev, const struct mthca_cq *cq, u32 mask)
+{
+	return mthca_refuse(dev, mthca_status_errno(MTHCA_STATUS_BAD_SIZE),
+			    "CQ %06x: it holds more completions than its new size of %u", cq->cqn,
+			    mask);
+}
+
 static int mthca_cq_switch(struct mthca_dev *dev, struct mthca_cq *cq, u32 mask, u32 lkey)
 {
 	struct mthca_cqc cqc = {
@@ -385,9 +393,7 @@ static int mthca_cq_switch(struct mthca_dev *dev, struct mthca_cq *cq, u32 mask,
 	int err = mthca_cmd_run(dev, &cmd);
 
 	if (cmd.status == MTHCA_STATUS_BAD_SIZE)
-		return mthca_refuse(dev, err,
-				    "CQ %06x: it holds more completions than its new size of %u",
-				    cq->cqn, mask);
+		return mthca_refuse_cq_size(dev, cq, mask);
 	return err ? mthca_fw_refuse(dev, &cmd, err) : 0;
 }
 
@@ -426,9 +432,15 @@ static int mthca_resize_kernel_ring(struct mthca_dev *dev, struct mthca_cq *cq, 
 	scoped_guard(spinlock_irq, &cq->lock)
 		cq->next_ring = &spare;
 
-	err = mthca_cq_switch(dev, cq, mask, lkey);
+	if (!mthca_is_offline(dev))
+		err = mthca_ring_install(dev, &spare.buf);
+	if (!err && !mthca_is_offline(dev))
+		err = mthca_cq_switch(dev, cq, mask, lkey);
 
 	scoped_guard(spinlock_irq, &cq->lock) {
+		if (mthca_is_offline(dev))
+			err = cq->next_ring && mthca_cq_outstanding(cq) > mask ?
+			      mthca_refuse_cq_size(dev, cq, mask) : 0;
 		if (!err && cq->next_ring)
 			mthca_cq_move_to_next_ring(cq);
 		cq->next_ring = NULL;
@@ -442,7 +454,7 @@ static int mthca_resize_ring(struct mthca_dev *dev, struct mthca_cq *cq, u32 mas
 	int err;
 
 	guard(mutex)(&cq->resize_mutex);
-	if (!mthca_is_installed(dev, cq->epoch))
+	if (cq->user_ring && !mthca_is_installed(dev, cq->epoch))
 		return mthca_refuse(dev, -EIO, "CQ %06x: it was lost in a reset", cq->cqn);
 	if (mask == cq->ring.mask)
 		return 0;
@@ -468,7 +480,7 @@ int mthca_resize_cq(struct ib_cq *ibcq, unsigned int entries, struct ib_udata *u
 	err = udata ? ib_copy_validate_udata_in(udata, request, reserved) : 0;
 	if (err)
 		return mthca_refuse_request(dev, err, "resized CQ", udata, sizeof(request));
-	err = mthca_verb_begin(dev, &verb);
+	err = mthca_verb_begin(dev, &verb, udata);
 	if (err)
 		return err;
 

@@ -435,7 +435,7 @@ int mthca_eq_install(struct mthca_eq *eq)
 							    dev->fw.intx_pin),
 		.lkey = cpu_to_be32(eq->ring.mpt.lkey),
 	};
-	int err = mthca_ring_restore(dev, &eq->ring);
+	int err = mthca_ring_install(dev, &eq->ring);
 
 	if (err)
 		return err;

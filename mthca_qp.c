@@ -233,7 +233,7 @@ static bool mthca_has_queues_of(const struct mthca_dev *dev, const struct ib_qp 
 void mthca_qp_set_queue_epoch(struct mthca_qp *qp, u32 epoch)
 {
 	scoped_guard(spinlock_irq, &qp->sq.lock)
-		qp->sq.epoch = epoch;
+		WRITE_ONCE(qp->sq.epoch, epoch);
 	scoped_guard(spinlock_irq, &qp->rq.lock)
 		qp->rq.epoch = epoch;
 }
@@ -253,7 +253,7 @@ int mthca_qp_install(struct mthca_qp *qp)
 	if (!mthca_has_queues_of(dev, &qp->ibqp))
 		return mthca_refuse_qp(qp, -EIO, "its CQ or SRQ was lost in a reset");
 
-	err = qp->user_ring ? 0 : mthca_ring_restore(dev, &qp->ring);
+	err = qp->user_ring ? 0 : mthca_ring_install(dev, &qp->ring);
 	if (!err)
 		err = mthca_db_install(dev, &qp->sq.db);
 	if (!err)
@@ -283,8 +283,9 @@ static int mthca_qp_add(struct mthca_dev *dev, struct mthca_qp *qp,
 	if (err)
 		goto free_number;
 
-	err = mthca_qp_install(qp);
-	if (err)
+	if (!mthca_defers(dev, qp->user_ring))
+		err = mthca_qp_install(qp);
+	if (err && !mthca_defers(dev, qp->user_ring))
 		goto free_memory;
 
 	mthca_table_set(&dev->qps, qp->qpn, qp);
@@ -367,7 +368,7 @@ int mthca_create_qp(struct ib_qp *ibqp, struct ib_qp_init_attr *init, struct ib_
 	if (err)
 		return err;
 
-	err = mthca_verb_begin(dev, &verb);
+	err = mthca_verb_begin(dev, &verb, udata);
 	if (!err) {
 		err = mthca_qp_add(dev, qp, init, layout.size);
 		mthca_verb_end(dev, &verb);

@@ -12,15 +12,25 @@ struct mthca_verb {
 };
 
 void mthca_online_init(struct mthca_dev *dev);
-int mthca_verb_begin(struct mthca_dev *dev, struct mthca_verb *verb);
+int mthca_verb_begin(struct mthca_dev *dev, struct mthca_verb *verb, bool user);
 void mthca_verb_end(struct mthca_dev *dev, const struct mthca_verb *verb);
 void mthca_wait_for_card_users(struct mthca_dev *dev);
 void mthca_set_restore_due(struct mthca_dev *dev, bool due);
 int mthca_set_online(struct mthca_dev *dev);
+void mthca_admit_processes(struct mthca_dev *dev, u32 epoch);
 
 static inline bool mthca_is_offline(const struct mthca_dev *dev)
 {
 	return unlikely(READ_ONCE(dev->online.offline));
+}
+
+/*
+ * Whether a verb leaves the card's side of its work to the restore. Ask before a command,
+ * and again if that fails. Once true, it stays so until mthca_verb_end().
+ */
+static inline bool mthca_defers(const struct mthca_dev *dev, bool user)
+{
+	return !user && mthca_is_offline(dev);
 }
 
 static inline bool mthca_is_restorer(const struct mthca_dev *dev)

@@ -183,20 +183,24 @@ struct mthca_fatal {
 
 /**
  * struct mthca_online - who may use the card around a reset in place
- * @offline: from a death until every object is back on the card
+ * @offline: from a death until the kernel's objects are back on the card
  * @in_place: the next reset will keep the device and its objects
- * @restore_due: and it is coming at once, so verbs wait for it
+ * @restore_due: and it is coming at once, so processes wait for it
+ * @user_epoch: in which the card last got the MRs of processes
  * @fallback_reason: for the log, when @in_place is not set
  * @restorer: the task that is putting the objects back
- * @access: read-held by whoever uses the card and may sleep
- * @outcome: where verbs wait
+ * @verbs: read-held by a verb, and write-held while the kernel's objects are restored
+ * @access: read-held by a command
+ * @outcome: where processes wait
  */
 struct mthca_online {
 	bool offline;
 	bool in_place;
 	bool restore_due;
+	u32 user_epoch;
 	const char *fallback_reason;
 	struct task_struct *restorer;
+	struct rw_semaphore verbs;
 	struct rw_semaphore access;
 	wait_queue_head_t outcome;
 };

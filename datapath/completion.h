@@ -117,11 +117,11 @@ void mthca_check_long_recv(struct ib_wc *wc, u32 max_len);
 
 /* flush.c */
 void mthca_flush_oldest(struct mthca_qp *qp, struct mthca_wq *wq, struct ib_wc *wc);
+void mthca_flush_lost_sends(struct ib_wc *wc, u32 count);
 u32 mthca_flush_wq(struct mthca_qp *qp, struct mthca_wq *wq, u32 entries, struct ib_wc *wc);
 u32 mthca_flush_qps(struct mthca_cq *cq, u32 epoch, u32 entries, struct ib_wc *wc);
 
 /* cq_ring.c */
-u32 mthca_cq_outstanding(const struct mthca_cq *cq);
 u32 mthca_backlog_take(struct mthca_cq *cq, u32 entries, struct ib_wc *wc);
 bool mthca_follow_resize(struct mthca_cq *cq);
 

@@ -65,6 +65,7 @@ void mthca_cancel_flush(struct mthca_cq *cq);
 void mthca_raise_if_due(struct mthca_eq *eq, u32 cqn);
 
 /* cq_ring.c */
+u32 mthca_cq_outstanding(const struct mthca_cq *cq);
 void mthca_cq_purge(struct mthca_cq *cq, struct mthca_qp *qp);
 void mthca_cq_move_to_next_ring(struct mthca_cq *cq);
 

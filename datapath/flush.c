@@ -6,8 +6,8 @@
  * it wrote are consumed, polling makes up a flush completion for each request that is
  * still outstanding, and a work item raises the CQ's event.
  *
- * A datagram QP that will come back is spared: the MAD layer and IPoIB never post a
- * flushed receive again. Its receives wait, and its sends succeed as lost datagrams do.
+ * A QP that will come back is spared: the MAD layer and IPoIB never post a flushed
+ * receive again. Its receives wait, and its sends succeed as lost datagrams do.
  */
 
 #include "base/base.h"
@@ -23,6 +23,23 @@ void mthca_flush_oldest(struct mthca_qp *qp, struct mthca_wq *wq, struct ib_wc *
 		.status = IB_WC_WR_FLUSH_ERR,
 		.opcode = wq == &qp->sq ? IB_WC_SEND : IB_WC_RECV,
 	};
+}
+
+/*
+ * A flush says that a send may or may not have arrived, so it is true of any. ib_srp polls
+ * its sends late, and if it has failed to replace their QP, one that succeeds corrupts its
+ * list of free buffers.
+ */
+void mthca_flush_lost_sends(struct ib_wc *wc, u32 count)
+{
+	for (; count; count--, wc++) {
+		const struct mthca_qp *qp = to_mthca_qp(wc->qp);
+
+		if (wc->status == IB_WC_SUCCESS && !(wc->opcode & IB_WC_RECV) &&
+		    !mthca_is_datagram(qp) &&
+		    !mthca_is_installed(to_mthca(qp->ibqp.device), READ_ONCE(qp->sq.epoch)))
+			wc->status = IB_WC_WR_FLUSH_ERR;
+	}
 }
 
 /* Takes up to @entries completions, and returns more than that if more are left. */

@@ -235,6 +235,7 @@ static noinline __cold u32 mthca_poll_everywhere(struct mthca_cq *cq, u32 entrie
 
 	found = mthca_backlog_take(cq, entries, wc);
 	found += mthca_poll_ring_slow(cq, entries - found, wc + found);
+	mthca_flush_lost_sends(wc, found);
 	if (found < entries)
 		found += mthca_flush_qps(cq, epoch, entries - found, wc + found);
 	if (found >= entries)

@@ -178,7 +178,7 @@ struct mthca_qp {
 
 	/* QP0, QP1 and QPs with LSO build their own headers, in the ring past the queues. */
 	u32 headers;
-	/* The first two need these for it, and any datagram QP does to come back after a reset. */
+	/* The first two need these for it, and any QP does to come back after a reset. */
 	u32 qkey;
 	u32 send_psn;
 	u16 pkey_index;
@@ -247,7 +247,9 @@ static inline bool mthca_card_signals_all(const struct mthca_qp *qp)
 /* Whether a reset brings a QP back as it is. A connection's sequence numbers die with the card. */
 static inline bool mthca_qp_survives(const struct mthca_qp *qp)
 {
-	return !qp->user_ring && mthca_is_datagram(qp) && READ_ONCE(qp->state) != IB_QPS_ERR &&
+	enum ib_qp_state last = mthca_is_datagram(qp) ? IB_QPS_SQE : IB_QPS_INIT;
+
+	return !qp->user_ring && READ_ONCE(qp->state) <= last &&
 	       READ_ONCE(to_mthca(qp->ibqp.device)->online.in_place);
 }
 

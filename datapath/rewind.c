@@ -156,7 +156,7 @@ static bool mthca_sq_try_rewind(struct mthca_qp *qp, struct mthca_backlog *block
 }
 
 /**
- * mthca_qp_rewind() - give the card the queues of a datagram QP that is back on it
+ * mthca_qp_rewind() - give the card the queues of a QP that is back on it
  * @qp: a kernel QP whose CQs have been rewound
  *
  * Return: 0, or a negative errno with no request lost.

@@ -118,7 +118,7 @@ static int mthca_try_page_size(struct mthca_page_trial *trial, size_t size)
 	struct mthca_verb verb;
 	int err;
 
-	err = mthca_verb_begin(trial->dev, &verb);
+	err = mthca_verb_begin(trial->dev, &verb, false);
 	if (err)
 		return err;
 	trial->next_mtt = 0;
@@ -186,11 +186,16 @@ static int mthca_test_on_port(struct mthca_dev *dev, u32 port, u16 lid)
 	err = mthca_alloc_blocks(&trial);
 	if (err)
 		goto destroy_loop;
-	err = mthca_verb_begin(dev, &verb);
+	err = mthca_verb_begin(dev, &verb, false);
 	if (err)
 		goto free_blocks;
 	err = mthca_ring_create(dev, &trial.plain, PAGE_SIZE, trial.loop->pd.pdn,
 				MTHCA_MPT_LOCAL_WRITE);
+	if (!err) {
+		err = mthca_ring_install(dev, &trial.plain);
+		if (err)
+			mthca_ring_destroy(dev, &trial.plain);
+	}
 	mthca_verb_end(dev, &verb);
 	if (err)
 		goto free_blocks;

@@ -39,9 +39,16 @@ void mthca_hca_halt(struct mthca_dev *dev)
 	mthca_quarantine_end(dev);
 }
 
-static int mthca_restore_mr(void *mr)
+static int mthca_restore_kernel_mr(void *object)
 {
-	return mthca_mr_restore(mr);
+	struct mthca_mr *mr = object;
+
+	return READ_ONCE(mr->context) ? 0 : mthca_mr_install(mr);
+}
+
+static int mthca_restore_any_mr(void *mr)
+{
+	return mthca_mr_install(mr);
 }
 
 static int mthca_restore_cq(void *notifier)
@@ -59,18 +66,15 @@ static int mthca_restore_qp(void *qp)
 	return mthca_qp_restore(qp);
 }
 
-/**
- * mthca_restore_objects() - install each object on a card that has started again
- * @dev: the device, which is online afterwards
- *
- * Each kind comes after those that it uses, and the ports last.
- *
- * Return: 0 or a negative errno.
- */
-int mthca_restore_objects(struct mthca_dev *dev)
+/* Each kind comes after those that it uses. No verb adds to them meanwhile. */
+static int mthca_restore_kernel_objects(struct mthca_dev *dev)
 {
-	int err = mthca_table_walk(&dev->keys, mthca_restore_mr);
+	int err;
 
+	guard(rwsem_write)(&dev->online.verbs);
+	err = mthca_icm_install(dev);
+	if (!err)
+		err = mthca_table_walk(&dev->keys, mthca_restore_kernel_mr);
 	if (!err)
 		err = mthca_table_walk(&dev->cqs, mthca_restore_cq);
 	if (!err)
@@ -79,9 +83,29 @@ int mthca_restore_objects(struct mthca_dev *dev)
 		err = mthca_table_walk(&dev->qps, mthca_restore_qp);
 	if (!err)
 		err = mthca_mcast_restore(dev);
-	if (!err)
-		err = mthca_set_online(dev);
 	if (err)
 		return err;
-	return mthca_links_restore(dev);
+	return mthca_set_online(dev);
+}
+
+/**
+ * mthca_restore_objects() - install each object on a card that has started again
+ * @dev: the device, which is online afterwards
+ *
+ * A process can have any number of MRs, so the server's network and disks do not wait for them.
+ *
+ * Return: 0 or a negative errno.
+ */
+int mthca_restore_objects(struct mthca_dev *dev)
+{
+	u32 epoch = mthca_epoch(dev);
+	int err = mthca_restore_kernel_objects(dev);
+
+	if (!err)
+		err = mthca_links_restore(dev);
+	if (!err)
+		err = mthca_table_walk(&dev->keys, mthca_restore_any_mr);
+	if (!err)
+		mthca_admit_processes(dev, epoch);
+	return err;
 }

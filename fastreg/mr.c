@@ -96,7 +96,7 @@ struct ib_mr *mthca_alloc_mr(struct ib_pd *ibpd, enum ib_mr_type type, u32 max_p
 	mr->mr.mpt.pages = max_pages;
 	mr->mr.mpt.page_shift = PAGE_SHIFT;
 
-	err = mthca_verb_begin(dev, &verb);
+	err = mthca_verb_begin(dev, &verb, false);
 	if (!err) {
 		err = mthca_fast_mr_add(dev, mr);
 		mthca_verb_end(dev, &verb);

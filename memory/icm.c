@@ -9,7 +9,7 @@
  * so that creating and destroying one object costs no mapping.
  *
  * A reset in place keeps all these pages, since it may be what lets the system free
- * memory, and maps them again.
+ * memory, and maps them again. So it does with a chunk that was made while the card was away.
  */
 
 #include <linux/dma-mapping.h>
@@ -278,7 +278,7 @@ static int mthca_chunk_get(struct mthca_dev *dev, enum mthca_table_id id, unsign
 
 	if (area) {
 		/* A mapping failed half way, and could not be undone. */
-		if (area->mapped < area->size)
+		if (area->mapped < area->size && !mthca_is_offline(dev))
 			return mthca_refuse(dev, -EIO,
 					    "context memory at 0x%llx: half mapped until the next reset",
 					    mthca_chunk_address(extent, chunk));
@@ -295,13 +295,18 @@ static int mthca_chunk_get(struct mthca_dev *dev, enum mthca_table_id id, unsign
 	area->users = 1;
 
 	err = xa_insert(&table->chunks, chunk, area, GFP_KERNEL);
-	if (err)
-		mthca_refuse_no_memory(dev, "context memory");
-	else
+	if (err) {
+		mthca_area_free(dev, area);
+		return mthca_refuse_no_memory(dev, "context memory");
+	}
+
+	if (!mthca_is_offline(dev))
 		err = mthca_area_map(dev, area, MTHCA_OP_MAP_ICM,
 				     mthca_chunk_address(extent, chunk));
-	if (err)
-		mthca_chunk_destroy(dev, id, area);
+	if (!err || mthca_is_offline(dev))
+		return 0;
+
+	mthca_chunk_destroy(dev, id, area);
 	return err;
 }
 
@@ -469,14 +474,30 @@ static int mthca_remap_next_chunk(struct mthca_dev *dev, enum mthca_table_id id,
 	area = xa_find(&table->chunks, chunk, ULONG_MAX, XA_PRESENT);
 	if (!area)
 		return 1;
+	if (mthca_is_installed(dev, area->epoch))
+		return 0;
 	return mthca_area_remap(dev, area, MTHCA_OP_MAP_ICM,
 				mthca_chunk_address(&dev->profile.table[id], *chunk));
+}
+
+/* Maps each chunk that the card does not have. */
+int mthca_icm_install(struct mthca_dev *dev)
+{
+	int ret = 0;
+
+	for (int id = 0; dev->memfree && ret >= 0 && id < MTHCA_NUM_TABLES; id++) {
+		unsigned long chunk = 0;
+
+		while (!(ret = mthca_remap_next_chunk(dev, id, &chunk)))
+			chunk++;
+	}
+	return min(ret, 0);
 }
 
 int mthca_icm_restart(struct mthca_dev *dev)
 {
 	long pages;
-	int ret;
+	int err;
 
 	if (!dev->memfree)
 		return 0;
@@ -487,14 +508,10 @@ int mthca_icm_restart(struct mthca_dev *dev)
 	if (pages != dev->icm.auxiliary->size / MTHCA_PAGE_SIZE)
 		return mthca_fw_changed(dev, "the card came back with other limits");
 
-	ret = mthca_area_remap(dev, dev->icm.auxiliary, MTHCA_OP_MAP_ICM_AUX, 0);
-	for (int id = 0; ret >= 0 && id < MTHCA_NUM_TABLES; id++) {
-		unsigned long chunk = 0;
-
-		while (!(ret = mthca_remap_next_chunk(dev, id, &chunk)))
-			chunk++;
-	}
-	return min(ret, 0);
+	err = mthca_area_remap(dev, dev->icm.auxiliary, MTHCA_OP_MAP_ICM_AUX, 0);
+	if (err)
+		return err;
+	return mthca_icm_install(dev);
 }
 
 void mthca_icm_stop(struct mthca_dev *dev)

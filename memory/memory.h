@@ -78,7 +78,7 @@ struct ib_mr *mthca_get_dma_mr(struct ib_pd *ibpd, int access);
 struct ib_mr *mthca_reg_user_mr(struct ib_pd *ibpd, u64 start, u64 length, u64 iova,
 				int access, struct ib_dmah *dmah, struct ib_udata *udata);
 int mthca_dereg_mr(struct ib_mr *ibmr, struct ib_udata *udata);
-int mthca_mr_restore(struct mthca_mr *mr);
+int mthca_mr_install(struct mthca_mr *mr);
 struct mthca_mr *mthca_mr_get_ring(struct mthca_dev *dev, struct mthca_ucontext *context,
 				   u32 lkey, u32 pdn);
 void mthca_mr_quarantine_ring(struct mthca_mr *mr);
@@ -107,7 +107,7 @@ bool mthca_ring_cache_drain(struct mthca_dev *dev, struct mthca_ring_cache *cach
 /* ring.c */
 int mthca_ring_create(struct mthca_dev *dev, struct mthca_ring *ring, size_t size,
 		      u32 pdn, u32 access);
-int mthca_ring_restore(struct mthca_dev *dev, struct mthca_ring *ring);
+int mthca_ring_install(struct mthca_dev *dev, struct mthca_ring *ring);
 void mthca_ring_clear_entries(struct mthca_ring *ring, u32 entries);
 void mthca_ring_destroy(struct mthca_dev *dev, struct mthca_ring *ring);
 int mthca_ring_create_entries(struct mthca_dev *dev, struct mthca_ring *ring, u32 entries);
@@ -189,7 +189,8 @@ void mthca_db_destroy(struct mthca_dev *dev, struct mthca_db *db);
 void mthca_tables_init(struct mthca_dev *dev);
 void mthca_tables_destroy(struct mthca_dev *dev);
 int mthca_table_alloc(struct mthca_dev *dev, struct mthca_table *table, u32 *number);
-int mthca_table_alloc_online(struct mthca_dev *dev, struct mthca_table *table, u32 *number);
+int mthca_table_alloc_alone(struct mthca_dev *dev, struct mthca_table *table, u32 *number,
+			    bool user);
 int mthca_table_alloc_index(struct mthca_dev *dev, struct mthca_table *table, u32 index);
 void mthca_table_free(struct mthca_dev *dev, struct mthca_table *table, u32 number);
 int mthca_table_walk(struct mthca_table *table, int (*visit)(void *object));
@@ -217,6 +218,7 @@ int mthca_icm_run_firmware(struct mthca_dev *dev);
 int mthca_icm_rerun_firmware(struct mthca_dev *dev);
 void mthca_icm_stop_firmware(struct mthca_dev *dev);
 int mthca_icm_start(struct mthca_dev *dev);
+int mthca_icm_install(struct mthca_dev *dev);
 int mthca_icm_restart(struct mthca_dev *dev);
 void mthca_icm_stop(struct mthca_dev *dev);
 int mthca_icm_get(struct mthca_dev *dev, enum mthca_table_id id, u64 first, u64 count);

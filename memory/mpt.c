@@ -154,7 +154,7 @@ int mthca_mpt_sw2hw(struct mthca_dev *dev, struct mthca_mpt *mpt)
 
 	err = mthca_fw_install(dev, MTHCA_OP_SW2HW_MPT, mthca_table_index(&dev->keys, mpt->number),
 			       &entry, sizeof(entry), &mpt->epoch);
-	if (err && !mthca_is_dead(dev))
+	if (err && !mthca_is_offline(dev))
 		mthca_warn_ratelimited(dev, "SW2HW_MPT failed (%d)\n", err);
 	return err;
 }
@@ -172,6 +172,10 @@ int mthca_mpt_install(struct mthca_dev *dev, struct mthca_mpt *mpt,
 		      mthca_page_source *source, void *cursor)
 {
 	int err = 0;
+
+	/* Unlike a command, a store to the card's DDR does not check this itself. */
+	if (mthca_is_offline(dev) && !mthca_is_restorer(dev))
+		return mthca_refuse_died(dev, "new MR");
 
 	if (dev->memfree)
 		mthca_mtt_write_icm(dev, mpt->first_mtt, mpt->pages, source, cursor);

@@ -65,37 +65,45 @@ static void mthca_umem_cpu_pages(void *cursor, __be64 *entries, size_t count)
 	*(struct mthca_page_cursor *)cursor = at;
 }
 
-/* Creates or installs an MR's MPT, from the pages of its umem if it has one. */
-static int mthca_with_pages(struct mthca_dev *dev, struct mthca_mr *mr,
-			    int (*operation)(struct mthca_dev *dev, struct mthca_mpt *mpt,
-					     mthca_page_source *source, void *cursor))
+/* Does nothing if the card has the MR. */
+int mthca_mr_install(struct mthca_mr *mr)
 {
 	struct mthca_page_cursor cursor = {};
 	struct ib_block_iter blocks;
 
+	if (mthca_is_installed(mr->dev, mr->mpt.epoch))
+		return 0;
+
 	if (mr->mpt.page_shift > PAGE_SHIFT) {
 		__rdma_umem_block_iter_start(&blocks, mr->umem, BIT(mr->mpt.page_shift));
-		return operation(dev, &mr->mpt, mthca_umem_pages, &blocks);
+		return mthca_mpt_install(mr->dev, &mr->mpt, mthca_umem_pages, &blocks);
 	}
 
 	if (mr->umem)
 		cursor.next = mr->umem->sgt_append.sgt.sgl;
-	return operation(dev, &mr->mpt, mthca_umem_cpu_pages, &cursor);
-}
-
-int mthca_mr_restore(struct mthca_mr *mr)
-{
-	return mthca_with_pages(mr->dev, mr, mthca_mpt_install);
+	return mthca_mpt_install(mr->dev, &mr->mpt, mthca_umem_cpu_pages, &cursor);
 }
 
 static int mthca_map_pages(struct mthca_dev *dev, struct mthca_mr *mr, unsigned long page_size)
 {
+	int err;
+
 	mr->mpt.page_shift = ilog2(page_size);
 	if (page_size > PAGE_SIZE)
 		mr->mpt.pages = ib_umem_num_dma_blocks(mr->umem, page_size);
 	else if (mr->umem)
 		mr->mpt.pages = ib_umem_num_pages(mr->umem);
-	return mthca_with_pages(dev, mr, mthca_mpt_create);
+
+	err = mthca_mpt_alloc(dev, &mr->mpt);
+	if (err || mthca_defers(dev, mr->context))
+		return err;
+
+	err = mthca_mr_install(mr);
+	if (!err || mthca_defers(dev, mr->context))
+		return 0;
+
+	mthca_mpt_free(dev, &mr->mpt);
+	return err;
 }
 
 static unsigned long mthca_best_page_size(struct mthca_dev *dev, struct mthca_mr *mr)
@@ -142,7 +150,7 @@ static struct ib_mr *mthca_mr_register(struct mthca_mr *mr, unsigned long page_s
 	struct mthca_verb verb;
 	int err;
 
-	err = mthca_verb_begin(dev, &verb);
+	err = mthca_verb_begin(dev, &verb, mr->context);
 	if (!err) {
 		err = mthca_map_largest_pages(dev, mr, page_size);
 		if (!err)
@@ -236,7 +244,7 @@ int mthca_dereg_mr(struct ib_mr *ibmr, struct ib_udata *udata)
 	xa_lock(&dev->keys.objects);
 	busy = mr->rings;
 	if (!busy)
-		mr->context = NULL;	/* no queue can take it from here on */
+		WRITE_ONCE(mr->context, NULL);	/* no queue can take it from here on */
 	xa_unlock(&dev->keys.objects);
 
 	/* When a process exits, the core comes back here after the queue is gone. */

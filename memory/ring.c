@@ -24,7 +24,7 @@ static void mthca_ring_pages(void *cursor, __be64 *entries, size_t count)
 }
 
 /**
- * mthca_ring_create() - allocate and register the zeroed buffer of a kernel queue
+ * mthca_ring_create() - allocate the zeroed buffer of a kernel queue, and its key
  * @dev: the device
  * @ring: the ring
  * @size: in bytes
@@ -37,7 +37,6 @@ int mthca_ring_create(struct mthca_dev *dev, struct mthca_ring *ring, size_t siz
 		      u32 pdn, u32 access)
 {
 	unsigned long pages = mthca_ring_page_count(size);
-	const struct mthca_block *cursor;
 	int err;
 
 	ring->mpt = (struct mthca_mpt){
@@ -60,8 +59,7 @@ int mthca_ring_create(struct mthca_dev *dev, struct mthca_ring *ring, size_t siz
 		}
 	}
 
-	cursor = ring->page;
-	err = mthca_mpt_create(dev, &ring->mpt, mthca_ring_pages, &cursor);
+	err = mthca_mpt_alloc(dev, &ring->mpt);
 	if (err)
 		goto free_pages;
 	return 0;
@@ -71,8 +69,8 @@ free_pages:
 	return err;
 }
 
-/* Installs a ring again, unless the card has it. */
-int mthca_ring_restore(struct mthca_dev *dev, struct mthca_ring *ring)
+/* Does nothing if the card has the ring. */
+int mthca_ring_install(struct mthca_dev *dev, struct mthca_ring *ring)
 {
 	const struct mthca_block *cursor = ring->page;
 

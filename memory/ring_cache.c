@@ -27,7 +27,7 @@ static struct mthca_ring mthca_ring_cache_remove(struct mthca_ring_cache *cache,
 /**
  * mthca_ring_cache_take() - look for a ring to use again
  * @cache: the cache
- * @ring: filled in, with zeroed pages. After a reset it needs mthca_ring_restore().
+ * @ring: filled in, with zeroed pages. After a reset it needs mthca_ring_install().
  * @size: in bytes
  *
  * Return: whether there was one.

@@ -163,7 +163,8 @@ void mthca_port_open(struct mthca_dev *dev, u32 port)
 {
 	guard(mutex)(&dev->port[port - 1].mutex);
 	dev->port[port - 1].wanted_open = true;
-	mthca_port_install(dev, port);
+	if (!mthca_is_offline(dev))
+		mthca_port_install(dev, port);
 }
 
 /* Closes a port until the next reset. No memory is at stake, so a refusal is only logged. */

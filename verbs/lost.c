@@ -10,8 +10,8 @@
 #include "port/port.h"
 #include "verbs/verbs.h"
 
-/* The caller holds the QP's mutex. */
-static void mthca_fail_kernel_qp(struct mthca_dev *dev, struct mthca_qp *qp, const char *cause)
+/* For a QP that the card does not have. The caller holds its mutex. */
+void mthca_fail_kernel_qp(struct mthca_dev *dev, struct mthca_qp *qp, const char *cause)
 {
 	/* Consumers that are about to lose the device hear of that alone. */
 	bool fatal = qp->state != IB_QPS_ERR && READ_ONCE(dev->online.in_place);

@@ -5,7 +5,8 @@
  * The card's table has one entry for each group. Its first half is hash
  * buckets; the second holds the further groups of a bucket, chained from it.
  * The driver keeps the chains itself and only ever writes to the card, in an
- * order that leaves every step safe for packets that are arriving.
+ * order that leaves every step safe for packets that are arriving. Only the firmware
+ * knows a group's bucket, so one that is made while the card is away joins a chain later.
  */
 
 #include <linux/jhash.h>
@@ -22,6 +23,7 @@ struct mthca_group {
 	u32 index;
 	u32 members;
 	u32 epoch;
+	bool chained;
 	/* The core holds a QP once for each attach, until a detach succeeds. */
 	u32 repeats[MTHCA_MGM_MEMBERS];
 	struct mthca_mgm entry;
@@ -74,7 +76,7 @@ static int mthca_bucket_of(struct mthca_dev *dev, const union ib_gid *gid)
 	return bucket;
 }
 
-static int mthca_group_link(struct mthca_dev *dev, struct mthca_group *group)
+static int mthca_group_append(struct mthca_dev *dev, struct mthca_group *group)
 {
 	struct mthca_group *tail = xa_load(&dev->mcast.buckets, group->bucket);
 	int index, err;
@@ -112,6 +114,20 @@ static int mthca_group_link(struct mthca_dev *dev, struct mthca_group *group)
 		tail->next = NULL;
 		ida_free(&dev->mcast.overflow, index);
 	}
+	return err;
+}
+
+static int mthca_group_link(struct mthca_dev *dev, struct mthca_group *group)
+{
+	int bucket = mthca_bucket_of(dev, (const union ib_gid *)group->entry.gid);
+	int err;
+
+	if (bucket < 0)
+		return bucket;
+
+	group->bucket = bucket;
+	err = mthca_group_append(dev, group);
+	group->chained = !err;
 	return err;
 }
 
@@ -159,24 +175,29 @@ static struct mthca_group *mthca_group_find(struct mthca_dev *dev, const union i
 	return NULL;
 }
 
-static int mthca_group_create(struct mthca_dev *dev, const union ib_gid *gid, __be32 member)
+/* Gives the card a group that is new, or has a new member. */
+static int mthca_group_install(struct mthca_dev *dev, struct mthca_group *group, bool user)
 {
-	struct mthca_group *group;
-	int bucket, err;
+	int err = 0;
 
-	bucket = mthca_bucket_of(dev, gid);
-	if (bucket < 0)
-		return bucket;
+	if (!mthca_defers(dev, user))
+		err = group->chained ? mthca_group_write(dev, group) : mthca_group_link(dev, group);
+	return mthca_defers(dev, user) ? 0 : err;
+}
 
-	group = kzalloc_obj(*group);
+static int mthca_group_create(struct mthca_dev *dev, const union ib_gid *gid, __be32 member,
+			      bool user)
+{
+	struct mthca_group *group = kzalloc_obj(*group);
+	int err;
+
 	if (!group)
 		return mthca_refuse_no_memory(dev, "new group");
-	group->bucket = bucket;
 	group->members = 1;
 	group->entry.member[0] = member;
 	memcpy(group->entry.gid, gid, sizeof(*gid));
 
-	err = mthca_group_link(dev, group);
+	err = mthca_group_install(dev, group, user);
 	if (err)
 		kfree(group);
 	else
@@ -199,7 +220,8 @@ static u32 mthca_member_position(const struct mthca_group *group, __be32 member)
 	return i;
 }
 
-static int mthca_group_join(struct mthca_dev *dev, const union ib_gid *gid, __be32 member)
+static int mthca_group_join(struct mthca_dev *dev, const union ib_gid *gid, __be32 member,
+			    bool user)
 {
 	struct mthca_group *group;
 	u32 position;
@@ -208,7 +230,7 @@ static int mthca_group_join(struct mthca_dev *dev, const union ib_gid *gid, __be
 	guard(mutex)(&dev->mcast.mutex);
 	group = mthca_group_find(dev, gid);
 	if (!group)
-		return mthca_group_create(dev, gid, member);
+		return mthca_group_create(dev, gid, member, user);
 	position = mthca_member_position(group, member);
 	if (position < group->members) {
 		group->repeats[position]++;
@@ -221,7 +243,7 @@ static int mthca_group_join(struct mthca_dev *dev, const union ib_gid *gid, __be
 	}
 
 	group->entry.member[group->members++] = member;
-	err = mthca_group_write(dev, group);
+	err = mthca_group_install(dev, group, user);
 	if (err)
 		group->entry.member[--group->members] = 0;
 	return err;
@@ -234,14 +256,14 @@ int mthca_attach_mcast(struct ib_qp *ibqp, union ib_gid *gid, u16 lid)
 	struct mthca_verb verb;
 	int err;
 
-	err = mthca_verb_begin(dev, &verb);
+	err = mthca_verb_begin(dev, &verb, qp->user_ring);
 	if (err)
 		return err;
 
 	if (qp->user_ring && !mthca_is_installed(dev, qp->epoch))
 		err = mthca_refuse_qp(qp, -EIO, "it was lost in a reset");
 	else
-		err = mthca_group_join(dev, gid, mthca_member(ibqp));
+		err = mthca_group_join(dev, gid, mthca_member(ibqp), qp->user_ring);
 	mthca_verb_end(dev, &verb);
 	return err;
 }
@@ -273,7 +295,8 @@ int mthca_detach_mcast(struct ib_qp *ibqp, union ib_gid *gid, u16 lid)
 	}
 
 	hash_del(&group->node);
-	mthca_group_unlink(dev, group);
+	if (group->chained)
+		mthca_group_unlink(dev, group);
 	kfree(group);
 	return 0;
 }
@@ -297,6 +320,22 @@ static int mthca_chain_restore(struct mthca_dev *dev, struct mthca_group *first)
 	return 0;
 }
 
+/* A group for which the table has no room is logged, and is no reason to give the device up. */
+static int mthca_link_new_groups(struct mthca_dev *dev)
+{
+	struct mthca_group *group;
+	int i;
+
+	guard(mutex)(&dev->mcast.mutex);
+	hash_for_each(dev->mcast.groups, i, group, node) {
+		int err = group->chained ? 0 : mthca_group_link(dev, group);
+
+		if (err && err != -ENOMEM)
+			return err;
+	}
+	return 0;
+}
+
 /* After a reset. A lost QP stays a member until it is detached, but in RESET it gets nothing. */
 int mthca_mcast_restore(struct mthca_dev *dev)
 {
@@ -311,7 +350,9 @@ int mthca_mcast_restore(struct mthca_dev *dev)
 			break;
 		err = mthca_chain_restore(dev, first);
 	}
-	return err;
+	if (err)
+		return err;
+	return mthca_link_new_groups(dev);
 }
 
 int mthca_mcast_start(struct mthca_dev *dev)

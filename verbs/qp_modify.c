@@ -67,6 +67,8 @@ static int mthca_run_transition(struct mthca_dev *dev, struct mthca_qp *qp, enum
 	/* A QP that the card has lost is as stopped as one can be. */
 	if (!err || (!cmd.status && mthca_stops_qp(to)))
 		return 0;
+	if (!cmd.status && mthca_defers(dev, qp->user_ring) && !mthca_is_restorer(dev))
+		return 0;
 
 	if (!mthca_is_offline(dev))
 		mthca_warn_ratelimited(dev, "modify QP %d->%d returned %d.\n", from, to, err);
@@ -86,15 +88,13 @@ static void mthca_qp_moved(struct mthca_dev *dev, struct mthca_qp *qp, enum ib_q
 	if (mask & IB_QP_MAX_DEST_RD_ATOMIC)
 		qp->max_dest_rd_atomic = attr->max_dest_rd_atomic;
 
-	if (mthca_is_datagram(qp)) {
-		spin_lock_irq(&qp->sq.lock);
+	scoped_guard(spinlock_irq, &qp->sq.lock) {
 		if (mask & IB_QP_PKEY_INDEX)
 			qp->pkey_index = attr->pkey_index;
 		if (mask & IB_QP_QKEY)
 			qp->qkey = attr->qkey;
 		if (mask & IB_QP_SQ_PSN)
 			qp->send_psn = attr->sq_psn;
-		spin_unlock_irq(&qp->sq.lock);
 	}
 	WRITE_ONCE(qp->state, to);
 
@@ -109,8 +109,8 @@ static void mthca_qp_moved(struct mthca_dev *dev, struct mthca_qp *qp, enum ib_q
 			mthca_lso_reset(qp);
 		}
 	}
-	if (to == IB_QPS_ERR && !qp->user_ring && !mthca_is_installed(dev, qp->epoch))
-		mthca_qp_flush(qp, false);
+	if (to != IB_QPS_RESET && !qp->user_ring && !mthca_is_installed(dev, qp->epoch))
+		mthca_fail_kernel_qp(dev, qp, "the card has died");
 	/* Its owner may destroy the CM ID next. */
 	if (mthca_stops_qp(to))
 		cancel_work_sync(&qp->established_work);
@@ -128,6 +128,9 @@ static void mthca_follow_qp0(struct mthca_dev *dev, struct mthca_qp *qp)
 /* A kernel QP that a reset has stopped goes back on the card when it next leaves RESET. */
 static int mthca_qp_make_usable(struct mthca_dev *dev, struct mthca_qp *qp)
 {
+	if (mthca_defers(dev, qp->user_ring))
+		return 0;
+
 	if (!qp->user_ring && qp->state == IB_QPS_RESET) {
 		if (mthca_qp_has_cq_error(qp))
 			return mthca_refuse_qp(qp, -EIO, "its CQ has failed");
@@ -176,6 +179,13 @@ static int mthca_check_transition(const struct mthca_qp *qp, enum ib_qp_state fr
 	return 0;
 }
 
+/* To an owner who is still connecting it, the QP seems to fail just after its last transition. */
+static bool mthca_failed_in_reset(const struct mthca_dev *dev, const struct mthca_qp *qp)
+{
+	return !qp->user_ring && qp->state == IB_QPS_ERR && READ_ONCE(qp->fatal_reported) &&
+	       !mthca_is_installed(dev, qp->epoch) && !mthca_qp_has_cq_error(qp);
+}
+
 static int mthca_qp_move(struct mthca_qp *qp, const struct ib_qp_attr *attr, int mask, bool stops)
 {
 	struct mthca_dev *dev = to_mthca(qp->ibqp.device);
@@ -184,8 +194,10 @@ static int mthca_qp_move(struct mthca_qp *qp, const struct ib_qp_attr *attr, int
 	int err;
 
 	guard(mutex)(&qp->mutex);
+	if (!stops && mthca_failed_in_reset(dev, qp))
+		return 0;
 	err = stops ? 0 : mthca_qp_make_usable(dev, qp);
-	if (err)
+	if (err && !mthca_defers(dev, qp->user_ring))
 		return err;
 
 	from = mask & IB_QP_CUR_STATE ? attr->cur_qp_state : qp->state;
@@ -222,7 +234,7 @@ int mthca_modify_qp(struct ib_qp *ibqp, struct ib_qp_attr *attr, int mask, struc
 	if (mask & IB_QP_STATE && mthca_stops_qp(attr->qp_state))
 		return mthca_qp_move(to_mthca_qp(ibqp), attr, mask, true);
 
-	err = mthca_verb_begin(dev, &verb);
+	err = mthca_verb_begin(dev, &verb, to_mthca_qp(ibqp)->user_ring);
 	if (err)
 		return err;
 	err = mthca_qp_move(to_mthca_qp(ibqp), attr, mask, false);
@@ -236,23 +248,24 @@ static void mthca_qp_recall(struct mthca_qp *qp, struct ib_qp_attr *attr)
 	attr->port_num = READ_ONCE(qp->port);
 	attr->qp_access_flags = qp->access;
 	attr->max_dest_rd_atomic = qp->max_dest_rd_atomic;
+	attr->pkey_index = qp->pkey_index;
 	if (!mthca_is_datagram(qp))
 		return;
 
 	spin_lock_irq(&qp->sq.lock);
 	attr->path_mtu = IB_MTU_2048;
-	attr->pkey_index = qp->pkey_index;
 	attr->qkey = qp->qkey;
 	attr->sq_psn = qp->send_psn & MTHCA_24_BITS;
 	spin_unlock_irq(&qp->sq.lock);
 }
 
-/* After a reset: takes a datagram QP through the transitions that brought it to its state. */
+/* After a reset: takes a QP that survives through the transitions that led to its state. */
 int mthca_qp_restore(struct mthca_qp *qp)
 {
 	const int masks[] = {
-		[IB_QPS_INIT] = IB_QP_STATE | IB_QP_PKEY_INDEX | IB_QP_QKEY |
-				(qp->service == MTHCA_SERVICE_UD ? IB_QP_PORT : 0),
+		[IB_QPS_INIT] = IB_QP_STATE | IB_QP_PKEY_INDEX |
+				(mthca_is_datagram(qp) ? IB_QP_QKEY : IB_QP_ACCESS_FLAGS) |
+				(qp->service == MTHCA_SERVICE_MLX ? 0 : IB_QP_PORT),
 		[IB_QPS_RTR] = IB_QP_STATE,
 		[IB_QPS_RTS] = IB_QP_STATE | IB_QP_SQ_PSN,
 		[IB_QPS_SQD] = IB_QP_STATE,

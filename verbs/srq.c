@@ -4,6 +4,7 @@
 #include "base/base.h"
 #include "datapath/datapath.h"
 #include "events/events.h"
+#include "firmware/cmd.h"
 #include "firmware/firmware.h"
 #include "memory/memory.h"
 #include "verbs/verbs.h"
@@ -109,7 +110,7 @@ static int mthca_srq_sw2hw(struct mthca_dev *dev, struct mthca_srq *srq)
 /* Hands the card an SRQ with no receives. */
 static int mthca_srq_install(struct mthca_dev *dev, struct mthca_srq *srq)
 {
-	int err = srq->user_ring ? 0 : mthca_ring_restore(dev, &srq->ring);
+	int err = srq->user_ring ? 0 : mthca_ring_install(dev, &srq->ring);
 
 	if (!err)
 		err = mthca_db_install(dev, &srq->db);
@@ -118,7 +119,6 @@ static int mthca_srq_install(struct mthca_dev *dev, struct mthca_srq *srq)
 	return mthca_srq_sw2hw(dev, srq);
 }
 
-/* The event may overtake the answer, and ends the arming. */
 static int mthca_srq_arm(struct mthca_dev *dev, struct mthca_srq *srq, u32 limit)
 {
 	struct mthca_cmd cmd = {
@@ -127,12 +127,8 @@ static int mthca_srq_arm(struct mthca_dev *dev, struct mthca_srq *srq, u32 limit
 		.in_imm = limit,
 		.installed = &srq->epoch,
 	};
-	u32 before = xchg(&srq->limit, limit);
-	int err = mthca_fw_verb_cmd(dev, &cmd);
 
-	if (err)
-		WRITE_ONCE(srq->limit, before);
-	return err;
+	return mthca_fw_verb_cmd(dev, &cmd);
 }
 
 /* After a reset. A process's SRQ stays lost. */
@@ -169,9 +165,9 @@ static int mthca_srq_add(struct mthca_dev *dev, struct mthca_srq *srq)
 	/* A reset may have taken the process's doorbells away again. */
 	if (srq->user_ring && !mthca_is_installed(dev, srq->epoch))
 		err = mthca_refuse_died(dev, "new SRQ");
-	else
+	else if (!mthca_defers(dev, srq->user_ring))
 		err = mthca_srq_install(dev, srq);
-	if (err) {
+	if (err && !mthca_defers(dev, srq->user_ring)) {
 		mthca_srq_free_memory(dev, srq);
 		return err;
 	}
@@ -198,7 +194,7 @@ int mthca_create_srq(struct ib_srq *ibsrq, struct ib_srq_init_attr *init, struct
 
 	err = mthca_srq_layout(dev, &init->attr, &srq->layout);
 	if (!err)
-		err = mthca_table_alloc_online(dev, &dev->srqs, &srq->srqn);
+		err = mthca_table_alloc_alone(dev, &dev->srqs, &srq->srqn, udata);
 	if (err)
 		return err;
 	/* An SRQ number has no bits beyond the table. */
@@ -208,7 +204,7 @@ int mthca_create_srq(struct ib_srq *ibsrq, struct ib_srq_init_attr *init, struct
 	if (err)
 		goto free_number;
 
-	err = mthca_verb_begin(dev, &verb);
+	err = mthca_verb_begin(dev, &verb, udata);
 	if (!err) {
 		err = mthca_srq_add(dev, srq);
 		mthca_verb_end(dev, &verb);
@@ -242,6 +238,19 @@ int mthca_destroy_srq(struct ib_srq *ibsrq, struct ib_udata *udata)
 	return 0;
 }
 
+static int mthca_srq_set_limit(struct mthca_dev *dev, struct mthca_srq *srq, u32 limit)
+{
+	/* The event may overtake the answer, and ends the arming. */
+	u32 before = xchg(&srq->limit, limit);
+	int err = mthca_defers(dev, srq->user_ring) ? 0 : mthca_srq_arm(dev, srq, limit);
+
+	if (!err || mthca_defers(dev, srq->user_ring))
+		return 0;
+
+	WRITE_ONCE(srq->limit, before);
+	return err;
+}
+
 int mthca_modify_srq(struct ib_srq *ibsrq, struct ib_srq_attr *attr, enum ib_srq_attr_mask mask,
 		     struct ib_udata *udata)
 {
@@ -261,18 +270,17 @@ int mthca_modify_srq(struct ib_srq *ibsrq, struct ib_srq_attr *attr, enum ib_srq
 		return mthca_refuse_srq(srq, -EINVAL, "srq_limit is %u, at most %u",
 					attr->srq_limit, highest);
 
-	err = mthca_verb_begin(dev, &verb);
+	err = mthca_verb_begin(dev, &verb, srq->user_ring);
 	if (err)
 		return err;
-	err = mthca_srq_arm(dev, srq, attr->srq_limit);
+	err = mthca_srq_set_limit(dev, srq, attr->srq_limit);
 	mthca_verb_end(dev, &verb);
 	return err;
 }
 
-int mthca_query_srq(struct ib_srq *ibsrq, struct ib_srq_attr *attr)
+/* Returns the limit, or a negative errno. */
+static int mthca_srq_get_limit(struct mthca_dev *dev, struct mthca_srq *srq)
 {
-	struct mthca_dev *dev = to_mthca(ibsrq->device);
-	struct mthca_srq *srq = to_mthca_srq(ibsrq);
 	union mthca_srqc srqc;
 	struct mthca_cmd cmd = {
 		.opcode = MTHCA_OP_QUERY_SRQ,
@@ -281,19 +289,32 @@ int mthca_query_srq(struct ib_srq *ibsrq, struct ib_srq_attr *attr)
 		.out_len = sizeof(srqc),
 		.installed = &srq->epoch,
 	};
+	int err = mthca_cmd_run(dev, &cmd);
+
+	if (!err)
+		return be32_get_bits(dev->memfree ? srqc.memfree.limit : srqc.tavor.limit,
+				     MTHCA_SRQC_LIMIT);
+	if (mthca_defers(dev, srq->user_ring))
+		return READ_ONCE(srq->limit);
+	return mthca_fw_refuse(dev, &cmd, err);
+}
+
+int mthca_query_srq(struct ib_srq *ibsrq, struct ib_srq_attr *attr)
+{
+	struct mthca_dev *dev = to_mthca(ibsrq->device);
+	struct mthca_srq *srq = to_mthca_srq(ibsrq);
 	struct mthca_verb verb;
-	int err;
+	int limit, err;
 
-	err = mthca_verb_begin(dev, &verb);
+	err = mthca_verb_begin(dev, &verb, srq->user_ring);
 	if (err)
 		return err;
-	err = mthca_fw_verb_cmd(dev, &cmd);
+	limit = mthca_srq_get_limit(dev, srq);
 	mthca_verb_end(dev, &verb);
-	if (err)
-		return err;
+	if (limit < 0)
+		return limit;
 
-	attr->srq_limit = be32_get_bits(dev->memfree ? srqc.memfree.limit : srqc.tavor.limit,
-					MTHCA_SRQC_LIMIT);
+	attr->srq_limit = limit;
 	attr->max_wr = srq->layout.depth - 1;
 	attr->max_sge = srq->layout.max_sge;
 	return 0;

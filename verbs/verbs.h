@@ -9,6 +9,7 @@
 #include "datapath/queues.h"
 
 /* lost.c */
+void mthca_fail_kernel_qp(struct mthca_dev *dev, struct mthca_qp *qp, const char *cause);
 void mthca_fail_objects(struct mthca_dev *dev);
 void mthca_cq_error_work(struct work_struct *work);
 

@@ -579,8 +579,8 @@ static void a_dead_card_flushes_after_its_last_entry(struct kunit *test)
 	KUNIT_ASSERT_EQ(test, fake_recvs(rig.fake, rig.qp, 5, 2), 0);
 	KUNIT_EXPECT_NULL(test, memchr_inv(rig.fake->doorbells, 0, sizeof(rig.fake->doorbells)));
 
-	expect(&rig, 1, IB_WC_SUCCESS);
-	for (u32 i = 2; i < 7; i++)
+	/* The entry has completed request 0. Its own send is a lost connection's. */
+	for (u32 i = 1; i < 7; i++)
 		expect(&rig, i, IB_WC_WR_FLUSH_ERR);
 	expect_empty(&rig);
 }

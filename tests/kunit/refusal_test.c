@@ -132,6 +132,7 @@ static void indexes_groups_and_a_dead_card(struct kunit *test)
 	union ib_gid gid = { .raw = { 0xff, [15] = 1 } };
 	struct mthca_dev *dev = &fake->dev;
 	struct mthca_path path = {};
+	struct mthca_verb verb;
 
 	expect_reason(fake, mthca_path_encode(dev, &path, &address, 2, 0), -EINVAL,
 		      "address on port 2: sgid_index is 32, at most 31");
@@ -141,7 +142,7 @@ static void indexes_groups_and_a_dead_card(struct kunit *test)
 		      "it is not in group ff00::1");
 
 	mthca_fatal_reset(dev, MTHCA_CAUSE_TEST);
-	expect_reason(fake, mthca_attach_mcast(&qp->ibqp, &gid, 0), -EIO,
+	expect_reason(fake, mthca_verb_begin(dev, &verb, true), -EIO,
 		      "device: the card is dead, and no reset in place is due");
 }
 
