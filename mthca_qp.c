@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
 /* The life of a queue pair. Its transitions are verbs/qp_modify.c's job. */
 
+#include <linux/module.h>
+
 #include "base/base.h"
 #include "datapath/datapath.h"
 #include "events/events.h"
@@ -329,6 +331,18 @@ static void mthca_raise_established(struct work_struct *work)
 		mthca_raise_qp_event(qp, IB_EVENT_COMM_EST);
 }
 
+/*
+ * A disk or a mount may depend on a kernel RC QP, even on one that is between connections.
+ * IPoIB's come and go with its neighbours, and the driver's own have no name.
+ */
+static bool mthca_qp_keeps_driver_loaded(const struct mthca_qp *qp)
+{
+	const char *consumer = qp->ibqp.res.kern_name;
+
+	return !qp->user_ring && qp->service == MTHCA_SERVICE_RC && consumer &&
+	       strcmp(consumer, "ib_ipoib");
+}
+
 int mthca_create_qp(struct ib_qp *ibqp, struct ib_qp_init_attr *init, struct ib_udata *udata)
 {
 	struct mthca_dev *dev = to_mthca(ibqp->device);
@@ -375,9 +389,12 @@ int mthca_create_qp(struct ib_qp *ibqp, struct ib_qp_init_attr *init, struct ib_
 	} else if (udata) {
 		mthca_qp_free_memory(dev, qp);
 	}
-	if (!err)
-		mthca_qp_caps(qp, &init->cap);
-	return err;
+	if (err)
+		return err;
+
+	qp->holds_module = mthca_qp_keeps_driver_loaded(qp) && try_module_get(THIS_MODULE);
+	mthca_qp_caps(qp, &init->cap);
+	return 0;
 }
 
 /* After 2RST, for a kernel QP. A process purges its own CQs. */
@@ -450,6 +467,8 @@ int mthca_destroy_qp(struct ib_qp *ibqp, struct ib_udata *udata)
 	mthca_qp_free_memory(dev, qp);
 	if (!qp->quarantined)
 		mthca_table_free(dev, &dev->qps, qp->qpn);
+	if (qp->holds_module)
+		module_put(THIS_MODULE);
 	return 0;
 }
 

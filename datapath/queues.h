@@ -168,6 +168,7 @@ struct mthca_qp {
 	bool fatal_reported;
 	bool last_wqe_reported;
 	bool quarantined;
+	bool holds_module;
 
 	struct mutex mutex;	/* transitions, and the fields below */
 	u32 epoch;		/* in which the card last had it in @state */

@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
 /* User contexts: a page of doorbells for each. */
 
+#include <linux/module.h>
+
 #include "base/base.h"
 #include "memory/memory.h"
 #include "verbs/verbs.h"
@@ -15,22 +17,30 @@ int mthca_alloc_ucontext(struct ib_ucontext *ibucontext, struct ib_udata *udata)
 	};
 	int err;
 
+	/* The core pins only a driver that cannot take its device from a process. */
+	if (!try_module_get(THIS_MODULE))
+		return mthca_refuse(dev, -ENODEV, "new context: the driver is being unloaded");
+
 	err = mthca_uar_create(dev, &context->uar);
 	if (err)
-		return err;
+		goto put_module;
 
 	err = ib_respond_udata(udata, resp);
 	if (!err)
 		return 0;
 
 	mthca_uar_destroy(dev, &context->uar);
-	return mthca_refuse_reply(dev, err, "new context", udata);
+	mthca_refuse_reply(dev, err, "new context", udata);
+put_module:
+	module_put(THIS_MODULE);
+	return err;
 }
 
 void mthca_dealloc_ucontext(struct ib_ucontext *ibucontext)
 {
 	mthca_forget_mappings(to_mthca_ucontext(ibucontext));
 	mthca_uar_destroy(to_mthca(ibucontext->device), &to_mthca_ucontext(ibucontext)->uar);
+	module_put(THIS_MODULE);
 }
 
 /*
