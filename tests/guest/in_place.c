@@ -25,6 +25,7 @@
 #define CQE_BYTES 32
 #define OWNED_BY_CARD 0x80
 #define CQ_DOORBELL 0x20
+#define MANY_REGIONS 500
 #define NO_COMMAND 0xffffffffffffffff
 
 static uint64_t incarnation;
@@ -96,6 +97,33 @@ static void old_context_goes_on(void)
 		expect_completion(&receiver, 2, IBV_WC_SUCCESS);
 		CHECK(is_filled(receiver.buffer, 4096, round));
 	}
+}
+
+/* The slow registrations add up to five seconds. */
+static void ports_do_not_wait_for_regions(void)
+{
+	static uint8_t pages[MANY_REGIONS * PAGE_BYTES];
+	struct end sender, receiver;
+	uint64_t installed;
+
+	link_open(&sender, &receiver, (struct link_options){});
+	for (int i = 0; i < MANY_REGIONS; i++)
+		CHECK(ibv_reg_mr(sender.pd, pages + i * PAGE_BYTES, 1, IBV_ACCESS_LOCAL_WRITE));
+	sender.mr = ibv_reg_mr(sender.pd, sender.buffer, BUFFER_BYTES, IBV_ACCESS_LOCAL_WRITE);
+	CHECK(sender.mr);
+
+	installed = model_counter(0, "command_SW2HW_MPT");
+	model_tell(0, "fault late ms=10 at=SW2HW_MPT count=%d resets=1", MANY_REGIONS);
+	kill_card();
+	await_fatal_event(&sender);
+	device_await_subnet();
+	CHECK(model_counter(0, "command_SW2HW_MPT") - installed < MANY_REGIONS / 2);
+
+	/* New queues wait for the last region, which they are about to use. */
+	link_renew(&sender);
+	CHECK(model_counter(0, "command_SW2HW_MPT") - installed > MANY_REGIONS);
+	exchange(&sender, 1, 64);
+	await_service();
 }
 
 static void reopening_works(void)
@@ -316,6 +344,7 @@ static void only_a_writable_ring_is_written(void)
 static const struct test_case cases[] = {
 	CASE(sleeper_wakes_and_polling_fails),
 	CASE(old_context_goes_on),
+	CASE(ports_do_not_wait_for_regions),
 	CASE(reopening_works),
 	CASE(lost_queues_can_only_be_stopped),
 	CASE(queries_do_not_wait),

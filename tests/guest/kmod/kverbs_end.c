@@ -144,8 +144,8 @@ struct rdma_ah_attr kv_address(const struct kv_end *end)
 	return attr;
 }
 
-/* From RESET to RTS. */
-void kv_connect(struct kv_end *end)
+/* Through the states from @first to @last, which are among INIT, RTR and RTS. */
+void kv_advance(struct kv_end *end, enum ib_qp_state first, enum ib_qp_state last)
 {
 	static const int masks[][3] = {
 		[IB_QPT_RC] = {
@@ -180,14 +180,18 @@ void kv_connect(struct kv_end *end)
 		.rnr_retry = impatient ? 1 : 7,
 	};
 
-	for (int step = 0; step < 3 && !kv_failed(end->test); step++) {
-		attr.qp_state = IB_QPS_INIT + step;
+	for (attr.qp_state = first; attr.qp_state <= last && !kv_failed(end->test); attr.qp_state++)
 		kv_ok(end->test,
-		      ib_modify_qp(end->qp, &attr, IB_QP_STATE | masks[end->options.type][step]));
-	}
+		      ib_modify_qp(end->qp, &attr, IB_QP_STATE |
+				   masks[end->options.type][attr.qp_state - IB_QPS_INIT]));
 	if (!end->ah)
 		kv_keep(end->test, end->ah,
 			rdma_create_ah(end->pd, &attr.ah_attr, RDMA_CREATE_AH_SLEEPABLE));
+}
+
+void kv_connect(struct kv_end *end)
+{
+	kv_advance(end, IB_QPS_INIT, IB_QPS_RTS);
 }
 
 /* Makes t->a on mthca0 and t->b on mthca1, and connects them. */
@@ -244,6 +248,23 @@ static void kv_close_shared(struct kv_test *t, struct kv_end *end)
 		kv_ok(t, end->device->ops.dereg_mr(end->mr, NULL));
 	if (end->pd)
 		kv_ok(t, ib_dealloc_pd_user(end->pd, NULL));
+	end->srq = NULL;
+	end->cq = NULL;
+	end->mr = NULL;
+	end->pd = NULL;
+}
+
+/* Replaces all of an end's objects. The new QP is in RESET. */
+bool kv_reopen(struct kv_end *end)
+{
+	struct kv_test *t = end->test;
+
+	kv_destroy_qp(end);
+	rdma_destroy_ah(end->ah, RDMA_DESTROY_AH_SLEEPABLE);
+	end->ah = NULL;
+	kv_close_shared(t, end);
+	memset(end->events, 0, sizeof(end->events));
+	return kv_open_shared(t, end) && kv_open_qp(t, end);
 }
 
 void kv_close(struct kv_test *t)

@@ -9,6 +9,9 @@
 #define KV_SLOT		128
 #define KV_DATAGRAM	24
 #define KV_GROUP_LID	0xc078
+#define KV_SPARE_QPS	1100
+
+static const struct kv_options kv_datagrams = { .type = IB_QPT_UD, .sges = 2 };
 
 static bool kv_is_active(struct ib_device *device)
 {
@@ -32,6 +35,13 @@ static void kv_lose_card(struct kv_test *t)
 	msleep(100);
 	pr_info("kverbs: waiting for a fault\n");
 	kv_await_port(t, t->device[0], false);
+}
+
+/* The fault may also be set to strike at one of the commands that follow. */
+static void kv_doom_card(void)
+{
+	pr_info("kverbs: waiting for a fault\n");
+	ssleep(2);
 }
 
 static void kv_regain_card(struct kv_test *t)
@@ -240,6 +250,180 @@ static void reset_in_place_keeps_an_srq(struct kv_test *t)
 	kv_exchange(t->b, 9, 16);
 }
 
+/* ib_srp would put the buffer of a successful one on its free list a second time. */
+static void reset_in_place_flushes_unpolled_sends(struct kv_test *t)
+{
+	if (!kv_twins(t, kv_plain))
+		return;
+	kv_recv_chain(t->b, 0, 4);
+	kv_send_chain(t->a, 0, 4, IB_SEND_SIGNALED);
+	kv_expect_messages(t->b, 0, 4);
+	kv_expect(t->a, 0, IB_WC_SUCCESS);
+
+	kv_lose_card(t);
+	kv_expect(t->a, 1, IB_WC_WR_FLUSH_ERR);
+	kv_regain_card(t);
+	kv_expect_run(t->a, 2, 2, IB_WC_WR_FLUSH_ERR);
+	kv_expect_nothing(t->a);
+}
+
+static void kv_finish_connecting(struct kv_test *t)
+{
+	kv_move(t->b, IB_QPS_RESET);
+	kv_connect(t->b);
+	kv_advance(t->a, IB_QPS_RTR, IB_QPS_RTS);
+}
+
+static void reset_in_place_keeps_a_qp_in_init(struct kv_test *t)
+{
+	struct ib_qp_attr attr;
+
+	if (!kv_twins(t, kv_plain))
+		return;
+	kv_move(t->a, IB_QPS_RESET);
+	kv_advance(t->a, IB_QPS_INIT, IB_QPS_INIT);
+	kv_recv_chain(t->a, 0, 2);
+
+	kv_lose_card(t);
+	kv_recv_chain(t->a, 2, 2);
+	kv_equal(t, kv_state(t->a, &attr), IB_QPS_INIT);
+	kv_expect_nothing(t->a);
+	kv_regain_card(t);
+
+	kv_finish_connecting(t);
+	kv_send_chain(t->b, 0, 4, IB_SEND_SIGNALED);
+	kv_expect_run(t->b, 0, 4, IB_WC_SUCCESS);
+	kv_expect_messages(t->a, 0, 4);
+	kv_reach(t->b, IB_WR_RDMA_WRITE, t->a->mr->rkey, t->a->dma, IB_WC_SUCCESS);
+	kv_equal(t, atomic_read(&t->a->events[IB_EVENT_QP_FATAL]), 0);
+}
+
+static void away_connection_fails_as_a_lost_one(struct kv_test *t)
+{
+	struct ib_qp_attr attr;
+
+	if (!kv_twins(t, kv_plain))
+		return;
+
+	kv_doom_card();
+	if (!kv_reopen(t->a))
+		return;
+	kv_advance(t->a, IB_QPS_INIT, IB_QPS_INIT);
+	kv_recv_chain(t->a, 0, 2);
+	kv_advance(t->a, IB_QPS_RTR, IB_QPS_RTS);
+	kv_expect_event(t->a, IB_EVENT_QP_FATAL);
+	kv_expect_run(t->a, 0, 2, IB_WC_WR_FLUSH_ERR);
+	kv_send(t->a, 5, 0, 16);
+	kv_expect(t->a, 5, IB_WC_WR_FLUSH_ERR);
+	kv_equal(t, kv_state(t->a, &attr), IB_QPS_ERR);
+	kv_regain_card(t);
+
+	kv_reconnect(t);
+	kv_exchange(t->a, 10, 3);
+}
+
+static void away_srq_is_installed(struct kv_test *t)
+{
+	struct kv_options with_srq = { .srq = true };
+	struct ib_srq_attr limit = { .srq_limit = 2 };
+
+	if (!kv_pair(t, with_srq, kv_plain))
+		return;
+
+	kv_doom_card();
+	if (!kv_reopen(t->a))
+		return;
+	kv_advance(t->a, IB_QPS_INIT, IB_QPS_INIT);
+	kv_recv_chain(t->a, 0, 4);
+	kv_ok(t, ib_modify_srq(t->a->srq, &limit, IB_SRQ_LIMIT));
+	limit.srq_limit = 0;
+	kv_ok(t, ib_query_srq(t->a->srq, &limit));
+	kv_equal(t, limit.srq_limit, 2);
+	kv_await_port(t, t->device[0], false);
+	kv_regain_card(t);
+
+	kv_finish_connecting(t);
+	kv_send_chain(t->b, 0, 4, IB_SEND_SIGNALED);
+	kv_expect_run(t->b, 0, 4, IB_WC_SUCCESS);
+	kv_expect_messages(t->a, 0, 4);
+	kv_expect_event(t->a, IB_EVENT_SRQ_LIMIT_REACHED);
+}
+
+static void kv_use_new_datagram_qp(struct kv_test *t)
+{
+	union ib_gid gid = { .raw = { 0xff, 0x12, [15] = 0x78 } };
+	union ib_gid left = { .raw = { 0xff, 0x12, [15] = 0x79 } };
+	struct rdma_ah_attr attr = kv_address(t->b);
+	struct ib_ah *group;
+
+	if (!kv_reopen(t->a))
+		return;
+	kv_connect(t->a);
+	kv_recv_datagram(t->a, 1);
+	ib_req_notify_cq(t->a->cq, IB_CQ_NEXT_COMP);
+	if (!kv_ok(t, ib_attach_mcast(t->a->qp, &gid, KV_GROUP_LID)))
+		return;
+	if (kv_ok(t, ib_attach_mcast(t->a->qp, &left, KV_GROUP_LID)))
+		kv_ok(t, ib_detach_mcast(t->a->qp, &left, KV_GROUP_LID));
+#ifdef KVERBS_CAN_RESIZE
+	kv_ok(t, ib_resize_cq(t->a->cq, 1000));
+#endif
+	kv_await_port(t, t->device[0], false);
+	kv_regain_card(t);
+
+	rdma_ah_set_dlid(&attr, KV_GROUP_LID);
+	rdma_ah_set_grh(&attr, &gid, 0, 0, 1, 0);
+	group = rdma_create_ah(t->b->pd, &attr, RDMA_CREATE_AH_SLEEPABLE);
+	if (kv_ok(t, PTR_ERR_OR_ZERO(group))) {
+		kv_send_datagram(t->b, 1, group, IB_MULTICAST_QPN, IB_SEND_SIGNALED);
+		kv_expect(t->b, 1, IB_WC_SUCCESS);
+		rdma_destroy_ah(group, RDMA_DESTROY_AH_SLEEPABLE);
+	}
+	kv_expect_count(t, &t->a->notifications, 1, "completion events");
+	kv_expect_datagram(t->a, 1);
+	kv_recv_datagram(t->b, 2);
+	kv_deliver(t->a, 2, t->a->ah);
+	kv_expect_datagram(t->b, 2);
+	kv_ok(t, ib_detach_mcast(t->a->qp, &gid, KV_GROUP_LID));
+}
+
+static void away_datagram_qp_is_installed(struct kv_test *t)
+{
+	if (!kv_twins(t, kv_datagrams))
+		return;
+	kv_doom_card();
+	kv_use_new_datagram_qp(t);
+}
+
+/* So many QPs come first that this one's context is in memory which the card never had. */
+static void away_context_memory_is_mapped(struct kv_test *t)
+{
+	struct ib_qp_init_attr init = { .qp_type = IB_QPT_UC, .cap.max_send_wr = 1 };
+	struct kv_end *holder;
+	struct ib_qp **spare;
+	u32 made = 0;
+
+	spare = kcalloc(KV_SPARE_QPS, sizeof(*spare), GFP_KERNEL);
+	t->scratch = spare;
+	if (!kv_true(t, spare) || !kv_twins(t, kv_plain))
+		return;
+	holder = t->a;
+	if (!kv_twins(t, kv_datagrams))
+		return;
+
+	kv_doom_card();
+	init.send_cq = holder->cq;
+	init.recv_cq = holder->cq;
+	for (; made < KV_SPARE_QPS; made++) {
+		spare[made] = ib_create_qp(holder->pd, &init);
+		if (!kv_ok(t, PTR_ERR_OR_ZERO(spare[made])))
+			break;
+	}
+	kv_use_new_datagram_qp(t);
+	while (made--)
+		ib_destroy_qp(spare[made]);
+}
+
 /* With a send that cannot complete, and requests that wait behind it. */
 static void fastreg_reset_in_place(struct kv_test *t)
 {
@@ -272,6 +456,12 @@ const struct kv_case kv_reset_cases[] = {
 	KV_CASE(reset_in_place_keeps_addresses),
 	KV_CASE(reset_in_place_stops_connections),
 	KV_CASE(reset_in_place_keeps_an_srq),
+	KV_CASE(reset_in_place_flushes_unpolled_sends),
+	KV_CASE(reset_in_place_keeps_a_qp_in_init),
+	KV_CASE(away_connection_fails_as_a_lost_one),
+	KV_CASE(away_srq_is_installed),
+	KV_CASE(away_datagram_qp_is_installed),
+	KV_CASE(away_context_memory_is_mapped),
 	KV_CASE(fastreg_reset_in_place),
 	{}
 };

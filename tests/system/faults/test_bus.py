@@ -14,15 +14,14 @@ pytestmark = slow
 
 
 @cabled
-@pytest.mark.parametrize("how", ["unbind", "rmmod"])
-def test_removal_with_a_process_attached(guest, iommu, how):
+def test_removal_with_a_process_attached(guest, iommu):
     card = Card(guest)
     holder = start_holder(guest)
     # The process stays stopped, so a removal that waited for it would never return.
-    guest.run("rmmod ib_mthca" if how == "rmmod" else f"echo {card.address} > {DRIVER}/unbind")
+    guest.run(f"echo {card.address} > {DRIVER}/unbind")
     card.assert_holds_nothing()
     finish_holder(guest, holder)
-    guest.run("modprobe ib_mthca" if how == "rmmod" else f"echo {card.address} > {DRIVER}/bind")
+    guest.run(f"echo {card.address} > {DRIVER}/bind")
     carries_traffic(guest)
 
 

@@ -11,7 +11,7 @@ from helpers.programs import cases_of
 from mthca_lab import CHECKOUT
 
 pytestmark = pytest.mark.lab("--kernel debug --icount --card {card} --card {card} {iommu}")
-KERNEL_CASES = re.findall(r"KV_CASE\((reset_\w+)\)",
+KERNEL_CASES = re.findall(r"KV_CASE\(((?:reset|away)_\w+)\)",
                           (CHECKOUT / "tests/guest/kmod/kverbs_reset.c").read_text())
 # The guest's clock races while the host looks at it, so a scenario is one script.
 AWAIT = 'await() { until dmesg | grep -q "$1"; do sleep 0.1; done; }; dmesg --clear'
@@ -27,18 +27,42 @@ def test_process(guest, card, iommu, case):
     assert hca.registration() == registration
 
 
-@quick
-@all_cards
-@pytest.mark.parametrize("case", KERNEL_CASES)
-def test_kernel_consumer(guest, card, iommu, case):
+def run_kernel_case(guest, case, when=""):
     hca = Card(guest)
     with parameter(guest, "catas_reset_disable", 1):
         assert guest.run(f"""{AWAIT}; lab-sm start; modprobe kverbs
             cat /sys/kernel/debug/kverbs/{case} &
-            await 'waiting for a fault'; hcactl 0 fault catas
+            await 'waiting for a fault'; hcactl 0 fault catas {when}
             await 'waiting for a recovery'; await 'the card stays down'
             devlink health recover {hca.handle} {REPORTER}; wait""").stdout == "ok\n"
     assert hca.new_faults() == {"internal_error": 1}
+
+
+@quick
+@all_cards
+@pytest.mark.parametrize("case", KERNEL_CASES)
+def test_kernel_consumer(guest, card, iommu, case):
+    run_kernel_case(guest, case)
+
+
+@variants("case, command", [
+    ("away_connection_fails_as_a_lost_one", "INIT2RTR_QP"),
+    ("away_datagram_qp_is_installed", "WRITE_MGM"),
+], [
+    *(("away_connection_fails_as_a_lost_one", name) for name in ("RST2INIT_QP", "RTR2RTS_QP")),
+    *(("away_srq_is_installed", name) for name in ("SW2HW_SRQ", "ARM_SRQ", "QUERY_SRQ")),
+    *(("away_datagram_qp_is_installed", name) for name in (
+        "SW2HW_MPT", "SW2HW_CQ", "RST2INIT_QP", "RTR2RTS_QP", "MGID_HASH", "RESIZE_CQ")),
+])
+def test_card_dies_under_a_kernel_verb(guest, iommu, case, command):
+    run_kernel_case(guest, case, f"at={command}")
+
+
+@slow
+@pytest.mark.parametrize("card", ["sinai"])
+def test_card_dies_while_context_memory_is_mapped(guest, card, iommu):
+    Card(guest).reload()
+    run_kernel_case(guest, "away_context_memory_is_mapped", "at=MAP_ICM")
 
 
 @variants("fault", ["cq-access"], ["cq-overrun"])
