@@ -165,7 +165,7 @@ static void mthca_report(struct work_struct *work)
 		mthca_give_up_in_place(dev, "recover_in_place is off");
 	else
 		mthca_fail_objects(dev);
-	queue_work(card->wq, &card->recovery.fault_work);
+	kthread_queue_work(card->recovery.worker, &card->recovery.fault_work);
 }
 
 int mthca_catas_start(struct mthca_dev *dev)

@@ -151,18 +151,15 @@ static int mthca_probe(struct pci_dev *pdev, const struct pci_device_id *id)
 	card->pdev = pdev;
 	/* The PCI core lets new_id give only the data of an entry above. */
 	card->chip = &mthca_chips[id->driver_data];
-	mthca_recovery_init(card);
 	pci_set_drvdata(pdev, card);
 
-	card->wq = alloc_workqueue("mthca_catas", WQ_UNBOUND | WQ_HIGHPRI, 0);
-	if (!card->wq) {
-		err = -ENOMEM;
+	err = mthca_recovery_init(card);
+	if (err)
 		goto free_card;
-	}
 
 	err = mthca_pci_init(card);
 	if (err)
-		goto destroy_wq;
+		goto recovery_cleanup;
 
 	err = mthca_devlink_register(card);
 	if (err)
@@ -180,8 +177,8 @@ remove_card:
 	mthca_devlink_unregister(card);
 pci_cleanup:
 	mthca_pci_cleanup(card);
-destroy_wq:
-	destroy_workqueue(card->wq);
+recovery_cleanup:
+	mthca_recovery_cleanup(card);
 free_card:
 	mthca_card_free(card);
 	return err;
@@ -194,7 +191,7 @@ static void mthca_remove(struct pci_dev *pdev)
 	mthca_card_remove(card);
 	mthca_devlink_unregister(card);
 	mthca_pci_cleanup(card);
-	destroy_workqueue(card->wq);
+	mthca_recovery_cleanup(card);
 	mthca_card_free(card);
 }
 

@@ -10,6 +10,7 @@
 
 #include <linux/aer.h>
 #include <linux/hrtimer.h>
+#include <linux/kthread.h>
 #include <linux/pci.h>
 #include <linux/slab.h>
 #include <linux/timer.h>
@@ -58,6 +59,10 @@ static inline int mthca_compat_enable_device(struct pci_dev *pdev)
 }
 
 #define pci_enable_device mthca_compat_enable_device
+#endif
+
+#ifndef kthread_run_worker
+#define kthread_run_worker kthread_create_worker
 #endif
 
 #ifndef kzalloc_obj

@@ -130,16 +130,19 @@ void mthca_card_resume(struct mthca_card *card)
 {
 	guard(mutex)(&card->mutex);
 	WRITE_ONCE(card->recovery.paused, false);
-	if (card->recovery.state == MTHCA_RECOVERING &&
-	    !delayed_work_pending(&card->recovery.restart_work))
-		mthca_queue_delayed(card, &card->recovery.restart_work, 0);
+	if (card->recovery.state == MTHCA_RECOVERING)
+		kthread_queue_delayed_work(card->recovery.worker, &card->recovery.restart_work, 0);
 }
 
-/* Waits for the attempts that are due at once. */
+/* Waits for the attempts that are due at once. Each that fails counts, and queues the next. */
 void mthca_card_wait_for_restart(struct mthca_card *card)
 {
-	while (flush_work(&card->recovery.restart_work.work))
-		;
+	unsigned int count;
+
+	do {
+		count = READ_ONCE(card->recovery.reset_count);
+		kthread_flush_worker(card->recovery.worker);
+	} while (count != READ_ONCE(card->recovery.reset_count));
 }
 
 /**
@@ -195,9 +198,8 @@ void mthca_card_remove(struct mthca_card *card)
 {
 	WRITE_ONCE(card->removing, true);
 	mthca_card_down(card, MTHCA_CAUSE_NONE);
-	cancel_work_sync(&card->recovery.fault_work);
-	cancel_delayed_work_sync(&card->recovery.restart_work);
-	cancel_delayed_work_sync(&card->recovery.retry_work);
+	/* Its work items do nothing from here on, but one may be reporting to devlink. */
+	kthread_flush_worker(card->recovery.worker);
 	cancel_work_sync(&card->health.work);
 
 	/* It still knows memory that is freed, and the next driver may turn DMA on first. */

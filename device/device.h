@@ -64,7 +64,8 @@ void mthca_card_reset_if_dead(struct mthca_card *card, enum mthca_cause cause);
 void mthca_card_remove(struct mthca_card *card);
 
 /* recovery.c; all but the first need the card's mutex */
-void mthca_recovery_init(struct mthca_card *card);
+int mthca_recovery_init(struct mthca_card *card);
+void mthca_recovery_cleanup(struct mthca_card *card);
 void mthca_take_down(struct mthca_card *card);
 int mthca_reset_and_run(struct mthca_card *card);
 void mthca_note_recovery(struct mthca_card *card);

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
 /* Keeps the state of the devlink health reporter in step with the card's. */
 
+#include <linux/sched/mm.h>
 #include <net/devlink.h>
 
 #include "base/base.h"
@@ -17,6 +18,7 @@ static void mthca_show_health(struct mthca_card *card, bool healthy)
 static enum mthca_consent mthca_ask_devlink(struct mthca_card *card, bool afresh)
 {
 	enum mthca_cause cause = READ_ONCE(card->fatal.dump.fault.cause);
+	unsigned int reclaim_flags;
 	bool allowed = false;
 	int err;
 
@@ -27,7 +29,10 @@ static enum mthca_consent mthca_ask_devlink(struct mthca_card *card, bool afresh
 		card->health.faulted = true;
 	}
 
+	/* The dump takes memory, and the disk may be behind this card. */
+	reclaim_flags = memalloc_noreclaim_save();
 	err = devlink_health_report(card->health.reporter, mthca_causes[cause].text, &allowed);
+	memalloc_noreclaim_restore(reclaim_flags);
 	if (allowed)
 		return MTHCA_RECOVER_NOW;
 	return err == -ECANCELED ? MTHCA_RECOVER_LATER : MTHCA_RECOVER_OFF;

@@ -5,6 +5,10 @@
  * A dead card is halted, reset and given its objects back, while its device stays
  * registered. Where that cannot be done, the device is stopped and a new one started.
  * device/backoff.c says how soon. Only the operator's settings end the attempts.
+ *
+ * A reset may be what lets dirty pages out, so it cannot wait for a new worker. Unregistering
+ * flushes the RDMA core's work queues, which a WQ_MEM_RECLAIM queue may not do. Hence
+ * recovery has a thread of its own.
  */
 
 #include "base/base.h"
@@ -67,7 +71,6 @@ int mthca_reset_and_run(struct mthca_card *card)
 	if (err)
 		return err;
 
-	cancel_delayed_work(&card->recovery.retry_work);
 	card->recovery.fallback_reason = NULL;
 	card->recovery.started = jiffies;
 	mthca_set_state(card, MTHCA_RUNNING);
@@ -85,7 +88,7 @@ static unsigned int mthca_schedule_retry(struct mthca_card *card)
 {
 	unsigned int delay = mthca_retry_seconds(card->recovery.retries++);
 
-	mthca_queue_delayed(card, &card->recovery.retry_work, delay * HZ);
+	kthread_mod_delayed_work(card->recovery.worker, &card->recovery.retry_work, delay * HZ);
 	return delay;
 }
 
@@ -111,7 +114,7 @@ static void mthca_queue_restart(struct mthca_card *card, unsigned int delay)
 	if (card->dev)
 		mthca_set_restore_due(card->dev, !delay);
 	mthca_set_state(card, MTHCA_RECOVERING);
-	mthca_queue_delayed(card, &card->recovery.restart_work, delay * HZ);
+	kthread_mod_delayed_work(card->recovery.worker, &card->recovery.restart_work, delay * HZ);
 }
 
 /* Counts a reset against the card, and queues it after any back-off. */
@@ -133,7 +136,7 @@ void mthca_schedule_restart(struct mthca_card *card)
 	mthca_queue_restart(card, delay);
 }
 
-static void mthca_restart(struct work_struct *work)
+static void mthca_restart(struct kthread_work *work)
 {
 	struct mthca_card *card = container_of(work, struct mthca_card, recovery.restart_work.work);
 	int err;
@@ -200,7 +203,7 @@ static void mthca_reset_if_allowed(struct mthca_card *card, enum mthca_consent c
 		mthca_schedule_retry(card);
 }
 
-static void mthca_handle_fault(struct work_struct *work)
+static void mthca_handle_fault(struct kthread_work *work)
 {
 	struct mthca_card *card = container_of(work, struct mthca_card, recovery.fault_work);
 	enum mthca_consent consent;
@@ -211,6 +214,9 @@ static void mthca_handle_fault(struct work_struct *work)
 			return;
 		mthca_age_resets(card);
 		mthca_set_state(card, MTHCA_DEAD);
+
+		/* Left from an earlier fault, perhaps. It cannot be running: this is its thread. */
+		kthread_cancel_delayed_work_sync(&card->recovery.retry_work);
 	}
 
 	consent = mthca_health_report(card);
@@ -229,7 +235,7 @@ static void mthca_handle_fault(struct work_struct *work)
 	mthca_reset_if_allowed(card, consent);
 }
 
-static void mthca_retry(struct work_struct *work)
+static void mthca_retry(struct kthread_work *work)
 {
 	struct mthca_card *card = container_of(work, struct mthca_card, recovery.retry_work.work);
 	enum mthca_consent consent = MTHCA_RECOVER_OFF;
@@ -245,12 +251,37 @@ static void mthca_retry(struct work_struct *work)
 	mthca_reset_if_allowed(card, consent);
 }
 
-void mthca_recovery_init(struct mthca_card *card)
+int mthca_recovery_init(struct mthca_card *card)
 {
+	struct mthca_recovery *recovery = &card->recovery;
+
 	mutex_init(&card->mutex);
 	spin_lock_init(&card->fatal.lock);
 	mthca_state_init(card);
-	INIT_WORK(&card->recovery.fault_work, mthca_handle_fault);
-	INIT_DELAYED_WORK(&card->recovery.restart_work, mthca_restart);
-	INIT_DELAYED_WORK(&card->recovery.retry_work, mthca_retry);
+	kthread_init_work(&recovery->fault_work, mthca_handle_fault);
+	kthread_init_delayed_work(&recovery->restart_work, mthca_restart);
+	kthread_init_delayed_work(&recovery->retry_work, mthca_retry);
+
+	card->wq = alloc_workqueue("mthca_catas", WQ_UNBOUND | WQ_HIGHPRI | WQ_MEM_RECLAIM, 0);
+	if (!card->wq)
+		return -ENOMEM;
+
+	recovery->worker = kthread_run_worker(0, "mthca_recovery");
+	if (IS_ERR(recovery->worker)) {
+		destroy_workqueue(card->wq);
+		return PTR_ERR(recovery->worker);
+	}
+	set_user_nice(recovery->worker->task, MIN_NICE);
+	return 0;
+}
+
+/* For a card that nothing can start any more. */
+void mthca_recovery_cleanup(struct mthca_card *card)
+{
+	struct mthca_recovery *recovery = &card->recovery;
+
+	kthread_cancel_delayed_work_sync(&recovery->restart_work);
+	kthread_cancel_delayed_work_sync(&recovery->retry_work);
+	kthread_destroy_worker(recovery->worker);
+	destroy_workqueue(card->wq);
 }

@@ -327,15 +327,15 @@ static int mthca_try_in_place(struct mthca_dev *dev, bool *refused)
  */
 int mthca_hca_reset_in_place(struct mthca_dev *dev)
 {
-	/* This may be what lets dirty pages reach their disk. */
-	unsigned int noio_flags = memalloc_noio_save();
+	/* This may be what lets dirty pages reach their disk, and it needs little. */
+	unsigned int reclaim_flags = memalloc_noreclaim_save();
 	bool refused = false;
 	int err;
 
 	WRITE_ONCE(dev->online.restorer, current);
 	err = mthca_try_in_place(dev, &refused);
 	WRITE_ONCE(dev->online.restorer, NULL);
-	memalloc_noio_restore(noio_flags);
+	memalloc_noreclaim_restore(reclaim_flags);
 	if (!err)
 		return 0;
 

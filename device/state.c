@@ -28,7 +28,7 @@ static void mthca_announce_health(struct mthca_card *card)
 {
 	const struct mthca_fault *latest = &card->fatal.dump.fault;
 	char health[32], cause[48], fault[32];
-	unsigned int noio_flags;
+	unsigned int reclaim_flags;
 	const char *name;
 
 	guard(mutex)(&card->health.mutex);
@@ -45,10 +45,10 @@ static void mthca_announce_health(struct mthca_card *card)
 	}
 
 	/* The disk may be behind this card. */
-	noio_flags = memalloc_noio_save();
+	reclaim_flags = memalloc_noreclaim_save();
 	kobject_uevent_env(&card->pdev->dev.kobj, KOBJ_CHANGE,
 			   (char *[]){ health, cause, fault, NULL });
-	memalloc_noio_restore(noio_flags);
+	memalloc_noreclaim_restore(reclaim_flags);
 }
 
 void mthca_set_state(struct mthca_card *card, enum mthca_state state)

@@ -4,6 +4,7 @@
 #ifndef MTHCA_DEVICE_TYPES_H
 #define MTHCA_DEVICE_TYPES_H
 
+#include <linux/kthread.h>
 #include <linux/mutex.h>
 #include <linux/timer.h>
 #include <linux/workqueue.h>
@@ -38,9 +39,10 @@ struct mthca_recovery {
 	unsigned int retries;		/* slow ones in a row */
 	unsigned long started;		/* jiffies */
 	const char *fallback_reason;	/* why the device was unregistered, until it is back */
-	struct work_struct fault_work;
-	struct delayed_work restart_work;
-	struct delayed_work retry_work;
+	struct kthread_worker *worker;
+	struct kthread_work fault_work;
+	struct kthread_delayed_work restart_work;
+	struct kthread_delayed_work retry_work;
 };
 
 struct mthca_health {
