@@ -172,7 +172,7 @@ static double stream(int ports, int ways)
 	return 1e3 * flows * STREAM_MESSAGES * STREAM_BYTES / (now_ns() - start);
 }
 
-static int number(const char *text, int most)
+static int parse_count(const char *text, int most)
 {
 	char *end;
 	long value = strtol(text, &end, 10);
@@ -185,9 +185,9 @@ static int number(const char *text, int most)
 int main(int argc, char **argv)
 {
 	if (argc == 3 && !strcmp(argv[1], "pingpong"))
-		printf("%.0f\n", pingpong(number(argv[2], MAX_BYTES)));
+		printf("%.0f\n", pingpong(parse_count(argv[2], MAX_BYTES)));
 	else if (argc == 4 && !strcmp(argv[1], "stream"))
-		printf("%.0f\n", stream(number(argv[2], MAX_PORTS), number(argv[3], 2)));
+		printf("%.0f\n", stream(parse_count(argv[2], MAX_PORTS), parse_count(argv[3], 2)));
 	else
 		errx(2, "usage: card_times pingpong BYTES | stream PORTS WAYS");
 	return 0;
