@@ -189,7 +189,7 @@ def _parser() -> Parser:
     add("--iommu", action="store_true", help="put the cards behind a strict emulated IOMMU")
     add("--icount", action="store_true",
         help="one CPU, one instruction per virtual nanosecond, idle time skipped")
-    add("--timing", choices=TIMINGS, default="none",
+    add("--timing", choices=TIMINGS, default="published",
         help="the cards take the time that real ones took, any time in each range, or next to "
         "none (default: %(default)s)")
     add("--seed", metavar="N", type=_count(MAX_SEED), default=1,

@@ -14,7 +14,7 @@ from pathlib import Path
 
 import pytest
 
-from mthca_lab import CHECKOUT, LAB, checkout, kernels
+from mthca_lab import CHECKOUT, LAB, checkout, kernels, machine, options, qemu
 
 RUN = LAB / "run"
 # The quickest guest: nothing to probe.
@@ -192,6 +192,8 @@ def test_signal_leaves_no_qemu(tmp_path, number):
     (f"--module {RUN}", "is not an ib_mthca module"),
     (f"--module {RUN} --driver stock", "cannot go with --driver stock"),
     ("--icount --cpus 2", "--icount runs one CPU"),
+    ("--timing fast", "invalid choice: 'fast'"),
+    ("--seed -1", "is not a number from 1"),
     ("--kunit", "--kunit needs --kernel debug"),
 ], ids=lambda text: text.replace(str(CHECKOUT), "")[:40])
 def test_bad_option_gets_one_message(arguments, message):
@@ -199,6 +201,16 @@ def test_bad_option_gets_one_message(arguments, message):
     said = [line for line in done.stderr.splitlines() if not line.startswith("lab: building")]
     assert (done.returncode, done.stdout, len(said)) == (125, b"", 1), done.stderr
     assert message in said[0]
+
+
+def test_cards_take_time_unless_told_not_to(tmp_path):
+    def card_of(arguments):
+        chosen = options.parse(arguments.split())
+        return machine.hardware(chosen, qemu.Qemu(tmp_path, ()), {}, tmp_path)[-1].split(",")
+
+    assert {"timing=published", "seed=1"} <= set(card_of(""))
+    assert {"timing=random", "seed=7"} <= set(card_of("--timing random --seed 7"))
+    assert "timing=none" in card_of("--card tavor,timing=none")
 
 
 def test_bad_value_of_a_card_key_is_explained():
