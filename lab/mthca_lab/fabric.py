@@ -24,8 +24,7 @@ SWITCH_LOG = "switches.log"
 def _card(node: Node, keys: dict[str, str]) -> Card:
     guids = {"node-guid": node.guid, "system-guid": node.system_guid,
              **{f"port{port}-guid": guid for port, guid in node.port_guids.items()}}
-    return Card(str(node.model),
-                {"switches": "1"} | keys | {key: hex(guid) for key, guid in guids.items()})
+    return Card(str(node.model), keys | {key: hex(guid) for key, guid in guids.items()})
 
 
 def _host_options(options: Options, cards: list[Node]) -> Options:
@@ -33,7 +32,8 @@ def _host_options(options: Options, cards: list[Node]) -> Options:
     # --hosts has a --card for each card of a host, and --topology one for them all.
     given = options.cards * len(cards) if len(options.cards) == 1 else options.cards
     keys = [card.keys for card in given] or [{}] * len(cards)
-    return dataclasses.replace(options, cards=list(map(_card, cards, keys)), sm=False, pcap=None)
+    return dataclasses.replace(options, cards=list(map(_card, cards, keys)), sm=False, pcap=None,
+                               timing={"switches": "1"} | options.timing)
 
 
 def _host_files(topology: Topology, name: str) -> dict[str, str]:

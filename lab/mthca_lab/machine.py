@@ -76,7 +76,7 @@ def _slot(index: int, card: Card) -> list[str]:
 def _card(options: Options, index: int, plugs: dict[int, Plug]) -> list[str]:
     card = options.cards[index]
     properties = {"id": f"card{index}", "bus": f"slot{index}", "addr": "0", "model": card.model,
-                  "index": str(index), "timing": options.timing, "seed": str(options.seed)}
+                  "index": str(index), "seed": str(options.seed), **options.timing}
     arguments = []
     if options.peer_of(index) == index - 1 and index not in plugs:
         properties["peer"] = str(index - 1)

@@ -15,6 +15,8 @@ from .topology import CARD_PORTS, EVERY_HOST, MAX_CARDS, MAX_HOSTS, Topology
 
 MODELS = tuple(CARD_PORTS)
 TIMINGS = ("published", "random", "none")
+TIME_KEYS = ("command-us", "sync-us", "link-ms", "read-ns", "interrupt-ns", "wqe-ns", "bus-ns",
+             "switch-ns", "switches", "time-scale")
 MAX_SEED = 2**32 - 1
 MAX_CPUS = 16
 MIN_MEMORY_MIB = 256
@@ -46,7 +48,7 @@ class Options:
     iommu: bool
     avx: bool
     icount: bool
-    timing: str
+    timing: dict[str, str]  # keys for every card
     seed: int
     accel: str
     share: Path | None
@@ -72,10 +74,7 @@ class Parser(argparse.ArgumentParser):
         raise LabError(f"{message} (see {self.prog} --help)")
 
 
-def _card(text: str) -> Card:
-    model, *settings = text.split(",")
-    if model not in MODELS:
-        raise argparse.ArgumentTypeError(f"no card '{model}'; choose from {', '.join(MODELS)}")
+def _keys(settings: list[str]) -> dict[str, str]:
     keys = {}
     for setting in settings:
         key, _, value = setting.partition("=")
@@ -86,7 +85,26 @@ def _card(text: str) -> Card:
         if key in keys:
             raise argparse.ArgumentTypeError(f"'{key}' is given twice")
         keys[key] = value
-    return Card(model, keys)
+    return keys
+
+
+def _card(text: str) -> Card:
+    model, *settings = text.split(",")
+    if model not in MODELS:
+        raise argparse.ArgumentTypeError(f"no card '{model}'; choose from {', '.join(MODELS)}")
+    return Card(model, _keys(settings))
+
+
+def _timing(text: str) -> dict[str, str]:
+    name, *settings = text.split(",")
+    if name not in TIMINGS:
+        raise argparse.ArgumentTypeError(f"no timing '{name}'; choose from {', '.join(TIMINGS)}")
+    keys = _keys(settings)
+    for key in keys:
+        if key not in TIME_KEYS:
+            raise argparse.ArgumentTypeError(
+                f"'{key}' is not a time; choose from {', '.join(TIME_KEYS)}")
+    return {"timing": name, **keys}
 
 
 def _param(text: str) -> str:
@@ -189,9 +207,10 @@ def _parser() -> Parser:
     add("--iommu", action="store_true", help="put the cards behind a strict emulated IOMMU")
     add("--icount", action="store_true",
         help="one CPU, one instruction per virtual nanosecond, idle time skipped")
-    add("--timing", choices=TIMINGS, default="published",
-        help="the cards take the time that real ones took, any time in each range, or next to "
-        "none (default: %(default)s)")
+    add("--timing", metavar="NAME[,key=value...]", type=_timing, default="published",
+        help=f"{' | '.join(TIMINGS)}: the cards take the time that real ones took, any time in "
+        "each range, or next to none. Keys such as link-ms=8000 fix a time for every card "
+        "(default: %(default)s)")
     add("--seed", metavar="N", type=_count(MAX_SEED), default=1,
         help="for --timing random and the key loss (default: %(default)s)")
     add("--accel", choices=("tcg", "kvm"), default="tcg", help="default: tcg")

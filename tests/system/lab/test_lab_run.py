@@ -192,7 +192,8 @@ def test_signal_leaves_no_qemu(tmp_path, number):
     (f"--module {RUN}", "is not an ib_mthca module"),
     (f"--module {RUN} --driver stock", "cannot go with --driver stock"),
     ("--icount --cpus 2", "--icount runs one CPU"),
-    ("--timing fast", "invalid choice: 'fast'"),
+    ("--timing fast", "no timing 'fast'; choose from published"),
+    ("--timing none,msix=0", "'msix' is not a time; choose from command-us"),
     ("--seed -1", "is not a number from 1"),
     ("--kunit", "--kunit needs --kernel debug"),
 ], ids=lambda text: text.replace(str(CHECKOUT), "")[:40])
@@ -210,7 +211,8 @@ def test_cards_take_time_unless_told_not_to(tmp_path):
 
     assert {"timing=published", "seed=1"} <= set(card_of(""))
     assert {"timing=random", "seed=7"} <= set(card_of("--timing random --seed 7"))
-    assert "timing=none" in card_of("--card tavor,timing=none")
+    assert {"timing=none", "link-ms=1", "sync-us=3"} <= set(
+        card_of("--timing none,link-ms=2,sync-us=3 --card tavor,link-ms=1"))
 
 
 def test_bad_value_of_a_card_key_is_explained():
