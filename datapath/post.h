@@ -4,7 +4,8 @@
  *
  * A request is built in a free slot, and only then linked from the slot before
  * it, so one that is refused leaves no trace. The first WQE of a batch is also
- * described in the doorbell.
+ * described in the doorbell. A Tavor may follow a link at once, and polling takes no
+ * work queue's lock, so the request's ID and the head are stored before the link.
  *
  * The entry points are flattened: all that they call is inlined unless it is marked
  * noinline, so each family of cards gets a copy with no test of the family in it.

@@ -106,16 +106,16 @@ static void mthca_rq_push(struct mthca_qp *qp, u64 wr_id, u32 units, struct mthc
 			  bool memfree)
 {
 	struct mthca_wq *rq = &qp->rq;
+	struct mthca_wqe *wqe = rq->head_wqe;
 
-	if (!memfree) {
-		mthca_tavor_link_recv(&rq->last_wqe, rq->head_wqe, MTHCA_LINK_DOORBELL, units);
-		if (!batch->count) {
-			batch->first = rq->head_slot << rq->layout.shift;
-			batch->units = units;
-		}
+	if (!memfree && !batch->count) {
+		batch->first = rq->head_slot << rq->layout.shift;
+		batch->units = units;
 	}
 	batch->count++;
 	mthca_wq_push(qp, rq, wr_id);
+	if (!memfree)
+		mthca_tavor_link_recv(&rq->last_wqe, wqe, MTHCA_LINK_DOORBELL, units);
 }
 
 static bool mthca_can_recv(const struct mthca_qp *qp)
@@ -239,6 +239,7 @@ static void mthca_ring_srq(struct mthca_srq *srq, struct mthca_batch *batch, boo
 static void mthca_srq_push(struct mthca_srq *srq, struct mthca_srq_slot *slot, u64 wr_id,
 			   struct mthca_batch *batch, bool memfree)
 {
+	slot->wr_id = wr_id;
 	/* A size of 0, here and in the doorbell, is what marks an SRQ. */
 	if (!memfree) {
 		mthca_tavor_link_recv(&srq->last_wqe, slot->wqe, 0, 0);
@@ -246,7 +247,6 @@ static void mthca_srq_push(struct mthca_srq *srq, struct mthca_srq_slot *slot, u
 			batch->first = slot->address;
 	}
 	batch->count++;
-	slot->wr_id = wr_id;
 	srq->first_free = slot->next_free;
 }
 

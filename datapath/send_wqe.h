@@ -116,9 +116,9 @@ static inline void mthca_append_send(struct mthca_qp *qp, u32 opcode, u32 units,
 		wqe->next = 0;
 		wqe->next_size = 0;
 	}
+	mthca_wq_push(qp, sq, wr_id);
 	mthca_link_send(sq->last_wqe, address | opcode, link);
 	sq->last_wqe = wqe;
-	mthca_wq_push(qp, sq, wr_id);
 }
 
 #endif

@@ -305,6 +305,30 @@ static void shared_receives(struct kunit *test)
 	KUNIT_EXPECT_EQ(test, fake_recvs(fake, qp, 3, 1), -ENOMEM);
 }
 
+/*
+ * A Tavor may complete a WQE as soon as it is linked. To show which store comes last, the
+ * link is made to land on the request's ID.
+ */
+static void a_request_is_recorded_before_it_is_linked(struct kunit *test)
+{
+	struct fake *fake = fake_device(test, false);
+	struct mthca_qp *qp = fake_qp(fake, IB_QPT_RC, (struct ib_qp_cap){ 4, 4 }, NULL, NULL);
+	struct mthca_srq *srq = fake_srq(fake, 3, 1);
+
+	qp->sq.last_wqe = (void *)qp->sq.wr_id;
+	KUNIT_ASSERT_EQ(test, fake_sends(fake, qp, 0, 1), 0);
+	EXPECT_WORDS(test, qp->sq.wr_id, 256 | 0x0a, 0x81);
+
+	qp->rq.last_wqe = (void *)qp->rq.wr_id;
+	KUNIT_ASSERT_EQ(test, fake_recvs(fake, qp, 0, 1), 0);
+	EXPECT_WORDS(test, qp->rq.wr_id, 0, 0x81);
+
+	srq->last_wqe = (void *)&srq->slot->wr_id;
+	KUNIT_ASSERT_EQ(test, fake_recvs(fake, fake_qp(fake, IB_QPT_RC, sender, NULL, srq), 0, 1),
+			0);
+	EXPECT_WORDS(test, &srq->slot->wr_id, 0, 0x80);
+}
+
 static struct kunit_case post_cases[] = {
 	KUNIT_CASE_FAMILIES(each_opcode),
 	KUNIT_CASE_FAMILIES(datagram),
@@ -315,6 +339,7 @@ static struct kunit_case post_cases[] = {
 	KUNIT_CASE_FAMILIES(long_chains_are_split),
 	KUNIT_CASE_FAMILIES(receives),
 	KUNIT_CASE_FAMILIES(shared_receives),
+	KUNIT_CASE(a_request_is_recorded_before_it_is_linked),
 	{}
 };
 
