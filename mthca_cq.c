@@ -261,8 +261,8 @@ free_number:
  */
 int mthca_pre_destroy_cq(struct ib_cq *ibcq)
 {
-	guard(spinlock_irq)(&to_mthca_cq(ibcq)->notifier.eq->lock);
-	ibcq->comp_handler = NULL;
+	scoped_guard(spinlock_irq, &to_mthca_cq(ibcq)->notifier.eq->lock)
+		ibcq->comp_handler = NULL;
 	return 0;
 }
 

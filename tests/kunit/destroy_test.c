@@ -4,6 +4,7 @@
 #include <linux/delay.h>
 #include <linux/iopoll.h>
 
+#include "datapath/datapath.h"
 #include "events/events.h"
 #include "fake.h"
 #include "verbs/verbs.h"
@@ -85,6 +86,26 @@ static void a_cq_leaves_no_completion_behind(struct kunit *test)
 	destroy_cq_amid(test, MTHCA_EQ_COMPLETION, 0x00);
 }
 
+static void no_handler_runs_once_the_core_stops_polling(struct kunit *test)
+{
+	struct fake *fake = fake_device(test, true);
+	struct mthca_cq *cq = fake_cq(fake, 1);
+	struct mthca_eq *eq = cq->notifier.eq;
+
+	/* The first event puts the CQ into the EQ's cache. */
+	put_events(fake, eq, 0x00, cq->cqn, 1);
+	mthca_eq_sync(eq);
+	KUNIT_ASSERT_EQ(test, fake->notifications, 1);
+
+	mthca_pre_destroy_cq(&cq->ibcq);
+	fake_put_entry(test, mthca_cqe_at(&cq->ring, 0), (u32[8]) {});
+	mthca_arm_cq(&cq->ibcq, IB_CQ_NEXT_COMP);
+	mthca_raise_if_due(eq, cq->cqn);
+	put_events(fake, eq, 0x00, cq->cqn, 1);
+	fake_drop_cq(fake, cq);
+	KUNIT_EXPECT_EQ(test, fake->notifications, 1);
+}
+
 /* An SRQ whose handler keeps another CPU until the destroy has had its chance to return. */
 struct slow_srq {
 	struct mthca_srq srq;
@@ -161,6 +182,7 @@ static struct kunit_case destroy_cases[] = {
 	KUNIT_CASE(a_qp_leaves_no_event_behind),
 	KUNIT_CASE(a_cq_leaves_no_error_behind),
 	KUNIT_CASE(a_cq_leaves_no_completion_behind),
+	KUNIT_CASE(no_handler_runs_once_the_core_stops_polling),
 	KUNIT_CASE(a_destroy_waits_for_a_running_handler),
 	{}
 };
