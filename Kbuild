@@ -48,8 +48,8 @@ ib_mthca-y += $(addprefix verbs/, \
 ib_mthca-y += mthca_qp.o mthca_cq.o
 ib_mthca-y += $(addprefix fastreg/, post.o poll.o soft_sq.o mr.o remap.o)
 ib_mthca-y += $(addprefix datapath/, \
-	rewind.o user_cq.o post_send.o post_recv.o special_qp.o arm_cq.o moderation.o poll_cq.o \
-	lso.o error_cqe.o flush.o cq_ring.o work_queue.o report.o)
+	rewind.o user_cq.o post_send.o special_qp.o arm_cq.o moderation.o poll_cq.o \
+	lso.o bad_cqe.o error_cqe.o post_recv.o flush.o cq_ring.o work_queue.o report.o)
 ib_mthca-y += $(addprefix port/, \
 	mad.o offline_agent.o perf_counters.o link.o traps.o port.o attributes.o path.o)
 ib_mthca-y += mthca_eq.o events/async.o events/overrun.o

@@ -173,6 +173,7 @@ static void mthca_cq_init(struct mthca_cq *cq, u32 mask, bool user)
 	spin_lock_init(&cq->soft_lock);
 	INIT_LIST_HEAD(&cq->soft_ready);
 	mthca_holdoff_init(cq);
+	timer_setup(&cq->overdue_timer, mthca_sends_overdue, 0);
 	cq->notifier.ibcq = &cq->ibcq;
 	mthca_owner_init(&cq->owner, &cq->ibcq.res, user);
 }
@@ -273,6 +274,7 @@ int mthca_destroy_cq(struct ib_cq *ibcq, struct ib_udata *udata)
 
 	mthca_table_hide(&dev->cqs, cq->cqn, &cq->notifier);
 	mthca_holdoff_stop(cq);
+	timer_delete_sync(&cq->overdue_timer);
 	mthca_cancel_flush(cq);
 	if (!cq->quarantined)
 		cq->quarantined = !mthca_fw_hw2sw(dev, MTHCA_OP_HW2SW_CQ, cq->cqn, cq->epoch);

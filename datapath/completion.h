@@ -21,7 +21,9 @@ struct mthca_backlog {
 enum mthca_poll_result {
 	MTHCA_CQE_DONE,
 	MTHCA_CQE_AGAIN,	/* it gave a completion, and has more to give */
-	MTHCA_CQE_EXTRA_FLUSH,	/* it flushes a queue that is already empty */
+	MTHCA_CQE_RETRY,	/* it gave none, and is to be decoded again */
+	MTHCA_CQE_DROPPED,	/* it gave none, and has been dealt with */
+	MTHCA_CQE_EXTRA_FLUSH,	/* it flushes a queue that is empty or gone */
 	MTHCA_CQE_BAD,		/* it fits no request */
 };
 
@@ -99,21 +101,36 @@ static inline void mthca_report_consumer(struct mthca_cq *cq, u32 freed, bool me
 	}
 }
 
+/* The kernel QP with this number, if it completes on @cq. */
+static inline struct mthca_qp *mthca_cq_qp(struct mthca_cq *cq, u32 qpn)
+{
+	struct mthca_dev *dev = to_mthca(cq->ibcq.device);
+	struct mthca_qp *qp = xa_load(&cq->qps, mthca_table_index(&dev->qps, qpn));
+
+	return qp && qp->qpn == qpn ? qp : NULL;
+}
+
 /* poll_cq.c */
 u32 mthca_poll_ring_slow(struct mthca_cq *cq, u32 entries, struct ib_wc *wc);
 
 /* lso.c */
 u32 mthca_lso_complete(struct ib_wc *wc, u32 count);
 
-/* error_cqe.c */
-bool mthca_passes_over(const struct mthca_qp *qp, const struct mthca_wq *wq, u32 slot);
-enum mthca_poll_result mthca_decode_error(struct mthca_cq *cq, struct mthca_qp *qp,
-					  struct mthca_cqe *cqe, struct ib_wc *wc);
+/* bad_cqe.c */
+void mthca_log_bad_cqe(struct mthca_cq *cq, const struct mthca_cqe *cqe);
+void mthca_reject_cqe(struct mthca_cq *cq, const struct mthca_cqe *cqe);
+enum mthca_poll_result mthca_decode_stray(struct mthca_cq *cq, const struct mthca_cqe *cqe,
+					  struct ib_wc *wc);
+enum mthca_poll_result mthca_reject_length(struct mthca_cq *cq, struct mthca_qp *qp,
+					   struct ib_wc *wc);
 enum mthca_poll_result mthca_catch_up(struct mthca_cq *cq, struct mthca_qp *qp,
 				      struct mthca_wq *wq, u32 address, struct ib_wc *wc);
-bool mthca_salvage_cqe(struct mthca_cq *cq, const struct mthca_cqe *cqe, struct ib_wc *wc);
-void mthca_log_bad_cqe(struct mthca_cq *cq, const struct mthca_cqe *cqe);
-void mthca_check_long_recv(struct ib_wc *wc, u32 max_len);
+u32 mthca_flush_overdue(struct mthca_cq *cq, u32 entries, struct ib_wc *wc);
+
+/* error_cqe.c */
+u32 mthca_passes_over(const struct mthca_qp *qp, const struct mthca_wq *wq, u32 slot);
+enum mthca_poll_result mthca_decode_error(struct mthca_cq *cq, struct mthca_qp *qp,
+					  struct mthca_cqe *cqe, struct ib_wc *wc);
 
 /* flush.c */
 void mthca_flush_oldest(struct mthca_qp *qp, struct mthca_wq *wq, struct ib_wc *wc);

@@ -57,6 +57,9 @@ static inline bool mthca_has_lso(const struct mthca_dev *dev)
 	return mthca_params.tcp_segmentation && dev->limits.caps & MTHCA_CAP_IPOIB_CSUM;
 }
 
+/* bad_cqe.c */
+void mthca_sends_overdue(struct timer_list *timer);
+
 /* flush.c */
 void mthca_flush_init(struct mthca_dev *dev);
 bool mthca_cq_event_is_due(struct mthca_cq *cq);

@@ -1,14 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
-/**
- * DOC: Error entries and bad entries
- *
- * On Tavor one error entry can stand for a run of WQEs. It then stays in the
+/*
+ * Error entries. On Tavor one can stand for a run of WQEs. It then stays in the
  * ring, rewritten to name the next of them, until the run is over.
- *
- * An entry that fits no request is dropped. The request that it stood for is
- * flushed when a later entry shows that the card has gone past it. Only a datagram
- * send is completed at once: its owner may wait for it with nothing more to send,
- * and the card never writes to its buffers.
  */
 
 #include "base/base.h"
@@ -43,13 +36,14 @@ static enum ib_wc_status mthca_syndrome_status(u8 syndrome)
 	return statuses[syndrome];
 }
 
-/* Tells whether an entry for @slot would pass over a request that has one due. */
-bool mthca_passes_over(const struct mthca_qp *qp, const struct mthca_wq *wq, u32 slot)
+/* How many requests that have an entry due would be passed over by one for @slot. */
+u32 mthca_passes_over(const struct mthca_qp *qp, const struct mthca_wq *wq, u32 slot)
 {
+	u32 count = 0;
+
 	for (u32 at = wq->tail_slot; at != slot; at = mthca_slot_after(&wq->layout, at))
-		if (mthca_is_signalled(qp, wq, at))
-			return true;
-	return false;
+		count += mthca_is_signalled(qp, wq, at);
+	return count;
 }
 
 /* Moves a Tavor's error entry on to the WQE after @slot, if it covers that too. */
@@ -117,107 +111,4 @@ enum mthca_poll_result mthca_decode_error(struct mthca_cq *cq, struct mthca_qp *
 	if (wc->status != IB_WC_WR_FLUSH_ERR)
 		mthca_report_error_wc(wc);
 	return again ? MTHCA_CQE_AGAIN : MTHCA_CQE_DONE;
-}
-
-/*
- * Only an RDMA write may be longer than the receive that it uses up. Any other
- * length is cut: an error would cost the MAD layer and IPoIB the receive for good.
- */
-void mthca_check_long_recv(struct ib_wc *wc, u32 max_len)
-{
-	struct mthca_dev *dev = to_mthca(wc->qp->device);
-	struct mthca_qp *qp = to_mthca_qp(wc->qp);
-
-	if (wc->opcode == IB_WC_RECV_RDMA_WITH_IMM && !mthca_is_datagram(qp))
-		return;
-
-	mthca_count(dev, MTHCA_CAUSE_BAD_CQE);
-	mthca_warn_ratelimited(dev, "A receive on QP %06x claims %u bytes, more than it can hold\n",
-			       qp->qpn, wc->byte_len);
-	wc->byte_len = max_len;
-}
-
-/* The slot of the oldest request that has a completion due, or the depth if there is none. */
-static u32 mthca_oldest_due(const struct mthca_qp *qp, const struct mthca_wq *wq)
-{
-	u32 slot = wq->tail_slot;
-
-	for (u32 left = READ_ONCE(wq->head) - wq->tail; left; left--) {
-		if (mthca_is_signalled(qp, wq, slot))
-			return slot;
-		slot = mthca_slot_after(&wq->layout, slot);
-	}
-	return wq->layout.depth;
-}
-
-/* Flushes the request in @slot, and completes the unsignalled sends before it. */
-static void mthca_flush_lost(struct mthca_qp *qp, struct mthca_wq *wq, u32 slot, struct ib_wc *wc)
-{
-	struct mthca_dev *dev = to_mthca(qp->ibqp.device);
-
-	while (wq->tail_slot != slot)
-		mthca_wq_complete(wq, wq->tail_slot, 1);
-	mthca_flush_oldest(qp, wq, wc);
-	mthca_count(dev, MTHCA_CAUSE_COMPLETION_LOST);
-	mthca_warn_ratelimited(dev, "A request on QP %06x lost its completion\n", qp->qpn);
-}
-
-/*
- * For a successful entry that is not the next one due. If it were false, believing
- * it would free buffers that the card still has. So it is believed only after a
- * dropped entry, which explains the gap.
- */
-enum mthca_poll_result mthca_catch_up(struct mthca_cq *cq, struct mthca_qp *qp, struct mthca_wq *wq,
-				      u32 address, struct ib_wc *wc)
-{
-	u32 slot = mthca_address_slot(wq, address);
-
-	if (!cq->entry_dropped || !mthca_wq_distance(wq, slot))
-		return MTHCA_CQE_BAD;
-
-	mthca_flush_lost(qp, wq, mthca_oldest_due(qp, wq), wc);
-	cq->entry_dropped = mthca_passes_over(qp, wq, slot);
-	return MTHCA_CQE_AGAIN;
-}
-
-/* Two of an entry's QP number, direction and address must point to the send. */
-static bool mthca_salvage_datagram_send(struct mthca_qp *qp, const struct mthca_cqe *cqe,
-					struct ib_wc *wc)
-{
-	u32 slot = mthca_oldest_due(qp, &qp->sq);
-	int clues = (mthca_cqe_qpn(cqe) == qp->qpn) + !mthca_cqe_is_recv(cqe) +
-		    (mthca_address_slot(&qp->sq, be32_to_cpu(cqe->wqe)) == slot);
-
-	if (slot == qp->sq.layout.depth || clues < 2)
-		return false;
-
-	mthca_flush_lost(qp, &qp->sq, slot, wc);
-	/* Success promises no delivery, while an error makes the MAD layer give up. */
-	if (cqe->opcode < MTHCA_CQE_RECV_ERROR)
-		wc->status = IB_WC_SUCCESS;
-	return true;
-}
-
-void mthca_log_bad_cqe(struct mthca_cq *cq, const struct mthca_cqe *cqe)
-{
-	struct mthca_dev *dev = to_mthca(cq->ibcq.device);
-
-	mthca_count(dev, MTHCA_CAUSE_BAD_CQE);
-	mthca_warn_ratelimited(dev, "Dropped an entry of CQN %06x that matches no request: %*phN\n",
-			       cq->cqn, (int)sizeof(*cqe), cqe);
-}
-
-/* For an entry that fits no request. Tells whether it has filled in @wc all the same. */
-bool mthca_salvage_cqe(struct mthca_cq *cq, const struct mthca_cqe *cqe, struct ib_wc *wc)
-{
-	struct mthca_qp *qp;
-	unsigned long index;
-
-	xa_for_each(&cq->qps, index, qp)
-		if (mthca_is_datagram(qp) && qp->ibqp.send_cq == &cq->ibcq &&
-		    mthca_salvage_datagram_send(qp, cqe, wc))
-			return true;
-
-	cq->entry_dropped = true;
-	return false;
 }

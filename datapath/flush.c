@@ -106,7 +106,7 @@ bool mthca_cq_event_is_due(struct mthca_cq *cq)
 
 	spin_lock(&cq->lock);
 	due = cq->notifier.armed && (!list_empty(&cq->soft_ready) || !list_empty(&cq->backlog) ||
-				     mthca_cq_outstanding(cq) ||
+				     cq->sends_overdue || mthca_cq_outstanding(cq) ||
 				     mthca_flush_qps(cq, epoch, 0, NULL));
 	spin_unlock(&cq->lock);
 	return due;

@@ -17,13 +17,10 @@
 
 static noinline struct mthca_qp *mthca_cq_find_qp(struct mthca_cq *cq, u32 qpn)
 {
-	struct mthca_dev *dev = to_mthca(cq->ibcq.device);
-	struct mthca_qp *qp = xa_load(&cq->qps, mthca_table_index(&dev->qps, qpn));
+	struct mthca_qp *qp = mthca_cq_qp(cq, qpn);
 
-	if (!qp || qp->qpn != qpn) {
-		mthca_warn_ratelimited(dev, "CQ entry for unknown QP %06x\n", qpn);
+	if (!qp || READ_ONCE(qp->completion_lost))
 		return NULL;
-	}
 	cq->qp_cache[qpn & cq->qp_cache_mask] = qp;
 	return qp;
 }
@@ -48,13 +45,14 @@ static bool mthca_sq_complete(struct mthca_qp *qp, u32 address, u64 *wr_id)
 	return true;
 }
 
-static void mthca_decode_send(const struct mthca_cqe *cqe, u8 opcode, struct ib_wc *wc)
+/* Returns false for an opcode that no send has. */
+static bool mthca_decode_send(const struct mthca_cqe *cqe, u8 opcode, struct ib_wc *wc)
 {
 	wc->wc_flags = 0;
 	/* The usual opcode is spared the indirect jump, or the search, of the switch. */
 	if (likely(opcode == MTHCA_WQE_SEND)) {
 		wc->opcode = IB_WC_SEND;
-		return;
+		return true;
 	}
 
 	switch (opcode) {
@@ -81,9 +79,16 @@ static void mthca_decode_send(const struct mthca_cqe *cqe, u8 opcode, struct ib_
 		wc->byte_len = sizeof(u64);
 		break;
 	default:
-		wc->opcode = IB_WC_SEND;
-		mthca_count(to_mthca(wc->qp->device), MTHCA_CAUSE_BAD_CQE);
+		return false;
 	}
+	return true;
+}
+
+/* Only an RDMA write may be longer than the receive that it uses up. */
+static bool mthca_is_too_long(const struct mthca_qp *qp, const struct ib_wc *wc, u32 max_len)
+{
+	return unlikely(wc->byte_len > max_len) &&
+	       (wc->opcode != IB_WC_RECV_RDMA_WITH_IMM || mthca_is_datagram(qp));
 }
 
 static void mthca_decode_recv(const struct mthca_qp *qp, const struct mthca_cqe *cqe, u8 opcode,
@@ -125,12 +130,11 @@ static enum mthca_poll_result mthca_decode(struct mthca_cq *cq, struct mthca_cqe
 	u32 qpn = mthca_cqe_qpn(cqe);
 	struct mthca_qp *qp = cq->qp_cache[qpn & cq->qp_cache_mask];
 	u8 opcode = cqe->opcode;
-	u32 max_len;
 
 	if (unlikely(!qp || qp->qpn != qpn)) {
 		qp = mthca_cq_find_qp(cq, qpn);
 		if (!qp)
-			return MTHCA_CQE_BAD;
+			return mthca_decode_stray(cq, cqe, wc);
 	}
 	if (unlikely(opcode >= MTHCA_CQE_RECV_ERROR))
 		return mthca_decode_error(cq, qp, cqe, wc);
@@ -139,33 +143,40 @@ static enum mthca_poll_result mthca_decode(struct mthca_cq *cq, struct mthca_cqe
 	wc->status = IB_WC_SUCCESS;
 
 	if (cqe->flags & MTHCA_CQE_IS_SEND) {
-		if (unlikely(qp->ibqp.send_cq != &cq->ibcq))
+		if (unlikely(qp->ibqp.send_cq != &cq->ibcq || !mthca_decode_send(cqe, opcode, wc)))
 			return MTHCA_CQE_BAD;
 		if (unlikely(!mthca_sq_complete(qp, address, &wc->wr_id)))
 			return mthca_catch_up(cq, qp, &qp->sq, address, wc);
-		mthca_decode_send(cqe, opcode, wc);
 		return MTHCA_CQE_DONE;
 	}
 
 	if (unlikely(qp->ibqp.recv_cq != &cq->ibcq))
 		return MTHCA_CQE_BAD;
+	mthca_decode_recv(qp, cqe, opcode, wc);
+
 	if (qp->ibqp.srq) {
-		max_len = mthca_srq_complete(to_mthca_srq(qp->ibqp.srq), address, &wc->wr_id);
+		u32 max_len = mthca_srq_complete(to_mthca_srq(qp->ibqp.srq), address, &wc->wr_id);
+
 		if (unlikely(max_len == MTHCA_NOT_POSTED))
 			return MTHCA_CQE_BAD;
+		if (mthca_is_too_long(qp, wc, max_len))
+			return mthca_reject_length(cq, qp, wc);
 	} else {
 		u32 slot = mthca_address_slot(&qp->rq, address);
 
 		if (!mthca_is_oldest(&qp->rq, slot))
 			return mthca_catch_up(cq, qp, &qp->rq, address, wc);
-		max_len = qp->rq.max_len[slot];
+		if (mthca_is_too_long(qp, wc, qp->rq.max_len[slot]))
+			return mthca_reject_length(cq, qp, wc);
 		wc->wr_id = mthca_wq_complete(&qp->rq, slot, 1);
 	}
-
-	mthca_decode_recv(qp, cqe, opcode, wc);
-	if (unlikely(wc->byte_len > max_len))
-		mthca_check_long_recv(wc, max_len);
 	return MTHCA_CQE_DONE;
+}
+
+static void mthca_free_cqe(struct mthca_cq *cq, struct mthca_cqe *cqe)
+{
+	WRITE_ONCE(cqe->owner, MTHCA_OWNER_CARD);
+	cq->consumer++;
 }
 
 /* Returns the completions, and sets @slots to the number that it has given back to the card. */
@@ -189,24 +200,21 @@ static int mthca_poll_ring(struct mthca_cq *cq, int entries, struct ib_wc *wc, u
 		if (likely(result == MTHCA_CQE_DONE)) {
 			left--;
 			wc++;
+			mthca_free_cqe(cq, cqe);
+			freed++;
 		} else if (result == MTHCA_CQE_AGAIN) {
 			left--;
 			wc++;
-			continue;
-		} else {
-			mthca_log_bad_cqe(cq, cqe);
-			if (result == MTHCA_CQE_BAD && mthca_salvage_cqe(cq, cqe, wc)) {
-				left--;
-				wc++;
-			} else if (freed > cq->ring.mask) {
-				/* A sick card could keep us here for ever. */
+		} else if (result != MTHCA_CQE_RETRY) {
+			if (result == MTHCA_CQE_BAD)
+				mthca_reject_cqe(cq, cqe);
+			else if (result == MTHCA_CQE_EXTRA_FLUSH)
+				mthca_log_bad_cqe(cq, cqe);
+			mthca_free_cqe(cq, cqe);
+			/* A sick card could keep us here for ever. */
+			if (++freed > cq->ring.mask)
 				break;
-			}
 		}
-
-		WRITE_ONCE(cqe->owner, MTHCA_OWNER_CARD);
-		cq->consumer++;
-		freed++;
 	}
 	*slots = freed;
 	return entries - left;
@@ -238,6 +246,8 @@ static noinline __cold u32 mthca_poll_everywhere(struct mthca_cq *cq, u32 entrie
 	mthca_flush_lost_sends(wc, found);
 	if (found < entries)
 		found += mthca_flush_qps(cq, epoch, entries - found, wc + found);
+	if (found < entries && cq->sends_overdue)
+		found += mthca_flush_overdue(cq, entries - found, wc + found);
 	if (found >= entries)
 		WRITE_ONCE(cq->direct_epoch, 0);
 	return min(found, entries);

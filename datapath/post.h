@@ -42,6 +42,7 @@ void mthca_ring_built(struct mthca_qp *qp, struct mthca_batch *batch);
 
 /* post_recv.c */
 int mthca_rq_add_list(struct mthca_qp *qp, const struct ib_recv_wr *wr);
+void mthca_rq_repost_oldest(struct mthca_qp *qp);
 int mthca_srq_add_list(struct mthca_srq *srq, const struct ib_recv_wr *wr);
 
 /* lso.c */

@@ -9,6 +9,7 @@
 
 #include "base/base.h"
 #include "base/mmio.h"
+#include "datapath/completion.h"
 #include "datapath/datapath.h"
 #include "datapath/post.h"
 #include "memory/memory.h"
@@ -183,6 +184,28 @@ static noinline __flatten int mthca_post_recv_list(struct mthca_qp *qp, const st
 int mthca_rq_add_list(struct mthca_qp *qp, const struct ib_recv_wr *wr)
 {
 	return mthca_add_recvs(qp, wr, &wr, to_mthca(qp->ibqp.device)->memfree);
+}
+
+/* Moves a receive that the card is done with to the head. The caller holds the CQ's lock. */
+void mthca_rq_repost_oldest(struct mthca_qp *qp)
+{
+	bool memfree = to_mthca(qp->ibqp.device)->memfree;
+	struct mthca_wq *rq = &qp->rq;
+	const struct mthca_wqe *wqe = mthca_wqe_at(&qp->ring, &rq->layout, rq->tail_slot);
+	const struct mthca_wqe_data *end = (const struct mthca_wqe_data *)(wqe + 1);
+	u32 max_len = rq->max_len[rq->tail_slot];
+	struct mthca_batch batch = {};
+
+	for (u64 bytes = 0; bytes < max_len; end++)
+		bytes += be32_to_cpu(end->length);
+
+	spin_lock(&rq->lock);
+	memmove(rq->head_wqe + 1, wqe + 1, rq->stride - sizeof(*wqe));
+	rq->max_len[rq->head_slot] = max_len;
+	mthca_rq_push(qp, mthca_wq_complete(rq, rq->tail_slot, 1), mthca_units(wqe, end), &batch,
+		      memfree);
+	mthca_ring_rq(qp, &batch, memfree);
+	spin_unlock(&rq->lock);
 }
 
 static int mthca_post_recv(struct mthca_qp *qp, const struct ib_recv_wr *wr,

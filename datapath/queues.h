@@ -67,7 +67,7 @@ struct mthca_cq {
 	u32 direct_epoch;		/* @epoch, while only the ring has completions */
 	struct mthca_cq_notifier notifier;
 	bool solicited_only;		/* how it was last armed */
-	bool entry_dropped;		/* some request may now lack its completion */
+	bool sends_overdue;		/* @overdue_timer has expired */
 	bool has_receives;		/* these three tell of any QP that it has had */
 	bool has_ud_sends;
 	bool has_lso;
@@ -83,6 +83,8 @@ struct mthca_cq {
 	struct mthca_qp *small_qp_cache[MTHCA_SMALL_QP_CACHE];	/* @qp_cache, until it must grow */
 	struct mthca_moderation moderation;
 	struct hrtimer holdoff_timer;
+	u32 bad_entries;		/* that no gap in a queue has accounted for yet */
+	struct timer_list overdue_timer;	/* runs after a bad entry */
 	struct mutex resize_mutex;	/* either resize; also keeps a purge out of one */
 	struct list_head backlog;	/* completions from before a reset, oldest first */
 	struct list_head flush_entry;
@@ -123,6 +125,7 @@ struct mthca_qp_layout {
  * @wr_id: by slot
  * @max_len: by slot, for receives: the bytes that its buffers hold
  * @db: the doorbell record
+ * @suspect_head: @head at the CQ's latest bad entry, which may stand for an earlier request
  *
  * Posting moves the head and polling the tail::
  *
@@ -149,6 +152,7 @@ struct mthca_wq {
 	u64 *wr_id;
 	u32 *max_len;
 	struct mthca_db db;
+	u32 suspect_head;
 };
 
 struct mthca_qp {
@@ -167,6 +171,7 @@ struct mthca_qp {
 	bool signal_all;
 	bool fatal_reported;
 	bool last_wqe_reported;
+	bool completion_lost;	/* so the connection cannot go on */
 	bool quarantined;
 	bool holds_module;
 

@@ -32,7 +32,7 @@ static bool mthca_cq_rewind_if_empty(struct mthca_cq *cq)
 	empty = !mthca_has_cqe(cq);
 	if (empty) {
 		cq->consumer = 0;
-		cq->entry_dropped = false;
+		cq->bad_entries = 0;
 		mthca_ring_clear_entries(&cq->ring.buf, cq->ring.mask + 1);
 	}
 	spin_unlock_irq(&cq->lock);

@@ -142,6 +142,7 @@ void mthca_wq_reset(struct mthca_qp *qp, struct mthca_wq *wq)
 	wq->head_slot = 0;
 	wq->tail = 0;
 	wq->tail_slot = 0;
+	wq->suspect_head = 0;
 	if (wq->layout.depth) {
 		wq->stride = BIT(wq->layout.shift);
 		mthca_wq_start_run(wq, &qp->ring, 0);

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
 /*
  * What the owners of queues are told once the card has lost them: all at its death, and
- * those of a kernel CQ when that has failed.
+ * those of a kernel CQ when that has failed or has had a bad entry.
  */
 
 #include "base/base.h"
@@ -107,17 +107,23 @@ static void mthca_wait_for_polling(struct ib_cq *ibcq)
 	spin_unlock_irq(&to_mthca_cq(ibcq)->lock);
 }
 
-/* The card cannot even flush such a QP. Once it has let go, software can. */
+static bool mthca_qp_lacks_completions(const struct mthca_qp *qp)
+{
+	return mthca_qp_has_cq_error(qp) || READ_ONCE(qp->completion_lost);
+}
+
+/* The card cannot even flush all of such a QP. Once it has let go, software can. */
 static int mthca_take_qp_off_failed_cq(void *object)
 {
 	struct mthca_qp *qp = object;
 	struct mthca_dev *dev = to_mthca(qp->ibqp.device);
 
-	if (qp->user_ring || !mthca_qp_has_cq_error(qp))
+	if (qp->user_ring || !mthca_qp_lacks_completions(qp))
 		return 0;
 
 	guard(mutex)(&qp->mutex);
-	if (qp->state == IB_QPS_RESET || !mthca_is_installed(dev, qp->epoch))
+	if (qp->state == IB_QPS_RESET || !mthca_is_installed(dev, qp->epoch) ||
+	    !mthca_qp_lacks_completions(qp))
 		return 0;
 
 	if (qp->ibqp.qp_type == IB_QPT_SMI)
@@ -133,7 +139,8 @@ static int mthca_take_qp_off_failed_cq(void *object)
 
 	WRITE_ONCE(qp->epoch, 0);
 	mthca_qp_set_queue_epoch(qp, 0);
-	mthca_fail_kernel_qp(dev, qp, "its CQ has failed");
+	mthca_fail_kernel_qp(dev, qp, mthca_qp_has_cq_error(qp) ? "its CQ has failed" :
+								  "its CQ had a bad entry");
 	mthca_request_flush(qp->ibqp.send_cq);
 	return 0;
 }

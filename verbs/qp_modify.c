@@ -105,6 +105,7 @@ static void mthca_qp_moved(struct mthca_dev *dev, struct mthca_qp *qp, enum ib_q
 		WRITE_ONCE(qp->last_wqe_reported, false);
 		if (!qp->user_ring) {
 			mthca_qp_purge(qp);
+			WRITE_ONCE(qp->completion_lost, false);
 			mthca_qp_init_queues(qp);
 			mthca_lso_reset(qp);
 		}

@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
 /* Polling, arming, purging and resizing completion queues. */
 
+#include <linux/iopoll.h>
+
 #include "base/base.h"
 #include "datapath/datapath.h"
 #include "events/events.h"
@@ -214,38 +216,89 @@ static void old_firmware_names_the_last_receive_minus_one(struct kunit *test)
 	}
 }
 
+/* Lets the work item that fails QPs run. It does nothing for a device that is not registered. */
+static void fail_qps(struct rig *rig)
+{
+	struct mthca_dev *dev = &rig->fake->dev;
+
+	dev->online.in_place = true;
+	refcount_set(&dev->ibdev.refcount, 1);
+	mthca_cq_error_work(&dev->flush.cq_error_work);
+	refcount_set(&dev->ibdev.refcount, 0);
+}
+
 static void a_receive_is_no_longer_than_its_buffers(struct kunit *test)
 {
 	static const struct {
-		enum ib_qp_type type;
 		u32 kind;
 		u32 claimed;
-		u32 reported;
+		bool possible;
 	} rows[] = {
-		{ IB_QPT_RC, RECEIVED, 100, 100 },
-		{ IB_QPT_RC, RECEIVED, 101, 100 },
-		{ IB_QPT_UD, 0x64000000, 0xffffff64, 100 },
-		/* An RDMA write with immediate data, which a datagram cannot be. */
-		{ IB_QPT_RC, 0x0b000000, 5000, 5000 },
-		{ IB_QPT_UD, 0x6b000000, 5000, 100 },
+		{ RECEIVED, 100, true },
+		{ RECEIVED, 101, false },
+		{ RECEIVED, 0xffffff64, false },
+		/* An RDMA write with immediate data. */
+		{ 0x0b000000, 5000, true },
 	};
 	struct rig rig = rig_up(fake_of_family(test), IB_QPT_RC, 3);
 
 	for (u32 i = 0; i < 2 * ARRAY_SIZE(rows); i++) {
 		typeof(rows[0]) row = rows[i / 2];
-		struct mthca_qp *qp = fake_qp(rig.fake, row.type, cap, rig.cq,
+		struct mthca_qp *qp = fake_qp(rig.fake, IB_QPT_RC, cap, rig.cq,
 					      i % 2 ? fake_srq(rig.fake, 3, 3) : NULL);
 
-		post_buffers(&rig, qp, 0, 100);
-		post_buffers(&rig, qp, 1, 60, 0, 40);
-		for (u32 slot = 0; slot < 2; slot++) {
-			u32 words[8] = { qp->qpn, [5] = row.claimed, slot * 64, row.kind };
-
-			put_words(&rig, words);
-			expect(&rig, slot, IB_WC_SUCCESS);
-			KUNIT_EXPECT_EQ(test, rig.wc.byte_len, row.reported);
+		post_buffers(&rig, qp, 0, 60, 0, 40);
+		post_buffers(&rig, qp, 1, 100);
+		put_words(&rig, (u32[8]) { qp->qpn, [5] = row.claimed, 0, row.kind });
+		put_words(&rig, (u32[8]) { qp->qpn, [5] = 100, 64, RECEIVED });
+		if (row.possible) {
+			expect(&rig, 0, IB_WC_SUCCESS);
+			KUNIT_EXPECT_EQ(test, rig.wc.byte_len, row.claimed);
+			expect(&rig, 1, IB_WC_SUCCESS);
+			continue;
 		}
+
+		/* No message may be delivered after one that is missing. */
+		if (!qp->ibqp.srq) {
+			expect_empty(&rig);
+			fail_qps(&rig);
+		}
+		expect(&rig, 0, IB_WC_WR_FLUSH_ERR);
+		expect(&rig, 1, IB_WC_WR_FLUSH_ERR);
+		fail_qps(&rig);
+		KUNIT_EXPECT_EQ(test, qp->state, IB_QPS_ERR);
 	}
+}
+
+static void a_dropped_datagram_keeps_its_receive(struct kunit *test)
+{
+	struct rig rig = rig_up(fake_of_family(test), IB_QPT_RC, 7);
+	struct mthca_qp *qp = fake_qp(rig.fake, IB_QPT_UD, (struct ib_qp_cap){ 1, 4, 1, 3 }, rig.cq,
+				      NULL);
+
+	post_buffers(&rig, qp, 0, 60, 0, 40);
+	post_buffers(&rig, qp, 1, 200);
+	post_buffers(&rig, qp, 2, 300);
+
+	/* Too long, even with the opcode of an RDMA write. The receive moves to the free slot. */
+	put_words(&rig, (u32[8]) { qp->qpn, [5] = 101, 0, 0x6b000000 });
+	expect_empty(&rig);
+	EXPECT_WORDS(test, mthca_ring_at(&qp->ring, 3 * 64 + 16), 60, 0, 0, 0, 40);
+	if (rig.fake->dev.memfree)
+		EXPECT_WORDS(test, qp->rq.db.cpu, 4);
+	else
+		EXPECT_WORDS(test, &rig.fake->doorbells[0x18 / 8], 3 * 64 | 3, qp->qpn << 8 | 1);
+
+	/* This one names no receive, and the next shows which it stood for. */
+	put(&rig, qp, RECEIVED, 0x7fffffc0, 0);
+	put_words(&rig, (u32[8]) { qp->qpn, [5] = 300, 2 * 64, RECEIVED });
+	put_words(&rig, (u32[8]) { qp->qpn, [5] = 100, 3 * 64, RECEIVED });
+	put_words(&rig, (u32[8]) { qp->qpn, [5] = 200, 0, RECEIVED });
+	expect(&rig, 2, IB_WC_SUCCESS);
+	expect(&rig, 0, IB_WC_SUCCESS);
+	expect(&rig, 1, IB_WC_SUCCESS);
+	fail_qps(&rig);
+	KUNIT_EXPECT_EQ(test, qp->state, IB_QPS_RTS);
 }
 
 static void an_error_entry_flushes_what_it_passes_over(struct kunit *test)
@@ -265,71 +318,109 @@ static void an_error_entry_flushes_what_it_passes_over(struct kunit *test)
 	KUNIT_EXPECT_FALSE(test, rig.fake->dev.dead);
 }
 
-static void a_gap_is_believed_only_after_a_dropped_entry(struct kunit *test)
+static void a_bad_entry_fails_its_connection(struct kunit *test)
 {
-	for (int row = 0; row < 3; row++) {
-		struct rig rig = rig_up(fake_of_family(test), IB_QPT_RC, 3);
-		u32 kind = row ? SENT : RECEIVED, base = row ? SQ : 0;
+	static const struct {
+		u32 qpn_damage, kind, wqe;
+	} rows[] = {
+		{ 0, SENT, SQ + 64 },
+		{ 0, SENT, SQ + 2 * 64 },
+		{ 0, SENT, SQ + 16 * 64 },
+		{ 0, 0x55800000, SQ },
+		{ 0, SEND_ERROR, 0 },
+		{ 0, RECEIVED, 0 },
+		{ 0x800000, SENT, SQ },
+	};
+	struct fake *fake = fake_of_family(test);
 
-		rig.qp->signal_all = row == 2;
-		for (u32 i = 0; row && i < 3; i++)
-			post_send(&rig, i, row == 1 ? IB_SEND_SIGNALED : 0);
-		if (!row)
-			KUNIT_ASSERT_EQ(test, fake_recvs(rig.fake, rig.qp, 0, 3), 0);
+	for (int i = 0; i < ARRAY_SIZE(rows); i++) {
+		struct rig rig = rig_up(fake, IB_QPT_RC, 3);
+		struct mthca_qp *neighbour = fake_qp(fake, IB_QPT_RC, cap, rig.cq, NULL);
+		u32 words[8] = { rig.qp->qpn ^ rows[i].qpn_damage, [6] = rows[i].wqe,
+				 rows[i].kind };
+		struct ib_qp_attr reset = { .qp_state = IB_QPS_RESET };
 
-		put(&rig, rig.qp, kind, base + 64, 0);
+		post_send(&rig, 0, IB_SEND_SIGNALED);
+		post_send(&rig, 1, IB_SEND_SIGNALED);
+		put_words(&rig, words);
+		put(&rig, rig.qp, SENT, SQ, 0);
+		/* The card still has the buffers. */
 		expect_empty(&rig);
 
-		put(&rig, rig.qp, kind, base + 2 * 64, 0);
+		fake->events = 0;
+		fail_qps(&rig);
+		KUNIT_EXPECT_EQ_MSG(test, fake->events, rows[i].qpn_damage ? 2 : 1, "row %d", i);
+		KUNIT_EXPECT_EQ(test, fake->event.event, IB_EVENT_QP_FATAL);
+		KUNIT_EXPECT_EQ(test, neighbour->state,
+				rows[i].qpn_damage ? IB_QPS_ERR : IB_QPS_RTS);
 		expect(&rig, 0, IB_WC_WR_FLUSH_ERR);
 		expect(&rig, 1, IB_WC_WR_FLUSH_ERR);
+		expect_empty(&rig);
+
+		/* Its next life starts clean. */
+		KUNIT_ASSERT_EQ(test, mthca_modify_qp(&rig.qp->ibqp, &reset, IB_QP_STATE, NULL), 0);
+		KUNIT_ASSERT_EQ(test, mthca_qp_install(rig.qp), 0);
+		rig.qp->state = IB_QPS_RTS;
+		post_send(&rig, 2, IB_SEND_SIGNALED);
+		put(&rig, rig.qp, SENT, SQ, 0);
 		expect(&rig, 2, IB_WC_SUCCESS);
-		KUNIT_EXPECT_FALSE(test, rig.fake->dev.dead);
 	}
+	KUNIT_EXPECT_FALSE(test, fake->dev.dead);
 }
 
-static void a_garbled_entry_costs_one_request(struct kunit *test)
+static void send_datagrams(struct rig *rig, u64 first, u64 count)
 {
-	struct rig rig = rig_up(fake_of_family(test), IB_QPT_RC, 3);
-
-	for (u32 i = 0; i < 6; i++)
-		post_send(&rig, i, i ? IB_SEND_SIGNALED : 0);
-	put_words(&rig, (u32[8]) { 0xabcdef, [6] = SQ + 64, SENT });
-	put(&rig, rig.qp, SENT, SQ + 2 * 64, 0);
-	expect(&rig, 1, IB_WC_WR_FLUSH_ERR);
-	expect(&rig, 2, IB_WC_SUCCESS);
-
-	/* That entry has explained its gap, and does not explain another. */
-	put(&rig, rig.qp, SENT, SQ + 5 * 64, 0);
-	expect_empty(&rig);
-}
-
-static void a_datagram_send_is_completed_at_once(struct kunit *test)
-{
-	struct rig rig = rig_up(fake_of_family(test), IB_QPT_UD, 3);
 	struct rdma_ah_attr address = { .type = RDMA_AH_ATTR_TYPE_IB, .port_num = 1 };
 	struct ib_ud_wr wr = {
-		.wr = { .opcode = IB_WR_SEND, .send_flags = IB_SEND_SIGNALED },
-		.ah = &fake_ah(rig.fake, &address)->ibah,
+		.wr = { .wr_id = first, .opcode = IB_WR_SEND, .send_flags = IB_SEND_SIGNALED },
+		.ah = &fake_ah(rig->fake, &address)->ibah,
 	};
-	u32 stride = BIT(rig.qp->sq.layout.shift);
 	const struct ib_send_wr *bad;
 
-	for (; wr.wr.wr_id < 4; wr.wr.wr_id++)
-		KUNIT_ASSERT_EQ(test, fake_post_send(rig.qp, &wr.wr, &bad), 0);
+	for (; count; count--, wr.wr.wr_id++)
+		KUNIT_ASSERT_EQ(rig->test, fake_post_send(rig->qp, &wr.wr, &bad), 0);
+}
 
+static void a_gap_is_believed_only_after_as_many_bad_entries(struct kunit *test)
+{
+	struct rig rig = rig_up(fake_of_family(test), IB_QPT_UD, 3);
+
+	send_datagrams(&rig, 0, 8);
 	put_words(&rig, (u32[8]) { 0xabcdef, [6] = SQ, SENT });
-	expect(&rig, 0, IB_WC_SUCCESS);
-	put(&rig, rig.qp, SEND_ERROR, 0x7fffffc0, 0);
-	expect(&rig, 1, IB_WC_WR_FLUSH_ERR);
-	put(&rig, rig.qp, RECEIVED, SQ + 2 * stride, 0);
-	expect(&rig, 2, IB_WC_SUCCESS);
-
-	/* One clue is not enough. */
-	put_words(&rig, (u32[8]) { 0xabcdef, [6] = 0, SENT });
 	expect_empty(&rig);
-	put(&rig, rig.qp, SENT, SQ + 3 * stride, 0);
-	expect(&rig, 3, IB_WC_SUCCESS);
+	put(&rig, rig.qp, SENT, SQ + 128, 0);
+	expect(&rig, 0, IB_WC_WR_FLUSH_ERR);
+	expect(&rig, 1, IB_WC_SUCCESS);
+
+	/* That entry has explained its gap, and one more does not explain a gap of five. */
+	put(&rig, rig.qp, SENT, SQ + 3 * 128, 0);
+	put(&rig, rig.qp, SENT, SQ + 7 * 128, 0);
+	expect_empty(&rig);
+	put(&rig, rig.qp, SENT, SQ + 4 * 128, 0);
+	expect(&rig, 2, IB_WC_WR_FLUSH_ERR);
+	expect(&rig, 3, IB_WC_WR_FLUSH_ERR);
+	expect(&rig, 4, IB_WC_SUCCESS);
+}
+
+static void a_lost_datagram_send_is_flushed_in_the_end(struct kunit *test)
+{
+	struct rig rig = rig_up(fake_device(test, true), IB_QPT_UD, 3);
+	u32 seen;
+
+	send_datagrams(&rig, 0, 1);
+	put(&rig, rig.qp, SENT, 0x7fffffc0, 0);
+	expect_empty(&rig);
+	send_datagrams(&rig, 1, 1);
+
+	mthca_arm_cq(&rig.cq->ibcq, IB_CQ_NEXT_COMP);
+	KUNIT_ASSERT_EQ(test, read_poll_timeout(READ_ONCE, seen, seen, 10000, 20 * USEC_PER_SEC,
+						false, rig.fake->notifications), 0);
+	expect(&rig, 0, IB_WC_WR_FLUSH_ERR);
+
+	/* The bad entry cannot have stood for a send that came after it. */
+	expect_empty(&rig);
+	put(&rig, rig.qp, SENT, SQ + 128, 0);
+	expect(&rig, 1, IB_WC_SUCCESS);
 }
 
 static void the_top_byte_of_a_qp_number_is_ignored(struct kunit *test)
@@ -381,19 +472,19 @@ static void tavor_flushes_receives_in_one_poll(struct kunit *test)
 	expect_freed(&rig, 1, 1);
 }
 
-static void bad_entries_are_dropped(struct kunit *test)
+static void bad_entries_complete_nothing(struct kunit *test)
 {
-	struct rig rig = rig_up(fake_of_family(test), IB_QPT_RC, 15);
-	struct mthca_qp *shared = fake_qp(rig.fake, IB_QPT_RC, cap, rig.cq,
+	struct rig rig = rig_up(fake_of_family(test), IB_QPT_UD, 15);
+	struct mthca_qp *shared = fake_qp(rig.fake, IB_QPT_UD, cap, rig.cq,
 					  fake_srq(rig.fake, 3, 1));
 	struct mthca_qp *elsewhere = fake_qp(rig.fake, IB_QPT_RC, cap, NULL, NULL);
 
-	KUNIT_ASSERT_EQ(test, fake_sends(rig.fake, rig.qp, 40, 2), 0);
+	send_datagrams(&rig, 40, 2);
 	KUNIT_ASSERT_EQ(test, fake_sends(rig.fake, elsewhere, 50, 1), 0);
 	put_words(&rig, (u32[8]) { rig.qp->qpn ^ 0x800000, [6] = SQ, SENT });
 	put(&rig, elsewhere, SENT, SQ, 0);
-	put(&rig, rig.qp, SENT, SQ + 2 * 64, 0);
-	put(&rig, rig.qp, SENT, SQ + 16 * 64, 0);
+	put(&rig, rig.qp, SENT, SQ + 2 * 128, 0);
+	put(&rig, rig.qp, SENT, SQ + 16 * 128, 0);
 	put(&rig, rig.qp, SEND_ERROR, 0, 0x05000000);
 	put(&rig, rig.qp, RECEIVED, 0, 0);
 	put(&rig, rig.qp, RECV_ERROR, 0x7fffffc0, 0x05000000);
@@ -593,13 +684,14 @@ static struct kunit_case completion_cases[] = {
 	KUNIT_CASE(old_firmware_names_the_last_receive_minus_one),
 	KUNIT_CASE_FAMILIES(a_receive_is_no_longer_than_its_buffers),
 	KUNIT_CASE_FAMILIES(an_error_entry_flushes_what_it_passes_over),
-	KUNIT_CASE_FAMILIES(a_gap_is_believed_only_after_a_dropped_entry),
-	KUNIT_CASE_FAMILIES(a_garbled_entry_costs_one_request),
-	KUNIT_CASE_FAMILIES(a_datagram_send_is_completed_at_once),
+	KUNIT_CASE_FAMILIES(a_dropped_datagram_keeps_its_receive),
+	KUNIT_CASE_FAMILIES(a_bad_entry_fails_its_connection),
+	KUNIT_CASE_FAMILIES(a_gap_is_believed_only_after_as_many_bad_entries),
+	KUNIT_CASE(a_lost_datagram_send_is_flushed_in_the_end),
 	KUNIT_CASE_FAMILIES(the_top_byte_of_a_qp_number_is_ignored),
 	KUNIT_CASE(tavor_flush_follows_the_doorbell_count),
 	KUNIT_CASE(tavor_flushes_receives_in_one_poll),
-	KUNIT_CASE_FAMILIES(bad_entries_are_dropped),
+	KUNIT_CASE_FAMILIES(bad_entries_complete_nothing),
 	KUNIT_CASE(entries_find_their_qp_until_it_is_destroyed),
 	KUNIT_CASE_FAMILIES(arming),
 	KUNIT_CASE_FAMILIES(purge_keeps_the_others_in_order),

@@ -104,12 +104,16 @@ def test_lies_under_traffic(guest, only):
 
 
 @full
-def test_a_false_length_does_not_reach_ipoib(guest):
+@pytest.mark.parametrize("mode", ["datagram", "connected"])
+def test_ipoib_goes_on_after_a_false_length(guest, mode):
     card, bench = Card(guest), Bench([guest], quick=True)
-    with ipoib(bench):
+    with ipoib(bench, mode):
+        ping = f"ping -i 0.1 {bench.far.address}"
+        bench.near.run(f"{ping} -c 3 -w 60")
         card.fault("lie only=completions word=5 value=0x7000000 count=6")
-        bench.near.run(f"ping -c 10 -i 0.1 {bench.far.address}")
+        output = bench.near.run(f"{ping} -c 10 -w 120").stdout
     card.await_log("A receive on QP [0-9a-f]{6} claims 117440512 bytes")
+    assert int(re.search(r"(\d+) packets transmitted", output)[1]) > 10
     card.reload()
     carries_traffic(guest)
 
@@ -129,11 +133,11 @@ def test_mads_go_on_after_garbled_completions(guest, lie):
     query = "smpquery -C mthca0 -D nodeinfo 0,1"
     guest.run("lab-sm stop")
     before, receives = card.stats(), posted_receives(guest)
-    # The first query's send and its reply are garbled, and it may fail.
+    # The first query's send and its reply are garbled, and it may fail. It must end even so,
+    # with no later send to show which completion is missing.
     guest.run(f"""hcactl 0 fault lie only=completions {lie} count=2
         {query} || true; {query}""")
     after = card.stats()
     assert (after["lies"], after["resets"]) == (before["lies"] + 2, before["resets"])
-    if "word=5" in lie:
-        assert posted_receives(guest) == receives
+    assert posted_receives(guest) == receives
     carries_traffic(guest)
