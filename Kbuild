@@ -44,7 +44,7 @@ ib_mthca-y += $(addprefix device/, \
 ib_mthca-y += mthca_provider.o mthca_catas.o
 ib_mthca-y += $(addprefix stats/, hw_counters.o diag_counters.o restrack.o)
 ib_mthca-y += $(addprefix verbs/, \
-	lost.o qp_modify.o qp_context.o srq.o ah.o mcast.o pd.o ucontext.o)
+	missed.o lost.o qp_modify.o qp_context.o srq.o ah.o mcast.o pd.o ucontext.o)
 ib_mthca-y += mthca_qp.o mthca_cq.o
 ib_mthca-y += $(addprefix fastreg/, post.o poll.o soft_sq.o mr.o remap.o)
 ib_mthca-y += $(addprefix datapath/, \
@@ -52,7 +52,7 @@ ib_mthca-y += $(addprefix datapath/, \
 	lso.o bad_cqe.o error_cqe.o post_recv.o flush.o cq_ring.o work_queue.o report.o)
 ib_mthca-y += $(addprefix port/, \
 	mad.o offline_agent.o perf_counters.o link.o traps.o port.o attributes.o path.o)
-ib_mthca-y += mthca_eq.o events/async.o events/overrun.o
+ib_mthca-y += events/repair.o mthca_eq.o events/async.o events/overrun.o
 ib_mthca-y += $(addprefix memory/, \
 	mmap.o mr.o ring_cache.o ring.o mpt.o doorbell.o object_table.o icm.o profile.o \
 	quarantine.o)

@@ -110,7 +110,7 @@ static int mthca_cq_sw2hw(struct mthca_dev *dev, struct mthca_cq *cq)
 		.flags = cpu_to_be32(MTHCA_CTX_TRANSLATE),
 		.size_and_uar = cpu_to_be32(FIELD_PREP(MTHCA_CTX_LOG_SIZE, fls(cq->ring.mask)) |
 					    uar->index),
-		.error_eqn = cpu_to_be32(mthca_async_eq(dev)->eqn),
+		.error_eqn = cpu_to_be32(mthca_cq_error_eqn(dev)),
 		.completion_eqn = cpu_to_be32(cq->notifier.eq->eqn),
 		.pdn = cpu_to_be32(ring->pdn),
 		.lkey = cpu_to_be32(ring->lkey),

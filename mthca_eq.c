@@ -178,6 +178,8 @@ static unsigned int mthca_eq_consume_unarmed(struct mthca_eq *eq)
 {
 	unsigned int done;
 
+	if (eq->mode == MTHCA_EQ_STOPPED)
+		return 0;
 	if (mthca_eq_peek(eq, eq->mask / 4))
 		eq->flooded = true;
 
@@ -303,7 +305,7 @@ static int mthca_eq_poll(struct irq_poll *poller, int budget)
 		if (eq->mode == MTHCA_EQ_POLLED &&
 		    eq->consumer - eq->sample_consumer >= eq->min_events)
 			mthca_eq_start_timer(eq);
-		else
+		else if (eq->mode != MTHCA_EQ_STOPPED)
 			mthca_eq_return_to_interrupts(eq);
 	}
 	spin_unlock_irq(&eq->lock);
@@ -490,6 +492,26 @@ void mthca_eq_unmap(struct mthca_eq *eq)
 		eq->events = 0;
 }
 
+static bool mthca_eq_has_spare(struct mthca_eq *eq)
+{
+	return !eq->dev->memfree && eq == mthca_async_eq(eq->dev);
+}
+
+/* Moves a Tavor's stopped asynchronous EQ to the spare ring and number, or back. */
+void mthca_eq_swap_spare(struct mthca_eq *eq)
+{
+	struct mthca_dev *dev = eq->dev;
+	bool back = mthca_async_eq_is_spare(dev);
+
+	spin_lock_irq(&eq->lock);
+	swap(eq->ring, dev->events.spare_ring);
+	WRITE_ONCE(eq->eqn,
+		   dev->limits.eq.reserved + (back ? MTHCA_EQ_ASYNC : dev->events.num_eqs));
+	eq->mask = (back ? mthca_profile_eq_size(&dev->limits, dev->cqs.size, MTHCA_EQ_ASYNC, 0) :
+			   MTHCA_SPARE_EQ_SIZE) - 1;
+	spin_unlock_irq(&eq->lock);
+}
+
 /**
  * mthca_eq_create() - create an EQ, armed, and hand it to the card
  * @dev: the device
@@ -519,9 +541,20 @@ int mthca_eq_create(struct mthca_dev *dev, unsigned int index)
 	if (err)
 		return err;
 
+	if (mthca_eq_has_spare(eq)) {
+		err = mthca_ring_create_entries(dev, &dev->events.spare_ring, MTHCA_SPARE_EQ_SIZE);
+		if (err)
+			goto destroy_ring;
+	}
+
 	err = mthca_eq_install(eq);
-	if (err)
-		mthca_ring_destroy(dev, &eq->ring);
+	if (!err)
+		return 0;
+
+	if (mthca_eq_has_spare(eq))
+		mthca_ring_destroy(dev, &dev->events.spare_ring);
+destroy_ring:
+	mthca_ring_destroy(dev, &eq->ring);
 	return err;
 }
 
@@ -534,31 +567,53 @@ static void mthca_eq_stop_polling(struct mthca_eq *eq)
 	cancel_delayed_work_sync(&eq->overrun_work);
 }
 
-/* Empties the EQ of a dead card, ready for mthca_eq_install(). Its handler must be gone. */
+/* Empties an EQ that the card does not have, ready for mthca_eq_install(). */
+void mthca_eq_rewind(struct mthca_eq *eq)
+{
+	mthca_ring_clear_entries(&eq->ring, eq->mask + 1);
+
+	spin_lock_irq(&eq->lock);
+	eq->consumer = 0;
+	eq->reported = 0;
+	eq->flooded = false;
+	WRITE_ONCE(eq->overflowed, false);
+	eq->events = 0;
+	mthca_eq_start_sample(eq, MTHCA_SAMPLE_INTERRUPTS);
+	spin_unlock_irq(&eq->lock);
+}
+
+/* For a dead card. The EQ's handler must be gone. */
 void mthca_eq_halt(struct mthca_eq *eq)
 {
 	mthca_eq_stop_polling(eq);
 	irq_poll_enable(&eq->poller);
-	mthca_ring_clear_entries(&eq->ring, eq->mask + 1);
+	if (mthca_eq_has_spare(eq) && mthca_async_eq_is_spare(eq->dev))
+		mthca_eq_swap_spare(eq);
+	mthca_eq_rewind(eq);
+	scoped_guard(spinlock_irq, &eq->lock)
+		eq->mode = MTHCA_EQ_ARMED;
+}
 
-	spin_lock_irq(&eq->lock);
-	eq->mode = MTHCA_EQ_ARMED;
-	eq->consumer = 0;
-	eq->reported = 0;
-	eq->flooded = false;
-	eq->events = 0;
-	mthca_eq_start_sample(eq, MTHCA_SAMPLE_INTERRUPTS);
-	spin_unlock_irq(&eq->lock);
+static void mthca_eq_take_back(struct mthca_eq *eq)
+{
+	/* Events that are still mapped, or a CQ that the card has kept, may need the EQ. */
+	if (READ_ONCE(eq->dev->teardown_refused) ||
+	    !mthca_fw_hw2sw(eq->dev, MTHCA_OP_HW2SW_EQ, eq->eqn, eq->epoch))
+		eq->ring.mpt.quarantined = true;
 }
 
 /* Its interrupt handler must be gone. */
 void mthca_eq_destroy(struct mthca_eq *eq)
 {
 	mthca_eq_stop_polling(eq);
+	mthca_eq_take_back(eq);
 
-	/* Events that are still mapped, or a CQ that the card has kept, may need the EQ. */
-	if (READ_ONCE(eq->dev->teardown_refused) ||
-	    !mthca_fw_hw2sw(eq->dev, MTHCA_OP_HW2SW_EQ, eq->eqn, eq->epoch))
-		eq->ring.mpt.quarantined = true;
+	if (mthca_eq_has_spare(eq)) {
+		if (mthca_async_eq_is_spare(eq->dev)) {
+			mthca_eq_swap_spare(eq);
+			mthca_eq_take_back(eq);
+		}
+		mthca_ring_destroy(eq->dev, &eq->dev->events.spare_ring);
+	}
 	mthca_ring_destroy(eq->dev, &eq->ring);
 }

@@ -498,6 +498,7 @@ bool mthca_qp_event(struct mthca_dev *dev, u32 qpn, enum ib_event_type type)
 	if (!qp || qp->qpn != qpn)
 		return false;
 
+	clear_bit(type, &qp->awaited);
 	cause = mthca_qp_event_cause(qp, type);
 	if (cause)
 		mthca_report_qp_error(qp, cause);

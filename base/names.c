@@ -135,6 +135,7 @@ const char *mthca_opcode_name(enum mthca_opcode opcode)
 	OPCODE(HW2SW_EQ);
 	OPCODE(SW2HW_CQ);
 	OPCODE(HW2SW_CQ);
+	OPCODE(QUERY_CQ);
 	OPCODE(RST2INIT_QP);
 	OPCODE(INIT2RTR_QP);
 	OPCODE(RTR2RTS_QP);

@@ -189,6 +189,8 @@ struct mthca_qp {
 	u32 send_psn;
 	u16 pkey_index;
 
+	unsigned long awaited;	/* a bit for each &enum ib_event_type that is yet to come */
+	u32 first_recv_psn;
 	struct work_struct established_work;
 	struct mthca_owner owner;
 };

@@ -15,7 +15,7 @@ const struct mthca_event_ops mthca_event_ops = {
 	.qp_event = mthca_qp_event,
 	.srq_event = mthca_srq_event,
 	.port_change = mthca_link_changed,
-	.raise_missed = mthca_cqs_raise_missed,
+	.raise_missed = mthca_raise_missed,
 };
 
 /* A catastrophic error interrupts for the asynchronous EQ, but writes no entry. */
@@ -281,6 +281,9 @@ static unsigned int mthca_vectors_wanted(const struct mthca_dev *dev)
 
 	if (test_bit(MTHCA_EXTRA_VECTORS, &dev->card->fatal_extras))
 		return MTHCA_BASE_EQS;
+	/* A Tavor keeps a number for its spare EQ. */
+	if (!dev->memfree && eqs > MTHCA_BASE_EQS)
+		eqs--;
 	return min(MTHCA_BASE_EQS + vectors - 1, eqs);
 }
 

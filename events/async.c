@@ -27,6 +27,10 @@ static bool mthca_on_qp(struct mthca_eq *eq, const struct mthca_eqe *eqe, enum i
 {
 	u32 qpn = mthca_eqe_object(eqe);
 
+	/* Its CQ may have failed first, and that event has gone to the EQ that overflowed. */
+	if (type == IB_EVENT_QP_FATAL && mthca_async_eq_is_spare(eq->dev))
+		mthca_queue_delayed(eq->dev->card, &eq->overrun_work, 0);
+
 	if (!eq->dev->events.ops->qp_event(eq->dev, qpn, type)) {
 		mthca_count(eq->dev, MTHCA_CAUSE_STALE_EVENT);
 		mthca_warn_ratelimited(eq->dev, "Async event %d for bogus QP %08x\n", type, qpn);

@@ -9,8 +9,13 @@
 #include "formats/eqe.h"
 #include "mthca_dev.h"
 
+/* repair.c */
+int mthca_eq_repair(struct mthca_eq *eq);
+
 /* mthca_eq.c */
 int mthca_eq_create(struct mthca_dev *dev, unsigned int index);
+void mthca_eq_rewind(struct mthca_eq *eq);
+void mthca_eq_swap_spare(struct mthca_eq *eq);
 void mthca_eq_halt(struct mthca_eq *eq);
 int mthca_eq_install(struct mthca_eq *eq);
 void mthca_eq_destroy(struct mthca_eq *eq);
@@ -29,6 +34,17 @@ void mthca_eq_detach_cq(struct mthca_dev *dev, struct mthca_cq_notifier *cq);
 static inline struct mthca_eq *mthca_async_eq(struct mthca_dev *dev)
 {
 	return &dev->events.eq[MTHCA_EQ_ASYNC];
+}
+
+/* The number that CQs name for their errors. Only a Tavor heeds it. */
+static inline u8 mthca_cq_error_eqn(const struct mthca_dev *dev)
+{
+	return dev->limits.eq.reserved + MTHCA_EQ_ASYNC;
+}
+
+static inline bool mthca_async_eq_is_spare(const struct mthca_dev *dev)
+{
+	return READ_ONCE(dev->events.eq[MTHCA_EQ_ASYNC].eqn) != mthca_cq_error_eqn(dev);
 }
 
 static inline unsigned int mthca_comp_vectors(const struct mthca_dev *dev)

@@ -7,8 +7,9 @@
  * Only the first is a reason for a reset. The two are told apart by whether the
  * driver has seen the ring filling up.
  *
- * No source says whether an EQ takes events again after an overrun. Until a
- * completion EQ has shown that it does, a work item raises its events instead.
+ * No source says whether an EQ takes events again after an overrun. A work item repairs
+ * the asynchronous EQ, and raises what it has lost. A completion EQ cannot be taken from
+ * its CQs, so until it has shown that it works, the work item raises its events instead.
  */
 
 #include "base/base.h"
@@ -22,6 +23,10 @@ void mthca_overrun_work(struct work_struct *work)
 	bool stopped = READ_ONCE(eq->consumer) == READ_ONCE(eq->overrun_consumer);
 
 	eq->dev->events.ops->raise_missed(eq);
+	if (!eq->completions)
+		return;
+
+	WRITE_ONCE(eq->overflowed, stopped);
 	if (stopped && !mthca_is_dead(eq->dev))
 		mthca_queue_delayed(eq->dev->card, &eq->overrun_work, MTHCA_OVERRUN_POLL);
 }
@@ -37,16 +42,19 @@ void mthca_reset_unless_flooded(struct mthca_eq *eq)
 	mthca_warn_ratelimited(dev, "EQ overrun on EQN %d\n", eq->eqn);
 
 	/* A Tavor's CQ waits for the driver between two events, so it cannot flood. */
-	if (!eq->flooded || (eq->completions && !dev->memfree)) {
+	if (!eq->flooded || !(eq->completions ? dev->memfree : eq == mthca_async_eq(dev))) {
 		mthca_fatal_reset(dev, MTHCA_CAUSE_EQ_OVERFLOW);
 		return;
 	}
 
 	mthca_count(dev, MTHCA_CAUSE_EQ_FLOODED);
-	mthca_err_ratelimited(dev, "EQN %d was flooded. Its events may be %s until a devlink reload.\n",
-			      eq->eqn, eq->completions ? "late" : "lost");
-	if (eq->completions) {
-		WRITE_ONCE(eq->overrun_consumer, eq->consumer + 1);
-		mthca_queue_delayed(dev->card, &eq->overrun_work, 0);
-	}
+	if (eq->completions)
+		mthca_err_ratelimited(dev, "EQN %d was flooded. Its events may be late until a devlink reload.\n",
+				      eq->eqn);
+	else
+		mthca_warn_ratelimited(dev, "EQN %d was flooded. Making up its lost events.\n",
+				       eq->eqn);
+	WRITE_ONCE(eq->overflowed, true);
+	WRITE_ONCE(eq->overrun_consumer, eq->consumer + 1);
+	mthca_queue_delayed(dev->card, &eq->overrun_work, 0);
 }

@@ -16,6 +16,7 @@
 #define MTHCA_EQ_BUDGET		64
 /* Enough for every QP of a large job to fail while interrupts are held up. */
 #define MTHCA_ASYNC_EQ_SIZE	SZ_16K
+#define MTHCA_SPARE_EQ_SIZE	SZ_1K
 #define MTHCA_COMMAND_EQ_SIZE	(4 * MTHCA_EQ_BUDGET)
 #define MTHCA_CQ_CACHE_SIZE	32
 
@@ -36,12 +37,14 @@ enum mthca_eq_role {
  * @MTHCA_EQ_DRAINING: irq_poll, because an interrupt found more than one batch
  * @MTHCA_EQ_POLLED: a timer, for as long as completion events keep coming fast
  * @MTHCA_EQ_THROTTLED: a timer, once, because the last interrupts were all spurious
+ * @MTHCA_EQ_STOPPED: nothing, because it is being repaired
  */
 enum mthca_eq_mode {
 	MTHCA_EQ_ARMED,
 	MTHCA_EQ_DRAINING,
 	MTHCA_EQ_POLLED,
 	MTHCA_EQ_THROTTLED,
+	MTHCA_EQ_STOPPED,
 };
 
 /**
@@ -84,6 +87,7 @@ struct mthca_eq {
 	struct hrtimer timer;
 
 	bool flooded;		/* a quarter of it has been seen full since it was armed */
+	bool overflowed;	/* and may take no more events */
 	u32 overrun_consumer;	/* @consumer after the overflow event */
 	struct delayed_work overrun_work;
 
@@ -100,7 +104,7 @@ struct mthca_eq {
  * @qp_event: an event for a QP
  * @srq_event: an event for an SRQ
  * @port_change: a port has become active, or has lost its link
- * @raise_missed: raise the completion events that an EQ may have dropped
+ * @raise_missed: raise the events that an EQ may have dropped
  *
  * All but @raise_missed run under the lock of the asynchronous EQ. The first three
  * return false if there is no object with that number.
@@ -119,6 +123,7 @@ struct mthca_events {
 	unsigned int num_irqs;
 	unsigned int num_eqs;
 	unsigned long next_error_check;	/* jiffies; for a shared INTx line */
+	struct mthca_ring spare_ring;	/* a Tavor's; see events/repair.c */
 	struct mthca_eq eq[MTHCA_NUM_EQS];
 };
 

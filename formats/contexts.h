@@ -105,6 +105,9 @@ struct mthca_cqc {
 
 static_assert(sizeof(struct mthca_cqc) == 0x40);
 
+#define MTHCA_CQC_STATUS	GENMASK(31, 28)
+#define MTHCA_CQC_OVERRUN	9
+
 /* A QP's path and a UD address vector differ only in the first word. */
 struct mthca_path {
 	__be32 port;

@@ -53,10 +53,10 @@ static u32 mthca_most_eqs(const struct mthca_params *params, const struct mthca_
 	return min(MTHCA_BASE_EQS + vectors - 1, limits->eq.max - limits->eq.reserved);
 }
 
-/* What a start takes, and one more. */
+/* What a start takes, with a Tavor's spare EQ, and one more. */
 static u32 mthca_min_mpts(const struct mthca_params *params, const struct mthca_limits *limits)
 {
-	return limits->mpt.reserved + mthca_most_eqs(params, limits) +
+	return limits->mpt.reserved + mthca_most_eqs(params, limits) + 1 +
 	       limits->ports * (MTHCA_MAD_RINGS + 1) + 1;
 }
 
@@ -73,6 +73,7 @@ static u32 mthca_min_mtts(const struct mthca_params *params, const struct mthca_
 
 		entries += ALIGN(PFN_UP(size), segment);
 	}
+	entries += ALIGN(PFN_UP(MTHCA_SPARE_EQ_SIZE * sizeof(struct mthca_eqe)), segment);
 	entries += limits->ports * MTHCA_MAD_RINGS * ALIGN(PFN_UP(MTHCA_MAD_RING_SIZE), segment);
 	return entries >> params->log_mtts_per_seg;
 }

@@ -35,6 +35,20 @@ static enum mthca_opcode mthca_transition(enum ib_qp_state from, enum ib_qp_stat
 	}
 }
 
+/* For verbs/missed.c. It comes before the command, whose answer the event may overtake. */
+static void mthca_await_events(struct mthca_qp *qp, enum ib_qp_state to,
+			       const struct ib_qp_attr *attr, int mask)
+{
+	if (to == IB_QPS_RESET)
+		WRITE_ONCE(qp->awaited, 0);
+	if (mask & IB_QP_RQ_PSN) {
+		WRITE_ONCE(qp->first_recv_psn, attr->rq_psn & MTHCA_24_BITS);
+		set_bit(IB_EVENT_COMM_EST, &qp->awaited);
+	}
+	if (mask & IB_QP_EN_SQD_ASYNC_NOTIFY && attr->en_sqd_async_notify)
+		set_bit(IB_EVENT_SQ_DRAINED, &qp->awaited);
+}
+
 /* The vendor asks for no mailbox with 2ERR, RTS2SQD and 2RST, but cards have always had one. */
 static int mthca_run_transition(struct mthca_dev *dev, struct mthca_qp *qp, enum ib_qp_state from,
 				enum ib_qp_state to, const struct ib_qp_attr *attr, int mask)
@@ -62,6 +76,7 @@ static int mthca_run_transition(struct mthca_dev *dev, struct mthca_qp *qp, enum
 	if (mask & IB_QP_EN_SQD_ASYNC_NOTIFY && attr->en_sqd_async_notify)
 		cmd.in_mod |= MTHCA_SQD_WANT_EVENT;
 
+	mthca_await_events(qp, to, attr, mask);
 	err = mthca_cmd_run(dev, &cmd);
 
 	/* A QP that the card has lost is as stopped as one can be. */
@@ -83,6 +98,9 @@ static void mthca_qp_moved(struct mthca_dev *dev, struct mthca_qp *qp, enum ib_q
 		WRITE_ONCE(qp->port, attr->port_num);
 	if (mask & IB_QP_ALT_PATH)
 		WRITE_ONCE(qp->alt_port, attr->alt_port_num);
+	if (mask & IB_QP_PATH_MIG_STATE)
+		assign_bit(IB_EVENT_PATH_MIG, &qp->awaited,
+			   attr->path_mig_state != IB_MIG_MIGRATED);
 	if (mask & IB_QP_ACCESS_FLAGS)
 		qp->access = attr->qp_access_flags;
 	if (mask & IB_QP_MAX_DEST_RD_ATOMIC)

@@ -279,7 +279,7 @@ int mthca_modify_srq(struct ib_srq *ibsrq, struct ib_srq_attr *attr, enum ib_srq
 }
 
 /* Returns the limit, or a negative errno. */
-static int mthca_srq_get_limit(struct mthca_dev *dev, struct mthca_srq *srq)
+int mthca_srq_get_limit(struct mthca_dev *dev, struct mthca_srq *srq)
 {
 	union mthca_srqc srqc;
 	struct mthca_cmd cmd = {

@@ -8,6 +8,9 @@
 
 #include "datapath/queues.h"
 
+/* missed.c */
+void mthca_raise_missed(struct mthca_eq *eq);
+
 /* lost.c */
 void mthca_fail_kernel_qp(struct mthca_dev *dev, struct mthca_qp *qp, const char *cause);
 void mthca_fail_objects(struct mthca_dev *dev);
@@ -31,6 +34,7 @@ int mthca_srq_restore(struct mthca_srq *srq);
 int mthca_create_srq(struct ib_srq *ibsrq, struct ib_srq_init_attr *init, struct ib_udata *udata);
 int mthca_modify_srq(struct ib_srq *ibsrq, struct ib_srq_attr *attr,
 		     enum ib_srq_attr_mask mask, struct ib_udata *udata);
+int mthca_srq_get_limit(struct mthca_dev *dev, struct mthca_srq *srq);
 int mthca_query_srq(struct ib_srq *ibsrq, struct ib_srq_attr *attr);
 int mthca_destroy_srq(struct ib_srq *ibsrq, struct ib_udata *udata);
 bool mthca_srq_event(struct mthca_dev *dev, u32 srqn, enum ib_event_type type);

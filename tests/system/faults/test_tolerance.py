@@ -7,7 +7,7 @@ import pytest
 
 from helpers.cards import (DRIVER, Card, alone, cabled, carries_traffic, quick, reload_module,
                            variants)
-from helpers.programs import carries_loopback_traffic
+from helpers.programs import LONG_SECONDS, carries_loopback_traffic, cases_of
 
 PINGPONG = "lab-pingpong {} mthca0 mthca1 --iters 3 {}"
 
@@ -95,3 +95,28 @@ def test_a_process_that_floods_an_eq_resets_nothing(guest, card):
     guest.run("smpquery -C mthca0 -D nodeinfo 0,1; " + PINGPONG.format("rc", "--events"))
     assert hca.stats()["resets"] == resets
     reload_module(guest)
+
+
+def test_the_asynchronous_eq_is_repaired_after_a_flood(guest):
+    hca = Card(guest)
+    guest.run("lab-sm start")
+    resets = hca.stats()["resets"]
+    output = guest.run("missed_events", LONG_SECONDS).stdout
+    assert re.findall(r"(?m)^ok (\w+)", output) == cases_of("missed_events")
+    faults = hca.new_faults()
+    assert faults.pop("stale_event") and faults == {"eq_flooded": 6, "cq_overrun": 2}
+
+    # The card's own events arrive again.
+    guest.clear_console()
+    guest.run("hcactl 0 link 1 up; lab-sm start")
+    hca.await_log("Port 1: link up")
+    assert hca.stats()["resets"] == resets
+
+    # A Tavor now has two such EQs, for a reset and then an unbind to get rid of.
+    hca.fault("catas")
+    hca.await_recovery()
+    guest.run(f"""lab-sm start; missed_events cq_overrun
+        lab-sm stop; echo {hca.address} > {DRIVER}/unbind""", LONG_SECONDS)
+    hca.assert_holds_nothing()
+    guest.run(f"echo {hca.address} > {DRIVER}/bind")
+    carries_traffic(guest)
