@@ -542,6 +542,7 @@ static void mthca_raise_due_event(struct mthca_eq *eq, void *notifier)
 
 	if (cq->notifier.eq != eq || !mthca_is_installed(eq->dev, READ_ONCE(cq->epoch)))
 		return;
+	mthca_holdoff_next(cq);
 	if (cq->user_ring ? mthca_user_cq_is_armed(cq) : mthca_cq_event_is_due(cq))
 		mthca_cq_notify(notifier);
 }

@@ -3,6 +3,9 @@
  * Arming a kernel CQ. The card cannot moderate its events, so a busy CQ is at first not armed
  * on the card at all. A timer looks at it after a holdoff, and raises the event itself if
  * completions have gathered.
+ *
+ * The same timer watches a CQ whose EQ has overflowed, at growing intervals. Only an idle
+ * one is left to the slow rounds of events/overrun.c.
  */
 
 #include "base/base.h"
@@ -10,6 +13,9 @@
 #include "datapath/completion.h"
 #include "datapath/datapath.h"
 #include "events/events.h"
+
+#define MTHCA_FIRST_LOOK_NS	(20 * NSEC_PER_USEC)
+#define MTHCA_LAST_LOOK_NS	(10 * NSEC_PER_MSEC)
 
 static void mthca_arm_memfree(struct mthca_dev *dev, struct mthca_cq *cq, bool solicited)
 {
@@ -61,6 +67,19 @@ void mthca_cq_rearm(struct mthca_cq *cq)
 	spin_unlock_irq(&cq->lock);
 }
 
+/* Pinned, so that the handler stays on the CPU that its interrupt was given to. */
+static void mthca_start_holdoff(struct mthca_cq *cq, u32 holdoff_ns)
+{
+	cq->holdoff_ns = holdoff_ns;
+	hrtimer_start(&cq->holdoff_timer, ns_to_ktime(holdoff_ns), HRTIMER_MODE_REL_PINNED);
+}
+
+/* A count of 1 rules the timer out. */
+static bool mthca_timer_stands_in(const struct mthca_cq *cq)
+{
+	return READ_ONCE(cq->notifier.eq->overflowed) && cq->moderation.count != 1;
+}
+
 /* Tells whether the CQ's event is due. If it is not, the card takes over the waiting. */
 static bool mthca_end_holdoff(struct mthca_cq *cq)
 {
@@ -68,6 +87,11 @@ static bool mthca_end_holdoff(struct mthca_cq *cq)
 		return false;
 	if (mthca_has_cqe(cq))
 		return true;
+	if (mthca_timer_stands_in(cq) && mthca_cq_is_direct(cq) &&
+	    cq->holdoff_ns < MTHCA_LAST_LOOK_NS) {
+		mthca_start_holdoff(cq, 2 * cq->holdoff_ns);
+		return false;
+	}
 
 	cq->solicited_only = false;
 	if (mthca_cq_is_direct(cq))
@@ -104,22 +128,31 @@ static u32 mthca_holdoff_limit_ns(const struct mthca_cq *cq)
 /* Tells whether the timer sees to this arming. */
 static noinline bool mthca_hold_off(struct mthca_cq *cq)
 {
-	u32 holdoff_ns;
+	u32 holdoff_ns = MTHCA_FIRST_LOOK_NS;
 
 	cq->moderation.arms_left = 0;
 	if (cq->solicited_only)
 		return false;
-	if (hrtimer_is_queued(&cq->holdoff_timer))
-		return true;
 
-	holdoff_ns = mthca_moderate(&cq->moderation, cq->consumer, ktime_get_ns(),
-				    mthca_holdoff_limit_ns(cq));
+	if (!mthca_timer_stands_in(cq)) {
+		if (hrtimer_is_queued(&cq->holdoff_timer))
+			return true;
+		holdoff_ns = mthca_moderate(&cq->moderation, cq->consumer, ktime_get_ns(),
+					    mthca_holdoff_limit_ns(cq));
+	}
 	if (!holdoff_ns || mthca_is_isolated(smp_processor_id()))
 		return false;
 
-	/* Pinned, so that the handler stays on the CPU that its interrupt was given to. */
-	hrtimer_start(&cq->holdoff_timer, ns_to_ktime(holdoff_ns), HRTIMER_MODE_REL_PINNED);
+	mthca_start_holdoff(cq, holdoff_ns);
 	return true;
+}
+
+/* Lets the timer take the next arming. The caller has interrupts off. */
+void mthca_holdoff_next(struct mthca_cq *cq)
+{
+	spin_lock(&cq->lock);
+	cq->moderation.arms_left = 0;
+	spin_unlock(&cq->lock);
 }
 
 void mthca_holdoff_init(struct mthca_cq *cq)

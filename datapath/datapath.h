@@ -35,6 +35,7 @@ int mthca_post_srq_memfree(struct ib_srq *ibsrq, const struct ib_recv_wr *wr,
 int mthca_arm_cq(struct ib_cq *ibcq, enum ib_cq_notify_flags flags);
 void mthca_cq_rearm(struct mthca_cq *cq);
 void mthca_holdoff_init(struct mthca_cq *cq);
+void mthca_holdoff_next(struct mthca_cq *cq);
 void mthca_holdoff_stop(struct mthca_cq *cq);
 
 /* moderation.c */

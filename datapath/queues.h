@@ -83,6 +83,7 @@ struct mthca_cq {
 	struct mthca_qp *small_qp_cache[MTHCA_SMALL_QP_CACHE];	/* @qp_cache, until it must grow */
 	struct mthca_moderation moderation;
 	struct hrtimer holdoff_timer;
+	u32 holdoff_ns;			/* its latest interval */
 	u32 bad_entries;		/* that no gap in a queue has accounted for yet */
 	struct timer_list overdue_timer;	/* runs after a bad entry */
 	struct mutex resize_mutex;	/* either resize; also keeps a purge out of one */

@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
 /* Consuming event queues, and taking each event to its owner. */
 
+#include <linux/iopoll.h>
+
 #include "base/base.h"
 #include "datapath/datapath.h"
 #include "events/events.h"
@@ -275,7 +277,8 @@ static void a_flooded_completion_eq_is_stood_in_for(struct kunit *test)
 	KUNIT_ASSERT_FALSE(test, mthca_is_dead(&fake->dev));
 	fake->notifications = 0;
 
-	mthca_arm_cq(&victim->ibcq, IB_CQ_NEXT_COMP);
+	/* The holdoff timer takes no such arming. */
+	mthca_arm_cq(&victim->ibcq, IB_CQ_SOLICITED);
 	flush_delayed_work(&eq->overrun_work);
 	KUNIT_EXPECT_EQ(test, fake->notifications, 0);
 
@@ -291,6 +294,33 @@ static void a_flooded_completion_eq_is_stood_in_for(struct kunit *test)
 	KUNIT_EXPECT_FALSE(test, delayed_work_pending(&eq->overrun_work));
 }
 
+static void a_busy_cq_does_not_wait_for_the_rounds(struct kunit *test)
+{
+	struct fake *fake = fake_device(test, true);
+	struct mthca_eq *eq = &fake->dev.events.eq[MTHCA_EQ_COMPLETION];
+	struct mthca_cq *flooder = fake_cq(fake, 1), *victim = fake_cq(fake, 1);
+	u32 seen;
+
+	/* This starts a sample of armings, which go to the card. */
+	mthca_arm_cq(&victim->ibcq, IB_CQ_NEXT_COMP);
+	flood(eq, 0x00, flooder->cqn);
+	flush_delayed_work(&eq->overrun_work);
+	cancel_delayed_work_sync(&eq->overrun_work);
+	fake->notifications = 0;
+
+	fake_put_entry(test, mthca_cqe_at(&victim->ring, 0), (u32[8]) {});
+	mthca_arm_cq(&victim->ibcq, IB_CQ_NEXT_COMP);
+	KUNIT_EXPECT_EQ(test, read_poll_timeout(READ_ONCE, seen, seen, 1000, 10 * USEC_PER_SEC,
+						false, fake->notifications), 0);
+
+	/* An idle one is armed on the card in the end. */
+	fake_take_doorbell(fake, 0x20);
+	mthca_arm_cq(&flooder->ibcq, IB_CQ_NEXT_COMP);
+	KUNIT_EXPECT_EQ(test, read_poll_timeout(READ_ONCE, seen, seen, 1000, 10 * USEC_PER_SEC,
+						false, *(u32 *)&fake->doorbells[0x20 / 8]), 0);
+	KUNIT_EXPECT_GE(test, flooder->holdoff_ns, 10 * NSEC_PER_MSEC);
+}
+
 static struct kunit_case event_cases[] = {
 	KUNIT_CASE_FAMILIES(the_ring_wraps),
 	KUNIT_CASE_FAMILIES(a_burst_is_finished_outside_the_interrupt),
@@ -301,6 +331,7 @@ static struct kunit_case event_cases[] = {
 	KUNIT_CASE(faults_are_classified),
 	KUNIT_CASE_FAMILIES(a_flood_of_qp_events_is_not_fatal),
 	KUNIT_CASE(a_flooded_completion_eq_is_stood_in_for),
+	KUNIT_CASE(a_busy_cq_does_not_wait_for_the_rounds),
 	{}
 };
 
