@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
-"""Damage each field of what the card says, and refuse each command. Wherever the stock
-driver still moves data, ours must too, and without a reset."""
+"""Damage each field of what the card says, and refuse each command. The kernel must survive
+all of it. With reserved bits, and with answers that real cards are known to give, our driver
+must also move data wherever the stock driver does, and without a reset."""
 
 import argparse
 import re
@@ -13,7 +14,7 @@ from mthca_lab import LabError
 from .bench import Bench, Outcome
 from .cases import Case, all_cases
 from .fields import MEM_FREE, TAVOR
-from .verdict import reason_for, verdict
+from .verdict import is_owed, needs_stock, verdict
 
 FAMILIES = {"sinai": MEM_FREE, "arbel": MEM_FREE, "arbel-compat": TAVOR, "tavor": TAVOR}
 LOG_LINES = 6
@@ -53,20 +54,20 @@ def sweep(card: str, given: argparse.Namespace) -> Counter[str]:
         if given.verbose:
             print(f"{card}, stock:")
         stock = run_all(bench, [case for case in cases
-                                if given.all_stock or not ours[case].flawless], given.verbose)
+                                if given.all_stock or needs_stock(case.name, ours[case])],
+                        given.verbose)
 
     counts = Counter(cases=len(cases))
     for case in cases:
         word = verdict(case.name, ours[case], stock.get(case))
-        counts.update({word: 1, "flawless": ours[case].flawless, "missed": not ours[case].struck})
-        if word == "excepted":
-            print(f"excepted {card} {case.name}: {reason_for(case.name)}")
-        elif word == "FAIL":
+        counts.update({word: 1, "flawless": ours[case].flawless, "missed": not ours[case].struck,
+                       "owed": is_owed(case.name)})
+        if word == "FAIL":
             print(f"FAIL {card} {case.name}", *describe(case, ours[case], stock.get(case)),
                   sep="\n    ")
     print(f"{card}: {len(cases)} cases, {counts['flawless']} without harm "
-          f"({counts['missed']} never struck), {counts['ok'] - counts['flawless']} no worse than "
-          f"stock, {counts['excepted']} excepted, {counts['FAIL']} failed", flush=True)
+          f"({counts['missed']} never struck), {counts['owed']} held to stock's result, "
+          f"{counts['FAIL']} failed", flush=True)
     return counts
 
 
@@ -90,7 +91,7 @@ def main() -> int:
     parser.add_argument("--card", action="append", type=card_option,
                         help="as for lab/run; repeatable (default: sinai and tavor)")
     parser.add_argument("--all-stock", action="store_true",
-                        help="run stock in every case, not only where ours comes to harm")
+                        help="run stock in every case, not only where it decides the verdict")
     parser.add_argument("--lab", default="", metavar="OPTIONS",
                         help="more lab/run options for our driver, as in --lab='--kernel debug'")
     parser.add_argument("--list", action="store_true", help="only list the cases")

@@ -1,19 +1,34 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
-"""When our driver has done worse than stock, and where it may."""
+"""Where our driver owes stock's tolerance, and when it has done worse."""
 
 import re
-from dataclasses import replace
 
 from .bench import USER_TRAFFIC, Outcome
 
-# Patterns for the names of cases, each with the reason for a reset that stock does without.
-EXCEPTIONS: dict[str, str] = {
-    r"use command_event\.(type|token)=\w+ once":
-        "a command without an answer may still write to its mailbox; only a reset ends that",
-    r"use event type=0x0f":
-        "an EQ that has overflowed has lost events, for which consumers would wait forever",
-    r"use refuse NOP all": "firmware that keeps refusing even NOP is dead",
-}
+# Patterns for the names of the cases in which our driver must do as well as stock.
+RESERVED_BITS = (
+    r"\w+ \w+\.(rest_of_0x\w+|last_word)=\w+",
+    r"use completion\.(checksum_and_ee|wqe_size)=\w+",
+    r"use (command|completion)_event\.subtype=\w+",
+)
+REAL_ANSWERS = (
+    r"always QUERY_DDR\.hidden=0x1",
+    r"always QUERY_DEV_LIM\.ports=0x[12]",
+    r"always QUERY_DEV_LIM\.reserved_pds=0x0",
+    r"always QUERY_DEV_LIM\.rate_mask=0x0",  # old firmware
+    r"always QUERY_DEV_LIM\.capabilities=0x370307",  # firmware without SRQs
+    r"always QUERY_ADAPTER\.signature=0x5ad",  # Topspin's boards
+    r"use event type=0x0e.*",  # a corrected ECC error, or the firmware's debug output
+)
+
+
+def is_owed(name: str) -> bool:
+    return any(re.fullmatch(pattern, name) for pattern in RESERVED_BITS + REAL_ANSWERS)
+
+
+def needs_stock(name: str, ours: Outcome) -> bool:
+    """Whether the verdict depends on what stock does."""
+    return ours.hangs or (is_owed(name) and not ours.flawless)
 
 
 def is_worse(ours: Outcome, stock: Outcome) -> bool:
@@ -23,15 +38,7 @@ def is_worse(ours: Outcome, stock: Outcome) -> bool:
 
 
 def verdict(name: str, ours: Outcome, stock: Outcome | None) -> str:
-    """One of "ok", "excepted" and "FAIL". Nothing excuses a kernel report or a violation."""
+    """Either "ok" or "FAIL". Nothing excuses a kernel report or a violation."""
     if ours.problems or (ours.hangs and not (stock and stock.hangs)):
         return "FAIL"
-    if not stock or not is_worse(ours, stock):
-        return "ok"
-    only_resets = not is_worse(replace(ours, resets=0), stock)
-    return "excepted" if only_resets and reason_for(name) else "FAIL"
-
-
-def reason_for(name: str) -> str:
-    return next((reason for pattern, reason in EXCEPTIONS.items()
-                 if re.fullmatch(pattern, name)), "")
+    return "FAIL" if stock and is_owed(name) and is_worse(ours, stock) else "ok"

@@ -9,14 +9,14 @@ from helpers.commands import make, make_refuses
 from tolerance.bench import TRAFFIC, Bench, Outcome
 from tolerance.cases import Case, all_cases
 from tolerance.fields import BOTH, MEM_FREE
-from tolerance.verdict import EXCEPTIONS, verdict
+from tolerance.verdict import REAL_ANSWERS, RESERVED_BITS, verdict
 
 # Stock comes through each of these unharmed.
 QUICK = (
     "always QUERY_DEV_LIM.log_max_groups=0xc", "always QUERY_DEV_LIM.log_max_eqes=0xf",
     "always QUERY_DEV_LIM.log_max_qps=0x0", "always QUERY_FW.error_buffer_high=0xffffffff",
-    "use completion.version=0xff", "use completion.byte_count=0x12c",
-    "use completion.is_send=0x0",
+    "use completion.version=0xff", "use completion.last_word=0x7fff",
+    "always QUERY_DEV_LIM.rate_mask=0x0",
     "use event type=0x0e subtype=0xf0", "load refuse MAP_EQ first", "use refuse UNMAP_ICM all",
     "unload refuse HW2SW_EQ first")
 
@@ -38,14 +38,20 @@ def outcome(works=TRAFFIC, **harm):
     (outcome(problems=("kernel: Oops",)), outcome((), problems=("kernel: Oops",)), "FAIL"),
 ])
 def test_verdict(ours, stock, expected):
-    assert verdict("some case", ours, stock) == expected
+    assert verdict("use completion.last_word=0x7fff", ours, stock) == expected
 
 
-def test_an_exception_excuses_a_reset_and_no_more():
-    name = "use refuse NOP all"
-    assert verdict(name, outcome(resets=1), outcome()) == "excepted"
-    assert verdict(name, outcome((), resets=1), outcome()) == "FAIL"
-    assert verdict(name, outcome(resets=1, problems=("kernel: Oops",)), outcome()) == "FAIL"
+def test_an_answer_that_no_card_gives_may_cost_traffic_but_not_the_kernel():
+    name = "use completion.byte_count=0x12c"
+    assert verdict(name, outcome((), resets=1), outcome()) == "ok"
+    assert verdict(name, outcome((), hangs=True), outcome()) == "FAIL"
+    assert verdict(name, outcome(problems=("kernel: Oops",)), outcome()) == "FAIL"
+
+
+@pytest.mark.parametrize("pattern", RESERVED_BITS + REAL_ANSWERS)
+def test_what_is_owed_is_tried(pattern):
+    assert any(re.fullmatch(pattern, case.name)
+               for family in BOTH for case in all_cases(family, {}))
 
 
 @pytest.mark.parametrize("family", BOTH)
@@ -67,6 +73,8 @@ def test_a_few_cases():
             assert found.struck and found.flawless, f"{name}: {found}\n{found.log}"
 
         # The bench must also see harm where there is some.
+        found = bench.run(cases["use completion.byte_count=0x12c"])
+        assert "QP0" not in found.works and not (found.hangs or found.problems), found
         assert bench.run(cases["use refuse NOP all"]).resets == 1
         assert bench.run(cases["use refuse WRITE_MGM all"]).works == TRAFFIC[:-1]
         assert not bench.run(Case("every probe", "load",
@@ -85,5 +93,3 @@ def test_whole_sweep(card):
     print(output)
     cases, missed = map(int, re.search(r"(\d+) cases, .*\((\d+) never struck", output).groups())
     assert missed < cases / 10
-    for reason in EXCEPTIONS.values():
-        assert reason in output, "this exception is no longer needed"
