@@ -48,13 +48,13 @@ ib_mthca-y += $(addprefix verbs/, \
 ib_mthca-y += mthca_qp.o mthca_cq.o
 ib_mthca-y += $(addprefix fastreg/, post.o poll.o soft_sq.o mr.o remap.o)
 ib_mthca-y += $(addprefix datapath/, \
-	rewind.o user_cq.o post_send.o special_qp.o arm_cq.o moderation.o poll_cq.o \
-	lso.o bad_cqe.o error_cqe.o post_recv.o flush.o cq_ring.o work_queue.o report.o)
+	rewind.o user_cq.o post_send.o special_qp.o arm_cq.o poll_cq.o \
+	bad_cqe.o error_cqe.o post_recv.o flush.o cq_ring.o work_queue.o report.o)
 ib_mthca-y += $(addprefix port/, \
 	mad.o offline_agent.o perf_counters.o link.o traps.o port.o attributes.o path.o)
 ib_mthca-y += events/repair.o mthca_eq.o events/async.o events/overrun.o
 ib_mthca-y += $(addprefix memory/, \
-	mmap.o mr.o ring_cache.o ring.o mpt.o doorbell.o object_table.o icm.o profile.o \
+	mmap.o mr.o ring.o mpt.o doorbell.o object_table.o icm.o profile.o \
 	quarantine.o)
 ib_mthca-y += $(addprefix firmware/, query.o commands.o)
 ib_mthca-y += mthca_cmd.o
@@ -64,4 +64,4 @@ ib_mthca-y += $(addprefix base/, \
 ib_mthca-$(CONFIG_INFINIBAND_MTHCA_KUNIT_TEST) += $(addprefix tests/kunit/, \
 	fake.o profile_test.o fault_test.o history_test.o event_test.o layout_test.o \
 	post_test.o completion_test.o mcast_test.o quarantine_test.o destroy_test.o \
-	refusal_test.o lso_test.o moderation_test.o ring_cache_test.o)
+	refusal_test.o)

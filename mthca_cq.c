@@ -10,17 +10,6 @@
 #include "memory/memory.h"
 #include "verbs/verbs.h"
 
-int mthca_cqs_start(struct mthca_dev *dev)
-{
-	mthca_ring_cache_init(&dev->cq_rings);
-	return 0;
-}
-
-void mthca_cqs_stop(struct mthca_dev *dev)
-{
-	mthca_ring_cache_drain(dev, &dev->cq_rings);
-}
-
 /* A ring holds one entry less than its size. */
 static int mthca_cq_ring_mask(const struct mthca_dev *dev, const char *object, unsigned int entries)
 {
@@ -44,7 +33,7 @@ static void mthca_cq_free_memory(struct mthca_dev *dev, struct mthca_cq *cq)
 	if (cq->user_ring)
 		mthca_mr_put_ring(dev, cq->user_ring);
 	else
-		mthca_ring_recycle(dev, &dev->cq_rings, &cq->ring.buf);
+		mthca_ring_destroy(dev, &cq->ring.buf);
 }
 
 static int mthca_cq_user_memory(struct mthca_dev *dev, struct mthca_cq *cq, struct ib_udata *udata)
@@ -81,14 +70,8 @@ static int mthca_cq_user_memory(struct mthca_dev *dev, struct mthca_cq *cq, stru
 
 static int mthca_cq_kernel_memory(struct mthca_dev *dev, struct mthca_cq *cq)
 {
-	u32 entries = cq->ring.mask + 1;
-	int err = 0;
+	int err = mthca_ring_create_entries(dev, &cq->ring.buf, cq->ring.mask + 1);
 
-	if (mthca_ring_cache_take(&dev->cq_rings, &cq->ring.buf,
-				  entries * sizeof(struct mthca_cqe)))
-		mthca_ring_clear_entries(&cq->ring.buf, entries);
-	else
-		err = mthca_ring_create_entries(dev, &cq->ring.buf, entries);
 	if (err)
 		return err;
 
@@ -273,7 +256,7 @@ int mthca_destroy_cq(struct ib_cq *ibcq, struct ib_udata *udata)
 	struct mthca_cq *cq = to_mthca_cq(ibcq);
 
 	mthca_table_hide(&dev->cqs, cq->cqn, &cq->notifier);
-	mthca_holdoff_stop(cq);
+	hrtimer_cancel(&cq->holdoff_timer);
 	timer_delete_sync(&cq->overdue_timer);
 	mthca_cancel_flush(cq);
 	if (!cq->quarantined)
@@ -297,8 +280,8 @@ int mthca_modify_cq(struct ib_cq *ibcq, u16 count, u16 period_us)
 				    "CQ %06x: a process arms it on the card, which has no moderation",
 				    cq->cqn);
 
-	scoped_guard(spinlock_irq, &cq->lock)
-		mthca_moderation_set(&cq->moderation, count, period_us);
+	/* Nothing counts completions as they arrive, so any count but 1 waits for the period. */
+	WRITE_ONCE(cq->period_us, count == 1 ? 0 : period_us);
 	return 0;
 }
 
@@ -339,7 +322,6 @@ static u32 mthca_cq_key(const struct mthca_cq *cq, const struct mthca_qp *qp)
  */
 int mthca_cq_attach(struct mthca_cq *cq, struct mthca_qp *qp)
 {
-	bool sends = qp->ibqp.send_cq == &cq->ibcq;
 	bool crowded;
 	int err;
 
@@ -347,12 +329,8 @@ int mthca_cq_attach(struct mthca_cq *cq, struct mthca_qp *qp)
 	if (err)
 		return mthca_refuse_no_memory(to_mthca(cq->ibcq.device), "new QP");
 
-	scoped_guard(spinlock_irq, &cq->lock) {
-		cq->has_receives |= qp->ibqp.recv_cq == &cq->ibcq;
-		cq->has_ud_sends |= sends && qp->service == MTHCA_SERVICE_UD;
-		cq->has_lso |= sends && qp->lso;
+	scoped_guard(spinlock_irq, &cq->lock)
 		crowded = 2 * ++cq->num_qps > cq->qp_cache_mask + 1;
-	}
 	if (crowded)
 		mthca_cq_grow_qp_cache(cq);
 	return 0;
@@ -542,7 +520,6 @@ static void mthca_raise_due_event(struct mthca_eq *eq, void *notifier)
 
 	if (cq->notifier.eq != eq || !mthca_is_installed(eq->dev, READ_ONCE(cq->epoch)))
 		return;
-	mthca_holdoff_next(cq);
 	if (cq->user_ring ? mthca_user_cq_is_armed(cq) : mthca_cq_event_is_due(cq))
 		mthca_cq_notify(notifier);
 }

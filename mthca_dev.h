@@ -99,9 +99,6 @@ struct mthca_dev {
 	struct ida pdns;
 	u32 pdn;			/* of the kernel's EQs and CQs */
 
-	/* mthca_cq.c */
-	struct mthca_ring_cache cq_rings;
-
 	/* fastreg/ */
 	struct mthca_fastreg fastreg;
 

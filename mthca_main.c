@@ -136,8 +136,6 @@ static int mthca_probe(struct pci_dev *pdev, const struct pci_device_id *id)
 	struct mthca_card *card;
 	int err;
 
-	/* Word for word what monitoring scripts know this driver by. */
-	pr_info_once(MTHCA_NAME ": Mellanox InfiniBand HCA driver v1.0 (April 4, 2008)\n");
 	pr_info_once(MTHCA_NAME ": This is the rewritten driver, version " MTHCA_VERSION "\n");
 	pr_info(MTHCA_NAME ": Initializing %s\n", pci_name(pdev));
 

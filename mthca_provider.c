@@ -71,8 +71,6 @@ static int mthca_query_device(struct ib_device *ibdev, struct ib_device_attr *at
 		.max_mcast_qp_attach = MTHCA_MGM_MEMBERS,
 		.max_total_mcast_qp_attach = groups * MTHCA_MGM_MEMBERS,
 	};
-	if (mthca_has_lso(dev))
-		attr->kernel_cap_flags |= IBK_UD_TSO;
 	if (mthca_has_fastreg(dev)) {
 		attr->device_cap_flags |= IB_DEVICE_MEM_MGT_EXTENSIONS;
 		attr->max_fast_reg_page_list_len = MTHCA_FAST_MR_PAGES;

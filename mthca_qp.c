@@ -82,22 +82,6 @@ static int mthca_qp_service(const struct ib_qp *ibqp, const struct ib_qp_init_at
 	}
 }
 
-static int mthca_check_create_flags(struct mthca_dev *dev, const struct ib_qp_init_attr *init,
-				    bool user)
-{
-	u32 known = !user && mthca_has_lso(dev) ? IB_QP_CREATE_IPOIB_UD_LSO : 0;
-
-	if (!init->create_flags)
-		return 0;
-	if (init->create_flags != known)
-		return mthca_refuse(dev, -EOPNOTSUPP,
-				    "new QP: create_flags are 0x%x, but this QP can have only 0x%x",
-				    init->create_flags, known);
-	if (init->qp_type != IB_QPT_UD || init->cap.max_inline_data)
-		return mthca_refuse(dev, -EINVAL, "new QP: LSO is for UD, without inline data");
-	return 0;
-}
-
 static int mthca_qp_number(struct mthca_dev *dev, struct mthca_qp *qp,
 			   const struct ib_qp_init_attr *init)
 {
@@ -139,8 +123,7 @@ static void mthca_qp_free_memory(struct mthca_dev *dev, struct mthca_qp *qp)
 	if (qp->ibqp.recv_cq != qp->ibqp.send_cq)
 		mthca_cq_detach(to_mthca_cq(qp->ibqp.recv_cq), qp);
 	mthca_soft_sq_destroy(qp);
-	kvfree(qp->lso);
-	mthca_ring_recycle(dev, &to_mthca_pd(qp->ibqp.pd)->qp_rings, &qp->ring);
+	mthca_ring_destroy(dev, &qp->ring);
 	if (qp->ring.mpt.quarantined)
 		to_mthca_pd(qp->ibqp.pd)->quarantined = true;
 	kvfree(qp->sq.wr_id);
@@ -172,15 +155,12 @@ static int mthca_qp_user_memory(struct mthca_dev *dev, struct mthca_qp *qp, stru
 	return err;
 }
 
-static int mthca_qp_kernel_memory(struct mthca_dev *dev, struct mthca_qp *qp,
-				  const struct ib_qp_init_attr *init, u32 size)
+static int mthca_qp_kernel_memory(struct mthca_dev *dev, struct mthca_qp *qp, u32 size)
 {
 	u32 sq_depth = qp->sq.layout.depth, rq_depth = qp->rq.layout.depth;
-	bool lso = init->create_flags & IB_QP_CREATE_IPOIB_UD_LSO;
-	struct mthca_pd *pd = to_mthca_pd(qp->ibqp.pd);
-	int err = 0;
+	int err;
 
-	if (qp->service == MTHCA_SERVICE_MLX || lso) {
+	if (qp->service == MTHCA_SERVICE_MLX) {
 		qp->headers = ALIGN(size, MTHCA_HEADER_SIZE);
 		size = qp->headers + sq_depth * MTHCA_HEADER_SIZE;
 	}
@@ -193,8 +173,7 @@ static int mthca_qp_kernel_memory(struct mthca_dev *dev, struct mthca_qp *qp,
 	qp->rq.wr_id = qp->sq.wr_id + sq_depth;
 	qp->rq.max_len = (u32 *)(qp->rq.wr_id + rq_depth);
 
-	if (!mthca_ring_cache_take(&pd->qp_rings, &qp->ring, size))
-		err = mthca_ring_create(dev, &qp->ring, size, pd->pdn, 0);
+	err = mthca_ring_create(dev, &qp->ring, size, to_mthca_pd(qp->ibqp.pd)->pdn, 0);
 	if (err) {
 		kvfree(qp->sq.wr_id);
 		return err;
@@ -205,7 +184,7 @@ static int mthca_qp_kernel_memory(struct mthca_dev *dev, struct mthca_qp *qp,
 	if (!err)
 		err = mthca_db_create(dev, &qp->rq.db, MTHCA_DB_REC_RECV, qp->qpn);
 	if (!err)
-		err = lso ? mthca_lso_create(qp) : mthca_soft_sq_create(qp);
+		err = mthca_soft_sq_create(qp);
 	if (!err)
 		err = mthca_cq_attach(to_mthca_cq(qp->ibqp.send_cq), qp);
 	if (!err && qp->ibqp.recv_cq != qp->ibqp.send_cq)
@@ -281,7 +260,7 @@ static int mthca_qp_add(struct mthca_dev *dev, struct mthca_qp *qp,
 		return err;
 	}
 
-	err = qp->user_ring ? 0 : mthca_qp_kernel_memory(dev, qp, init, ring_size);
+	err = qp->user_ring ? 0 : mthca_qp_kernel_memory(dev, qp, ring_size);
 	if (err)
 		goto free_number;
 
@@ -351,19 +330,17 @@ int mthca_create_qp(struct ib_qp *ibqp, struct ib_qp_init_attr *init, struct ib_
 	struct mthca_verb verb;
 	int service, err;
 
-	err = mthca_check_create_flags(dev, init, udata);
-	if (err)
-		return err;
+	if (init->create_flags)
+		return mthca_refuse(dev, -EOPNOTSUPP,
+				    "new QP: create_flags are 0x%x, but the card takes none",
+				    init->create_flags);
 	service = mthca_qp_service(ibqp, init, udata);
 	if (service < 0)
 		return service;
 	if (!ibqp->send_cq || !ibqp->recv_cq)
 		return mthca_refuse(dev, -EINVAL, "new QP: it needs both a send_cq and a recv_cq");
 
-	if (init->create_flags & IB_QP_CREATE_IPOIB_UD_LSO)
-		err = mthca_lso_layout(dev, &init->cap, &layout);
-	else
-		err = mthca_qp_layout(dev, service, &init->cap, udata, &layout);
+	err = mthca_qp_layout(dev, service, &init->cap, udata, &layout);
 	if (err)
 		return err;
 
@@ -452,7 +429,6 @@ int mthca_destroy_qp(struct ib_qp *ibqp, struct ib_udata *udata)
 
 	mthca_table_hide(&dev->qps, qp->qpn, qp);
 	mthca_soft_sq_reset(qp);
-	mthca_lso_pause(qp);
 	if (qp->state != IB_QPS_RESET) {
 		if (!mthca_qp_hw2sw(qp)) {
 			mthca_qp_stop_or_reset(dev, qp);

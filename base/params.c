@@ -8,7 +8,6 @@
 
 #define MTHCA_MIN_POLL_MS	10
 #define MTHCA_MAX_POLL_MS	60000
-#define MTHCA_MAX_PAUSE_US	1000
 #define MTHCA_NOT_GIVEN		INT_MIN
 
 #define MTHCA_DEFAULTS {			\
@@ -20,15 +19,9 @@
 	.num_mtt = SZ_1M,			\
 	.log_mtts_per_seg = 3,			\
 	.num_udav = SZ_32K,			\
-	.fmr_reserved_mtts = SZ_256K,		\
 	.msi_x = IS_ENABLED(CONFIG_PCI_MSI),	\
 	.catas_poll_ms = 100,			\
-	.event_pause_us = 32,			\
-	.cq_holdoff_us = 250,			\
-	.tcp_segmentation = true,		\
-	.reuse_rings = true,			\
 	.large_pages = true,			\
-	.diag_counters = true,			\
 	.idle_nop = true,			\
 	.recover_in_place = true,		\
 }
@@ -57,8 +50,6 @@ module_param_named(log_mtts_per_seg, mthca_params.log_mtts_per_seg, int, 0444);
 MODULE_PARM_DESC(log_mtts_per_seg, "Log2 of the pages in a segment, 1 to 5 (default 3)");
 module_param_named(num_udav, mthca_params.num_udav, int, 0444);
 MODULE_PARM_DESC(num_udav, "Address vectors kept in a Tavor's DDR (default 32768)");
-module_param_named(fmr_reserved_mtts, mthca_params.fmr_reserved_mtts, int, 0444);
-MODULE_PARM_DESC(fmr_reserved_mtts, "Accepted for old configurations; has no effect");
 module_param_named(tune_pci, mthca_params.tune_pci, int, 0444);
 MODULE_PARM_DESC(tune_pci, "Non-zero: raise the PCI read size to its maximum (default 0)");
 module_param_named(fw_cmd_doorbell, mthca_params.fw_cmd_doorbell, int, 0644);
@@ -71,12 +62,8 @@ module_param_named(num_comp_vectors, mthca_params.num_comp_vectors, uint, 0444);
 MODULE_PARM_DESC(num_comp_vectors, "Most completion vectors per card; 0 is one per CPU (default 0)");
 module_param_named(large_pages, mthca_params.large_pages, bool, 0644);
 MODULE_PARM_DESC(large_pages, "Map contiguous memory with large pages, if they pass a test (default Y)");
-module_param_named(tcp_segmentation, mthca_params.tcp_segmentation, bool, 0444);
-MODULE_PARM_DESC(tcp_segmentation, "Cut IPoIB's TCP segments, on cards that compute checksums (default Y)");
-module_param_named(reuse_rings, mthca_params.reuse_rings, bool, 0644);
-MODULE_PARM_DESC(reuse_rings, "Keep the registered rings of a few destroyed kernel queues (default Y)");
 module_param_named(diag_counters, mthca_params.diag_counters, bool, 0444);
-MODULE_PARM_DESC(diag_counters, "Offer the firmware's transport error counters (default Y)");
+MODULE_PARM_DESC(diag_counters, "Offer the firmware's transport error counters (default N)");
 module_param_named(wide_port_counters, mthca_params.wide_port_counters, bool, 0444);
 MODULE_PARM_DESC(wide_port_counters, "Keep the ports' traffic counters in 64 bits (default N)");
 module_param_named(idle_nop, mthca_params.idle_nop, bool, 0444);
@@ -131,33 +118,6 @@ static const struct kernel_param_ops mthca_poll_ms_ops = {
 module_param_cb(catas_poll_ms, &mthca_poll_ms_ops, &mthca_params.catas_poll_ms, 0644);
 MODULE_PARM_DESC(catas_poll_ms, "Milliseconds between error checks, 10 to 60000 (default 100)");
 
-static int mthca_set_pause_us(const char *text, const struct kernel_param *param)
-{
-	unsigned int value;
-	int err;
-
-	err = kstrtouint(text, 0, &value);
-	if (err)
-		return err;
-
-	if (value > MTHCA_MAX_PAUSE_US) {
-		mthca_log_correction(param->name, value, MTHCA_MAX_PAUSE_US, "0 to 1000");
-		value = MTHCA_MAX_PAUSE_US;
-	}
-	WRITE_ONCE(*(unsigned int *)param->arg, value);
-	return 0;
-}
-
-static const struct kernel_param_ops mthca_pause_us_ops = {
-	.set = mthca_set_pause_us,
-	.get = param_get_uint,
-};
-
-module_param_cb(event_pause_us, &mthca_pause_us_ops, &mthca_params.event_pause_us, 0644);
-MODULE_PARM_DESC(event_pause_us, "Microseconds between polls of a busy vector, at most 1000; 0 is off (default 32)");
-module_param_cb(cq_holdoff_us, &mthca_pause_us_ops, &mthca_params.cq_holdoff_us, 0644);
-MODULE_PARM_DESC(cq_holdoff_us, "Most microseconds that a busy kernel CQ's event waits, at most 1000; 0 is off (default 250)");
-
 static void mthca_correct_size(const char *name, int *value, int fallback)
 {
 	int right = *value <= 0 ? fallback : roundup_pow_of_two(min(*value, SZ_1G));
@@ -170,10 +130,6 @@ static void mthca_correct_size(const char *name, int *value, int fallback)
 static void mthca_turn_off_extras(struct mthca_params *params)
 {
 	params->num_comp_vectors = 1;
-	params->event_pause_us = 0;
-	params->cq_holdoff_us = 0;
-	params->tcp_segmentation = false;
-	params->reuse_rings = false;
 	params->large_pages = false;
 	params->num_mtt_auto = false;
 	params->diag_counters = false;
@@ -196,14 +152,6 @@ void mthca_params_correct(struct mthca_params *params)
 	mthca_correct_size("num_mpt", &params->num_mpt, defaults->num_mpt);
 	mthca_correct_size("num_mtt", &params->num_mtt, defaults->num_mtt);
 	mthca_correct_size("num_udav", &params->num_udav, defaults->num_udav);
-	mthca_correct_size("fmr_reserved_mtts", &params->fmr_reserved_mtts,
-			   defaults->fmr_reserved_mtts);
-
-	if (params->fmr_reserved_mtts >= params->num_mtt) {
-		mthca_log_correction("fmr_reserved_mtts", params->fmr_reserved_mtts,
-				     params->num_mtt / 2, "below num_mtt");
-		params->fmr_reserved_mtts = params->num_mtt / 2;
-	}
 
 	if (params->log_mtts_per_seg < 1 || params->log_mtts_per_seg > 5) {
 		pr_warn(KBUILD_MODNAME ": bad log_mtts_per_seg (%d). Using default - %d\n",

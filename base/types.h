@@ -19,7 +19,6 @@ struct mthca_params {
 	int num_mtt;
 	int log_mtts_per_seg;
 	int num_udav;
-	int fmr_reserved_mtts;
 	int msi_x;
 	int tune_pci;
 	int fw_cmd_doorbell;
@@ -27,10 +26,6 @@ struct mthca_params {
 	int debug_level;
 	int catas_poll_ms;
 	unsigned int num_comp_vectors;
-	unsigned int event_pause_us;
-	unsigned int cq_holdoff_us;
-	bool tcp_segmentation;
-	bool reuse_rings;
 	bool large_pages;
 	bool diag_counters;
 	bool wide_port_counters;

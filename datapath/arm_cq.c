@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
 /*
- * Arming a kernel CQ. The card cannot moderate its events, so a busy CQ is at first not armed
- * on the card at all. A timer looks at it after a holdoff, and raises the event itself if
- * completions have gathered.
+ * Arming a kernel CQ. The card cannot moderate its events, so a CQ for which ib_modify_cq()
+ * has set a period is at first not armed on the card. A timer looks at it after that holdoff,
+ * and raises the event itself if completions have gathered.
  *
  * The same timer watches a CQ whose EQ has overflowed, at growing intervals. Only an idle
  * one is left to the slow rounds of events/overrun.c.
@@ -74,12 +74,6 @@ static void mthca_start_holdoff(struct mthca_cq *cq, u32 holdoff_ns)
 	hrtimer_start(&cq->holdoff_timer, ns_to_ktime(holdoff_ns), HRTIMER_MODE_REL_PINNED);
 }
 
-/* A count of 1 rules the timer out. */
-static bool mthca_timer_stands_in(const struct mthca_cq *cq)
-{
-	return READ_ONCE(cq->notifier.eq->overflowed) && cq->moderation.count != 1;
-}
-
 /* Tells whether the CQ's event is due. If it is not, the card takes over the waiting. */
 static bool mthca_end_holdoff(struct mthca_cq *cq)
 {
@@ -87,7 +81,7 @@ static bool mthca_end_holdoff(struct mthca_cq *cq)
 		return false;
 	if (mthca_has_cqe(cq))
 		return true;
-	if (mthca_timer_stands_in(cq) && mthca_cq_is_direct(cq) &&
+	if (READ_ONCE(cq->notifier.eq->overflowed) && mthca_cq_is_direct(cq) &&
 	    cq->holdoff_ns < MTHCA_LAST_LOOK_NS) {
 		mthca_start_holdoff(cq, 2 * cq->holdoff_ns);
 		return false;
@@ -117,75 +111,38 @@ static enum hrtimer_restart mthca_holdoff_expired(struct hrtimer *timer)
 	return HRTIMER_NORESTART;
 }
 
-/* IPoIB's send CQ only frees buffers, so nobody waits for it unless it refills a ring for LSO. */
-static u32 mthca_holdoff_limit_ns(const struct mthca_cq *cq)
+void mthca_holdoff_init(struct mthca_cq *cq)
 {
-	bool patient = cq->has_ud_sends && !cq->has_receives && !cq->has_lso;
-
-	return READ_ONCE(mthca_params.cq_holdoff_us) * NSEC_PER_USEC * (patient ? 4 : 1);
+	hrtimer_setup(&cq->holdoff_timer, mthca_holdoff_expired, CLOCK_MONOTONIC,
+		      HRTIMER_MODE_REL_PINNED);
 }
 
 /* Tells whether the timer sees to this arming. */
 static noinline bool mthca_hold_off(struct mthca_cq *cq)
 {
-	u32 holdoff_ns = MTHCA_FIRST_LOOK_NS;
-
-	cq->moderation.arms_left = 0;
-	if (cq->solicited_only)
+	if (cq->solicited_only || mthca_is_isolated(smp_processor_id()))
 		return false;
 
-	if (!mthca_timer_stands_in(cq)) {
-		if (hrtimer_is_queued(&cq->holdoff_timer))
-			return true;
-		holdoff_ns = mthca_moderate(&cq->moderation, cq->consumer, ktime_get_ns(),
-					    mthca_holdoff_limit_ns(cq));
-	}
-	if (!holdoff_ns || mthca_is_isolated(smp_processor_id()))
-		return false;
-
-	mthca_start_holdoff(cq, holdoff_ns);
+	if (READ_ONCE(cq->notifier.eq->overflowed))
+		mthca_start_holdoff(cq, MTHCA_FIRST_LOOK_NS);
+	else if (!hrtimer_is_queued(&cq->holdoff_timer))
+		mthca_start_holdoff(cq, READ_ONCE(cq->period_us) * NSEC_PER_USEC);
 	return true;
 }
 
-/* Lets the timer take the next arming. The caller has interrupts off. */
-void mthca_holdoff_next(struct mthca_cq *cq)
-{
-	spin_lock(&cq->lock);
-	cq->moderation.arms_left = 0;
-	spin_unlock(&cq->lock);
-}
-
-void mthca_holdoff_init(struct mthca_cq *cq)
-{
-	mthca_moderation_set(&cq->moderation, 0, 0);
-	hrtimer_setup(&cq->holdoff_timer, mthca_holdoff_expired, CLOCK_MONOTONIC,
-		      HRTIMER_MODE_REL_PINNED);
-}
-
-/* For good: an event that is still on its way may lead to one more arming. */
-void mthca_holdoff_stop(struct mthca_cq *cq)
-{
-	scoped_guard(spinlock_irq, &cq->lock)
-		mthca_moderation_set(&cq->moderation, 1, 0);
-	hrtimer_cancel(&cq->holdoff_timer);
-}
-
+/* The card and the timer both raise an event for older entries too, so none is ever missed. */
 __flatten int mthca_arm_cq(struct ib_cq *ibcq, enum ib_cq_notify_flags flags)
 {
 	bool solicited = (flags & IB_CQ_SOLICITED_MASK) == IB_CQ_SOLICITED;
 	struct mthca_cq *cq = to_mthca_cq(ibcq);
-	unsigned long irq_flags;
-	bool missed;
+	bool timed = READ_ONCE(cq->period_us) || READ_ONCE(cq->notifier.eq->overflowed);
 
-	spin_lock_irqsave(&cq->lock, irq_flags);
+	guard(spinlock_irqsave)(&cq->lock);
 	WRITE_ONCE(cq->notifier.armed, true);
 	cq->solicited_only = solicited;
 	if (!mthca_cq_is_direct(cq))
 		mthca_arm_slow(cq);
-	else if (likely(--cq->moderation.arms_left > 0) || !mthca_hold_off(cq))
+	else if (likely(!timed) || !mthca_hold_off(cq))
 		mthca_arm_on_card(cq, solicited);
-
-	missed = flags & IB_CQ_REPORT_MISSED_EVENTS && mthca_has_cqe(cq);
-	spin_unlock_irqrestore(&cq->lock, irq_flags);
-	return missed;
+	return 0;
 }

@@ -84,7 +84,7 @@ static inline u64 mthca_wq_complete(struct mthca_wq *wq, u32 slot, u32 count)
 static inline bool mthca_is_signalled(const struct mthca_qp *qp, const struct mthca_wq *wq,
 				      u32 slot)
 {
-	return wq == &qp->rq || mthca_card_signals_all(qp) ||
+	return wq == &qp->rq || qp->signal_all ||
 	       mthca_wqe_at(&qp->ring, &wq->layout, slot)->flags & cpu_to_be32(MTHCA_WQE_SIGNAL);
 }
 
@@ -112,9 +112,6 @@ static inline struct mthca_qp *mthca_cq_qp(struct mthca_cq *cq, u32 qpn)
 
 /* poll_cq.c */
 u32 mthca_poll_ring_slow(struct mthca_cq *cq, u32 entries, struct ib_wc *wc);
-
-/* lso.c */
-u32 mthca_lso_complete(struct ib_wc *wc, u32 count);
 
 /* bad_cqe.c */
 void mthca_log_bad_cqe(struct mthca_cq *cq, const struct mthca_cqe *cqe);

@@ -35,28 +35,10 @@ int mthca_post_srq_memfree(struct ib_srq *ibsrq, const struct ib_recv_wr *wr,
 int mthca_arm_cq(struct ib_cq *ibcq, enum ib_cq_notify_flags flags);
 void mthca_cq_rearm(struct mthca_cq *cq);
 void mthca_holdoff_init(struct mthca_cq *cq);
-void mthca_holdoff_next(struct mthca_cq *cq);
-void mthca_holdoff_stop(struct mthca_cq *cq);
-
-/* moderation.c */
-void mthca_moderation_set(struct mthca_moderation *moderation, u16 count, u16 period_us);
-u32 mthca_moderate(struct mthca_moderation *moderation, u32 consumer, u64 now_ns, u32 limit_ns);
 
 /* poll_cq.c */
 int mthca_poll_cq_tavor(struct ib_cq *ibcq, int entries, struct ib_wc *wc);
 int mthca_poll_cq_memfree(struct ib_cq *ibcq, int entries, struct ib_wc *wc);
-
-/* lso.c */
-int mthca_lso_layout(const struct mthca_dev *dev, const struct ib_qp_cap *cap,
-		     struct mthca_qp_layout *layout);
-int mthca_lso_create(struct mthca_qp *qp);
-void mthca_lso_pause(struct mthca_qp *qp);
-void mthca_lso_reset(struct mthca_qp *qp);
-
-static inline bool mthca_has_lso(const struct mthca_dev *dev)
-{
-	return mthca_params.tcp_segmentation && dev->limits.caps & MTHCA_CAP_IPOIB_CSUM;
-}
 
 /* bad_cqe.c */
 void mthca_sends_overdue(struct timer_list *timer);

@@ -232,7 +232,7 @@ __flatten noinline u32 mthca_poll_ring_slow(struct mthca_cq *cq, u32 entries, st
 }
 
 /* The backlog, the ring, and last what the card never will complete. */
-static noinline __cold u32 mthca_poll_everywhere(struct mthca_cq *cq, u32 entries, struct ib_wc *wc)
+static u32 mthca_poll_everywhere(struct mthca_cq *cq, u32 entries, struct ib_wc *wc)
 {
 	/* Pairs with mthca_fail_objects(): the ring gets no more entries for older queues. */
 	u32 epoch = smp_load_acquire(&to_mthca(cq->ibcq.device)->flush.epoch);
@@ -253,25 +253,11 @@ static noinline __cold u32 mthca_poll_everywhere(struct mthca_cq *cq, u32 entrie
 	return min(found, entries);
 }
 
-/* For a CQ that has completions outside its ring, or some that its consumer must not see. */
-static noinline int mthca_poll_all(struct mthca_cq *cq, int entries, struct ib_wc *wc)
+/* For a CQ that may have completions outside its ring. */
+static noinline __cold int mthca_poll_indirect(struct mthca_cq *cq, int entries, struct ib_wc *wc)
 {
-	unsigned long irq_flags;
-	bool more = true;
-	int found = 0;
-
-	spin_lock_irqsave(&cq->lock, irq_flags);
-	/* Consumers take fewer than they asked for to mean that the CQ is empty. */
-	while (more && found < entries) {
-		u32 wanted = entries - found;
-		u32 polled = mthca_cq_is_direct(cq) ? mthca_poll_ring_slow(cq, wanted, wc + found) :
-						      mthca_poll_everywhere(cq, wanted, wc + found);
-
-		more = polled == wanted;
-		found += mthca_lso_complete(wc + found, polled);
-	}
-	spin_unlock_irqrestore(&cq->lock, irq_flags);
-	return found;
+	guard(spinlock_irqsave)(&cq->lock);
+	return entries > 0 ? mthca_poll_everywhere(cq, entries, wc) : 0;
 }
 
 static int mthca_poll_cq(struct mthca_cq *cq, int entries, struct ib_wc *wc, bool memfree)
@@ -281,10 +267,10 @@ static int mthca_poll_cq(struct mthca_cq *cq, int entries, struct ib_wc *wc, boo
 	u32 freed;
 
 	spin_lock_irqsave(&cq->lock, irq_flags);
-	if (!mthca_cq_is_direct(cq) || (memfree && unlikely(cq->has_lso))) {
+	if (!mthca_cq_is_direct(cq)) {
 		/* As a tail call, this costs the usual case no registers. */
 		spin_unlock_irqrestore(&cq->lock, irq_flags);
-		return mthca_poll_all(cq, entries, wc);
+		return mthca_poll_indirect(cq, entries, wc);
 	}
 
 	polled = mthca_poll_ring(cq, entries, wc, &freed);

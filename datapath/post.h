@@ -45,10 +45,6 @@ int mthca_rq_add_list(struct mthca_qp *qp, const struct ib_recv_wr *wr);
 void mthca_rq_repost_oldest(struct mthca_qp *qp);
 int mthca_srq_add_list(struct mthca_srq *srq, const struct ib_recv_wr *wr);
 
-/* lso.c */
-int mthca_lso_post_send(struct mthca_qp *qp, const struct ib_send_wr *wr,
-			const struct ib_send_wr **bad_wr);
-
 /* special_qp.c */
 int mthca_mlx_headers(struct mthca_qp *qp, const struct ib_ud_wr *wr, u32 payload,
 		      struct mthca_wqe *wqe);
@@ -61,21 +57,6 @@ __cold void mthca_refuse_opcode(const struct mthca_qp *qp, const struct ib_send_
 __cold void mthca_refuse_unready(const struct mthca_qp *qp, bool send);
 __cold void mthca_refuse_full(const struct mthca_qp *qp, const struct mthca_wq *wq, u32 batched);
 __cold void mthca_refuse_srq_full(const struct mthca_srq *srq);
-
-/* Where in the ring the headers of the next send go. */
-static inline u32 mthca_head_headers(const struct mthca_qp *qp)
-{
-	return qp->headers + qp->sq.head_slot * MTHCA_HEADER_SIZE;
-}
-
-/* Makes @entry point to the headers at @offset in the ring. */
-static inline void mthca_point_to_headers(const struct mthca_qp *qp, struct mthca_wqe_data *entry,
-					  u32 offset, u32 length)
-{
-	entry->length = cpu_to_be32(length);
-	entry->lkey = cpu_to_be32(qp->ibqp.pd->local_dma_lkey);
-	entry->address = cpu_to_be64(mthca_ring_dma_at(&qp->ring, offset));
-}
 
 static inline bool mthca_wr_signalled(const struct mthca_qp *qp, const struct ib_send_wr *wr)
 {

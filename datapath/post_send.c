@@ -200,11 +200,7 @@ __flatten int mthca_post_send_tavor(struct ib_qp *ibqp, const struct ib_send_wr 
 __flatten int mthca_post_send_memfree(struct ib_qp *ibqp, const struct ib_send_wr *wr,
 				      const struct ib_send_wr **bad_wr)
 {
-	struct mthca_qp *qp = to_mthca_qp(ibqp);
-
-	if (unlikely(qp->lso))
-		return mthca_lso_post_send(qp, wr, bad_wr);
-	return mthca_post_send(qp, wr, bad_wr, true);
+	return mthca_post_send(to_mthca_qp(ibqp), wr, bad_wr, true);
 }
 
 /**

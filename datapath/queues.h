@@ -30,32 +30,6 @@ struct mthca_cq_ring {
 	u32 mask;
 };
 
-/**
- * struct mthca_moderation - how long a kernel CQ's armings are held off
- * @arms_left: until mthca_moderate() is due
- * @count: as the consumer has set it
- * @period_us: likewise. While both are 0, the load decides.
- * @consumer: the CQ's, at the latest mthca_moderate()
- * @since_ns: the time of that
- * @sample_arms: how many armings without a holdoff make a sample
- * @completion_ns: the time for each completion: the sample's, with some tolerance, or the latest
- * @holdoff_ns: 0 during a sample
- * @holdoffs: since the sample
- * @lead_ns: how far the completions since then are ahead of its pace
- */
-struct mthca_moderation {
-	int arms_left;
-	u16 count;
-	u16 period_us;
-	u32 consumer;
-	u64 since_ns;
-	u32 sample_arms;
-	u32 completion_ns;
-	u32 holdoff_ns;
-	u32 holdoffs;
-	s64 lead_ns;
-};
-
 #define MTHCA_SMALL_QP_CACHE	8
 
 struct mthca_cq {
@@ -68,9 +42,6 @@ struct mthca_cq {
 	struct mthca_cq_notifier notifier;
 	bool solicited_only;		/* how it was last armed */
 	bool sends_overdue;		/* @overdue_timer has expired */
-	bool has_receives;		/* these three tell of any QP that it has had */
-	bool has_ud_sends;
-	bool has_lso;
 	bool quarantined;
 	struct mthca_cq_ring ring;
 	struct mthca_cq_ring *next_ring;	/* during a resize */
@@ -81,7 +52,7 @@ struct mthca_cq {
 	u32 qp_cache_mask;
 	u32 num_qps;
 	struct mthca_qp *small_qp_cache[MTHCA_SMALL_QP_CACHE];	/* @qp_cache, until it must grow */
-	struct mthca_moderation moderation;
+	u16 period_us;			/* from ib_modify_cq(); 0 arms the card at once */
 	struct hrtimer holdoff_timer;
 	u32 holdoff_ns;			/* its latest interval */
 	u32 bad_entries;		/* that no gap in a queue has accounted for yet */
@@ -165,7 +136,6 @@ struct mthca_qp {
 	struct mthca_wq sq;
 	struct mthca_wq rq;
 	struct mthca_soft_sq *soft_sq;	/* with fast registration */
-	struct mthca_lso *lso;
 	struct mthca_ring ring;
 	struct mthca_mr *user_ring;
 	u32 uar;
@@ -183,9 +153,9 @@ struct mthca_qp {
 	u8 max_dest_rd_atomic;
 	u8 access;
 
-	/* QP0, QP1 and QPs with LSO build their own headers, in the ring past the queues. */
+	/* QP0 and QP1 build their own headers, in the ring past the queues. */
 	u32 headers;
-	/* The first two need these for it, and any QP does to come back after a reset. */
+	/* They need these for that, and any QP does to come back after a reset. */
 	u32 qkey;
 	u32 send_psn;
 	u16 pkey_index;
@@ -196,7 +166,7 @@ struct mthca_qp {
 	struct mthca_owner owner;
 };
 
-/* For each send slot. Those of InfiniBand take up to 72 bytes, and IPoIB's, IP's and TCP's 124. */
+/* For each send slot of QP0 and QP1. The headers take up to 72 bytes. */
 #define MTHCA_HEADER_SIZE	128
 
 #define MTHCA_NOT_POSTED	U32_MAX
@@ -245,12 +215,6 @@ static inline const char *mthca_owner_name(const struct mthca_owner *owner)
 static inline bool mthca_is_datagram(const struct mthca_qp *qp)
 {
 	return qp->service == MTHCA_SERVICE_UD || qp->service == MTHCA_SERVICE_MLX;
-}
-
-/* With LSO, most WQEs are only part of a request. */
-static inline bool mthca_card_signals_all(const struct mthca_qp *qp)
-{
-	return qp->signal_all && !qp->lso;
 }
 
 /* Whether a reset brings a QP back as it is. A connection's sequence numbers die with the card. */

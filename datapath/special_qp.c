@@ -36,7 +36,7 @@ static void mthca_mlx_route(struct ib_ud_header *header, const struct ib_ah *iba
 int mthca_mlx_headers(struct mthca_qp *qp, const struct ib_ud_wr *wr, u32 payload,
 		      struct mthca_wqe *wqe)
 {
-	u32 offset = mthca_head_headers(qp);
+	u32 offset = qp->headers + qp->sq.head_slot * MTHCA_HEADER_SIZE;
 	struct mthca_wqe_data *pointer = (struct mthca_wqe_data *)(wqe + 1);
 	bool immediate = wr->wr.opcode == IB_WR_SEND_WITH_IMM;
 	bool smi = qp->ibqp.qp_type == IB_QPT_SMI;
@@ -70,8 +70,9 @@ int mthca_mlx_headers(struct mthca_qp *qp, const struct ib_ud_wr *wr, u32 payloa
 	header.deth.source_qpn = cpu_to_be32(qp->ibqp.qp_num);
 	header.immediate_data = wr->wr.ex.imm_data;
 
-	mthca_point_to_headers(qp, pointer, offset,
-			       ib_ud_header_pack(&header, mthca_ring_at(&qp->ring, offset)));
+	pointer->length = cpu_to_be32(ib_ud_header_pack(&header, mthca_ring_at(&qp->ring, offset)));
+	pointer->lkey = cpu_to_be32(qp->ibqp.pd->local_dma_lkey);
+	pointer->address = cpu_to_be64(mthca_ring_dma_at(&qp->ring, offset));
 
 	flags = FIELD_PREP(MTHCA_MLX_SL, header.lrh.service_level);
 	if (smi)

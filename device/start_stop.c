@@ -130,7 +130,6 @@ static const struct mthca_stage {
 	{ "event queues", mthca_irq_start, mthca_irq_stop, mthca_irq_restart },
 	{ "error polling", mthca_catas_start, mthca_catas_stop, mthca_catas_start },
 	{ "the special QPs", mthca_qps_start, mthca_qps_stop, mthca_qps_start },
-	{ "CQs", mthca_cqs_start, mthca_cqs_stop },
 	{ "address vectors", mthca_avs_start, mthca_avs_stop, mthca_avs_restore },
 	{ "multicast", mthca_mcast_start, mthca_mcast_stop },
 	{ "the ports", mthca_ports_start, mthca_ports_stop, mthca_ports_restart },

@@ -94,11 +94,11 @@ int mthca_soft_poll_cq(struct ib_cq *ibcq, int entries, struct ib_wc *wc)
 
 int mthca_soft_arm_cq(struct ib_cq *ibcq, enum ib_cq_notify_flags flags)
 {
-	int missed = mthca_arm_cq(ibcq, flags);
+	mthca_arm_cq(ibcq, flags);
 
 	/* A queue that becomes ready after this finds the CQ armed, under the CQ's lock. */
 	if (likely(list_empty(&to_mthca_cq(ibcq)->soft_ready)))
-		return missed;
+		return 0;
 	if (flags & IB_CQ_REPORT_MISSED_EVENTS)
 		return 1;
 

@@ -27,7 +27,6 @@ struct mthca_pd {
 	struct ib_pd ibpd;
 	u32 pdn;
 	bool quarantined;
-	struct mthca_ring_cache qp_rings;
 };
 
 struct mthca_mr {
@@ -97,13 +96,6 @@ static inline void mthca_request_page_test(struct mthca_dev *dev)
 	queue_work(dev->card->wq, &test->work);
 }
 
-/* ring_cache.c */
-void mthca_ring_cache_init(struct mthca_ring_cache *cache);
-bool mthca_ring_cache_take(struct mthca_ring_cache *cache, struct mthca_ring *ring, size_t size);
-void mthca_ring_recycle(struct mthca_dev *dev, struct mthca_ring_cache *cache,
-			struct mthca_ring *ring);
-bool mthca_ring_cache_drain(struct mthca_dev *dev, struct mthca_ring_cache *cache);
-
 /* ring.c */
 int mthca_ring_create(struct mthca_dev *dev, struct mthca_ring *ring, size_t size,
 		      u32 pdn, u32 access);
@@ -111,11 +103,6 @@ int mthca_ring_install(struct mthca_dev *dev, struct mthca_ring *ring);
 void mthca_ring_clear_entries(struct mthca_ring *ring, u32 entries);
 void mthca_ring_destroy(struct mthca_dev *dev, struct mthca_ring *ring);
 int mthca_ring_create_entries(struct mthca_dev *dev, struct mthca_ring *ring, u32 entries);
-
-static inline unsigned long mthca_ring_page_count(size_t size)
-{
-	return DIV_ROUND_UP(size, PAGE_SIZE) ?: 1;
-}
 
 static inline dma_addr_t mthca_ring_dma_at(const struct mthca_ring *ring, size_t offset)
 {

@@ -36,7 +36,7 @@ static void mthca_ring_pages(void *cursor, __be64 *entries, size_t count)
 int mthca_ring_create(struct mthca_dev *dev, struct mthca_ring *ring, size_t size,
 		      u32 pdn, u32 access)
 {
-	unsigned long pages = mthca_ring_page_count(size);
+	unsigned long pages = DIV_ROUND_UP(size, PAGE_SIZE) ?: 1;
 	int err;
 
 	ring->mpt = (struct mthca_mpt){

@@ -109,15 +109,6 @@ struct mthca_ring {
 	struct mthca_mpt mpt;
 };
 
-#define MTHCA_CACHED_RINGS	4
-
-/* Rings that no queue uses. All have the same PD and rights. */
-struct mthca_ring_cache {
-	spinlock_t lock;	/* all of it */
-	unsigned int count;
-	struct mthca_ring ring[MTHCA_CACHED_RINGS];	/* oldest first */
-};
-
 struct mthca_db_page {
 	struct mthca_block block;	/* the kernel's */
 	struct ib_umem *umem;		/* or a process's */

@@ -27,7 +27,6 @@ int mthca_alloc_pd(struct ib_pd *ibpd, struct ib_udata *udata)
 	struct mthca_alloc_pd_resp resp = {};
 	int err;
 
-	mthca_ring_cache_init(&pd->qp_rings);
 	err = mthca_pdn_alloc(dev, &pd->pdn);
 	if (err || !udata)
 		return err;
@@ -47,7 +46,7 @@ int mthca_dealloc_pd(struct ib_pd *ibpd, struct ib_udata *udata)
 	struct mthca_pd *pd = to_mthca_pd(ibpd);
 
 	/* What the card has kept must not reach the memory of the number's next owner. */
-	if (mthca_ring_cache_drain(dev, &pd->qp_rings) && !pd->quarantined)
+	if (!pd->quarantined)
 		ida_free(&dev->pdns, pd->pdn);
 	return 0;
 }

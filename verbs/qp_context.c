@@ -130,7 +130,7 @@ static void mthca_qpc_identity(const struct mthca_dev *dev, const struct mthca_q
 	qpc->requester = cpu_to_be32(FIELD_PREP(MTHCA_QPC_LOG_ACK_EVERY, MTHCA_LOG_ACK_EVERY) |
 				     FIELD_PREP(MTHCA_QPC_LOG_IN_FLIGHT, MTHCA_LOG_IN_FLIGHT) |
 				     MTHCA_QPC_WRITE |
-				     (mthca_card_signals_all(qp) ? MTHCA_QPC_SIGNAL_ALL : 0));
+				     (qp->signal_all ? MTHCA_QPC_SIGNAL_ALL : 0));
 	qpc->responder = cpu_to_be32(MTHCA_QPC_SIGNAL_ALL);
 
 	if (mthca_is_datagram(qp))

@@ -63,7 +63,6 @@ static int mthca_run_transition(struct mthca_dev *dev, struct mthca_qp *qp, enum
 
 	if (to == IB_QPS_RESET) {
 		mthca_soft_sq_reset(qp);
-		mthca_lso_pause(qp);
 		cmd.op_mod = MTHCA_2RST_DIRECT | MTHCA_2RST_NO_OUTPUT;
 		cmd.wants_out_box = true;
 	} else {
@@ -125,7 +124,6 @@ static void mthca_qp_moved(struct mthca_dev *dev, struct mthca_qp *qp, enum ib_q
 			mthca_qp_purge(qp);
 			WRITE_ONCE(qp->completion_lost, false);
 			mthca_qp_init_queues(qp);
-			mthca_lso_reset(qp);
 		}
 	}
 	if (to != IB_QPS_RESET && !qp->user_ring && !mthca_is_installed(dev, qp->epoch))

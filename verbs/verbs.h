@@ -90,8 +90,6 @@ static inline bool mthca_qp_has_cq_error(const struct mthca_qp *qp)
 }
 
 /* mthca_cq.c */
-int mthca_cqs_start(struct mthca_dev *dev);
-void mthca_cqs_stop(struct mthca_dev *dev);
 int mthca_create_cq(struct ib_cq *ibcq, const struct ib_cq_init_attr *attr,
 		    struct uverbs_attr_bundle *attrs);
 int mthca_resize_cq(struct ib_cq *ibcq, unsigned int entries, struct ib_udata *udata);

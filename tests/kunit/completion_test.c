@@ -536,14 +536,13 @@ static void arming(struct kunit *test)
 
 		put(&rig, rig.qp, RECEIVED, i * 64, 0);
 		flags |= IB_CQ_REPORT_MISSED_EVENTS;
+		KUNIT_EXPECT_EQ(test, mthca_arm_cq(ibcq, flags), 0);
 		if (rig.fake->dev.memfree) {
-			KUNIT_EXPECT_EQ(test, mthca_arm_cq(ibcq, flags), 1);
 			EXPECT_WORDS(test, &rig.fake->doorbells[CQ_DOORBELL / 8],
 				     sequence << 28 | command << 24 | cqn, i);
 			EXPECT_WORDS(test, rig.cq->arm_db.cpu, i,
 				     cqn << 8 | 2 << 5 | sequence << 3 | command);
 		} else {
-			KUNIT_EXPECT_EQ(test, mthca_arm_cq(ibcq, flags), 1);
 			EXPECT_WORDS(test, &rig.fake->doorbells[CQ_DOORBELL / 8],
 				     (2 + i % 2) << 24 | cqn, 0xffffffff);
 		}

@@ -113,7 +113,6 @@ static const struct {
 	{ fake_uars_start, fake_uars_stop },
 	{ mthca_pds_start, mthca_pds_stop },
 	{ mthca_mpts_start, mthca_mpts_stop },
-	{ mthca_cqs_start, mthca_cqs_stop },
 	{ mthca_avs_start, mthca_avs_stop },
 	{ mthca_mcast_start, mthca_mcast_stop },
 };

@@ -33,8 +33,6 @@ static void parameters_are_corrected(struct kunit *test)
 		{ PARAM(num_mpt), 0, 131072 },
 		{ PARAM(num_mtt), 0, 1048576 },
 		{ PARAM(num_udav), 0, 32768 },
-		{ PARAM(fmr_reserved_mtts), 0, 262144 },
-		{ PARAM(fmr_reserved_mtts), 1048576, 524288 },
 		{ PARAM(log_mtts_per_seg), 0, 3 },
 		{ PARAM(log_mtts_per_seg), 1, 1 },
 		{ PARAM(log_mtts_per_seg), 5, 5 },

@@ -54,7 +54,6 @@ static void one_refusal_costs_nothing(struct kunit *test)
 	struct fake *fake = fake_that_refuses(test, (struct refusals){ { MTHCA_OP_HW2SW_CQ }, 1 });
 
 	fake_drop_cq(fake, fake_cq(fake, 1));
-	mthca_cqs_stop(&fake->dev);
 	KUNIT_EXPECT_EQ(test, accepted_hw2sw(fake), 2);
 	KUNIT_EXPECT_EQ(test, fake->dev.cqs.used, 0);
 	KUNIT_EXPECT_FALSE(test, fake->dev.teardown_refused);
@@ -113,7 +112,6 @@ static void a_kept_ring_keeps_its_pages(struct kunit *test)
 
 	/* Two pages, and their run of translations. */
 	fake_drop_cq(fake, fake_cq(fake, PAGE_SIZE / sizeof(struct mthca_cqe)));
-	mthca_cqs_stop(&fake->dev);
 	llist_for_each(node, fake->dev.quarantine.first)
 		kept++;
 	KUNIT_EXPECT_EQ(test, kept, 3);

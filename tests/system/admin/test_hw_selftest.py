@@ -132,17 +132,14 @@ def earned(report):
 def test_good_cards_earn_their_extras_and_get_their_parameters_back(boot):
     # With such short segments, this much memory makes the translation table grow.
     [guest] = boot(f"{QUICK} --memory 5G --param log_mtts_per_seg=1 --param like_stock=Y"
-                   + 2 * " --card sinai,checksums=1")
-    guest.run("modprobe ib_ipoib")
+                   + 2 * " --card sinai")
     before = guest.run(f"echo 250 >/sys/module/ib_mthca/parameters/catas_poll_ms; {PARAMETERS}")
     status, verdicts, report = selftest(guest, "--extras")
     assert status == 0, report
     assert "large pages: like_stock is on" in report and "like_stock=Y is removed" in report
     assert earned(report) == {
         "num_comp_vectors": "1", "large_pages": "Y", "num_mtt_auto": "Y", "diag_counters": "Y",
-        "wide_port_counters": "Y", "idle_nop": "Y", "event_pause_us": "32",
-        "cq_holdoff_us": "250", "tcp_segmentation": "Y", "reuse_rings": "Y"}, report
-    assert not guest.run("ip netns; ip -o link show type ipoib | sed -n /@/p").stdout
+        "wide_port_counters": "Y", "idle_nop": "Y"}, report
     assert verdicts["with only completion vectors"] == "SKIP"
     assert guest.run(PARAMETERS) == before
     assert guest.run("cat /sys/class/infiniband/*/ports/1/state").stdout.count("ACTIVE") == 2
@@ -154,13 +151,12 @@ def test_good_cards_earn_their_extras_and_get_their_parameters_back(boot):
     ("sinai", "fault drop-msix vector=3", "1", "Y")], ids=["pages-and-counters", "vector"])
 def test_what_one_card_fails_is_not_earned(boot, second, fault, vectors, others):
     [guest] = boot(f"--share {SCRIPT.parent} --card sinai --card {second}")
-    guest.run(f"modprobe ib_ipoib; hcactl 1 {fault}")
+    guest.run(f"hcactl 1 {fault}")
     status, _, report = selftest(guest, "--extras")
     assert status == 1, report
     assert earned(report).items() >= {
         "num_comp_vectors": vectors, "large_pages": others, "diag_counters": others,
-        "num_mtt_auto": "N", "wide_port_counters": "Y", "tcp_segmentation": "N"}.items(), report
-    assert "TCP segmentation: the card computes no checksums" in report
+        "num_mtt_auto": "N", "wide_port_counters": "Y"}.items(), report
     assert not re.search("^FAIL 0000:01:00.0", report, re.MULTILINE), report
 
 

@@ -40,6 +40,7 @@ def perfquery(guest, options=""):
 
 
 def test_counters_agree_everywhere_and_outlive_a_reset(guest):
+    reload_module(guest, "diag_counters=Y")
     card = Card(guest)
     before = statistic(guest)
     guest.run("""hcactl 0 fault ecc count=3; hcactl 0 fault event type=5 data0=0x123456
@@ -58,6 +59,7 @@ def test_counters_agree_everywhere_and_outlive_a_reset(guest):
     assert files(guest, "hw_counters") == {name: count for name, count in after.items()
                                            if not name.startswith("link_")}
     assert card.diagnose()["faults"].items() <= after.items()
+    reload_module(guest)
 
 
 @full
@@ -196,5 +198,11 @@ def test_the_driver_says_which_it_is(guest):
     version = re.match(r"\S+ \((.*?)\)", (CHECKOUT / "debian/changelog").read_text())[1]
     assert guest.run("modinfo -F version ib_mthca").stdout == f"{version}\n"
     reload_module(guest)
-    assert "Mellanox InfiniBand HCA driver v1.0 (April 4, 2008)" in guest.console()
     assert f"This is the rewritten driver, version {version}" in guest.console()
+
+
+def test_old_modprobe_lines_still_load(guest):
+    reload_module(guest, "fmr_reserved_mtts=1024 tcp_segmentation=N reuse_rings=N "
+                         "event_pause_us=0 cq_holdoff_us=0")
+    assert guest.console().count("ib_mthca: unknown parameter") == 5
+    guest.run("ibv_devinfo -d mthca0")

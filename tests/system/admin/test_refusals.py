@@ -6,7 +6,7 @@ import re
 
 import pytest
 
-from helpers.cards import (PARAMETERS, Card, finish_holder, full, parameter, reload_alone,
+from helpers.cards import (Card, finish_holder, full, parameter, reload_alone,
                            reload_driver, start_holder)
 from helpers.programs import LONG_SECONDS, cases_of
 
@@ -124,10 +124,3 @@ def test_the_smallest_size_that_is_offered_works(guest, name, others):
     reload_driver(guest, f"{name}={smallest} {others}")
     assert card.is_registered()
     reload_alone(guest)
-
-
-def test_event_pause_reads_back_as_it_is_used(guest):
-    guest.clear_console()
-    with parameter(guest, "event_pause_us", 5000):
-        assert guest.run(f"cat {PARAMETERS}/event_pause_us").stdout == "1000\n"
-    guest.wait_for_console(r"(?s)Invalid value 5000 for event_pause_us.*must be 0 to 1000")

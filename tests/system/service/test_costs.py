@@ -7,7 +7,7 @@ import statistics
 import pytest
 
 from bench import counted, workloads
-from helpers.cards import full, parameter
+from helpers.cards import full
 from helpers.commands import make, make_refuses
 from parity.bench import Bench
 from parity.network import ipoib
@@ -22,25 +22,20 @@ def interrupts_per_packet(bench):
     return statistics.median(samples["udp:all_interrupts"])
 
 
-def test_busy_cqs_interrupt_less_and_ethtool_decides_how_much(guest):
+def test_interrupts_are_moderated_only_as_ethtool_asks(guest):
     guest.run("lab-sm start; modprobe lab_bench")
     bench = Bench([guest])
     with ipoib(bench):
-        assert interrupts_per_packet(bench) < 0.9
+        assert interrupts_per_packet(bench) == pytest.approx(2, abs=0.05)
+        bench.far.run("ethtool -C to-peer rx-usecs 1000")
+        assert interrupts_per_packet(bench) == pytest.approx(1, abs=0.05)
         bench.far.run("ethtool -C to-peer rx-frames 1")
-        assert 1 < interrupts_per_packet(bench) < 1.6
+        assert interrupts_per_packet(bench) == pytest.approx(2, abs=0.05)
 
-        with parameter(guest, "cq_holdoff_us", 0):
-            assert interrupts_per_packet(bench) == pytest.approx(2, abs=0.05)
-            bench.far.run("ethtool -C to-peer rx-frames 0 rx-usecs 1000")
-            assert interrupts_per_packet(bench) == pytest.approx(1, abs=0.05)
-            bench.far.run("ethtool -C to-peer rx-frames 4")
-            assert 1.15 < interrupts_per_packet(bench) < 1.4
-
-            # Once the holdoff is over, the card is armed and the next packet does not wait.
-            bench.far.run("ethtool -C to-peer rx-frames 0 rx-usecs 60000")
-            times = guest.run(f"sleep 1; ping -c 3 -i 0.2 {bench.far.address}").stdout
-            assert min(map(float, re.findall(r"time=([\d.]+) ms", times))) < 5
+        # Once the holdoff is over, the card is armed and the next packet does not wait.
+        bench.far.run("ethtool -C to-peer rx-frames 0 rx-usecs 60000")
+        times = guest.run(f"sleep 1; ping -c 3 -i 0.2 {bench.far.address}").stdout
+        assert min(map(float, re.findall(r"time=([\d.]+) ms", times))) < 5
 
 
 def test_a_scrape_reads_the_counters_once(guest):

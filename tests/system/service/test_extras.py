@@ -14,11 +14,12 @@ def sent(card, command):
 
 @alone
 @quick
-def test_diag_rprt_waits_for_a_reader(guest, iommu):
+def test_diag_rprt_waits_for_its_parameter_and_a_reader(guest, iommu):
     card = Card(guest)
-    guest.run("rmmod ib_mthca")
     before = sent(card, "DIAG_RPRT")
-    guest.run(f"""modprobe ib_mthca; cat {COUNTERS}/recoveries {COUNTERS}/internal_error; sleep 70
+    assert "lost_events" not in guest.run(f"grep . {COUNTERS}/*; rdma statistic").stdout
+    reload_driver(guest, "diag_counters=Y")
+    guest.run(f"""cat {COUNTERS}/recoveries {COUNTERS}/internal_error; sleep 70
         devlink dev reload {card.handle}; sleep 1""")
     assert sent(card, "DIAG_RPRT") == before
 
@@ -28,7 +29,8 @@ def test_diag_rprt_waits_for_a_reader(guest, iommu):
 
 
 @full
-@pytest.mark.lab("--kernel debug --icount --no-sm --card {card},diag-counters=0")
+@pytest.mark.lab("--kernel debug --icount --no-sm --param diag_counters=Y "
+                 "--card {card},diag-counters=0")
 def test_firmware_without_diag_rprt_is_asked_once(guest):
     card = Card(guest)
     for _ in range(2):
@@ -41,7 +43,7 @@ def test_firmware_without_diag_rprt_is_asked_once(guest):
 @alone
 @slow
 def test_a_reader_can_kill_the_card_only_once(guest, iommu):
-    reload_alone(guest)
+    reload_driver(guest, "diag_counters=Y")
     card = Card(guest)
     guest.run(f"hcactl 0 fault catas at=DIAG_RPRT resets=all; sleep 1; cat {COUNTERS}/lost_events")
     card.await_recovery()
@@ -53,12 +55,11 @@ def test_a_reader_can_kill_the_card_only_once(guest, iommu):
 @alone
 @quick
 def test_like_stock_overrides_every_extra(guest, iommu):
-    extras = {"num_comp_vectors": "1", "event_pause_us": "0", "large_pages": "N", "idle_nop": "N",
+    extras = {"num_comp_vectors": "1", "large_pages": "N", "idle_nop": "N",
               "num_mtt_auto": "N", "diag_counters": "N", "wide_port_counters": "N",
-              "fast_registration": "N", "cq_holdoff_us": "0", "tcp_segmentation": "N",
-              "reuse_rings": "N"}
+              "fast_registration": "N"}
     reload_driver(guest, "like_stock=Y num_comp_vectors=4 num_mtt_auto=Y wide_port_counters=Y "
-                         "fast_registration=Y")
+                         "fast_registration=Y diag_counters=Y")
     card = Card(guest)
     assert guest.run(f"cd {PARAMETERS}; cat {' '.join(extras)}").stdout.split() == [
         *extras.values()]

@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
-"""Completion vectors, the pauses of a busy one, and probing several cards at once."""
+"""Completion vectors, and probing several cards at once."""
 
 import re
 
@@ -37,22 +37,6 @@ def test_busy_vectors_lose_no_event(guest):
     guest.run(f"""modprobe lab_bench; trap 'modprobe -r lab_bench' EXIT
                   echo open_separate 16 >{STEP}; echo saturate 1000 >{STEP}""")
     assert guest.stats(0)["violations"] == 0
-
-
-@pytest.mark.full
-@pytest.mark.lab("--icount --card {card} --card {card}")
-def test_pauses_follow_the_load(guest):
-    def interrupts_per_event(step):
-        before = guest.stats(0)
-        guest.run(f"echo {step} >{STEP}")
-        after = guest.stats(0)
-        return (after["interrupts"] - before["interrupts"]) / (after["events"] - before["events"])
-
-    guest.run(f"lab-sm stop; modprobe lab_bench; echo open_separate 64 >{STEP}")
-    assert interrupts_per_event("pace 4000") < 0.3
-    assert interrupts_per_event("pace 20000") > 0.9
-    guest.run("echo 0 >/sys/module/ib_mthca/parameters/event_pause_us")
-    assert interrupts_per_event("pace 4000") > 0.9
 
 
 RELOADED = pytest.mark.lab("--card sinai --card sinai --driver none")
