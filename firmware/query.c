@@ -5,16 +5,12 @@
  * may leave nonsense in a field that no driver has ever read.
  */
 
+#include <linux/unaligned.h>
+
 #include "base/base.h"
 #include "firmware/firmware.h"
+#include "formats/queries.h"
 #include "formats/wqe.h"
-
-/* In the vendor data of QUERY_ADAPTER. */
-#define MTHCA_VSD		0x20
-#define MTHCA_VSD_TOPSPIN	0x05ad
-#define MTHCA_VSD_TOPSPIN_ID	0x40
-#define MTHCA_VSD_PSID		0xf0
-#define MTHCA_PSID_SIZE		16
 
 /* Far above what any card asks for. */
 #define MTHCA_MAX_ENTRY_SIZE	1024
@@ -22,20 +18,23 @@
 #define MTHCA_LEAST_SHARE	32
 #define MTHCA_USUAL_EQ_SIZE	SZ_128K
 
-static u32 mthca_bits(const struct mthca_query_reply *reply, u32 offset, u32 high, u32 low)
+static u32 mthca_field(const struct mthca_query_reply *reply, enum mthca_query_field field)
 {
-	return (be32_to_cpu(reply->word[offset / sizeof(u32)]) & GENMASK(high, low)) >> low;
+	u32 word = be32_to_cpu(reply->word[FIELD_GET(MTHCA_FIELD_OFFSET, field) / sizeof(u32)]);
+	u32 high = FIELD_GET(MTHCA_FIELD_HIGH, field), low = FIELD_GET(MTHCA_FIELD_LOW, field);
+
+	return (word & GENMASK(high, low)) >> low;
 }
 
-static u64 mthca_quad(const struct mthca_query_reply *reply, u32 offset)
+static u64 mthca_field64(const struct mthca_query_reply *reply, enum mthca_query_offset offset)
 {
-	return (u64)mthca_bits(reply, offset, 31, 0) << 32 | mthca_bits(reply, offset + 4, 31, 0);
+	return get_unaligned_be64(&reply->word[offset / sizeof(u32)]);
 }
 
-/* A field that holds a logarithm. Nothing is numbered with more than 24 bits. */
-static u32 mthca_power(const struct mthca_query_reply *reply, u32 offset, u32 high, u32 low)
+/* Returns 2 to the power of a field. Nothing is numbered with more than 24 bits. */
+static u32 mthca_log_field(const struct mthca_query_reply *reply, enum mthca_query_field field)
 {
-	return BIT(min(mthca_bits(reply, offset, high, low), 24U));
+	return BIT(min(mthca_field(reply, field), 24U));
 }
 
 static u32 mthca_limit_or(u32 reported, u32 usual)
@@ -90,8 +89,8 @@ static bool mthca_locate_reg(u64 address, u64 size, u32 *offset)
 static void mthca_locate_error_buffer(struct mthca_dev *dev, const struct mthca_query_reply *reply,
 				      struct mthca_fw_info *fw)
 {
-	u64 address = mthca_quad(reply, 0x30);
-	u32 words = mthca_bits(reply, 0x38, 31, 0);
+	u64 address = mthca_field64(reply, MTHCA_FW_ERROR_BUFFER);
+	u32 words = mthca_field(reply, MTHCA_FW_ERROR_WORDS);
 
 	if (mthca_locate_reg(address, (u64)words * sizeof(u32), &fw->error_buffer))
 		fw->error_words = min_t(u32, words, MTHCA_MAX_ERROR_WORDS);
@@ -104,10 +103,10 @@ static bool mthca_locate_cmd_doorbell(struct mthca_dev *dev, const struct mthca_
 				      u32 *words)
 {
 	resource_size_t bar_size = pci_resource_len(dev->pdev, MTHCA_BAR_UAR);
-	u32 base = mthca_quad(reply, 0x60) & (bar_size - 1);
-	const __be16 *offsets = (const __be16 *)&reply->word[0x50 / sizeof(u32)];
+	u32 base = mthca_field64(reply, MTHCA_FW_DOORBELL_BASE) & (bar_size - 1);
+	const __be16 *offsets = (const __be16 *)&reply->word[MTHCA_FW_DOORBELL_WORDS / sizeof(u32)];
 
-	if (!mthca_bits(reply, 0x10, 0, 0))
+	if (!mthca_field(reply, MTHCA_FW_HAS_DOORBELL))
 		return false;
 
 	for (int i = 0; i < MTHCA_CMD_DOORBELL_WORDS; i++) {
@@ -148,10 +147,10 @@ static int mthca_query_fw(struct mthca_dev *dev, struct mthca_fw_info *fw)
 	if (err)
 		return err;
 
-	fw->version = MTHCA_FW_VERSION(mthca_bits(&reply, 0x00, 15, 0),
-				       mthca_bits(&reply, 0x04, 15, 0),
-				       mthca_bits(&reply, 0x04, 31, 16));
-	fw->max_commands = mthca_power(&reply, 0x0c, 7, 0);
+	fw->version = MTHCA_FW_VERSION(mthca_field(&reply, MTHCA_FW_MAJOR),
+				       mthca_field(&reply, MTHCA_FW_MINOR),
+				       mthca_field(&reply, MTHCA_FW_SUBMINOR));
+	fw->max_commands = mthca_log_field(&reply, MTHCA_FW_LOG_COMMANDS);
 	fw->has_cmd_doorbell = mthca_locate_cmd_doorbell(dev, &reply, fw->cmd_doorbell);
 	mthca_locate_error_buffer(dev, &reply, fw);
 	mthca_check_fw_age(dev, fw->version);
@@ -159,19 +158,20 @@ static int mthca_query_fw(struct mthca_dev *dev, struct mthca_fw_info *fw)
 		  fw->version, fw->max_commands, fw->error_buffer);
 
 	if (!dev->memfree) {
-		fw->ddr_limit = mthca_quad(&reply, 0x20);
+		fw->ddr_limit = mthca_field64(&reply, MTHCA_FW_AREA_START);
 		fw->intx_clear = MTHCA_REG_INTX_CLEAR;
 		fw->has_intx = true;
 		return 0;
 	}
 
-	fw->pages = mthca_bits(&reply, 0x00, 31, 16);
+	fw->pages = mthca_field(&reply, MTHCA_FW_PAGES);
 	if (!fw->pages)
 		return mthca_fw_bad_reply(dev, MTHCA_OP_QUERY_FW, "firmware size");
-	fw->has_intx = mthca_locate_reg(mthca_quad(&reply, 0x20), sizeof(u64), &fw->intx_clear);
-	if (!mthca_locate_reg(mthca_quad(&reply, 0x40), sizeof(u64), &fw->eq_arm) ||
-	    !mthca_locate_reg(mthca_quad(&reply, 0x48), MTHCA_NUM_EQS * sizeof(u64),
-			      &fw->eq_consumer))
+	fw->has_intx = mthca_locate_reg(mthca_field64(&reply, MTHCA_FW_INTX_CLEAR), sizeof(u64),
+					&fw->intx_clear);
+	if (!mthca_locate_reg(mthca_field64(&reply, MTHCA_FW_EQ_ARM), sizeof(u64), &fw->eq_arm) ||
+	    !mthca_locate_reg(mthca_field64(&reply, MTHCA_FW_EQ_CONSUMER),
+			      MTHCA_NUM_EQS * sizeof(u64), &fw->eq_consumer))
 		return mthca_fw_bad_reply(dev, MTHCA_OP_QUERY_FW, "event register");
 	return 0;
 }
@@ -186,15 +186,15 @@ static int mthca_query_ddr(struct mthca_dev *dev, struct mthca_fw_info *fw)
 	if (err)
 		return err;
 
-	fw->ddr_start = mthca_quad(&reply, 0x00);
+	fw->ddr_start = mthca_field64(&reply, MTHCA_DDR_START);
 	/* If QUERY_FW put the firmware's area below the DDR, go by the DDR's own end. */
 	if (fw->ddr_limit <= fw->ddr_start)
-		fw->ddr_limit = mthca_quad(&reply, 0x08) + 1;
+		fw->ddr_limit = mthca_field64(&reply, MTHCA_DDR_END) + 1;
 	if (fw->ddr_start >= fw->ddr_limit || !IS_ALIGNED(fw->ddr_start, SZ_1M))
 		return mthca_fw_bad_reply(dev, MTHCA_OP_QUERY_DDR, "memory range");
 
 	fw->ddr_hidden = bar_size < fw->ddr_limit - fw->ddr_start;
-	if (fw->ddr_hidden != mthca_bits(&reply, 0x10, 4, 4))
+	if (fw->ddr_hidden != mthca_field(&reply, MTHCA_DDR_HIDDEN))
 		mthca_info(dev, "The firmware and BAR 4 disagree on whether the DDR is hidden.\n");
 	return 0;
 }
@@ -220,53 +220,54 @@ static void mthca_parse_tables(struct mthca_dev *dev, const struct mthca_query_r
 	const struct mthca_params *usual = &mthca_default_params;
 
 	limits->qp = (struct mthca_resource_limit){
-		.max = mthca_limit_or(mthca_power(reply, 0x10, 4, 0), usual->num_qp),
-		.reserved = mthca_power(reply, 0x10, 11, 8),
-		.entry_size = mthca_entry_size_or(mthca_bits(reply, 0x80, 15, 0), 256),
+		.max = mthca_limit_or(mthca_log_field(reply, MTHCA_LIM_LOG_QPS), usual->num_qp),
+		.reserved = mthca_log_field(reply, MTHCA_LIM_LOG_RSVD_QPS),
+		.entry_size = mthca_entry_size_or(mthca_field(reply, MTHCA_LIM_QPC_SIZE), 256),
 	};
 	if (limits->caps & MTHCA_CAP_SRQ)
 		limits->srq = (struct mthca_resource_limit){
-			.max = mthca_power(reply, 0x14, 20, 16),
-			.reserved = mthca_power(reply, 0x14, 31, 28),
-			.entry_size = mthca_entry_size_or(mthca_bits(reply, 0x8c, 31, 16), 32),
+			.max = mthca_log_field(reply, MTHCA_LIM_LOG_SRQS),
+			.reserved = mthca_log_field(reply, MTHCA_LIM_LOG_RSVD_SRQS),
+			.entry_size = mthca_entry_size_or(mthca_field(reply, MTHCA_LIM_SRQC_SIZE),
+							  32),
 		};
 	if (limits->srq.reserved >= limits->srq.max)
 		limits->srq = (struct mthca_resource_limit){};
 	limits->cq = (struct mthca_resource_limit){
-		.max = mthca_limit_or(mthca_power(reply, 0x18, 4, 0), usual->num_cq),
-		.reserved = mthca_power(reply, 0x18, 11, 8),
-		.entry_size = mthca_entry_size_or(mthca_bits(reply, 0x88, 15, 0), 64),
+		.max = mthca_limit_or(mthca_log_field(reply, MTHCA_LIM_LOG_CQS), usual->num_cq),
+		.reserved = mthca_log_field(reply, MTHCA_LIM_LOG_RSVD_CQS),
+		.entry_size = mthca_entry_size_or(mthca_field(reply, MTHCA_LIM_CQC_SIZE), 64),
 	};
 	/* Sources read this reserve as a count or a logarithm; the latter is safe for both. */
 	limits->eq = (struct mthca_resource_limit){
-		.max = min_t(u32, mthca_power(reply, 0x1c, 2, 0), MTHCA_NUM_EQS),
-		.reserved = mthca_power(reply, 0x1c, 11, 8),
-		.entry_size = mthca_entry_size_or(mthca_bits(reply, 0x88, 31, 16), 64),
+		.max = min_t(u32, mthca_log_field(reply, MTHCA_LIM_LOG_EQS), MTHCA_NUM_EQS),
+		.reserved = mthca_log_field(reply, MTHCA_LIM_LOG_RSVD_EQS),
+		.entry_size = mthca_entry_size_or(mthca_field(reply, MTHCA_LIM_EQC_SIZE), 64),
 	};
 	if (limits->eq.reserved + MTHCA_BASE_EQS > limits->eq.max)
 		limits->eq.max = MTHCA_NUM_EQS;
 	limits->mpt = (struct mthca_resource_limit){
-		.max = mthca_limit_or(mthca_power(reply, 0x1c, 21, 16), usual->num_mpt),
-		.reserved = mthca_power(reply, 0x20, 11, 8),
+		.max = mthca_limit_or(mthca_log_field(reply, MTHCA_LIM_LOG_MPTS), usual->num_mpt),
+		.reserved = mthca_log_field(reply, MTHCA_LIM_LOG_RSVD_MPTS),
 		.entry_size = sizeof(struct mthca_mpt_entry),
 	};
 	limits->mgm = (struct mthca_resource_limit){
-		.max = mthca_limit_or(mthca_power(reply, 0x60, 7, 0), usual->num_mcg),
+		.max = mthca_limit_or(mthca_log_field(reply, MTHCA_LIM_LOG_GROUPS), usual->num_mcg),
 		.entry_size = sizeof(struct mthca_mgm),
 	};
 	limits->uar = (struct mthca_resource_limit){
-		.max = min_t(u64, mthca_power(reply, 0x48, 21, 16) * (u64)SZ_1M,
+		.max = min_t(u64, mthca_log_field(reply, MTHCA_LIM_LOG_UAR_MIB) * (u64)SZ_1M,
 			     pci_resource_len(dev->pdev, MTHCA_BAR_UAR)) >> PAGE_SHIFT,
-		.reserved = mthca_bits(reply, 0x48, 31, 28),
-		.entry_size = mthca_entry_size_or(mthca_bits(reply, 0x8c, 15, 0), 32),
+		.reserved = mthca_field(reply, MTHCA_LIM_RSVD_UARS),
+		.entry_size = mthca_entry_size_or(mthca_field(reply, MTHCA_LIM_SCRATCH_SIZE), 32),
 	};
-	limits->qpc_ext_size = mthca_entry_size_or(mthca_bits(reply, 0x84, 15, 0),
+	limits->qpc_ext_size = mthca_entry_size_or(mthca_field(reply, MTHCA_LIM_QPC_EXT_SIZE),
 						   dev->card->chip->qpc_ext_size);
-	limits->reserved_pds = mthca_bits(reply, 0x64, 31, 28);
-	limits->max_mtts = BIT_ULL(mthca_bits(reply, 0x20, 5, 0));
-	limits->reserved_mtts = mthca_power(reply, 0x20, 31, 28);
+	limits->reserved_pds = mthca_field(reply, MTHCA_LIM_RSVD_PDS);
+	limits->max_mtts = BIT_ULL(mthca_field(reply, MTHCA_LIM_LOG_MTTS));
+	limits->reserved_mtts = mthca_log_field(reply, MTHCA_LIM_LOG_RSVD_MTTS);
 	if (dev->memfree)
-		limits->icm_size = mthca_quad(reply, 0xa0);
+		limits->icm_size = mthca_field64(reply, MTHCA_LIM_ICM_SIZE);
 	else
 		limits->reserved_mtts <<= MTHCA_TAVOR_LOG_SEGMENT;
 }
@@ -274,22 +275,23 @@ static void mthca_parse_tables(struct mthca_dev *dev, const struct mthca_query_r
 static void mthca_parse_queues(struct mthca_dev *dev, const struct mthca_query_reply *reply,
 			       struct mthca_limits *limits)
 {
-	u32 wqe_size = mthca_bits(reply, 0x50, 15, 0);
-	u32 sges = mthca_bits(reply, 0x50, 23, 16);
+	u32 wqe_size = mthca_field(reply, MTHCA_LIM_SEND_WQE_SIZE);
+	u32 sges = mthca_field(reply, MTHCA_LIM_SEND_SGES);
 
-	limits->qp_depth = mthca_power(reply, 0x10, 23, 16);
-	limits->srq_depth = mthca_power(reply, 0x10, 31, 24);
-	limits->cq_depth = mthca_power(reply, 0x18, 23, 16) - 1;
-	limits->max_rd_atomic = min_t(u32, mthca_power(reply, 0x28, 21, 16), MTHCA_MAX_RD_ATOMIC);
+	limits->qp_depth = mthca_log_field(reply, MTHCA_LIM_LOG_QP_DEPTH);
+	limits->srq_depth = mthca_log_field(reply, MTHCA_LIM_LOG_SRQ_DEPTH);
+	limits->cq_depth = mthca_log_field(reply, MTHCA_LIM_LOG_CQ_SIZE) - 1;
+	limits->max_rd_atomic = min_t(u32, mthca_log_field(reply, MTHCA_LIM_LOG_RD_ATOMIC),
+				      MTHCA_MAX_RD_ATOMIC);
 	limits->eq_size = SZ_16M;
 
 	if (dev->memfree) {
-		wqe_size = min(wqe_size, mthca_bits(reply, 0x54, 15, 0));
-		sges = min(sges, mthca_bits(reply, 0x54, 23, 16));
+		wqe_size = min(wqe_size, mthca_field(reply, MTHCA_LIM_RECV_WQE_SIZE));
+		sges = min(sges, mthca_field(reply, MTHCA_LIM_RECV_SGES));
 		/* The contexts have four bits for a depth, and an SRQ has a spare slot. */
 		limits->qp_depth = min_t(u32, limits->qp_depth, SZ_32K);
 		limits->srq_depth = min_t(u32, limits->srq_depth, SZ_16K);
-		limits->eq_size = mthca_limit_or(mthca_power(reply, 0x1c, 31, 24),
+		limits->eq_size = mthca_limit_or(mthca_log_field(reply, MTHCA_LIM_LOG_EQ_SIZE),
 						 MTHCA_USUAL_EQ_SIZE);
 	} else {
 		limits->qp_depth = min_t(u32, limits->qp_depth, SZ_64K) - 1;
@@ -311,17 +313,17 @@ static void mthca_parse_queues(struct mthca_dev *dev, const struct mthca_query_r
 static void mthca_parse_ports(struct mthca_dev *dev, const struct mthca_query_reply *reply,
 			      struct mthca_limits *limits)
 {
-	limits->ack_delay = mthca_bits(reply, 0x34, 20, 16);
-	limits->mtu = mthca_bits(reply, 0x34, 15, 12);
-	limits->widths = mthca_bits(reply, 0x34, 11, 8);
-	limits->vls = mthca_bits(reply, 0x34, 7, 4);
-	limits->ports = mthca_bits(reply, 0x34, 3, 0);
+	limits->ack_delay = mthca_field(reply, MTHCA_LIM_ACK_DELAY);
+	limits->mtu = mthca_field(reply, MTHCA_LIM_MTU);
+	limits->widths = mthca_field(reply, MTHCA_LIM_WIDTHS);
+	limits->vls = mthca_field(reply, MTHCA_LIM_VLS);
+	limits->ports = mthca_field(reply, MTHCA_LIM_PORTS);
 	/* A path has no room for the index of any further ones. */
-	limits->gids = min_t(u32, mthca_power(reply, 0x38, 3, 0),
+	limits->gids = min_t(u32, mthca_log_field(reply, MTHCA_LIM_LOG_GIDS),
 			     (FIELD_MAX(MTHCA_PATH_GID_INDEX) + 1) >> (limits->ports > 1));
-	limits->pkeys = min_t(u32, mthca_power(reply, 0x3c, 3, 0),
+	limits->pkeys = min_t(u32, mthca_log_field(reply, MTHCA_LIM_LOG_PKEYS),
 			      FIELD_MAX(MTHCA_PATH_PKEY_INDEX) + 1);
-	limits->rates = mthca_bits(reply, 0x3c, 31, 16) ?: dev->card->chip->default_rates;
+	limits->rates = mthca_field(reply, MTHCA_LIM_RATES) ?: dev->card->chip->default_rates;
 }
 
 static const char *mthca_find_unusable_limit(const struct mthca_limits *limits)
@@ -353,10 +355,10 @@ int mthca_fw_query_limits(struct mthca_dev *dev)
 		return err;
 
 	memset(&limits, 0, sizeof(limits));
-	limits.caps = mthca_bits(&reply, 0x44, 31, 0);
+	limits.caps = mthca_field(&reply, MTHCA_LIM_CAPS);
 	if (!dev->memfree)
 		limits.caps &= ~MTHCA_CAP_IPOIB_CSUM;
-	limits.min_page_shift = mthca_bits(&reply, 0x48, 7, 0);
+	limits.min_page_shift = mthca_field(&reply, MTHCA_LIM_MIN_PAGE_SHIFT);
 	mthca_parse_tables(dev, &reply, &limits);
 	mthca_parse_queues(dev, &reply, &limits);
 	mthca_parse_ports(dev, &reply, &limits);
@@ -373,8 +375,8 @@ static void mthca_parse_board_id(const struct mthca_query_reply *reply, char *id
 {
 	const char *bytes = (const char *)reply;
 
-	if (mthca_bits(reply, MTHCA_VSD, 31, 16) == MTHCA_VSD_TOPSPIN &&
-	    mthca_bits(reply, sizeof(*reply) - sizeof(u32), 15, 0) == MTHCA_VSD_TOPSPIN) {
+	if (mthca_field(reply, MTHCA_ADAPTER_VSD_FIRST) == MTHCA_VSD_TOPSPIN &&
+	    mthca_field(reply, MTHCA_ADAPTER_VSD_LAST) == MTHCA_VSD_TOPSPIN) {
 		strscpy(id, bytes + MTHCA_VSD_TOPSPIN_ID, MTHCA_BOARD_ID_SIZE);
 		return;
 	}
@@ -396,8 +398,8 @@ int mthca_fw_query_adapter(struct mthca_dev *dev)
 		return err;
 
 	memcpy(&fw, &dev->fw, sizeof(fw));
-	fw.revision = mthca_bits(&reply, 0x08, 31, 0);
-	fw.intx_pin = mthca_bits(&reply, 0x10, 31, 24);
+	fw.revision = mthca_field(&reply, MTHCA_ADAPTER_REVISION);
+	fw.intx_pin = mthca_field(&reply, MTHCA_ADAPTER_INTX_PIN);
 	mthca_parse_board_id(&reply, fw.board_id);
 	err = mthca_adopt_fw_info(dev, &fw);
 	if (err)

@@ -103,11 +103,6 @@ enum mthca_status {
 #define MTHCA_DDR_SPD_ADDRESS	GENMASK(3, 1)
 #define MTHCA_DDR_SPD_IN_FLASH	BIT(0)
 
-/* Every QUERY command of the device itself returns this much. */
-struct mthca_query_reply {
-	__be32 word[64];
-};
-
 /* DIAG_RPRT's block of transport error counters. */
 struct mthca_diag_errors {
 	__be32 word[128];
