@@ -255,6 +255,8 @@ int mthca_destroy_cq(struct ib_cq *ibcq, struct ib_udata *udata)
 	struct mthca_dev *dev = to_mthca(ibcq->device);
 	struct mthca_cq *cq = to_mthca_cq(ibcq);
 
+	/* Not every caller has done this. A handler could arm the CQ, and start its timer. */
+	mthca_pre_destroy_cq(ibcq);
 	mthca_table_hide(&dev->cqs, cq->cqn, &cq->notifier);
 	hrtimer_cancel(&cq->holdoff_timer);
 	timer_delete_sync(&cq->overdue_timer);

@@ -8,14 +8,11 @@
  *
  *             more than one batch                  empty
  *   ARMED --------------------------> DRAINING ---------------> ARMED
- *     |       many events per interval             fewer events
- *     +-----------------------------> POLLED -----------------> ARMED
  *     |       only spurious interrupts             after 1 ms
  *     +-----------------------------> THROTTLED --------------> ARMED
  *
  * Outside ARMED the events are handled by irq_poll, which shares the CPU with
- * everything else however fast they come. Polling ends as soon as the rate drops,
- * as it does when consumers wait for each event before they cause the next.
+ * everything else however fast they come.
  *
  * The card judges how full a ring is by the consumer index that it was last
  * told. It is told before each arming, and otherwise only when room gets short.
@@ -34,10 +31,8 @@
 #include "firmware/firmware.h"
 #include "memory/memory.h"
 
-#define MTHCA_SAMPLE_INTERRUPTS	256
-/* Polling pays if an interval brings this many events. */
-#define MTHCA_EVENTS_PER_POLL	4
-#define MTHCA_THROTTLE_US	1000
+#define MTHCA_MAX_SPURIOUS	256
+#define MTHCA_THROTTLE_MS	1
 
 static_assert(MTHCA_CMD_SLOTS + MTHCA_EQ_BUDGET < MTHCA_COMMAND_EQ_SIZE);
 
@@ -169,6 +164,7 @@ static unsigned int mthca_eq_consume(struct mthca_eq *eq)
 		mthca_dispatch(eq, eqe);
 		WRITE_ONCE(eqe->owner, MTHCA_OWNER_CARD);
 		eq->consumer++;
+		eq->spurious = 0;
 	}
 	return done;
 }
@@ -188,54 +184,36 @@ static unsigned int mthca_eq_consume_unarmed(struct mthca_eq *eq)
 	return done;
 }
 
-static void mthca_eq_start_sample(struct mthca_eq *eq, u32 interrupts)
-{
-	eq->interrupts_left = interrupts;
-	eq->sample_consumer = eq->consumer;
-	eq->sample_ns = ktime_get_ns();
-}
-
-static void mthca_eq_start_timer(struct mthca_eq *eq)
-{
-	eq->sample_consumer = eq->consumer;
-	hrtimer_start(&eq->timer, ns_to_ktime(eq->interval_ns), HRTIMER_MODE_REL_PINNED);
-}
-
 static enum hrtimer_restart mthca_eq_timer_expired(struct hrtimer *timer)
 {
 	irq_poll_sched(&container_of(timer, struct mthca_eq, timer)->poller);
 	return HRTIMER_NORESTART;
 }
 
-/* At the end of a sample of interrupts: chooses the mode that suits their rate of events. */
-static noinline void mthca_eq_choose_mode(struct mthca_eq *eq)
+static noinline void mthca_eq_count_spurious(struct mthca_eq *eq)
 {
-	u32 interval_ns = READ_ONCE(mthca_params.event_pause_us) * NSEC_PER_USEC;
-	u32 events = eq->consumer - eq->sample_consumer;
-	u64 per_interval = div64_u64((u64)events * interval_ns, ktime_get_ns() - eq->sample_ns + 1);
-
 	/* A mem-free card's line does not tell which EQ it is raised for, if any. */
-	if (!events && (eq->dev->events.msix || !eq->dev->memfree)) {
-		eq->mode = MTHCA_EQ_THROTTLED;
-		eq->interval_ns = MTHCA_THROTTLE_US * NSEC_PER_USEC;
-		mthca_eq_start_timer(eq);
-	} else if (eq->completions && per_interval >= MTHCA_EVENTS_PER_POLL) {
-		eq->mode = MTHCA_EQ_POLLED;
-		eq->interval_ns = interval_ns;
-		eq->min_events = per_interval - per_interval / 4;
-		mthca_eq_start_timer(eq);
-	} else {
-		mthca_eq_start_sample(eq, MTHCA_SAMPLE_INTERRUPTS);
+	if (!eq->dev->events.msix && eq->dev->memfree)
+		return;
+
+	if (eq->spurious < MTHCA_MAX_SPURIOUS) {
+		eq->spurious++;
+		return;
 	}
+	eq->mode = MTHCA_EQ_THROTTLED;
+	hrtimer_start(&eq->timer, ms_to_ktime(MTHCA_THROTTLE_MS), HRTIMER_MODE_REL_PINNED);
 }
 
 /* An interrupt's share of the work, under the lock. Tells whether to arm the EQ. */
 static bool mthca_eq_take_batch(struct mthca_eq *eq)
 {
+	unsigned int done;
+
 	if (unlikely(eq->mode != MTHCA_EQ_ARMED))
 		return false;
 
-	if (unlikely(mthca_eq_consume(eq) == MTHCA_EQ_BUDGET)) {
+	done = mthca_eq_consume(eq);
+	if (unlikely(done == MTHCA_EQ_BUDGET)) {
 		mthca_eq_keep_room(eq);
 		eq->mode = MTHCA_EQ_DRAINING;
 		irq_poll_sched(&eq->poller);
@@ -243,8 +221,8 @@ static bool mthca_eq_take_batch(struct mthca_eq *eq)
 	}
 
 	mthca_eq_report_consumer(eq);
-	if (unlikely(!--eq->interrupts_left))
-		mthca_eq_choose_mode(eq);
+	if (unlikely(!done))
+		mthca_eq_count_spurious(eq);
 	return eq->mode == MTHCA_EQ_ARMED && !mthca_is_dead(eq->dev);
 }
 
@@ -283,8 +261,6 @@ bool mthca_eq_service(struct mthca_eq *eq, u32 *to_arm)
 
 static void mthca_eq_return_to_interrupts(struct mthca_eq *eq)
 {
-	/* A throttled EQ is throttled again by its very next spurious interrupt. */
-	mthca_eq_start_sample(eq, eq->mode == MTHCA_EQ_THROTTLED ? 1 : MTHCA_SAMPLE_INTERRUPTS);
 	eq->mode = MTHCA_EQ_ARMED;
 	eq->flooded = false;
 
@@ -302,10 +278,7 @@ static int mthca_eq_poll(struct irq_poll *poller, int budget)
 	done = mthca_eq_consume_unarmed(eq);
 	if (done < budget) {
 		irq_poll_complete(poller);
-		if (eq->mode == MTHCA_EQ_POLLED &&
-		    eq->consumer - eq->sample_consumer >= eq->min_events)
-			mthca_eq_start_timer(eq);
-		else if (eq->mode != MTHCA_EQ_STOPPED)
+		if (eq->mode != MTHCA_EQ_STOPPED)
 			mthca_eq_return_to_interrupts(eq);
 	}
 	spin_unlock_irq(&eq->lock);
@@ -531,7 +504,6 @@ int mthca_eq_create(struct mthca_dev *dev, unsigned int index)
 					 dev->events.num_irqs) - 1;
 	eq->completions = index != MTHCA_EQ_ASYNC && index != MTHCA_EQ_COMMAND;
 	eq->max_pending = eq->completions ? 0 : eq->mask;
-	eq->interrupts_left = MTHCA_SAMPLE_INTERRUPTS;
 	spin_lock_init(&eq->lock);
 	irq_poll_init(&eq->poller, MTHCA_EQ_BUDGET, mthca_eq_poll);
 	hrtimer_setup(&eq->timer, mthca_eq_timer_expired, CLOCK_MONOTONIC, HRTIMER_MODE_REL_PINNED);
@@ -578,7 +550,7 @@ void mthca_eq_rewind(struct mthca_eq *eq)
 	eq->flooded = false;
 	WRITE_ONCE(eq->overflowed, false);
 	eq->events = 0;
-	mthca_eq_start_sample(eq, MTHCA_SAMPLE_INTERRUPTS);
+	eq->spurious = 0;
 	spin_unlock_irq(&eq->lock);
 }
 

@@ -35,14 +35,12 @@ enum mthca_eq_role {
  * enum mthca_eq_mode - what makes the driver look at an EQ next
  * @MTHCA_EQ_ARMED: an interrupt
  * @MTHCA_EQ_DRAINING: irq_poll, because an interrupt found more than one batch
- * @MTHCA_EQ_POLLED: a timer, for as long as completion events keep coming fast
  * @MTHCA_EQ_THROTTLED: a timer, once, because the last interrupts were all spurious
  * @MTHCA_EQ_STOPPED: nothing, because it is being repaired
  */
 enum mthca_eq_mode {
 	MTHCA_EQ_ARMED,
 	MTHCA_EQ_DRAINING,
-	MTHCA_EQ_POLLED,
 	MTHCA_EQ_THROTTLED,
 	MTHCA_EQ_STOPPED,
 };
@@ -78,13 +76,8 @@ struct mthca_eq {
 	struct mthca_ring ring;
 	struct irq_poll poller;
 
-	/* The rate of events is sampled over a number of interrupts, or a poll interval. */
-	u32 interrupts_left;
-	u32 sample_consumer;
-	u64 sample_ns;
-	u32 min_events;		/* in a poll interval, for polling to go on */
-	u32 interval_ns;
-	struct hrtimer timer;
+	u32 spurious;		/* interrupts since the last event */
+	struct hrtimer timer;	/* ends the throttling */
 
 	bool flooded;		/* a quarter of it has been seen full since it was armed */
 	bool overflowed;	/* and may take no more events */
