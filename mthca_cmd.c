@@ -152,8 +152,10 @@ static int mthca_post(struct mthca_dev *dev, struct mthca_cmd_slot *slot,
 	slot->posted = jiffies;
 	slot->history_index = mthca_note_command(dev->card, cmd);
 
-	if (dev->cmd.by_event && !timer_pending(&dev->cmd.watchdog))
+	if (dev->cmd.by_event && !dev->cmd.watched) {
+		dev->cmd.watched = true;
 		mthca_start_timer(&dev->cmd.watchdog, MTHCA_SLOW);
+	}
 
 	if (by_doorbell) {
 		for (int i = 0; i < MTHCA_CMD_DOORBELL_WORDS; i++)
@@ -282,7 +284,8 @@ static void mthca_watch_commands(struct timer_list *timer)
 
 	scoped_guard(spinlock_irqsave, &dev->card->fatal.lock) {
 		longest = mthca_review_waiters(dev);
-		if (longest >= 0 && !timer_pending(timer))
+		dev->cmd.watched = longest >= 0;
+		if (dev->cmd.watched)
 			mthca_start_timer(timer, clamp_t(unsigned long, longest, MTHCA_SLOW,
 							 MTHCA_LONGEST_WATCH));
 	}
@@ -402,8 +405,10 @@ void mthca_cmd_set_by_event(struct mthca_dev *dev, bool by_event)
 {
 	struct mthca_cmd_queue *queue = &dev->cmd;
 
-	if (!by_event)
+	if (!by_event) {
 		timer_delete_sync(&queue->watchdog);
+		queue->watched = false;
+	}
 	queue->by_event = by_event;
 	queue->slots = by_event ? min_t(u32, dev->fw.max_commands, MTHCA_CMD_SLOTS) : 1;
 

@@ -44,8 +44,11 @@ static unsigned int mthca_timer_cpu(void)
 
 /**
  * mthca_start_timer() - start a timer, away from isolated CPUs
- * @timer: must not be pending
+ * @timer: must not be pending, nor at work on another CPU
  * @delay: in jiffies
+ *
+ * Unlike mod_timer(), this can move a timer whose function is running, and
+ * timer_delete_sync() would then not wait for that.
  */
 void mthca_start_timer(struct timer_list *timer, unsigned long delay)
 {

@@ -79,7 +79,8 @@ struct mthca_cmd_queue {
 	unsigned int slots;
 	bool by_event;
 	unsigned long last_success;	/* jiffies */
-	struct timer_list watchdog;	/* pending while an event is awaited */
+	struct timer_list watchdog;
+	bool watched;			/* it is pending or running; under the card's fatal.lock */
 	void __iomem *doorbell_page;
 	struct dma_pool *mailboxes;
 	struct mthca_cmd_slot slot[MTHCA_CMD_SLOTS];
