@@ -118,14 +118,25 @@ static void mthca_cut_off(struct pci_dev *pdev)
 	pci_read_config_word(pdev, PCI_COMMAND, &command);
 }
 
+/* Each read of a lost card may take a bus timeout. Returns how many words it has read. */
+static u32 mthca_read_error_buffer(struct mthca_dev *dev, u32 *buffer, u32 words)
+{
+	u32 i, ones = U32_MAX;
+
+	for (i = 0; i < words && (i < MTHCA_READ_TRIES || ones != U32_MAX); i++) {
+		buffer[i] = mthca_read_once(dev, dev->fw.error_buffer + i * sizeof(u32));
+		ones &= buffer[i];
+	}
+	return i;
+}
+
 static void mthca_save_dump(struct mthca_dev *dev, enum mthca_cause cause, u32 words)
 {
 	struct mthca_fault_dump *dump = &dev->card->fatal.dump;
 	struct mthca_fault *fault = &dump->fault;
 	enum mthca_cause reported;
 
-	for (u32 i = 0; i < words; i++)
-		fault->buffer[i] = mthca_read_once(dev, dev->fw.error_buffer + i * sizeof(u32));
+	words = mthca_read_error_buffer(dev, fault->buffer, words);
 
 	/* Whatever was noticed first, the buffer explains it better. */
 	reported = mthca_decode_error_buffer(fault->buffer, words);

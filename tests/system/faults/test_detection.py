@@ -138,6 +138,17 @@ def test_death_without_a_report_is_found_and_recovered(guest, iommu, fault, log,
 
 
 @quick
+def test_lost_card_is_not_read_on_and_on(guest, iommu):
+    card = Card(guest)
+    card.health("dump clear")
+    card.fault("gone resets=0")
+    card.await_log("Device lost")
+    assert card.dump()["buffer"] == ["ffffffff"] * 3
+    guest.run("hcactl 0 clear")
+    card.await_recovery()
+
+
+@quick
 def test_dead_card_gets_no_command_and_unloads(guest, iommu):
     card = Card(guest)
     guest.run(f"echo 1 > {PARAMETERS}/catas_reset_disable")
