@@ -20,6 +20,7 @@ struct mthca_ucontext {
 	struct list_head entry;		/* once it has mapped its UAR */
 	struct file *file;		/* through which it did; this outlives the context */
 	struct mm_struct *mm;		/* where it last did */
+	struct mm_struct *refilled;	/* all of whose mappings show the card, or NULL */
 	bool zapped;			/* a reset has taken some mapping away */
 };
 

@@ -25,9 +25,26 @@ static unsigned long mthca_uar_pfn(const struct mthca_ucontext *context)
 /* Unlike a remapped range, a page that was inserted can be taken away without the mmap lock. */
 static int mthca_insert_uar(const struct mthca_ucontext *context, struct vm_area_struct *vma)
 {
-	vm_fault_t fault = vmf_insert_pfn(vma, vma->vm_start, mthca_uar_pfn(context));
+	/* The VMA's own protection is also that of the dummy page, which is memory. */
+	vm_fault_t fault = vmf_insert_pfn_prot(vma, vma->vm_start, mthca_uar_pfn(context),
+					       pgprot_decrypted(vma->vm_page_prot));
 
 	return vm_fault_to_errno(fault, 0);
+}
+
+static void mthca_set_refilled(struct mthca_ucontext *context, struct mm_struct *mm)
+{
+	if (mm)
+		mmgrab(mm);
+	if (context->refilled)
+		mmdrop(context->refilled);
+	WRITE_ONCE(context->refilled, mm);
+}
+
+static void mthca_note_zapped(struct mthca_ucontext *context)
+{
+	mthca_set_refilled(context, NULL);
+	WRITE_ONCE(context->zapped, true);
 }
 
 int mthca_mmap(struct ib_ucontext *ibucontext, struct vm_area_struct *vma)
@@ -59,7 +76,7 @@ int mthca_mmap(struct ib_ucontext *ibucontext, struct vm_area_struct *vma)
 
 	/* The core would not let go of the mapping after a failure here. Try again later. */
 	if (mthca_is_offline(dev) || mthca_insert_uar(context, vma))
-		WRITE_ONCE(context->zapped, true);
+		mthca_note_zapped(context);
 	return 0;
 }
 
@@ -78,7 +95,8 @@ static int mthca_refill_mappings(struct mthca_ucontext *context, u32 epoch)
 	for_each_vma(mappings, vma) {
 		int err;
 
-		if (vma->vm_file != context->file)
+		/* The core could not take the page back from a copy that it has failed to track. */
+		if (vma->vm_file != context->file || !vma->vm_private_data)
 			continue;
 		zap_special_vma_range(vma, vma->vm_start, PAGE_SIZE);
 		err = mthca_insert_uar(context, vma);
@@ -86,6 +104,7 @@ static int mthca_refill_mappings(struct mthca_ucontext *context, u32 epoch)
 			return mthca_refuse(dev, err, "doorbell page: cannot map it again at 0x%lx",
 					    vma->vm_start);
 	}
+	mthca_set_refilled(context, current->mm);
 	return 0;
 }
 
@@ -94,8 +113,8 @@ static int mthca_refill_mappings(struct mthca_ucontext *context, u32 epoch)
  * @context: the process's
  * @epoch: set to the one for which it has the page
  *
- * A context may be shared with children, each with mappings of its own, so once it has
- * been through a reset this is done for every new queue.
+ * A context may be shared with children, each with mappings of its own, so after a
+ * reset this is done again whenever the caller is not the process of last time.
  *
  * Return: 0 or a negative errno.
  */
@@ -107,7 +126,7 @@ int mthca_map_doorbells_again(struct mthca_ucontext *context, u32 *epoch)
 	*epoch = mthca_epoch(dev);
 	if (mthca_is_offline(dev))
 		return mthca_refuse_died(dev, "doorbell page");
-	if (!READ_ONCE(context->zapped))
+	if (!READ_ONCE(context->zapped) || READ_ONCE(context->refilled) == current->mm)
 		return 0;
 
 	if (mmap_write_lock_killable(current->mm))
@@ -139,7 +158,7 @@ void mthca_zap_mappings(struct mthca_dev *dev)
 	guard(mutex)(&dev->contexts.mutex);
 	list_for_each_entry(context, &dev->contexts.mapped, entry) {
 		mthca_wait_for_mmap(context->mm, deadline);
-		WRITE_ONCE(context->zapped, true);
+		mthca_note_zapped(context);
 	}
 
 	/* Each node of the device, a container's for one, has its own list of mappings. */
@@ -153,6 +172,7 @@ void mthca_zap_mappings(struct mthca_dev *dev)
 void mthca_forget_mappings(struct mthca_ucontext *context)
 {
 	guard(mutex)(&to_mthca(context->ibucontext.device)->contexts.mutex);
+	mthca_set_refilled(context, NULL);
 	if (context->mm) {
 		list_del(&context->entry);
 		mmdrop(context->mm);
