@@ -102,6 +102,8 @@ static int mthca_pci_init(struct mthca_card *card)
 
 	dma_set_mask_and_coherent(&pdev->dev, DMA_BIT_MASK(64));
 	dma_set_max_seg_size(&pdev->dev, SZ_1G);
+	if (dma_max_mapping_size(&pdev->dev) < SIZE_MAX)
+		dev_warn(&pdev->dev, "DMA may use bounce buffers (swiotlb), with which ib_srpt reads and writes wrong data.\n");
 
 	card->regs = pci_iomap(pdev, MTHCA_BAR_REGS, 0);
 	if (!card->regs) {

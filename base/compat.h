@@ -9,6 +9,7 @@
 #define MTHCA_COMPAT_H
 
 #include <linux/aer.h>
+#include <linux/dma-map-ops.h>
 #include <linux/hrtimer.h>
 #include <linux/kthread.h>
 #include <linux/pci.h>
@@ -114,6 +115,34 @@ static inline int mthca_compat_udata_out(struct ib_udata *udata, void *response,
 
 #ifndef MTHCA_HAS_ib_umem_get_va
 #define ib_umem_get_va ib_umem_get
+#endif
+
+/* A process cannot sync a bounce buffer. Later kernels refuse to map its pages through one. */
+#ifndef DMA_ATTR_REQUIRE_COHERENT
+static inline struct ib_umem *mthca_compat_umem_get(struct ib_device *ibdev, unsigned long address,
+						    size_t size, int access)
+{
+	struct ib_umem *umem = ib_umem_get_va(ibdev, address, size, access);
+	struct device *device = ibdev->dma_device;
+	struct scatterlist *sg;
+	int i;
+
+	/* Only for direct DMA does dma_need_sync() look at the address. An IOMMU can merge. */
+	if (IS_ERR(umem) || dma_max_mapping_size(device) == SIZE_MAX || get_dma_ops(device) ||
+	    dma_get_merge_boundary(device))
+		return umem;
+
+	for_each_sgtable_dma_sg(&umem->sgt_append.sgt, sg, i) {
+		if (dma_need_sync(device, sg_dma_address(sg))) {
+			ib_umem_release(umem);
+			return ERR_PTR(-EIO);
+		}
+	}
+	return umem;
+}
+
+#undef ib_umem_get_va
+#define ib_umem_get_va mthca_compat_umem_get
 #endif
 
 #ifndef MTHCA_HAS_zap_special_vma_range

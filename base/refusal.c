@@ -63,6 +63,13 @@ int mthca_refuse_reply(const struct mthca_dev *dev, int err, const char *object,
 int mthca_refuse_pinning(const struct mthca_dev *dev, int err, const char *object, u64 address,
 			 u64 length)
 {
+	if (err == -EIO) {
+		mthca_warn_ratelimited(dev, "Cannot map the memory of %s for DMA without bounce buffers (swiotlb), which a process cannot use.\n",
+				       current->comm);
+		return mthca_refuse(dev, err,
+				    "%s: cannot map %llu bytes at 0x%llx for DMA without bounce buffers",
+				    object, length, address);
+	}
 	if (err == -ENOMEM || err == -EPERM)
 		return mthca_refuse(dev, err,
 				    "%s: cannot pin %llu bytes at 0x%llx, with %llu pinned and RLIMIT_MEMLOCK at %lu",

@@ -88,6 +88,22 @@ def test_bus_settings_outlive_a_recovery(guest, card):
     carries_traffic(guest)
 
 
+@pytest.mark.parametrize("kernel", ["debian", "debian-6.1"])
+def test_process_is_refused_where_its_pages_would_be_bounced(boot, kernel):
+    [guest] = boot(f"--kernel {kernel} --icount --append swiotlb=force")
+    assert guest.run("timeout 10 ibv_rc_pingpong", check=False).status == 1
+    log = guest.run("dmesg").stdout
+    assert "memory of ibv_rc_pingpong for DMA without bounce buffers (swiotlb)" in log
+    assert "with which ib_srpt reads and writes wrong data" in log
+
+
+@pytest.mark.parametrize("kernel", ["debian", "debian-6.1"])
+def test_behind_an_iommu_nothing_is_bounced(boot, kernel):
+    [guest] = boot(f"--kernel {kernel} --icount --append swiotlb=force --iommu")
+    carries_traffic(guest)
+    assert not re.search("ib_mthca.*bounce", guest.run("dmesg").stdout)
+
+
 @alone
 @pytest.mark.parametrize("given", [0, -5])
 def test_sizes_below_one_become_their_defaults(guest, given):
