@@ -8,6 +8,9 @@
 #include "firmware/firmware.h"
 #include "port/port.h"
 
+/* The architecture's. Some BIOSes set 128, which costs up to half of the bandwidth. */
+#define MTHCA_DEFAULT_READRQ	512
+
 enum mthca_chip_id {
 	MTHCA_TAVOR,
 	MTHCA_ARBEL_COMPAT,
@@ -84,6 +87,34 @@ static int mthca_check_bars(struct pci_dev *pdev)
 	return 0;
 }
 
+/* Once only, so that what an operator sets later stays. */
+static void mthca_check_pcie(struct pci_dev *pdev)
+{
+	u32 capabilities, lanes, used;
+	u16 status;
+	int size;
+
+	if (!pci_is_pcie(pdev))
+		return;
+
+	size = pcie_get_readrq(pdev);
+	if (size < MTHCA_DEFAULT_READRQ && !mthca_params.like_stock) {
+		pcie_set_readrq(pdev, MTHCA_DEFAULT_READRQ);
+		/* The platform may allow less, or no change. */
+		if (pcie_get_readrq(pdev) > size)
+			dev_info(&pdev->dev, "Raised MaxReadReq from %d to %d bytes.\n", size,
+				 pcie_get_readrq(pdev));
+	}
+
+	pcie_capability_read_dword(pdev, PCI_EXP_LNKCAP, &capabilities);
+	pcie_capability_read_word(pdev, PCI_EXP_LNKSTA, &status);
+	lanes = FIELD_GET(PCI_EXP_LNKCAP_MLW, capabilities);
+	used = FIELD_GET(PCI_EXP_LNKSTA_NLW, status);
+	if (used && used < lanes)
+		dev_warn(&pdev->dev, "The PCI Express link is only x%u, but the card is x%u.\n",
+			 used, lanes);
+}
+
 static int mthca_pci_init(struct mthca_card *card)
 {
 	struct pci_dev *pdev = card->pdev;
@@ -104,6 +135,7 @@ static int mthca_pci_init(struct mthca_card *card)
 	dma_set_max_seg_size(&pdev->dev, SZ_1G);
 	if (dma_max_mapping_size(&pdev->dev) < SIZE_MAX)
 		dev_warn(&pdev->dev, "DMA may use bounce buffers (swiotlb), with which ib_srpt reads and writes wrong data.\n");
+	mthca_check_pcie(pdev);
 
 	card->regs = pci_iomap(pdev, MTHCA_BAR_REGS, 0);
 	if (!card->regs) {

@@ -104,6 +104,31 @@ def test_behind_an_iommu_nothing_is_bounced(boot, kernel):
     assert not re.search("ib_mthca.*bounce", guest.run("dmesg").stdout)
 
 
+@pytest.mark.lab("--kernel debug --icount --no-sm --card sinai,max-read-request=128,slot-width=4 "
+                 "--card arbel,max-read-request=2048")
+def test_small_read_requests_are_raised_once_and_a_narrow_slot_is_logged(guest):
+    card, other = Card(guest), Card(guest, 1)
+
+    def sizes():
+        return re.findall(r"MaxReadReq (\d+)", guest.run("lspci -vv -d 15b3:").stdout)
+
+    assert re.findall(r"(\S+): (Raised MaxReadReq.*|The PCI Express link.*)",
+                      guest.run("dmesg").stdout) == [
+        (card.address, "Raised MaxReadReq from 128 to 512 bytes."),
+        (card.address, "The PCI Express link is only x4, but the card is x8.")]
+    assert sizes() == ["512", "2048"]
+
+    guest.run(f"setpci -s {card.address} CAP_EXP+8.w=1000:7000; hcactl 0 fault catas")
+    card.await_recovery()
+    card.reload()
+    other.reload()
+    assert sizes() == ["256", "2048"]
+    reload_driver(guest, "like_stock=Y")
+    assert sizes() == ["256", "2048"]
+    reload_alone(guest)
+    assert sizes() == ["512", "2048"]
+
+
 @alone
 @pytest.mark.parametrize("given", [0, -5])
 def test_sizes_below_one_become_their_defaults(guest, given):
