@@ -40,7 +40,8 @@ ib_mthca-$(CONFIG_NET_DEVLINK) += device/devlink.o device/reporter.o
 ib_mthca-y += $(addprefix device/, control.o recovery.o backoff.o state.o)
 ib_mthca-$(CONFIG_NET_DEVLINK) += device/health.o
 ib_mthca-y += $(addprefix device/, \
-	start_stop.o restore.o probe_order.o page_test.o vectors.o loopback.o interrupts.o)
+	start_stop.o restore.o probe_order.o page_test.o witness.o vectors.o loopback.o \
+	interrupts.o)
 ib_mthca-y += mthca_provider.o mthca_catas.o
 ib_mthca-y += $(addprefix stats/, hw_counters.o diag_counters.o restrack.o)
 ib_mthca-y += $(addprefix verbs/, \

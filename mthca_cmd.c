@@ -10,7 +10,8 @@
  * A command cannot be cancelled, so one that times out kills the card. That
  * cuts its DMA, and a late answer can touch nothing. One timer watches all the
  * commands that wait for events, and is left to run out, so that a burst of
- * commands sets it only once. The operator is told long before the timeout.
+ * commands sets it only once. The operator is told long before the timeout,
+ * and device/witness.c then finds out whether the card is worth waiting for.
  */
 
 #include <linux/delay.h>
@@ -62,6 +63,7 @@ static void mthca_begin_overdue(struct mthca_dev *dev, struct mthca_cmd *cmd)
 	mthca_warn(dev, "%s has had no answer for %d s; waiting up to %d s.\n",
 		   mthca_opcode_name(cmd->opcode), MTHCA_CMD_OVERDUE / HZ, MTHCA_CMD_TIMEOUT / HZ);
 	queue_work(dev->card->wq, &dev->card->health.work);
+	mthca_wake_witness(dev);
 }
 
 static void mthca_end_overdue(struct mthca_dev *dev, struct mthca_cmd *cmd)

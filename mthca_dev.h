@@ -85,6 +85,9 @@ struct mthca_dev {
 	enum mthca_cause start_failure;
 	bool died_of_restore;		/* the latest reset in place got as far as the objects */
 
+	/* device/witness.c */
+	struct mthca_witness witness;
+
 	/* mthca_catas.c */
 	struct mthca_catas catas;
 

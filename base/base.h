@@ -76,6 +76,11 @@ static inline bool mthca_is_dead(const struct mthca_dev *dev)
 	return unlikely(READ_ONCE(dev->dead));
 }
 
+static inline bool mthca_has_overdue_command(const struct mthca_dev *dev)
+{
+	return atomic_read(&dev->card->health.slow_commands);
+}
+
 static inline void mthca_count(struct mthca_dev *dev, enum mthca_cause cause)
 {
 	atomic64_inc(&dev->card->totals.faults[cause]);
@@ -122,5 +127,14 @@ bool mthca_is_isolated(unsigned int cpu);
 void mthca_start_timer(struct timer_list *timer, unsigned long delay);
 void mthca_queue_delayed(struct mthca_card *card, struct delayed_work *work, unsigned long delay);
 const struct cpumask *mthca_place_irq(unsigned int irq, int nth);
+
+/* Has device/witness.c look at the ports and the overdue commands again. Any context. */
+static inline void mthca_wake_witness(struct mthca_dev *dev)
+{
+	if (ib_device_try_get(&dev->ibdev)) {
+		mthca_queue_delayed(dev->card, &dev->witness.work, 0);
+		ib_device_put(&dev->ibdev);
+	}
+}
 
 #endif

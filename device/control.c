@@ -160,7 +160,7 @@ int mthca_card_reset_now(struct mthca_card *card)
 		return -EBUSY;
 
 	/* The operator has chosen not to wait for the timeout. */
-	if (card->dev && atomic_read(&card->health.slow_commands))
+	if (card->dev && mthca_has_overdue_command(card->dev))
 		mthca_fatal_reset(card->dev, MTHCA_CAUSE_CMD_TIMEOUT);
 	mthca_take_down(card);
 	mthca_set_state(card, MTHCA_RECOVERING);

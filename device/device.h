@@ -102,6 +102,10 @@ int mthca_order_wait(struct mthca_dev *dev);
 int mthca_page_test_start(struct mthca_dev *dev);
 void mthca_page_test_stop(struct mthca_dev *dev);
 
+/* witness.c */
+int mthca_witness_start(struct mthca_dev *dev);
+void mthca_witness_stop(struct mthca_dev *dev);
+
 /* vectors.c */
 int mthca_vectors_start(struct mthca_dev *dev);
 

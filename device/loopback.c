@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
 /*
  * A QP that is connected to itself, for the tests that prove an extra feature
- * on this very card. The RDMA core does not know of it, so it can exist before
- * the device is registered. It grants no remote access.
+ * on this very card, or that it lives. The RDMA core does not know of it, so it
+ * can exist before the device is registered. It grants no remote access.
  */
 
 #include <linux/iopoll.h>
@@ -12,7 +12,9 @@
 #include "port/port.h"
 #include "verbs/verbs.h"
 
-#define MTHCA_LOOPBACK_TIMEOUT_MS	1000
+#define MTHCA_INTERRUPT_TIMEOUT		HZ
+/* A send has to take its turn with all the card's other work. */
+#define MTHCA_SEND_TIMEOUT_US		(3 * USEC_PER_SEC)
 #define MTHCA_LOOPBACK_POLL_US		100
 #define MTHCA_ACK_TIMEOUT_67_MS		14
 #define MTHCA_PKEY_FULL_MEMBER		BIT(15)
@@ -127,8 +129,7 @@ int mthca_loopback_interrupt(struct mthca_loopback *loop)
 	if (err)
 		return err;
 
-	if (!wait_for_completion_timeout(&loop->notified,
-					 msecs_to_jiffies(MTHCA_LOOPBACK_TIMEOUT_MS)))
+	if (!wait_for_completion_timeout(&loop->notified, MTHCA_INTERRUPT_TIMEOUT))
 		return -ETIMEDOUT;
 
 	/* Software raises the event for a card that has died, and that proves nothing. */
@@ -196,7 +197,7 @@ static int mthca_loopback_wait(struct mthca_loopback *loop)
 	int polled;
 
 	read_poll_timeout(ib_poll_cq, polled, polled || mthca_is_dead(dev), MTHCA_LOOPBACK_POLL_US,
-			  MTHCA_LOOPBACK_TIMEOUT_MS * USEC_PER_MSEC, false, &loop->cq.ibcq, 1, &wc);
+			  MTHCA_SEND_TIMEOUT_US, false, &loop->cq.ibcq, 1, &wc);
 	if (!polled)
 		return -ETIMEDOUT;
 	return wc.status == IB_WC_SUCCESS ? 0 : -EIO;
@@ -205,14 +206,14 @@ static int mthca_loopback_wait(struct mthca_loopback *loop)
 /**
  * mthca_loopback_send() - send one message, and wait for both of its completions
  * @loop: the loopback QP
- * @from: what to send
- * @to: where to receive it
+ * @from: what to send, or NULL for no bytes
+ * @to: where to receive it, or NULL
  *
- * Return: 0 or a negative errno.
+ * Return: 0, -ETIMEDOUT if a completion does not come, or another negative errno.
  */
 int mthca_loopback_send(struct mthca_loopback *loop, struct ib_sge *from, struct ib_sge *to)
 {
-	struct ib_send_wr wr = { .opcode = IB_WR_SEND, .sg_list = from, .num_sge = 1 };
+	struct ib_send_wr wr = { .opcode = IB_WR_SEND, .sg_list = from, .num_sge = !!from };
 	int err;
 
 	err = mthca_loopback_post_recv(loop, to);

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB */
-/* A QP that is connected to itself, for the tests at start. */
+/* A QP that is connected to itself, for tests of the card. */
 
 #ifndef MTHCA_DEVICE_LOOPBACK_H
 #define MTHCA_DEVICE_LOOPBACK_H

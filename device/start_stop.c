@@ -137,6 +137,7 @@ static const struct mthca_stage {
 	{ "the verbs", mthca_provider_init },
 	{ "completion vectors", mthca_vectors_start },
 	{ "the test of large pages", mthca_page_test_start, mthca_page_test_stop },
+	{ "the witness", mthca_witness_start, mthca_witness_stop },
 	{ "the link log", mthca_link_start, mthca_link_stop },
 	{ "port counters", mthca_pma_start, mthca_pma_stop, mthca_pma_restart },
 	{ "diagnostic counters", mthca_diag_start, mthca_diag_stop, mthca_diag_restart },

@@ -55,6 +55,14 @@ struct mthca_health {
 	struct work_struct work;
 };
 
+/* Only @work touches the rest. */
+struct mthca_witness {
+	struct delayed_work work;
+	struct mthca_loopback *loop;
+	u32 epoch;		/* in which it has worked, or 0 */
+	u64 port_changes;	/* before that */
+};
+
 struct mthca_catas {
 	bool buffer_valid;	/* the error buffer may be read */
 	bool faulted;		/* the card is dead, and not merely cut off */

@@ -6,8 +6,8 @@
 
 #include <rdma/ib_mad.h>
 
+#include "base/base.h"
 #include "formats/contexts.h"
-#include "mthca_dev.h"
 
 /* In PortInfo. */
 #define MTHCA_PORT_STATE	GENMASK(3, 0)
@@ -93,6 +93,7 @@ static inline __be32 mthca_port_caps(const struct mthca_port_settings *settings,
 static inline void mthca_ports_changed(struct mthca_dev *dev)
 {
 	atomic64_inc(&dev->port_changes);
+	mthca_wake_witness(dev);
 }
 
 /* path.c */
