@@ -6,7 +6,7 @@ import shutil
 from collections.abc import Mapping
 from pathlib import Path
 
-from . import LAB, LabError, checkout, host, rootfs
+from . import CHECKOUT, LAB, LabError, checkout, host, rootfs
 from .kernels import Kernel, module_name
 from .options import Options
 
@@ -89,6 +89,7 @@ def write(options: Options, kernel: Kernel, files: Mapping[str, str], folder: Pa
     layer = folder / "layer"
     shutil.copytree(LAB / "guest/root", layer)
     shutil.copytree(programs / "bin", layer / "usr/local/bin", dirs_exist_ok=True)
+    shutil.copytree(CHECKOUT / "udev", layer / "usr/lib/udev/rules.d")
     modules = _install_modules(options, kernel, profiled, layer)
     (layer / "etc/modprobe.d").mkdir(parents=True, exist_ok=True)
     (layer / "etc/modprobe.d/lab.conf").write_text(

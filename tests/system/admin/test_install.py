@@ -11,6 +11,8 @@ from mthca_lab import CHECKOUT, DRIVER_C, cache, checkout, dkms, host, intree, k
 
 full = pytest.mark.full
 DEBIAN_KERNELS = ("debian-6.1", "debian")
+RULE = "95-ib-mthca-srp.rules"
+INSTALLED_RULE = f"usr/local/lib/udev/rules.d/{RULE}"
 
 
 def files(folder):
@@ -69,7 +71,15 @@ def test_install_takes_precedence_and_uninstall_undoes_it(server):
     make("uninstall", f"KDIR=/lib/modules/{server.modules.name}/build",
          f"INSTALL_MOD_PATH={server.root}", cwd=server.checkout)
     assert server.found() == f"kernel/{intree.FOLDER}/ib_mthca.ko"
+    assert not (server.root / INSTALLED_RULE).exists()
     server.refuses("nothing to remove", "uninstall")
+
+
+def test_the_udev_rule_stays_while_another_kernel_has_the_driver(server):
+    server.make("install")
+    shutil.copytree(server.modules / "updates", server.modules.parent / "6.1.0/updates")
+    server.make("uninstall")
+    assert filecmp.cmp(server.root / INSTALLED_RULE, CHECKOUT / "udev" / RULE, False)
 
 
 def test_install_keeps_a_signature(server, tmp_path):
@@ -91,10 +101,11 @@ def test_make_builds_what_install_installs(server, boot):
     assert "Recovered as mthca0" in guest.run("lab-demo", 300).stdout
 
 
-def test_install_into_an_empty_folder_writes_one_file(server):
+def test_install_into_an_empty_folder_writes_two_files(server):
     shutil.rmtree(server.root)
     server.make("install")
-    assert list(files(server.root)) == [f"lib/modules/{server.modules.name}/updates/ib_mthca.ko"]
+    assert set(files(server.root)) == {
+        f"lib/modules/{server.modules.name}/updates/ib_mthca.ko", INSTALLED_RULE}
 
 
 def test_install_says_when_it_cannot_win(server):
@@ -157,6 +168,11 @@ def packages(tmp_path_factory):
         host.output(["git", "clone", "--depth=1", CHECKOUT.as_uri(), folder / "clone"])
         built["clone"] = package_of(folder / "clone")
     return built
+
+
+@full
+def test_the_package_has_the_udev_rule(packages):
+    assert f"./usr/lib/udev/rules.d/{RULE}" in succeeds("dpkg", "--contents", packages["checkout"])
 
 
 @full
