@@ -2,7 +2,7 @@
 /*
  * Rounds of checked traffic between mthca0 and mthca1: verbs, one TCP connection over IPoIB
  * and a file on an SRP disk. Each round has a random disturbance in its midst, and prints a
- * line. Made for --icount, since it sleeps a lot. Needs a subnet manager.
+ * line. It sleeps a lot, which --icount skips. Needs a subnet manager.
  */
 
 #include <err.h>
@@ -22,8 +22,8 @@
 #define BURST_MICROSECONDS 20000
 #define ROUND_SECONDS 600
 
-/* Silent firmware is reset only after the minute that the vendor allows a command. */
-enum effect { HARMLESS, LOSES_PACKETS, KILLS, SILENCES };
+/* A second fault can keep the card away for longer than SRP waits by default. */
+enum effect { HARMLESS, LOSES_PACKETS, KILLS, KILLS_TWICE };
 
 struct disturbance {
 	const char *name;
@@ -31,6 +31,8 @@ struct disturbance {
 	/* What to tell the model; %u becomes a small number. Or else a function. */
 	const char *fault;
 	void (*run)(int card);
+	/* What meets the card at a random step of the reconnects that follow. */
+	const char *second_fault;
 };
 
 static void shell(const char *format, const char *argument)
@@ -46,6 +48,14 @@ static void flap(int card)
 	model_tell(card, "link 1 down");
 	usleep(below(200000));
 	model_tell(card, "link 1 up");
+}
+
+static void hold_commands_up(int card)
+{
+	unsigned int seconds = 12 + below(30);
+
+	model_tell(card, "fault starve ms=%u000", seconds);
+	sleep(seconds + 1);
 }
 
 static void test_health(int card)
@@ -78,15 +88,24 @@ static const struct disturbance disturbances[] = {
 	{ "catas-later", KILLS, .fault = "catas signal=1 delay=%u" },
 	{ "catas-in-command", KILLS, .fault = "catas after=%u" },
 	{ "catas-in-command", KILLS, .fault = "catas signal=1 after=%u" },
-	{ "hang", SILENCES, .fault = "hang after=%u" },
-	{ "go-stuck", SILENCES, .fault = "go-stuck" },
-	{ "late-reply", SILENCES, .fault = "late after=%u" },
+	{ "starved", HARMLESS, .run = hold_commands_up },
+	{ "hang", KILLS, .fault = "hang" },
+	{ "hang-in-command", KILLS, .fault = "hang after=%u" },
+	{ "go-stuck", KILLS, .fault = "go-stuck" },
+	{ "late-reply", KILLS, .fault = "late after=%u" },
 	{ "eq-overflow", KILLS, .fault = "eq-overflow" },
 	{ "ecc-overflow", HARMLESS, .fault = "ecc overflow=1" },
 	{ "nop-refused", KILLS, .fault = "status at=NOP count=all" },
 	{ "bus-error", KILLS, .run = report_bus_error },
 	{ "health-test", KILLS, .run = test_health },
 	{ "failed-restart", KILLS, .run = die_twice },
+	{ "catas-in-reconnect", KILLS_TWICE, .fault = "catas signal=1", .second_fault = "catas" },
+	{ "catas-in-reconnect", KILLS_TWICE, .fault = "catas signal=1", .second_fault = "catas" },
+	{ "hang-in-reconnect", KILLS_TWICE, .fault = "catas signal=1", .second_fault = "hang" },
+};
+
+static const char *const reconnect_steps[] = {
+	"SW2HW_MPT", "SW2HW_CQ", "RST2INIT_QP", "INIT2RTR_QP", "RTR2RTS_QP",
 };
 
 static void disturb(const struct disturbance *disturbance, int card)
@@ -127,6 +146,9 @@ static void run_verbs(const struct disturbance *disturbance, int card, int go)
 	else
 		CHECK_EQ(device_incarnation(card), incarnation[card]);
 	CHECK_EQ(device_incarnation(!card), incarnation[!card]);
+	if (disturbance->second_fault)
+		model_tell(card, "fault %s at=%s", disturbance->second_fault,
+			   PICK(reconnect_steps));
 	printf("bytes=%lu ", traffic.checked_bytes + 4 * BURST_BYTES);
 }
 
@@ -139,11 +161,25 @@ static void write_to_only(const char *pattern, const char *text)
 	globfree(&found);
 }
 
-/* What the manual advises for silent firmware, or else the kernel's defaults. */
+/* The manual's recipe for one card, or else the defaults as the udev rule leaves them. */
 static void set_disk_timeouts(bool patient)
 {
-	write_to_only("/sys/class/srp_remote_ports/*/fast_io_fail_tmo", patient ? "180" : "15");
-	write_to_only("/sys/block/sd?/device/timeout", patient ? "180" : "30");
+	write_to_only("/sys/class/srp_remote_ports/*/reconnect_delay", "2");
+	write_to_only("/sys/class/srp_remote_ports/*/dev_loss_tmo", "off");
+	write_to_only("/sys/class/srp_remote_ports/*/fast_io_fail_tmo", patient ? "600" : "15");
+	write_to_only("/sys/block/sd?/device/timeout", patient ? "600" : "30");
+}
+
+/* The reconnects may have been over before it was set. */
+static void withdraw_second_fault(int card)
+{
+	struct model_stats stats;
+
+	model_tell(card, "clear");
+	do {
+		sleep(1);
+		model_read(card, &stats);
+	} while (!strstr(stats.text, "state=open"));
 }
 
 static void run_round(const struct disturbance *disturbance, int card,
@@ -153,7 +189,7 @@ static void run_round(const struct disturbance *disturbance, int card,
 	char byte;
 
 	alarm(ROUND_SECONDS);
-	set_disk_timeouts(disturbance->effect == SILENCES);
+	set_disk_timeouts(disturbance->effect == KILLS_TWICE);
 	CHECK_EQ(pipe(go), 0);
 	fflush(stdout);
 	if (!fork()) {
@@ -169,9 +205,13 @@ static void run_round(const struct disturbance *disturbance, int card,
 	/* The first burst may have ended before the fault. */
 	services_start_burst(services);
 	services_finish_burst();
+	if (disturbance->second_fault)
+		withdraw_second_fault(card);
 	device_await_subnet();
 	if (disturbance->effect >= KILLS)
 		sleep(FORGIVING_SECONDS * (disturbance->run == die_twice ? 3 : 1));
+	if (disturbance->effect == KILLS_TWICE)
+		sleep(FORGIVING_SECONDS);
 }
 
 static long used_kib(void)
@@ -193,16 +233,21 @@ int main(int argc, char **argv)
 	/* The last round shows that traffic flows after the last recovery. */
 	for (int round = 1, last = false; !last; round++) {
 		const struct disturbance *disturbance;
-		int card;
+		uint64_t incarnation;
+		int card, resets;
 
 		dice_seed(atoi(argv[1]), round);
 		last = recoveries >= atoi(argv[2]);
 		disturbance = last ? disturbances : &PICK(disturbances);
 		card = below(2);
 		printf("round=%d card=%d disturbance=%s ", round, card, disturbance->name);
+		incarnation = device_incarnation(card);
 		run_round(disturbance, card, &services);
-		recoveries += disturbance->effect >= KILLS;
-		printf("recoveries=%d used_kib=%ld\n", recoveries, used_kib());
+		resets = device_incarnation(card) - incarnation;
+		CHECK(resets == (disturbance->effect >= KILLS) ||
+		      (resets == 2 && disturbance->second_fault));
+		recoveries += resets;
+		printf("resets=%d recoveries=%d used_kib=%ld\n", resets, recoveries, used_kib());
 	}
 	return 0;
 }

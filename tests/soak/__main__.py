@@ -8,25 +8,32 @@ from mthca_lab import LabError
 from mthca_lab.cli import guarded
 from mthca_lab.session import booted
 
-from .rounds import CARDS, LAB, soak
+from .rounds import CARDS, FABRIC, LAB, soak
 
 
 def main() -> int:
     parser = argparse.ArgumentParser(prog="make soak ARGS=", description=__doc__)
     parser.add_argument("--seed", type=int, default=1, help="default: 1")
     parser.add_argument("--recoveries", type=int, default=1000, help="default: 1000")
+    parser.add_argument("--remote-sm", type=int, default=30, metavar="RECOVERIES",
+                        help="how many more follow in real time, on a switch, with the subnet "
+                        "manager on another host (default: 30)")
     parser.add_argument("--lab", default=CARDS, metavar="OPTIONS",
                         help="two cards, and any other options of lab/run "
                         f"(default: --lab='{CARDS}')")
     arguments = parser.parse_args()
-    if arguments.recoveries < 1:
-        parser.error("--recoveries must be positive")
+    runs = {LAB: arguments.recoveries, FABRIC: arguments.remote_sm}
+    if min(runs.values()) < 0 or not any(runs.values()):
+        parser.error("--recoveries or --remote-sm must be positive, and neither negative")
 
-    with booted(f"{LAB} {arguments.lab}") as [guest]:
-        try:
-            soak(guest, arguments.seed, arguments.recoveries)
-        except LabError as error:
-            raise LabError(f"{error}\n(the logs are in {guest.logs})") from None
+    for lab, recoveries in runs.items():
+        if not recoveries:
+            continue
+        with booted(f"{lab} {arguments.lab}") as [*_, guest]:
+            try:
+                soak(guest, arguments.seed, recoveries)
+            except LabError as error:
+                raise LabError(f"{error}\n(the logs are in {guest.logs})") from None
     return 0
 
 

@@ -14,8 +14,11 @@ from parity.storage import srp_disk, srp_mounted
 
 # Little memory keeps KASAN's quarantine small, so that it is full after a few rounds.
 # Rare polls and short MAD queues make a round cheap.
-LAB = ("--kernel debug --icount --append kmemleak=on --memory 768M "
-       "--param catas_poll_ms=1000 --append ib_core.recv_queue_size=64")
+_COMMON = ("--kernel debug --append kmemleak=on --memory 768M "
+           "--param catas_poll_ms=1000 --append ib_core.recv_queue_size=64")
+LAB = f"{_COMMON} --icount"
+# The first host runs the subnet manager, behind a switch. A fabric cannot skip idle time.
+FABRIC = f"{_COMMON} --hosts 2"
 CARDS = "--card sinai --card tavor"
 # Of the host's time. The guest has its own limit for a round, but may be too sick to keep it.
 SILENT_SECONDS = 600
@@ -82,16 +85,22 @@ def check_trends(rounds: list[Round], times: dict[str, list[float]]) -> None:
 
 def soak(guest: Session, seed: int, recoveries: int) -> None:
     bench = Bench([guest])
+    if guest.hosts:
+        # It has the fabric's address.
+        guest.run("modprobe -r ib_ipoib")
     with srp_disk(bench), ipoib(bench, "connected"), srp_mounted(bench):
         rounds = run_rounds(bench, seed, recoveries)
     times = recovery_times(guest.console())
     logged = sum(map(len, times.values()))
+    # The last round can bring two.
+    recoveries = int(rounds[-1]["recoveries"])
     if logged != recoveries:
         raise LabError(f"the driver logged {logged} recoveries, not {recoveries}")
     print(f"{len(rounds)} rounds, {recoveries} recoveries, "
           f"{sum(int(each['bytes']) for each in rounds)} bytes checked")
     print(", ".join(f"{count} {name}" for name, count
                     in Counter(each["disturbance"] for each in rounds).most_common()))
+    print(f"{sum(each['resets'] == '2' for each in rounds)} second faults met a reconnect")
 
     # Once the module has gone, whatever it allocated and did not free is unreferenced.
     guest.run("lab-sm stop; rmmod ib_mthca")
@@ -102,7 +111,7 @@ def soak(guest: Session, seed: int, recoveries: int) -> None:
         guest.run("lab-leaks", SILENT_SECONDS)
         print("kmemleak found nothing")
     guest.check()
-    if recoveries >= RECOVERIES_FOR_TRENDS:
+    if guest.options.icount and recoveries >= RECOVERIES_FOR_TRENDS:
         check_trends(rounds, times)
     else:
-        print(f"Trends are judged only from {RECOVERIES_FOR_TRENDS} recoveries on")
+        print(f"Trends are judged only under --icount, from {RECOVERIES_FOR_TRENDS} recoveries on")

@@ -20,6 +20,13 @@ def test_short_soak_then_a_planted_leak(boot):
     assert "kmemleak" in report
 
 
+@pytest.mark.full
+def test_short_soak_with_a_remote_subnet_manager(boot):
+    _, guest = boot(f"{soak.FABRIC} {soak.CARDS} --kernel debian")
+    assert guest.run("pgrep opensm", check=False).status
+    soak.soak(guest, seed=1, recoveries=2)
+
+
 @pytest.mark.parametrize("kib_each, seconds_each, growing", [
     (0, 0, None), (8, 0, "memory"), (0, 0.001, "recovery time of mthca0")])
 def test_growth_is_noticed(kib_each, seconds_each, growing):
