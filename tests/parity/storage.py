@@ -4,6 +4,8 @@
 import contextlib
 from collections.abc import Iterator
 
+from mthca_lab.session import Session
+
 from .bench import Bench, Side, expect
 
 CONFIGFS = "/sys/kernel/config"
@@ -43,17 +45,23 @@ def srp_disk(bench: Bench) -> Iterator[None]:
         rmmod ib_srpt""")
 
 
-def srp_login(bench: Bench) -> str:
+def await_disk(guest: Session, pattern: str) -> str:
+    """Return the path of the disk that the pattern finds in sysfs."""
+    return guest.run(f"""until disk=$(compgen -G '{pattern}') && [ -b /dev/${{disk##*/}} ]; do
+        sleep 0.2; done; echo /dev/${{disk##*/}}""").stdout.strip()
+
+
+def srp_login(bench: Bench, pkey: str = "ffff") -> str:
     """Discover the target and log in. Returns the disk's path."""
     device, target = bench.near.device, _guid(bench.far).replace(":", "")
-    return bench.guest.run(f"""
+    bench.guest.run(f"""
         umad=$(cd /sys/class/infiniband/{device}/device/infiniband_mad
                grep -lx 1 umad*/port)
         until found=$(ibsrpdm -c -d /dev/infiniband/${{umad%/port}} |
-                      grep dgid=fe80000000000000{target}); do sleep 1; done
-        echo $found,ch_count=1 > /sys/class/infiniband_srp/srp-{device}-1/add_target
-        until [ -b /dev/sd? ]; do sleep 0.2; done
-        echo /dev/sd?""").stdout.strip()
+                      grep -m 1 dgid=fe80000000000000{target}); do sleep 1; done
+        echo $found,pkey={pkey},ch_count=1 \
+            > /sys/class/infiniband_srp/srp-{device}-1/add_target""")
+    return await_disk(bench.guest, "/sys/class/srp_host/*/device/target*/*/block/*")
 
 
 @contextlib.contextmanager
@@ -76,7 +84,8 @@ def start_nfs_server(side: Side, root: str) -> None:
     side.start("exec rpcbind -f")
     side.run("lab-await tcp 111")
     side.start("exec rpc.mountd --foreground --port 20048")
-    side.run("lab-await tcp 20048; rpc.nfsd 4; echo Y >/proc/fs/nfsd/v4_end_grace || true")
+    side.run("lab-await tcp 20048; rpc.nfsd --nfs-version 4.0 4\n"
+             "echo Y >/proc/fs/nfsd/v4_end_grace || true")
 
 
 def srp(bench: Bench) -> None:

@@ -7,9 +7,10 @@ from pathlib import Path
 
 import pytest
 
-from helpers import manual
+from helpers import manual, storage
 from helpers.cards import Card, finish_holder, full, parameter, start_holder
-from parity.storage import CONFIGFS
+from helpers.outages import ENDS, Rig
+from parity.storage import CONFIGFS, await_disk
 
 RECIPES = manual.recipes("server")
 SERVER, PEER = "192.0.2.1", "192.0.2.2"
@@ -128,11 +129,67 @@ def offer_disk(guest, pairs):
             echo 1 >$portal/enable""")
 
 
+def srp_timeouts(guest):
+    return guest.run("udevadm settle; cd /sys/class/srp_remote_ports/*; "
+                     "echo $(<reconnect_delay) $(<fast_io_fail_tmo)").stdout.strip()
+
+
+@pytest.mark.parametrize("timing", ["none", pytest.param("published", marks=full)])
+def test_srp_writes_again_within_three_seconds_of_active(boot, timing):
+    [guest] = boot(f"--icount --timing {timing}")
+    guest.run("lab-udev")
+    rig = Rig(guest, ["srp"])
+    guest.run("udevadm settle")
+    # The port returns at different times between two tries.
+    for before in ("", *(f"hcactl 0 fault reset-fails ms={ms}" for ms in (1700, 2400, 3100, 6000))):
+        for writer in rig.outage("client", before=before):
+            assert writer.failed is None and writer.resumed <= 3
+        rig.settle()
+
+
 @full
-@pytest.mark.spoils
-@two_pairs
-def test_multipath_keeps_a_disk_through_the_death_of_either_card_and_of_both(guest):
-    cards = Card(guest, 0), Card(guest, 2)
+@pytest.mark.parametrize("driver, logins", [
+    ("ours", {"": "2 15", "reconnect_delay=7": "7 15", "fast_io_fail_tmo=5": "10 5",
+              "fast_io_fail_tmo=off": "10 off"}),
+    ("stock", {"": "10 15"})])
+def test_the_srp_rule_changes_only_the_defaults_and_only_for_this_driver(boot, driver, logins):
+    [guest] = boot(f"--icount --driver {driver}")
+    offer_disk(guest, [("mthca0", "mthca1")])
+    for options, timeouts in logins.items():
+        guest.run(f"lab-udev; modprobe ib_srp {options}; srp_daemon -e -o -i mthca0 -p 1")
+        assert srp_timeouts(guest) == timeouts
+        guest.run("rmmod ib_srp")
+
+
+@full
+@pytest.mark.parametrize("end", ENDS)
+def test_one_card_keeps_its_file_system(boot, end):
+    [guest] = boot("--icount")
+    rig = Rig(guest, [])
+    storage.serve_srp(rig.bench)
+    guest.run("lab-udev; sysctl kernel.hung_task_timeout_secs=0")
+    follow(guest, "/etc/modprobe.d/srp-one-path.conf")
+    follow(guest, "/etc/udev/rules.d/90-srp-one-path.rules")
+    follow(guest, "srp-one-path", devices="mthca0")
+    disk = await_disk(guest, "/sys/block/sd?")
+    guest.run(f"""udevadm settle; grep -x 600 /sys/block/sd?/device/timeout
+                  mke2fs -qF -t ext4 {disk}; mount -m {disk} /mnt; touch /mnt/file""")
+    rig.streams["ext4"] = "file /mnt/file /mnt/file"
+
+    rig.outage(end, fault="hang")
+    rig.settle()
+    rig.keep_dying(end)
+    rig.reset_slowly(end, 45)
+    rig.leave_dead(end, 9 * 60)
+    guest.run("grep '/mnt ext4 rw,' /proc/mounts; umount /mnt; e2fsck -nf /dev/ram3")
+    assert "I/O error" not in guest.console()
+
+
+def await_paths(guest, count):
+    await_true(guest, f"[ $(multipath -ll | grep -c 'active *ready') = {count} ]")
+
+
+def log_in_on_two_paths(guest):
     offer_disk(guest, [("mthca0", "mthca1"), ("mthca2", "mthca3")])
     # What Debian's services do at boot.
     guest.run("lab-udev; modprobe dm_multipath")
@@ -141,31 +198,48 @@ def test_multipath_keeps_a_disk_through_the_death_of_either_card_and_of_both(gue
     follow(guest, "/etc/modprobe.d/ib_srp.conf")
     follow(guest, "/etc/multipath.conf")
     follow(guest, "srp", devices="mthca0 mthca2")
-    assert "ib_srp: enabling unsafe global rkey" in guest.console()
+    await_paths(guest, 2)
+    return "/dev/mapper/" + guest.run("udevadm settle; multipath -l -v1").stdout.strip()
 
-    def await_paths(count):
-        await_true(guest, f"[ $(multipath -ll | grep -c 'active *ready') = {count} ]")
+
+@full
+def test_multipath_leaves_a_silent_target_five_seconds_after_the_error(boot):
+    [guest] = boot("--icount --param catas_reset_disable=1" + " --card sinai" * 4)
+    disk = log_in_on_two_paths(guest)
+    guest.run(f"""hcactl 1 fault hang
+        for i in 1 2 3 4; do dd if=/dev/zero of={disk} bs=1M count=2 oflag=direct & done; wait
+        echo all is written >/dev/kmsg""", 300)
+    error, written = (float(guest.wait_for_console(rf"\[ *([\d.]+)\] .*{text}")[1])
+                      for text in ("ib_srp: failed", "all is written"))
+    assert 5 <= written - error < 6
+
+
+@full
+@pytest.mark.spoils
+@two_pairs
+def test_multipath_keeps_a_disk_through_the_death_of_either_card_and_of_both(guest):
+    cards = Card(guest, 0), Card(guest, 2)
+    disk = log_in_on_two_paths(guest)
+    assert "ib_srp: enabling unsafe global rkey" in guest.console()
 
     def write(name, fault):
         return guest.start(f"""head -c 2M /dev/urandom >/tmp/{name}
             dd if=/tmp/{name} of=/mnt/{name} bs=64K count=4 oflag=direct status=none; {fault}
             dd if=/tmp/{name} of=/mnt/{name} bs=64K oflag=direct conv=fsync status=none""")
 
-    await_paths(2)
     assert guest.run("cat /sys/class/srp_remote_ports/*/{fast_io_fail,dev_loss}_tmo"
                      ).stdout.split() == ["5", "5", "off", "off"]
-    disk = "/dev/mapper/" + guest.run("multipath -l -v1").stdout.strip()
-    guest.run(f"udevadm settle; mke2fs -qF -t ext4 -E nodiscard {disk}; mount -m {disk} /mnt")
+    guest.run(f"mke2fs -qF -t ext4 -E nodiscard {disk}; mount -m {disk} /mnt")
     with parameter(guest, "catas_reset_disable", 1):
         for card in cards:
             write(card.name, f"hcactl {card.index} fault catas").wait(300)
-            await_paths(1)
+            await_paths(guest, 1)
             assert card.diagnose()["state"] == "dead"
             card.health("recover")
-            await_paths(2)
+            await_paths(guest, 2)
 
         writer = write("both", "hcactl 0 fault catas; hcactl 2 fault catas")
-        await_paths(0)
+        await_paths(guest, 0)
         guest.run("sleep 30")
         assert writer.running
         cards[0].health("recover")

@@ -1,32 +1,24 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
 """The recipes of Documentation/storage.rst, between two guests on Debian's kernel and tools."""
 
-import shlex
 from pathlib import Path
 
 import pytest
 
-from helpers import manual
+from helpers import storage
 from helpers.cards import Card, full
+from helpers.storage import CLIENT, RECIPES, SERVER, follow, mount_nfs, serve_nfs
 from parity.bench import Bench
 from parity.network import configure
-from parity.storage import CONFIGFS, srp_login, start_nfs_server
+from parity.storage import CONFIGFS
 
-RECIPES = manual.recipes("storage")
-CLIENT, SERVER = "192.168.77.1", "192.168.77.2"
 FIO = ("fio --name=check --ioengine=libaio --iodepth=32 --direct=1 --rw=randwrite "
        "--bsrange=4k-512k --size=12m --verify=crc32c --verify_state_save=0 --randseed=1")
 TREE = "/usr/lib/python3/dist-packages/pyverbs"
 
 
-def follow(guest, label, **variables):
-    variables = {"client": CLIENT, "server": SERVER, **variables}
-    script = "".join(f"{name}={shlex.quote(value)}\n" for name, value in variables.items())
-    guest.run(f"bash -euc {shlex.quote(script + RECIPES[label])}", 300)
-
-
 def test_every_recipe_is_followed():
-    source = Path(__file__).read_text()
+    source = Path(__file__).read_text() + Path(storage.__file__).read_text()
     assert RECIPES and not [label for label in RECIPES if f', "{label}"' not in source]
 
 
@@ -47,56 +39,26 @@ def pair(boot, tmp_path):
         for side in (bench.far, bench.near):
             configure(side, "datagram")
         client.run(f"until ping -c 1 -W 1 {SERVER}; do sleep 0.2; done")
-        server.run("modprobe brd rd_nr=3 rd_size=65536")
+        server.run("modprobe brd rd_nr=4 rd_size=65536")
         return client, server
 
     return start
 
 
-def serve_nfs(server):
-    server.run("""mkdir -p /srv; mount -t tmpfs none /srv; mkdir /srv/nfs
-                  modprobe ext4; mke2fs -q -t ext4 /dev/ram0; mount /dev/ram0 /srv/nfs""")
-    start_nfs_server(Bench([server]).near, "/srv")
-    follow(server, "nfs-server", folder="/srv/nfs")
-
-
-def mount_nfs(client, version):
-    # Version 4 counts from the root of the exports.
-    follow(client, "nfs-client", version=version, folder="/srv/nfs" if version == "3" else "/nfs")
-    assert "proto=rdma" in client.run("grep /mnt/nfs /proc/mounts").stdout
-
-
-def await_disk(client, pattern):
-    return client.run(f"until [ -b {pattern} ]; do sleep 0.2; done; echo {pattern}").stdout.strip()
-
-
 def connect_nvme(client, server):
-    follow(server, "nvme-server", disk="/dev/ram1")
-    follow(client, "nvme-client")
-    return await_disk(client, "/dev/nvme0n1")
+    storage.serve_nvme(server)
+    return storage.log_in_nvme(client)
 
 
 def connect_iser(client, server):
-    follow(server, "iser-server", disk="/dev/ram2")
-    client.run("""modprobe -a sd_mod ib_iser; mkdir -p /etc/iscsi /run/lock
-        echo InitiatorName=iqn.2003-01.org.linux-iscsi:client >/etc/iscsi/initiatorname.iscsi""")
-    client.start("exec iscsid --foreground")
-    client.run("until grep -q ISCSIADM /proc/net/unix; do sleep 0.2; done")
-    follow(client, "iser-client")
-    return await_disk(client, "/dev/sd?")
+    storage.serve_iser(server)
+    return storage.log_in_iser(client)
 
 
 def connect_srp(client, server):
     bench = Bench([client, server])
-    client.run("modprobe -a ib_srp sd_mod")
-    initiator, target = (side.read("ports/1/gids/0")[20:] for side in (bench.near, bench.far))
-    server.run(f"""modprobe -a target_core_iblock ib_srpt; cd {CONFIGFS}/target
-        store=$PWD/core/iblock_1/srp group=$PWD/srpt/{target}/tpgt_1
-        mkdir -p $store $group/lun/lun_0 $group/acls/{initiator}/lun_0
-        echo udev_path=/dev/ram2 >$store/control; echo 1 >$store/enable
-        ln -s $store $group/lun/lun_0/; ln -s $group/lun/lun_0 $group/acls/{initiator}/lun_0/
-        echo 1 >$group/enable""")
-    return srp_login(bench)
+    storage.serve_srp(bench)
+    return storage.log_in_srp(bench)
 
 
 def mount_disk(client, disk):
