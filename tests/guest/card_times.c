@@ -6,11 +6,14 @@
  *
  *   card_times pingpong BYTES       prints half the round trip, in ns
  *   card_times stream PORTS WAYS    prints the sum of the flows, in MB/s
+ *   card_times read BAR0-FILE       prints the time of a register read, in ns
  */
 #include <err.h>
+#include <fcntl.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <time.h>
 
 #include "lib/cases.h"
@@ -22,6 +25,9 @@
 #define DEPTH 16
 #define STREAM_BYTES 65536
 #define STREAM_MESSAGES 64
+#define BAR0_BYTES (1 << 20)
+#define COMMAND_STATUS 0x80698
+#define READS 1000
 
 struct end {
 	struct ibv_cq *cq;
@@ -172,6 +178,17 @@ static double stream(int ports, int ways)
 	return 1e3 * flows * STREAM_MESSAGES * STREAM_BYTES / (now_ns() - start);
 }
 
+static double read_register(const char *path)
+{
+	uint8_t *bar = mmap(NULL, BAR0_BYTES, PROT_READ, MAP_SHARED, open(path, O_RDONLY), 0);
+	double start = now_ns();
+
+	CHECK(bar != MAP_FAILED);
+	for (int i = 0; i < READS; i++)
+		(void)*(volatile uint32_t *)(bar + COMMAND_STATUS);
+	return (now_ns() - start) / READS;
+}
+
 static int parse_count(const char *text, int most)
 {
 	char *end;
@@ -188,7 +205,9 @@ int main(int argc, char **argv)
 		printf("%.0f\n", pingpong(parse_count(argv[2], MAX_BYTES)));
 	else if (argc == 4 && !strcmp(argv[1], "stream"))
 		printf("%.0f\n", stream(parse_count(argv[2], MAX_PORTS), parse_count(argv[3], 2)));
+	else if (argc == 3 && !strcmp(argv[1], "read"))
+		printf("%.0f\n", read_register(argv[2]));
 	else
-		errx(2, "usage: card_times pingpong BYTES | stream PORTS WAYS");
+		errx(2, "usage: card_times pingpong BYTES | stream PORTS WAYS | read BAR0-FILE");
 	return 0;
 }

@@ -84,3 +84,20 @@ def test_narrow_slot(guest):
 def test_ddr_through_a_switch(guest):
     assert "4X DDR" in guest.run("cat /sys/class/infiniband/mthca0/ports/1/rate").stdout
     guest.run("ping -c 1 -w 60 host2")
+
+
+@pytest.mark.full
+@pytest.mark.lab("--icount --timing none,read-ns=100000 --driver none --card sinai")
+def test_register_reads_stall_the_guest(guest):
+    registers = "/sys/bus/pci/devices/0000:01:00.0/resource0"
+    assert measure(guest, f"read {registers}") == pytest.approx(100000, rel=0.01)
+    assert guest.stats(0)["unpaid_read_ns"] == 0
+
+
+@pytest.mark.full
+@pytest.mark.lab("--timing random,link-ms=100 --driver stock --card {card} --card {card}")
+def test_stock_puts_up_with_random_timing(guest):
+    guest.run("verbs_transfer; verbs_queues; verbs_errors; verbs_states", 300)
+    guest.run("""ib_read_bw -s 64 -F -n 40000 -d mthca0 & lab-await tcp 18515
+        ib_read_bw -s 64 -F -n 40000 -d mthca1 localhost; wait $!""", 300)
+    assert guest.stats(1)["early_sends"] > 0
