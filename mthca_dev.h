@@ -63,6 +63,12 @@ struct mthca_card {
 	/* stats/ */
 	struct mthca_totals totals;
 
+	/* port/ */
+	struct mthca_lost_peers lost_peers;
+
+	/* memory/ */
+	u32 qp_generations;		/* that earlier devices have used */
+
 	/* firmware/ */
 	struct mthca_identity identity;	/* under @fatal.lock */
 
@@ -114,7 +120,8 @@ struct mthca_dev {
 	atomic64_t port_changes;	/* of a GID, a P_Key or a counter, perhaps */
 	struct mthca_link_log links;
 	struct mthca_pma pma;
-	int traps_error;		/* from registering the agents that send traps */
+	struct delayed_work tell_peers;
+	int agents_error;		/* from registering the MAD agents */
 
 	/* mthca_eq.c */
 	struct mthca_events events;

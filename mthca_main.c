@@ -184,6 +184,7 @@ static int mthca_probe(struct pci_dev *pdev, const struct pci_device_id *id)
 	/* The PCI core lets new_id give only the data of an entry above. */
 	card->chip = &mthca_chips[id->driver_data];
 	pci_set_drvdata(pdev, card);
+	mthca_lost_peers_init(&card->lost_peers);
 
 	err = mthca_recovery_init(card);
 	if (err)
@@ -212,6 +213,7 @@ pci_cleanup:
 recovery_cleanup:
 	mthca_recovery_cleanup(card);
 free_card:
+	mthca_lost_peers_cleanup(&card->lost_peers);
 	mthca_card_free(card);
 	return err;
 }
@@ -224,6 +226,7 @@ static void mthca_remove(struct pci_dev *pdev)
 	mthca_devlink_unregister(card);
 	mthca_pci_cleanup(card);
 	mthca_recovery_cleanup(card);
+	mthca_lost_peers_cleanup(&card->lost_peers);
 	mthca_card_free(card);
 }
 
@@ -319,13 +322,13 @@ static int __init mthca_module_init(void)
 	int err;
 
 	mthca_params_init();
-	err = mthca_traps_register();
+	err = mthca_agents_register();
 	if (err)
 		return err;
 
 	err = pci_register_driver(&mthca_pci_driver);
 	if (err)
-		mthca_traps_unregister();
+		mthca_agents_unregister();
 	return err;
 }
 module_init(mthca_module_init);
@@ -333,7 +336,7 @@ module_init(mthca_module_init);
 static void __exit mthca_module_exit(void)
 {
 	pci_unregister_driver(&mthca_pci_driver);
-	mthca_traps_unregister();
+	mthca_agents_unregister();
 }
 module_exit(mthca_module_exit);
 

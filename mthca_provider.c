@@ -292,7 +292,7 @@ int mthca_provider_start(struct mthca_dev *dev)
 		return err;
 
 	/* The core lets it pass if the MAD layer cannot open a port, which is then useless. */
-	err = dev->traps_error;
+	err = dev->agents_error;
 	if (err)
 		ib_unregister_device(&dev->ibdev);
 	return err;

@@ -10,6 +10,7 @@
 #include "firmware/cmd.h"
 #include "firmware/firmware.h"
 #include "memory/memory.h"
+#include "port/port.h"
 #include "verbs/verbs.h"
 
 /* CONF_SPECIAL_QP's modifiers, and the order of the pairs of special QPs. */
@@ -101,6 +102,12 @@ static int mthca_qp_number(struct mthca_dev *dev, struct mthca_qp *qp,
 	if (err)
 		return err;
 
+	/*
+	 * A peer refuses a number that an earlier device's connection had, as stale. A UD QP's
+	 * number does start over, because peers have it in their addresses for IPoIB.
+	 */
+	if (!mthca_is_datagram(qp))
+		qp->qpn += dev->card->qp_generations * dev->qps.size;
 	qp->qpn &= MTHCA_24_BITS;
 	if (qp->qpn == IB_MULTICAST_QPN && dev->qps.size <= MTHCA_24_BITS)
 		qp->qpn = mthca_table_index(&dev->qps, qp->qpn);
@@ -312,14 +319,12 @@ static void mthca_raise_established(struct work_struct *work)
 
 /*
  * A disk or a mount may depend on a kernel RC QP, even on one that is between connections.
- * IPoIB's come and go with its neighbours, and the driver's own have no name.
+ * IPoIB's come and go with its neighbours.
  */
 static bool mthca_qp_keeps_driver_loaded(const struct mthca_qp *qp)
 {
-	const char *consumer = qp->ibqp.res.kern_name;
-
-	return !qp->user_ring && qp->service == MTHCA_SERVICE_RC && consumer &&
-	       strcmp(consumer, "ib_ipoib");
+	return !qp->user_ring && qp->service == MTHCA_SERVICE_RC && !mthca_is_drivers_own(qp) &&
+	       strcmp(qp->ibqp.res.kern_name, "ib_ipoib");
 }
 
 int mthca_create_qp(struct ib_qp *ibqp, struct ib_qp_init_attr *init, struct ib_udata *udata)
@@ -382,6 +387,19 @@ void mthca_qp_purge(struct mthca_qp *qp)
 		mthca_cq_purge(to_mthca_cq(qp->ibqp.send_cq), qp);
 }
 
+/* Ends a QP's connection. If the card has lost the QP, the peer has not heard of that. */
+void mthca_qp_release_peer(struct mthca_qp *qp)
+{
+	struct mthca_dev *dev = to_mthca(qp->ibqp.device);
+	struct mthca_peer *peer = qp->peer;
+
+	qp->peer = NULL;
+	if (peer && rdma_ah_get_port_num(&peer->path) && !mthca_is_installed(dev, qp->epoch))
+		mthca_lose_peer(dev, peer);
+	else
+		kfree(peer);
+}
+
 /* The card keeps the QP, and so needs all that the QP uses. */
 static void mthca_qp_quarantine(struct mthca_qp *qp)
 {
@@ -440,6 +458,7 @@ int mthca_destroy_qp(struct ib_qp *ibqp, struct ib_udata *udata)
 	mthca_eq_sync(mthca_async_eq(dev));
 	cancel_work_sync(&qp->established_work);
 
+	mthca_qp_release_peer(qp);
 	mthca_qp_free_memory(dev, qp);
 	if (!qp->quarantined)
 		mthca_table_free(dev, &dev->qps, qp->qpn);

@@ -152,6 +152,7 @@ struct mthca_qp {
 	u8 alt_port;
 	u8 max_dest_rd_atomic;
 	u8 access;
+	struct mthca_peer *peer;	/* a consumer's RC or UC QP has one from INIT on */
 
 	/* QP0 and QP1 build their own headers, in the ring past the queues. */
 	u32 headers;

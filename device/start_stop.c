@@ -138,6 +138,7 @@ static const struct mthca_stage {
 	{ "completion vectors", mthca_vectors_start },
 	{ "the test of large pages", mthca_page_test_start, mthca_page_test_stop },
 	{ "the witness", mthca_witness_start, mthca_witness_stop },
+	{ "lost connections", mthca_peers_start, mthca_peers_stop },
 	{ "the link log", mthca_link_start, mthca_link_stop },
 	{ "port counters", mthca_pma_start, mthca_pma_stop, mthca_pma_restart },
 	{ "diagnostic counters", mthca_diag_start, mthca_diag_stop, mthca_diag_restart },
@@ -303,7 +304,7 @@ static int mthca_try_in_place(struct mthca_dev *dev, bool *refused)
 	}
 
 	/* The card died while the device was changing its network namespace. */
-	if (dev->traps_error) {
+	if (dev->agents_error) {
 		*refused = true;
 		return mthca_fw_changed(dev, "the MAD layer has lost its ports");
 	}

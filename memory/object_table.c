@@ -46,6 +46,7 @@ void mthca_tables_init(struct mthca_dev *dev)
 /* Quarantined numbers are still reserved. */
 void mthca_tables_destroy(struct mthca_dev *dev)
 {
+	dev->card->qp_generations += dev->qps.generation + 1;
 	xa_destroy(&dev->qps.objects);
 	xa_destroy(&dev->cqs.objects);
 	xa_destroy(&dev->srqs.objects);

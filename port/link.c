@@ -128,6 +128,7 @@ static void mthca_note_link_change(struct mthca_dev *dev, u32 port, bool up)
 	if (up) {
 		WRITE_ONCE(dev->page_test.wanted, true);
 		mthca_request_page_test(dev);
+		mthca_queue_delayed(dev->card, &dev->tell_peers, 0);
 	} else {
 		mthca_watch_for_link(dev, port);
 	}
@@ -143,9 +144,12 @@ void mthca_link_changed(struct mthca_dev *dev, u32 port, bool up)
 	mthca_note_link_change(dev, port, up);
 
 	/* A subnet manager does not set what is at its default, so nobody has seen it go by. */
-	if (up && state->tables_reset) {
-		state->tables_reset = false;
+	if (up && state->pkeys_reset) {
+		state->pkeys_reset = false;
 		mthca_port_event(dev, port, IB_EVENT_PKEY_CHANGE);
+	}
+	if (up && state->gids_reset) {
+		state->gids_reset = false;
 		mthca_port_event(dev, port, IB_EVENT_GID_CHANGE);
 	}
 	mthca_port_event(dev, port, up ? IB_EVENT_PORT_ACTIVE : IB_EVENT_PORT_ERR);
@@ -159,7 +163,7 @@ void mthca_links_lost(struct mthca_dev *dev)
 		if (dev->port[port - 1].active)
 			mthca_note_link_change(dev, port, false);
 		mthca_port_event(dev, port, IB_EVENT_PORT_ERR);
-		dev->port[port - 1].tables_reset = true;
+		dev->port[port - 1].gids_reset = true;
 	}
 	spin_unlock_irq(&mthca_async_eq(dev)->lock);
 }

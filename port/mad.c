@@ -88,6 +88,9 @@ static int mthca_answer_mad(struct mthca_dev *dev, u32 port, const struct mthca_
 		mthca_forward_trap(dev, port, in);
 		return IB_MAD_RESULT_SUCCESS | IB_MAD_RESULT_CONSUMED;
 	}
+	if (header->mgmt_class == IB_MGMT_CLASS_CM && origin->wc &&
+	    mthca_watch_cm(dev, origin->wc->slid, in))
+		return IB_MAD_RESULT_SUCCESS | IB_MAD_RESULT_CONSUMED;
 	if (!mthca_is_for_firmware(header))
 		return IB_MAD_RESULT_SUCCESS;
 

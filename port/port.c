@@ -131,7 +131,7 @@ int mthca_port_refresh(struct mthca_dev *dev, u32 port, bool *new_lid)
 	WRITE_ONCE(state->rate,
 		   max(ib_width_enum_to_int(attr.active_width), 1) * attr.active_speed);
 	*new_lid = state->lid != attr.lid;
-	state->lid = attr.lid;
+	WRITE_ONCE(state->lid, attr.lid);
 	return 0;
 }
 
@@ -283,10 +283,26 @@ static int mthca_compare_guids(struct mthca_dev *dev, u32 port)
 	       now.guid[0] != before.guid[0];
 }
 
+static int mthca_compare_pkeys(struct mthca_dev *dev, u32 port)
+{
+	for (u32 block = 0; block * MTHCA_PKEYS_PER_BLOCK < dev->limits.pkeys; block++) {
+		union mthca_attribute now, before;
+		int err;
+
+		err = mthca_smp(dev, port, IB_MGMT_METHOD_GET, IB_SMP_ATTR_PKEY_TABLE, block, &now);
+		if (err)
+			return err;
+		if (!mthca_recall(dev, port, IB_SMP_ATTR_PKEY_TABLE, block, &before) ||
+		    memcmp(now.pkey, before.pkey, sizeof(now.pkey)))
+			dev->port[port - 1].pkeys_reset = true;
+	}
+	return 0;
+}
+
 int mthca_ports_restart(struct mthca_dev *dev)
 {
 	for (u32 port = 1; port <= dev->limits.ports; port++) {
-		int ret = mthca_compare_guids(dev, port);
+		int ret = mthca_compare_guids(dev, port) ?: mthca_compare_pkeys(dev, port);
 		bool new_lid;
 
 		if (ret < 0)

@@ -52,12 +52,25 @@ static inline bool mthca_link_lost_within(const struct mthca_port *state, unsign
 	return jiffies - READ_ONCE(state->watched_since) < time;
 }
 
+/* peers.c */
+bool mthca_watch_cm(struct mthca_dev *dev, u32 slid, const struct ib_mad *mad);
+void mthca_lose_peer(struct mthca_dev *dev, struct mthca_peer *peer);
+void mthca_forget_peer(struct mthca_dev *dev, u32 qpn);
+int mthca_peers_start(struct mthca_dev *dev);
+void mthca_peers_stop(struct mthca_dev *dev);
+void mthca_lost_peers_init(struct mthca_lost_peers *lost);
+void mthca_lost_peers_cleanup(struct mthca_lost_peers *lost);
+
 /* traps.c */
-int mthca_traps_register(void);
-void mthca_traps_unregister(void);
 void mthca_forward_trap(struct mthca_dev *dev, u32 port, const struct ib_mad *trap);
 void mthca_wake_local_sm(struct mthca_dev *dev, u32 port, const struct ib_port_info *info,
 			 u16 serial);
+
+/* agents.c */
+void mthca_send_mad(struct mthca_dev *dev, struct rdma_ah_attr *address, u16 pkey_index,
+		    const struct ib_mad_hdr *header);
+int mthca_agents_register(void);
+void mthca_agents_unregister(void);
 
 /* port.c */
 int mthca_ports_start(struct mthca_dev *dev);

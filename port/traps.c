@@ -6,50 +6,24 @@
 #define MTHCA_NOTICE_GENERIC		BIT(7)
 #define MTHCA_NOTICE_INFORMATIONAL	4
 
-static void mthca_trap_free(struct ib_mad_send_buf *buf)
-{
-	rdma_destroy_ah(buf->ah, RDMA_DESTROY_AH_SLEEPABLE);
-	ib_free_send_mad(buf);
-}
-
-static void mthca_trap_sent(struct ib_mad_agent *agent, struct ib_mad_send_wc *wc)
-{
-	mthca_trap_free(wc->send_buf);
-}
-
 /* The caller holds the port's mutex. A trap may be dropped, since its sender repeats it. */
-static void mthca_send_trap(struct ib_mad_agent *agent, u16 lid, u8 sl, const void *trap)
+static void mthca_send_trap(struct mthca_dev *dev, u32 port, u16 lid, u8 sl, const void *trap)
 {
 	struct rdma_ah_attr address = { .type = RDMA_AH_ATTR_TYPE_IB };
-	struct ib_mad_send_buf *buf;
 
-	if (!agent)
-		return;
-
-	buf = ib_create_send_mad(agent, agent->qp->qp_num, 0, false, IB_MGMT_MAD_HDR,
-				 IB_MGMT_MAD_DATA, GFP_NOIO, IB_MGMT_BASE_VERSION);
-	if (IS_ERR(buf))
-		return;
-	memcpy(buf->mad, trap, sizeof(struct ib_mad));
-
-	rdma_ah_set_port_num(&address, agent->port_num);
+	rdma_ah_set_port_num(&address, port);
 	rdma_ah_set_dlid(&address, lid);
 	rdma_ah_set_sl(&address, sl);
-	buf->ah = rdma_create_ah(agent->qp->pd, &address, RDMA_CREATE_AH_SLEEPABLE);
-	if (IS_ERR(buf->ah))
-		ib_free_send_mad(buf);
-	else if (ib_post_send_mad(buf, NULL))
-		mthca_trap_free(buf);
+	mthca_send_mad(dev, &address, 0, trap);
 }
 
 void mthca_forward_trap(struct mthca_dev *dev, u32 port, const struct ib_mad *trap)
 {
-	u32 qpn = trap->mad_hdr.mgmt_class != IB_MGMT_CLASS_SUBN_LID_ROUTED;
 	struct mthca_port *state = &dev->port[port - 1];
 
 	guard(mutex)(&state->mutex);
 	if (state->sm_lid)
-		mthca_send_trap(state->trap_agent[qpn], state->sm_lid, state->sm_sl, trap);
+		mthca_send_trap(dev, port, state->sm_lid, state->sm_sl, trap);
 }
 
 /**
@@ -87,72 +61,5 @@ void mthca_wake_local_sm(struct mthca_dev *dev, u32 port, const struct ib_port_i
 	memcpy(trap.data, &notice, sizeof(trap.data));
 
 	guard(mutex)(&state->mutex);
-	mthca_send_trap(state->trap_agent[0], be16_to_cpu(IB_LID_PERMISSIVE), 0, &trap);
-}
-
-static struct ib_mad_agent *mthca_swap_agent(struct mthca_port *state, u32 qpn,
-					     struct ib_mad_agent *agent)
-{
-	guard(mutex)(&state->mutex);
-	swap(state->trap_agent[qpn], agent);
-	return agent;
-}
-
-static void mthca_traps_remove(struct ib_device *ibdev, void *client_data)
-{
-	struct mthca_dev *dev = to_mthca(ibdev);
-
-	for (u32 i = 0; i < dev->limits.ports; i++) {
-		for (u32 qpn = 0; qpn < ARRAY_SIZE(dev->port[i].trap_agent); qpn++) {
-			struct ib_mad_agent *agent = mthca_swap_agent(&dev->port[i], qpn, NULL);
-
-			if (agent)
-				ib_unregister_mad_agent(agent);
-		}
-	}
-}
-
-static int mthca_traps_add(struct ib_device *ibdev)
-{
-	struct mthca_dev *dev = to_mthca(ibdev);
-
-	if (ibdev->ops.driver_id != RDMA_DRIVER_MTHCA)
-		return -EOPNOTSUPP;
-
-	for (u32 i = 0; i < dev->limits.ports; i++) {
-		for (u32 qpn = 0; qpn < ARRAY_SIZE(dev->port[i].trap_agent); qpn++) {
-			struct ib_mad_agent *agent;
-
-			agent = ib_register_mad_agent(ibdev, i + 1, qpn ? IB_QPT_GSI : IB_QPT_SMI,
-						      NULL, 0, mthca_trap_sent, NULL, NULL, 0);
-			if (IS_ERR(agent)) {
-				mthca_traps_remove(ibdev, NULL);
-				dev->traps_error = PTR_ERR(agent);
-				return dev->traps_error;
-			}
-			mthca_swap_agent(&dev->port[i], qpn, agent);
-		}
-	}
-	return 0;
-}
-
-/*
- * The agents must not outlive the MAD layer's ports, which the core also closes
- * and reopens when the device moves to another network namespace. As a client,
- * they are removed before those ports and added after them.
- */
-static struct ib_client mthca_traps_client = {
-	.name = "mthca_traps",
-	.add = mthca_traps_add,
-	.remove = mthca_traps_remove,
-};
-
-int mthca_traps_register(void)
-{
-	return ib_register_client(&mthca_traps_client);
-}
-
-void mthca_traps_unregister(void)
-{
-	ib_unregister_client(&mthca_traps_client);
+	mthca_send_trap(dev, port, be16_to_cpu(IB_LID_PERMISSIVE), 0, &trap);
 }

@@ -4,6 +4,7 @@
 #ifndef MTHCA_PORT_TYPES_H
 #define MTHCA_PORT_TYPES_H
 
+#include <linux/hashtable.h>
 #include <linux/kfifo.h>
 #include <linux/workqueue.h>
 #include <rdma/ib_pma.h>
@@ -68,7 +69,7 @@ struct mthca_port_settings {
 struct mthca_port {
 	struct mutex mutex;	/* all down to @open_epoch */
 	struct mthca_port_settings settings;
-	struct ib_mad_agent *trap_agent[2];	/* on QP0 and QP1 */
+	struct ib_mad_agent *agent[2];	/* on QP0 and QP1 */
 	u16 lid;
 	u16 sm_lid;
 	u8 sm_sl;
@@ -79,13 +80,35 @@ struct mthca_port {
 
 	struct mthca_port_copy copy;
 
-	/* These two are written under the asynchronous EQ's lock. */
+	/* These are written under the asynchronous EQ's lock, or while the port is closed. */
 	bool active;
-	bool tables_reset;	/* since it was last active */
+	bool gids_reset;	/* since it was last active */
+	bool pkeys_reset;	/* the same, if that changed them */
 
 	/* Jiffies. See mthca_watch_for_link(). */
 	unsigned long watched_since;
 	unsigned long next_wake;
+};
+
+/* The other end of a connection. Its QP owns this until the card loses the QP. */
+struct mthca_peer {
+	struct rdma_ah_attr path;	/* its port is 0 until the QP is connected */
+	u32 qpn;
+	u32 remote_qpn;
+	u16 pkey;
+
+	struct hlist_node node;
+	struct list_head entry;
+	unsigned long last_try;		/* jiffies */
+	u8 tries;
+	bool awaits_dreq;
+};
+
+/* Those who are yet to be told. A device that is registered anew inherits them. */
+struct mthca_lost_peers {
+	struct mutex mutex;	/* all of it, and the peers */
+	DECLARE_HASHTABLE(by_qpn, 8);
+	struct list_head queue[MTHCA_MAX_PORTS];	/* in the order of their next tries */
 };
 
 struct mthca_node {

@@ -18,6 +18,7 @@ void mthca_fail_kernel_qp(struct mthca_dev *dev, struct mthca_qp *qp, const char
 
 	if (mthca_qp_survives(qp))
 		return;
+	mthca_qp_release_peer(qp);
 	if (fatal && !READ_ONCE(qp->fatal_reported))
 		mthca_report_qp_error(qp, cause);
 	if (fatal)
@@ -26,16 +27,14 @@ void mthca_fail_kernel_qp(struct mthca_dev *dev, struct mthca_qp *qp, const char
 }
 
 /* The process learns of it from its CQs. */
-static void mthca_report_lost_user_qp(struct mthca_dev *dev, struct mthca_qp *qp)
+static void mthca_fail_user_qp(struct mthca_qp *qp, const char *cause)
 {
-	enum ib_qp_state state = READ_ONCE(qp->state);
-
-	if (state == IB_QPS_RESET || state == IB_QPS_ERR || READ_ONCE(qp->fatal_reported) ||
-	    mthca_is_installed(dev, READ_ONCE(qp->epoch)))
+	mthca_qp_release_peer(qp);
+	if (qp->state == IB_QPS_ERR || READ_ONCE(qp->fatal_reported))
 		return;
 
 	WRITE_ONCE(qp->fatal_reported, true);
-	mthca_report_qp_error(qp, "the card has died");
+	mthca_report_qp_error(qp, cause);
 }
 
 static int mthca_fail_lost_qp(void *object)
@@ -43,13 +42,13 @@ static int mthca_fail_lost_qp(void *object)
 	struct mthca_qp *qp = object;
 	struct mthca_dev *dev = to_mthca(qp->ibqp.device);
 
-	if (qp->user_ring) {
-		mthca_report_lost_user_qp(dev, qp);
-		return 0;
-	}
-
 	guard(mutex)(&qp->mutex);
-	if (qp->state != IB_QPS_RESET && !mthca_is_installed(dev, qp->epoch))
+	if (qp->state == IB_QPS_RESET || mthca_is_installed(dev, qp->epoch))
+		return 0;
+
+	if (qp->user_ring)
+		mthca_fail_user_qp(qp, "the card has died");
+	else
 		mthca_fail_kernel_qp(dev, qp, "the card has died");
 	return 0;
 }

@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
 /* QP transitions and queries, on the card or, once it has lost the QP, in software. */
 
+#include <rdma/ib_cache.h>
+
 #include "base/base.h"
 #include "base/trace.h"
 #include "datapath/datapath.h"
@@ -89,6 +91,35 @@ static int mthca_run_transition(struct mthca_dev *dev, struct mthca_qp *qp, enum
 	return mthca_fw_refuse(dev, &cmd, err);
 }
 
+/* For a QP that leaves RESET. Losing its connection is then to take no memory. */
+static int mthca_qp_add_peer(struct mthca_dev *dev, struct mthca_qp *qp)
+{
+	if (mthca_is_datagram(qp) || mthca_is_drivers_own(qp))
+		return 0;
+
+	mthca_forget_peer(dev, qp->qpn);
+	if (!qp->peer)
+		qp->peer = kzalloc(sizeof(*qp->peer), GFP_KERNEL);
+	return qp->peer ? 0 : mthca_refuse_no_memory(dev, "QP transition");
+}
+
+static void mthca_qp_note_peer(struct mthca_qp *qp, const struct ib_qp_attr *attr, int mask)
+{
+	struct mthca_peer *peer = qp->peer;
+
+	if (mask & IB_QP_DEST_QPN)
+		peer->remote_qpn = attr->dest_qp_num & MTHCA_24_BITS;
+	if (!(mask & IB_QP_AV))
+		return;
+
+	peer->qpn = qp->qpn;
+	peer->path = attr->ah_attr;
+	/* The core looks it up again by its index. */
+	peer->path.grh.sgid_attr = NULL;
+	rdma_ah_set_port_num(&peer->path, qp->port);
+	ib_get_cached_pkey(qp->ibqp.device, qp->port, qp->pkey_index, &peer->pkey);
+}
+
 /* What the driver must remember, or do, once the card has accepted a transition. */
 static void mthca_qp_moved(struct mthca_dev *dev, struct mthca_qp *qp, enum ib_qp_state to,
 			   const struct ib_qp_attr *attr, int mask)
@@ -113,9 +144,12 @@ static void mthca_qp_moved(struct mthca_dev *dev, struct mthca_qp *qp, enum ib_q
 		if (mask & IB_QP_SQ_PSN)
 			qp->send_psn = attr->sq_psn;
 	}
+	if (qp->peer)
+		mthca_qp_note_peer(qp, attr, mask);
 	WRITE_ONCE(qp->state, to);
 
 	if (to == IB_QPS_RESET) {
+		mthca_qp_release_peer(qp);
 		/* A last-WQE event of this life must not pass for one of the next. */
 		mthca_eq_sync(mthca_async_eq(dev));
 		WRITE_ONCE(qp->fatal_reported, false);
@@ -224,6 +258,9 @@ static int mthca_qp_move(struct mthca_qp *qp, const struct ib_qp_attr *attr, int
 		return err;
 	if (from == IB_QPS_RESET && to == IB_QPS_RESET)
 		return 0;
+	err = from == IB_QPS_RESET && !stops ? mthca_qp_add_peer(dev, qp) : 0;
+	if (err)
+		return err;
 
 	err = mthca_run_transition(dev, qp, from, to, attr, mask);
 	trace_mthca_qp_transition(dev->card, qp->qpn, from, to, err);

@@ -75,12 +75,19 @@ bool mthca_qp_hw2sw(struct mthca_qp *qp);
 void mthca_qp_set_queue_epoch(struct mthca_qp *qp, u32 epoch);
 void mthca_qp_caps(const struct mthca_qp *qp, struct ib_qp_cap *cap);
 void mthca_qp_purge(struct mthca_qp *qp);
+void mthca_qp_release_peer(struct mthca_qp *qp);
 bool mthca_qp_event(struct mthca_dev *dev, u32 qpn, enum ib_event_type type);
 void mthca_qp_flush(struct mthca_qp *qp, bool fatal);
 
 static inline bool mthca_stops_qp(enum ib_qp_state to)
 {
 	return to == IB_QPS_RESET || to == IB_QPS_ERR;
+}
+
+/* The RDMA core does not know of the driver's own QPs. */
+static inline bool mthca_is_drivers_own(const struct mthca_qp *qp)
+{
+	return !qp->user_ring && !qp->ibqp.res.kern_name;
 }
 
 static inline bool mthca_qp_has_cq_error(const struct mthca_qp *qp)

@@ -8,7 +8,6 @@ import pytest
 
 from helpers.cards import (Card, cabled, carries_traffic, finish_holder, parameter, quick, slow,
                            start_holder)
-from mthca_lab.session import CommandFailed
 from parity.bench import Bench
 from parity.network import configure, ipoib
 from parity.storage import srp_disk, srp_login
@@ -144,20 +143,11 @@ def test_lockdep_accepts_a_targets_established_event(guest, iommu):
         guest.check()
 
 
-def srp_login_with_old_qpn(bench):
-    """A target that still has the old connection refuses its QP number once, as stale."""
-    try:
-        return srp_login(bench)
-    except CommandFailed:
-        bench.guest.wait_for_console("REJ reason: stale connection")
-        return srp_login(bench)
-
-
 @slow
 @cabled
 def test_srp_keeps_every_acknowledged_write_when_it_loses_the_device(guest, iommu):
     card, bench = Card(guest), Bench([guest], quick=True)
-    # Both logins are then the first of their device, and get the same QP number.
+    # Both logins are then the first of their device, and get the same index of a QP.
     card.reload()
     guest.run("lab-sm start; head -c 32M /dev/urandom > /tmp/pattern")
     with srp_disk(bench), parameter(guest, "recover_in_place", "N"):
@@ -174,5 +164,5 @@ def test_srp_keeps_every_acknowledged_write_when_it_loses_the_device(guest, iomm
 
         guest.run("lab-sm start")
         acknowledged = result.stdout.count("wrote") * 64 * 1024
-        disk = srp_login_with_old_qpn(bench)
+        disk = srp_login(bench)
         guest.run(f"cmp -n {acknowledged} /tmp/pattern {disk}; rm /tmp/pattern")

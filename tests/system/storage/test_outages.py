@@ -25,6 +25,9 @@ MACHINES = {
 STEPS = ("2ERR_QP", "2RST_QP", "HW2SW_CQ", "HW2SW_MPT", "SW2HW_MPT", "SW2HW_CQ", "SW2HW_SRQ",
          "RST2INIT_QP", "INIT2INIT_QP", "INIT2RTR_QP", "RTR2RTS_QP", "QUERY_QP", "SYNC_TPT")
 
+# In seconds, by default. No udev runs in these guests.
+RECONNECT_DELAY = {"srp": 10, "nfs": 5, "nvme": 10, "iser": 2, "rds": 1, "ipoib": 0}
+
 machines = pytest.mark.parametrize("machine", MACHINES)
 
 
@@ -35,7 +38,9 @@ def start(boot, machine, consumers=None, partition=False):
 
 
 def dies_once(rig, end):
-    assert not [each for each in rig.outage(end) if each.failed is not None]
+    for each in rig.outage(end):
+        print(each)
+        assert each.failed is None and each.resumed < 5 + RECONNECT_DELAY[each.name]
     rig.settle()
 
 
@@ -43,7 +48,8 @@ def test_every_consumer_waits_for_a_card(boot):
     [guest] = boot(f"--icount {FAST}")
     rig = Rig(guest, CONSUMERS)
     rig.leave_dead("client", 25)
-    dies_once(rig, "server")
+    for end in ENDS:
+        dies_once(rig, end)
 
 
 def test_srp_logs_in_again_after_a_reconnect_that_found_the_card_away(boot):
