@@ -33,8 +33,7 @@ def harmless():
 
 @full
 def test_only_harmless_counters_rise(boot, card):
-    [guest] = boot(f"--icount --param diag_counters=Y "
-                   f"--card {card} --card {card}")
+    [guest] = boot(f"--icount --param diag_counters=Y --card {card} --card {card}")
     bench = Bench([guest], quick=True)
     guest.run("""sleep 30; for kind in rc uc ud srq; do lab-pingpong $kind mthca0 mthca1; done
         ibnetdiscover; perfquery; lab-sm stop; lab-sm start""", 300)
@@ -54,8 +53,8 @@ def test_only_harmless_counters_rise(boot, card):
 @full
 @pytest.mark.parametrize("card", ["sinai"])
 def test_bad_multicast_counts_what_is_sent_to_a_group_that_nobody_joined(boot, card):
-    [guest] = boot(f"--icount --param diag_counters=Y "
-                   f"--card {card} --card {card} --append ipv6.disable=1")
+    [guest] = boot(f"--icount --param diag_counters=Y --card {card} --card {card} "
+                   "--append ipv6.disable=1")
     bench = Bench([guest], quick=True)
     with ipoib(bench):
         guest.run("ping -b -c 3 -W 1 192.168.77.255 || [ $? = 1 ]")

@@ -23,7 +23,7 @@ TOOLS = """
         until grep -q ACTIVE /sys/class/infiniband/mthca$1/ports/1/state; do sleep 0.05; done
     }
     received() { cat /sys/class/infiniband/mthca$1/ports/1/cm_rx_msgs/$2; }
-    dmesg -C; echo on >/proc/sys/kernel/printk_devkmsg
+    dmesg -C
 """
 
 
@@ -101,9 +101,9 @@ def test_a_second_fault_does_not_lose_the_news(lab):
 
 @full
 def test_lost_messages_are_repeated(lab):
-    guest, cards = lab()
+    guest, cards = lab("--card sinai,loss=10 --card sinai")
     guest.run(f"""{TOOLS} connect 1 20; kill -STOP $client; lab-sm stop; hcactl 0 fault catas
-                  sleep 2; lab-sm start; hcactl 0 loss 20; hcactl 1 loss 20; sleep 30""")
+                  sleep 2; lab-sm start; sleep 30""")
     assert ending(guest, "server")[1] == "disconnected=20 removed=0"
     assert sum(card.stats()["packets_lost"] for card in cards) > 10
 
