@@ -78,7 +78,7 @@ static bool mthca_watch_link(struct mthca_dev *dev, u32 port)
 	struct ib_port_info info;
 	u8 link;
 
-	if (!mthca_link_lost_within(state, MTHCA_WATCH_TIME) ||
+	if (jiffies - READ_ONCE(state->watched_since) >= MTHCA_WATCH_TIME ||
 	    !(READ_ONCE(state->settings.caps_set) & IB_PORT_SM) ||
 	    mthca_port_info(dev, port, &info))
 		return false;

@@ -9,8 +9,6 @@
  * answers for the firmware as far as it can.
  */
 
-#include <linux/delay.h>
-
 #include "base/base.h"
 #include "firmware/firmware.h"
 #include "port/port.h"
@@ -18,10 +16,6 @@
 #define MTHCA_CLASS_VENDOR_1	0x09
 #define MTHCA_CLASS_VENDOR_2	0x0a
 #define MTHCA_CLIENT_REREGISTER	BIT(7)
-
-/* For a reset at either end, and for the link to train. */
-#define MTHCA_SM_HOLD		(3 * HZ)
-#define MTHCA_SM_HOLD_STEP_MS	20
 
 static bool mthca_is_for_firmware(const struct ib_mad_hdr *header)
 {
@@ -74,9 +68,12 @@ static void mthca_watch_smp(struct mthca_dev *dev, u32 port, const struct ib_smp
 		mthca_port_event(dev, port, IB_EVENT_PKEY_CHANGE);
 }
 
-static int mthca_answer_mad(struct mthca_dev *dev, u32 port, const struct mthca_mad_origin *origin,
-			    const struct ib_mad *in, struct ib_mad *out)
+int mthca_process_mad(struct ib_device *ibdev, int flags, u32 port, const struct ib_wc *wc,
+		      const struct ib_grh *grh, const struct ib_mad *in, struct ib_mad *out,
+		      size_t *out_size, u16 *out_pkey_index)
 {
+	const struct mthca_mad_origin origin = { flags, wc, grh };
+	struct mthca_dev *dev = to_mthca(ibdev);
 	const struct ib_mad_hdr *header = &in->mad_hdr;
 	u64 port_changes = atomic64_read(&dev->port_changes);
 	u32 epoch = mthca_epoch(dev);
@@ -84,18 +81,17 @@ static int mthca_answer_mad(struct mthca_dev *dev, u32 port, const struct mthca_
 	int err;
 
 	/* The firmware hands its own traps to the host, from LID 0. */
-	if (header->method == IB_MGMT_METHOD_TRAP && origin->wc && !origin->wc->slid) {
+	if (header->method == IB_MGMT_METHOD_TRAP && wc && !wc->slid) {
 		mthca_forward_trap(dev, port, in);
 		return IB_MAD_RESULT_SUCCESS | IB_MAD_RESULT_CONSUMED;
 	}
-	if (header->mgmt_class == IB_MGMT_CLASS_CM && origin->wc &&
-	    mthca_watch_cm(dev, origin->wc->slid, in))
+	if (header->mgmt_class == IB_MGMT_CLASS_CM && wc && mthca_watch_cm(dev, wc->slid, in))
 		return IB_MAD_RESULT_SUCCESS | IB_MAD_RESULT_CONSUMED;
 	if (!mthca_is_for_firmware(header))
 		return IB_MAD_RESULT_SUCCESS;
 
 	/* Only sysfs asks without a work completion. */
-	if (!origin->wc && mthca_counters_are_fresh(dev, port, in)) {
+	if (!wc && mthca_counters_are_fresh(dev, port, in)) {
 		mthca_answer_from_copy(dev, port, in, out);
 		return IB_MAD_RESULT_SUCCESS | IB_MAD_RESULT_REPLY;
 	}
@@ -103,9 +99,9 @@ static int mthca_answer_mad(struct mthca_dev *dev, u32 port, const struct mthca_
 	if (offline)
 		err = -EIO;
 	else if (header->mgmt_class == IB_MGMT_CLASS_PERF_MGMT && mthca_params.wide_port_counters)
-		err = mthca_pma_process(dev, port, origin, in, out);
+		err = mthca_pma_process(dev, port, &origin, in, out);
 	else
-		err = mthca_fw_mad(dev, port, origin, in, out);
+		err = mthca_fw_mad(dev, port, &origin, in, out);
 	if (header->method == IB_MGMT_METHOD_SET)
 		mthca_ports_changed(dev);
 
@@ -131,36 +127,4 @@ static int mthca_answer_mad(struct mthca_dev *dev, u32 port, const struct mthca_
 	if (header->mgmt_class == IB_MGMT_CLASS_SUBN_DIRECTED_ROUTE)
 		out->mad_hdr.status |= IB_SMP_DIRECTION;
 	return IB_MAD_RESULT_SUCCESS | IB_MAD_RESULT_REPLY;
-}
-
-/*
- * An OpenSM that finds its own port down stops being master, and then ignores traps until
- * its next sweep, which is too late for SRP. So that process, and no other, is not told of
- * a link that has only just gone down until the link has had time to come back.
- */
-static bool mthca_is_bad_news_for_sm(struct mthca_dev *dev, u32 port, const struct ib_mad *answer)
-{
-	const struct ib_port_info *info = (const void *)((const struct ib_smp *)answer)->data;
-	const struct mthca_port *state = &dev->port[port - 1];
-
-	return mthca_is_smp(&answer->mad_hdr) && answer->mad_hdr.attr_id == IB_SMP_ATTR_PORT_INFO &&
-	       FIELD_GET(MTHCA_PORT_STATE, info->linkspeed_portstate) == IB_PORT_DOWN &&
-	       task_tgid_nr(current) == READ_ONCE(state->sm_process) &&
-	       (READ_ONCE(state->active) || mthca_link_lost_within(state, MTHCA_SM_HOLD));
-}
-
-int mthca_process_mad(struct ib_device *ibdev, int flags, u32 port, const struct ib_wc *wc,
-		      const struct ib_grh *grh, const struct ib_mad *in, struct ib_mad *out,
-		      size_t *out_size, u16 *out_pkey_index)
-{
-	const struct mthca_mad_origin origin = { flags, wc, grh };
-	struct mthca_dev *dev = to_mthca(ibdev);
-	int result = mthca_answer_mad(dev, port, &origin, in, out);
-	unsigned long deadline = jiffies + MTHCA_SM_HOLD;
-
-	while (result & IB_MAD_RESULT_REPLY && in->mad_hdr.method == IB_MGMT_METHOD_GET &&
-	       mthca_is_bad_news_for_sm(dev, port, out) && time_before(jiffies, deadline) &&
-	       !msleep_interruptible(MTHCA_SM_HOLD_STEP_MS))
-		result = mthca_answer_mad(dev, port, &origin, in, out);
-	return result;
 }

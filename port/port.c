@@ -41,9 +41,6 @@ int mthca_modify_port(struct ib_device *ibdev, u32 port, int mask, struct ib_por
 	settings->caps_cleared = (before.caps_cleared & ~props->set_port_cap_mask) |
 				 props->clr_port_cap_mask;
 
-	if (props->set_port_cap_mask & IB_PORT_SM)
-		WRITE_ONCE(dev->port[port - 1].sm_process, task_tgid_nr(current));
-
 	/* The restore comes for the mutex only once the device is online. */
 	offline = mthca_is_offline(dev);
 	err = offline ? 0 : mthca_write_caps(dev, port, mask & IB_PORT_RESET_QKEY_CNTR);

@@ -47,11 +47,6 @@ int mthca_links_restore(struct mthca_dev *dev);
 int mthca_link_start(struct mthca_dev *dev);
 void mthca_link_stop(struct mthca_dev *dev);
 
-static inline bool mthca_link_lost_within(const struct mthca_port *state, unsigned long time)
-{
-	return jiffies - READ_ONCE(state->watched_since) < time;
-}
-
 /* peers.c */
 bool mthca_watch_cm(struct mthca_dev *dev, u32 slid, const struct ib_mad *mad);
 void mthca_lose_peer(struct mthca_dev *dev, struct mthca_peer *peer);

@@ -74,7 +74,6 @@ struct mthca_port {
 	u16 sm_lid;
 	u8 sm_sl;
 	u8 rate;		/* in units of 2.5 Gb/s */
-	pid_t sm_process;	/* that last said a subnet manager runs here */
 	bool wanted_open;	/* QP0 can receive */
 	u32 open_epoch;
 

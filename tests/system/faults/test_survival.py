@@ -137,15 +137,26 @@ def test_srp_disk_outlives_a_suspend(guest, card, iommu):
 
 @quick
 @pytest.mark.parametrize("end", [0, 1], ids=["near", "far"])
-@pytest.mark.parametrize("sweeps", ["", "kill -HUP $(cat /run/lab-sm/*/pid);"],
-                         ids=["asleep", "sweeping"])
-def test_opensm_need_not_wait_for_its_next_sweep(guest, card, iommu, end, sweeps):
+def test_opensm_need_not_wait_for_its_next_sweep(guest, card, iommu, end):
     guest.run("lab-sm stop; mkdir -p /etc/opensm; echo sweep_interval 0 > /etc/opensm/opensm.conf")
     settle(guest)
-    states = guest.run(f"""sleep 20; hcactl {end} fault catas signal=1; sleep 0.5; {sweeps} sleep 5
+    states = guest.run(f"""sleep 20; hcactl {end} fault catas signal=1; sleep 5
         cat /sys/class/infiniband/*/ports/*/state
         rm /etc/opensm/opensm.conf; lab-sm stop""").stdout
     assert set(states.splitlines()) == {"4: ACTIVE"}
+
+
+@quick
+@pytest.mark.parametrize("end", [0, pytest.param(1, marks=full)], ids=["near", "far"])
+@pytest.mark.parametrize("delay", [pytest.param(0.1, marks=full), 0.9])
+def test_srp_disk_outlives_a_sweep_that_finds_the_port_down(guest, card, iommu, end, delay):
+    """OpenSM then ignores traps for 10 s."""
+    settle(guest)
+    bench = Bench([guest])
+    with srp_disk(bench), srp_mounted(bench):
+        write_through(guest, f"""hcactl {end} fault catas signal=1; sleep {delay}
+                                 kill -HUP $(cat /run/lab-sm/*/pid)""")
+    assert "reconnect succeeded" in guest.console()
 
 
 @quick
