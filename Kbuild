@@ -37,11 +37,9 @@ ccflags-y += -I$(src)
 # From the top layer to the bottom: a file may call only those after it. make lint checks that.
 ib_mthca-y := mthca_main.o
 ib_mthca-$(CONFIG_NET_DEVLINK) += device/devlink.o device/reporter.o
-ib_mthca-y += $(addprefix device/, control.o recovery.o backoff.o state.o)
-ib_mthca-$(CONFIG_NET_DEVLINK) += device/health.o
 ib_mthca-y += $(addprefix device/, \
-	start_stop.o restore.o probe_order.o page_test.o witness.o vectors.o loopback.o \
-	interrupts.o)
+	control.o recovery.o health.o start_stop.o restore.o probe_order.o page_test.o \
+	witness.o vectors.o loopback.o interrupts.o)
 ib_mthca-y += mthca_provider.o mthca_catas.o
 ib_mthca-y += $(addprefix stats/, hw_counters.o diag_counters.o restrack.o)
 ib_mthca-y += $(addprefix verbs/, \
@@ -61,7 +59,7 @@ ib_mthca-y += $(addprefix memory/, \
 ib_mthca-y += $(addprefix firmware/, query.o commands.o)
 ib_mthca-y += mthca_cmd.o
 ib_mthca-y += $(addprefix base/, \
-	online.o refusal.o fatal.o history.o reset.o trace.o names.o params.o cpus.o)
+	state.o refusal.o fatal.o history.o reset.o trace.o names.o params.o cpus.o)
 
 ib_mthca-$(CONFIG_INFINIBAND_MTHCA_KUNIT_TEST) += $(addprefix tests/kunit/, \
 	fake.o profile_test.o fault_test.o history_test.o event_test.o layout_test.o \

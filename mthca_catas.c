@@ -126,12 +126,10 @@ static void mthca_raise_fatal(struct mthca_dev *dev)
  */
 void mthca_give_up_in_place(struct mthca_dev *dev, const char *reason)
 {
-	scoped_guard(spinlock_irq, &dev->card->fatal.lock) {
-		if (reason && dev->online.in_place)
+	scoped_guard(spinlock_irq, &dev->card->fatal.lock)
+		if (reason && mthca_resets_in_place(dev))
 			dev->online.fallback_reason = reason;
-		WRITE_ONCE(dev->online.in_place, false);
-	}
-	mthca_set_restore_due(dev, false);
+	mthca_set_plan(dev, MTHCA_PLAN_NEW_DEVICE);
 	mthca_fail_objects(dev);
 }
 
@@ -144,10 +142,10 @@ static void mthca_report(struct work_struct *work)
 
 	/* Once the lock is free, the card is cut off and the dump complete. */
 	scoped_guard(spinlock_irq, &card->fatal.lock)
-		cause = dev->catas.faulted ? card->fatal.dump.fault.cause : MTHCA_CAUSE_NONE;
+		cause = dev->catas.cause;
 
 	/* The event first: a slow console would hold it up. */
-	has_news = dev->catas.was_online && ib_device_try_get(&dev->ibdev);
+	has_news = dev->catas.died_in < MTHCA_DEV_RESTORING && ib_device_try_get(&dev->ibdev);
 	if (has_news)
 		mthca_raise_fatal(dev);
 	if (cause)

@@ -141,7 +141,7 @@ static int mthca_post(struct mthca_dev *dev, struct mthca_cmd_slot *slot,
 	};
 
 	spin_lock_irq(&dev->card->fatal.lock);
-	if (dev->dead) {
+	if (mthca_is_dead(dev)) {
 		spin_unlock_irq(&dev->card->fatal.lock);
 		return -EIO;
 	}
@@ -200,7 +200,7 @@ void mthca_cmd_answered(struct mthca_dev *dev, u16 token, u8 status, u64 result)
 	spin_lock_irqsave(&dev->card->fatal.lock, flags);
 	if (!slot->waiting || slot->token != token)
 		mthca_count(dev, MTHCA_CAUSE_STALE_EVENT);
-	else if (!dev->dead)
+	else if (!mthca_is_dead(dev))
 		mthca_deliver(dev, slot, status, result);
 	spin_unlock_irqrestore(&dev->card->fatal.lock, flags);
 }

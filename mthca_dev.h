@@ -145,8 +145,8 @@ struct mthca_dev {
 	struct mthca_cmd_queue cmd;
 
 	/* base/ */
-	bool dead;
-	u32 epoch;			/* rises with each death; see base/online.c */
+	enum mthca_dev_state state;	/* changes under the fatal lock */
+	u32 epoch;			/* rises with each death */
 	struct mthca_online online;
 	void __iomem *regs;
 	void __iomem *doorbells;	/* the kernel's UAR page */

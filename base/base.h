@@ -6,7 +6,7 @@
 
 #include "mthca_dev.h"
 
-/* online.c */
+/* state.c */
 struct mthca_verb {
 	unsigned int noio_flags;
 };
@@ -15,13 +15,22 @@ void mthca_online_init(struct mthca_dev *dev);
 int mthca_verb_begin(struct mthca_dev *dev, struct mthca_verb *verb, bool user);
 void mthca_verb_end(struct mthca_dev *dev, const struct mthca_verb *verb);
 void mthca_wait_for_card_users(struct mthca_dev *dev);
-void mthca_set_restore_due(struct mthca_dev *dev, bool due);
-int mthca_set_online(struct mthca_dev *dev);
-void mthca_admit_processes(struct mthca_dev *dev, u32 epoch);
+void mthca_set_plan(struct mthca_dev *dev, enum mthca_plan plan);
+int mthca_advance(struct mthca_dev *dev, enum mthca_dev_state state);
+
+static inline bool mthca_is_dead(const struct mthca_dev *dev)
+{
+	return unlikely(READ_ONCE(dev->state) == MTHCA_DEV_DEAD);
+}
 
 static inline bool mthca_is_offline(const struct mthca_dev *dev)
 {
-	return unlikely(READ_ONCE(dev->online.offline));
+	return unlikely(READ_ONCE(dev->state) >= MTHCA_DEV_RESTORING);
+}
+
+static inline bool mthca_resets_in_place(const struct mthca_dev *dev)
+{
+	return READ_ONCE(dev->online.plan) != MTHCA_PLAN_NEW_DEVICE;
 }
 
 /*
@@ -71,11 +80,6 @@ void mthca_fatal_reset(struct mthca_dev *dev, enum mthca_cause cause);
 void mthca_cut_off_for_reset(struct mthca_dev *dev);
 void mthca_note_start_failure(struct mthca_dev *dev);
 
-static inline bool mthca_is_dead(const struct mthca_dev *dev)
-{
-	return unlikely(READ_ONCE(dev->dead));
-}
-
 static inline bool mthca_has_overdue_command(const struct mthca_dev *dev)
 {
 	return atomic_read(&dev->card->health.slow_commands);
@@ -94,6 +98,7 @@ void mthca_note_fault(struct mthca_card *card, struct mthca_fault *fault);
 void mthca_note_return(struct mthca_card *card, enum mthca_recovery_path path,
 		       const char *fallback_reason);
 bool mthca_next_fault(struct mthca_card *card, struct mthca_fault *fault);
+bool mthca_has_open_fault(struct mthca_card *card);
 void mthca_log_history(struct mthca_card *card);
 
 /* Where a ring of the history begins, given how many entries it has had. */

@@ -130,7 +130,8 @@ static u32 mthca_read_error_buffer(struct mthca_dev *dev, u32 *buffer, u32 words
 	return i;
 }
 
-static void mthca_save_dump(struct mthca_dev *dev, enum mthca_cause cause, u32 words)
+/* Returns the cause that it has recorded. */
+static enum mthca_cause mthca_save_dump(struct mthca_dev *dev, enum mthca_cause cause, u32 words)
 {
 	struct mthca_fault_dump *dump = &dev->card->fatal.dump;
 	struct mthca_fault *fault = &dump->fault;
@@ -148,16 +149,18 @@ static void mthca_save_dump(struct mthca_dev *dev, enum mthca_cause cause, u32 w
 
 	mthca_count(dev, fault->cause);
 	trace_mthca_fault(dev->card, fault->cause);
+	return fault->cause;
 }
 
 static void mthca_mark_dead(struct mthca_dev *dev, enum mthca_cause cause)
 {
-	WRITE_ONCE(dev->dead, true);
+	u32 words = pci_channel_offline(dev->pdev) ? 0 : mthca_error_words(dev);
+
 	mthca_cut_off(dev->pdev);
 
-	/* Only now: whoever sees either of these may free memory that the card knew. */
-	dev->catas.was_online = !dev->online.offline;
-	WRITE_ONCE(dev->online.offline, true);
+	/* After the cut-off: a task that sees the new state or epoch may free DMA memory. */
+	dev->catas.died_in = dev->state;
+	WRITE_ONCE(dev->state, MTHCA_DEV_DEAD);
 	/* Pairs with mthca_epoch(): the new epoch is never seen with the device still online. */
 	smp_store_release(&dev->epoch, dev->epoch + 1);
 
@@ -165,10 +168,9 @@ static void mthca_mark_dead(struct mthca_dev *dev, enum mthca_cause cause)
 		if (dev->cmd.slot[i].waiting)
 			complete(&dev->cmd.slot[i].done);
 
-	dev->catas.faulted = cause;
 	if (cause)
-		mthca_save_dump(dev, cause,
-				pci_channel_offline(dev->pdev) ? 0 : mthca_error_words(dev));
+		cause = mthca_save_dump(dev, cause, words);
+	dev->catas.cause = cause;
 	queue_work(dev->card->wq, &dev->catas.report_work);
 }
 
@@ -185,7 +187,7 @@ void mthca_fatal_reset(struct mthca_dev *dev, enum mthca_cause cause)
 	unsigned long flags;
 
 	spin_lock_irqsave(&dev->card->fatal.lock, flags);
-	if (!dev->dead)
+	if (!mthca_is_dead(dev))
 		mthca_mark_dead(dev, cause);
 	spin_unlock_irqrestore(&dev->card->fatal.lock, flags);
 }
@@ -201,11 +203,7 @@ void mthca_note_start_failure(struct mthca_dev *dev)
 {
 	enum mthca_cause cause = dev->start_failure ?: MTHCA_CAUSE_START_FAILED;
 
-	scoped_guard(spinlock_irq, &dev->card->fatal.lock) {
-		if (dev->catas.faulted)
-			cause = dev->card->fatal.dump.fault.cause;
-		else
-			mthca_save_dump(dev, cause, 0);
-	}
+	scoped_guard(spinlock_irq, &dev->card->fatal.lock)
+		cause = dev->catas.cause ?: mthca_save_dump(dev, cause, 0);
 	mthca_err(dev, "Failed to start: %s\n", mthca_causes[cause].text);
 }

@@ -106,6 +106,13 @@ void mthca_note_fault(struct mthca_card *card, struct mthca_fault *fault)
 	log->fault[fault->number % MTHCA_HISTORY] = *fault;
 }
 
+/* Whether the card has yet to come back from a fault. */
+bool mthca_has_open_fault(struct mthca_card *card)
+{
+	guard(spinlock_irq)(&card->fatal.lock);
+	return card->fatal.log.recovered != card->fatal.log.latest;
+}
+
 /* The card is back from every fault so far. */
 void mthca_note_return(struct mthca_card *card, enum mthca_recovery_path path,
 		       const char *fallback_reason)
@@ -115,7 +122,7 @@ void mthca_note_return(struct mthca_card *card, enum mthca_recovery_path path,
 
 	spin_lock_irq(&card->fatal.lock);
 	/* It may have died again already. */
-	last = log->latest - (card->dev->dead && card->dev->catas.faulted);
+	last = log->latest - (mthca_is_dead(card->dev) && card->dev->catas.cause);
 	log->recovered = max(log->recovered, mthca_history_start(log->latest));
 	while (log->recovered < last) {
 		struct mthca_fault *fault = &log->fault[++log->recovered % MTHCA_HISTORY];

@@ -176,23 +176,32 @@ struct mthca_fatal {
 	struct mthca_fault_dump dump;	/* of the latest fault */
 };
 
+/* See base/state.c. Each state allows less than the one before. */
+enum mthca_dev_state {
+	MTHCA_DEV_ONLINE,
+	MTHCA_DEV_KERNEL_ONLY,
+	MTHCA_DEV_RESTORING,
+	MTHCA_DEV_DEAD,
+};
+
+/* What the next reset, or the one that is due, does with the device. */
+enum mthca_plan {
+	MTHCA_PLAN_NEW_DEVICE,
+	MTHCA_PLAN_IN_PLACE_LATER,	/* after a back-off or by the operator: processes get EIO */
+	MTHCA_PLAN_IN_PLACE,
+};
+
 /**
- * struct mthca_online - who may use the card around a reset in place
- * @offline: from a death until the kernel's objects are back on the card
- * @in_place: the next reset will keep the device and its objects
- * @restore_due: and it is coming at once, so processes wait for it
- * @user_epoch: in which the card last got the MRs of processes
- * @fallback_reason: for the log, when @in_place is not set
+ * struct mthca_online - what holds the users of a card back around a reset
+ * @plan: for the next reset; under the fatal lock
+ * @fallback_reason: for the log, when @plan is a new device
  * @restorer: the task that is putting the objects back
  * @verbs: read-held by a verb, and write-held while the kernel's objects are restored
  * @access: read-held by a command
  * @outcome: where processes wait
  */
 struct mthca_online {
-	bool offline;
-	bool in_place;
-	bool restore_due;
-	u32 user_epoch;
+	enum mthca_plan plan;
 	const char *fallback_reason;
 	struct task_struct *restorer;
 	struct rw_semaphore verbs;

@@ -4,6 +4,7 @@
 #ifndef MTHCA_DATAPATH_QUEUES_H
 #define MTHCA_DATAPATH_QUEUES_H
 
+#include "base/base.h"
 #include "formats/cqe.h"
 #include "formats/wqe.h"
 #include "memory/memory.h"
@@ -224,7 +225,7 @@ static inline bool mthca_qp_survives(const struct mthca_qp *qp)
 	enum ib_qp_state last = mthca_is_datagram(qp) ? IB_QPS_SQE : IB_QPS_INIT;
 
 	return !qp->user_ring && READ_ONCE(qp->state) <= last &&
-	       READ_ONCE(to_mthca(qp->ibqp.device)->online.in_place);
+	       mthca_resets_in_place(to_mthca(qp->ibqp.device));
 }
 
 static inline u32 mthca_slot_offset(const struct mthca_wq_layout *layout, u32 slot)

@@ -9,6 +9,23 @@
 #define MTHCA_PROBE_PATIENCE	(90 * HZ)
 
 /**
+ * mthca_failure_may_pass() - whether a start that failed is worth repeating at once
+ * @cause: of the failure
+ * @refused_command: the firmware refused one on the way
+ *
+ * Return: false for what only a person can mend, such as a parameter or the flash.
+ */
+static bool mthca_failure_may_pass(enum mthca_cause cause, bool refused_command)
+{
+	enum mthca_fault_class class = mthca_causes[cause].class;
+
+	if (cause == MTHCA_CAUSE_START_FAILED)
+		return refused_command;
+	return class == MTHCA_CLASS_FATAL || class == MTHCA_CLASS_LOST ||
+	       cause == MTHCA_CAUSE_RESET_FAILED;
+}
+
+/**
  * mthca_card_probe() - start a card for the first time
  * @card: the card
  *
@@ -114,9 +131,8 @@ void mthca_card_pause(struct mthca_card *card, enum mthca_cause cause)
 			mthca_schedule_restart(card);
 		} else if (recovery->state == MTHCA_RUNNING && !mthca_is_dead(card->dev)) {
 			mthca_take_down(card);
-			recovery->planned = true;
 			mthca_end_backoff(card);
-			mthca_set_state(card, MTHCA_RECOVERING);
+			mthca_queue_restart(card, 0);
 		} else if (card->dev) {
 			mthca_hca_halt(card->dev);
 		}
@@ -131,7 +147,7 @@ void mthca_card_resume(struct mthca_card *card)
 	guard(mutex)(&card->mutex);
 	WRITE_ONCE(card->recovery.paused, false);
 	if (card->recovery.state == MTHCA_RECOVERING)
-		kthread_queue_delayed_work(card->recovery.worker, &card->recovery.restart_work, 0);
+		kthread_queue_delayed_work(card->recovery.worker, &card->recovery.reset_work, 0);
 }
 
 /* Waits for the attempts that are due at once. Each that fails counts, and queues the next. */
@@ -159,9 +175,6 @@ int mthca_card_reset_now(struct mthca_card *card)
 	if (card->recovery.state == MTHCA_STOPPED || READ_ONCE(card->recovery.paused))
 		return -EBUSY;
 
-	/* The operator has chosen not to wait for the timeout. */
-	if (card->dev && mthca_has_overdue_command(card->dev))
-		mthca_fatal_reset(card->dev, MTHCA_CAUSE_CMD_TIMEOUT);
 	mthca_take_down(card);
 	mthca_set_state(card, MTHCA_RECOVERING);
 	mthca_end_backoff(card);
@@ -179,7 +192,9 @@ int mthca_card_test_reset(struct mthca_card *card)
 	if (card->recovery.state != MTHCA_RUNNING)
 		return -EBUSY;
 
-	mthca_fatal_reset(card->dev, MTHCA_CAUSE_TEST);
+	/* With a command overdue, the operator has chosen not to wait for its timeout. */
+	mthca_fatal_reset(card->dev, mthca_has_overdue_command(card->dev) ?
+			  MTHCA_CAUSE_CMD_TIMEOUT : MTHCA_CAUSE_TEST);
 	return 0;
 }
 

@@ -6,7 +6,7 @@
 
 #include "mthca_dev.h"
 
-/* devlink.c, reporter.c and health.c */
+/* devlink.c and reporter.c */
 #ifdef CONFIG_NET_DEVLINK
 extern const struct devlink_health_reporter_ops mthca_health_ops;
 
@@ -14,11 +14,6 @@ struct mthca_card *mthca_card_alloc(struct pci_dev *pdev);
 void mthca_card_free(struct mthca_card *card);
 int mthca_devlink_register(struct mthca_card *card);
 void mthca_devlink_unregister(struct mthca_card *card);
-enum mthca_consent mthca_health_report(struct mthca_card *card);
-enum mthca_consent mthca_health_ask_again(struct mthca_card *card);
-void mthca_health_set(struct mthca_card *card, bool healthy);
-void mthca_health_update(struct mthca_card *card);
-void mthca_health_count_recovery(struct mthca_card *card);
 #else
 static inline struct mthca_card *mthca_card_alloc(struct pci_dev *pdev)
 {
@@ -35,20 +30,7 @@ static inline int mthca_devlink_register(struct mthca_card *card)
 	return 0;
 }
 
-static inline enum mthca_consent mthca_health_report(struct mthca_card *card)
-{
-	return MTHCA_RECOVER_NOW;
-}
-
-static inline enum mthca_consent mthca_health_ask_again(struct mthca_card *card)
-{
-	return MTHCA_RECOVER_NOW;
-}
-
 static inline void mthca_devlink_unregister(struct mthca_card *card) {}
-static inline void mthca_health_set(struct mthca_card *card, bool healthy) {}
-static inline void mthca_health_update(struct mthca_card *card) {}
-static inline void mthca_health_count_recovery(struct mthca_card *card) {}
 #endif
 
 /* control.c */
@@ -63,26 +45,30 @@ int mthca_card_test_reset(struct mthca_card *card);
 void mthca_card_reset_if_dead(struct mthca_card *card, enum mthca_cause cause);
 void mthca_card_remove(struct mthca_card *card);
 
-/* recovery.c; all but the first need the card's mutex */
+/* recovery.c */
 int mthca_recovery_init(struct mthca_card *card);
 void mthca_recovery_cleanup(struct mthca_card *card);
+int mthca_start_recovery(struct mthca_card *card);
+int mthca_backoff_seconds(unsigned int reset_count);
+unsigned int mthca_retry_seconds(unsigned int retries);
+
+/* recovery.c, under the card's mutex */
+void mthca_age_resets(struct mthca_card *card);
+void mthca_end_backoff(struct mthca_card *card);
 void mthca_take_down(struct mthca_card *card);
 int mthca_reset_and_run(struct mthca_card *card);
 void mthca_note_recovery(struct mthca_card *card);
 void mthca_set_failed(struct mthca_card *card);
+void mthca_queue_restart(struct mthca_card *card, unsigned int delay);
 void mthca_schedule_restart(struct mthca_card *card);
 
-/* backoff.c */
-int mthca_backoff_seconds(unsigned int reset_count);
-unsigned int mthca_retry_seconds(unsigned int retries);
-void mthca_age_resets(struct mthca_card *card);
-void mthca_end_backoff(struct mthca_card *card);
-bool mthca_failure_may_pass(enum mthca_cause cause, bool refused_command);
-
-/* state.c */
-void mthca_state_init(struct mthca_card *card);
-void mthca_set_state(struct mthca_card *card, enum mthca_state state);
+/* health.c */
+void mthca_health_init(struct mthca_card *card);
 const char *mthca_health_name(const struct mthca_card *card);
+void mthca_set_state(struct mthca_card *card, enum mthca_state state);
+void mthca_update_reporter(struct mthca_card *card);
+int mthca_health_report(struct mthca_card *card);
+void mthca_health_recovery_done(struct mthca_card *card);
 
 /* start_stop.c */
 int mthca_hca_reset_and_start(struct mthca_card *card);

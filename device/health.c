@@ -1,86 +1,130 @@
 // SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
-/* Keeps the state of the devlink health reporter in step with the card's. */
+/* Tells the operator of each change of the card's health: by devlink and by a uevent. */
 
 #include <linux/sched/mm.h>
 #include <net/devlink.h>
 
 #include "base/base.h"
+#include "base/trace.h"
 #include "device/device.h"
 
-static void mthca_show_health(struct mthca_card *card, bool healthy)
+static const char * const mthca_state_names[] = {
+	[MTHCA_STOPPED] = "stopped",
+	[MTHCA_RUNNING] = "running",
+	[MTHCA_DEAD] = "dead",
+	[MTHCA_RECOVERING] = "recovering",
+	[MTHCA_FAILED] = "failed",
+};
+
+const char *mthca_health_name(const struct mthca_card *card)
 {
-	lockdep_assert_held(&card->health.mutex);
-	devlink_health_reporter_state_update(card->health.reporter,
-					     healthy ? DEVLINK_HEALTH_REPORTER_STATE_HEALTHY :
-						       DEVLINK_HEALTH_REPORTER_STATE_ERROR);
+	enum mthca_state state = READ_ONCE(card->recovery.state);
+
+	if (state == MTHCA_RUNNING && atomic_read(&card->health.slow_commands))
+		return "unresponsive";
+	return mthca_state_names[state];
 }
 
-static enum mthca_consent mthca_ask_devlink(struct mthca_card *card, bool afresh)
+static void mthca_announce_health(struct mthca_card *card)
 {
-	enum mthca_cause cause = READ_ONCE(card->fatal.dump.fault.cause);
+	const struct mthca_fault *latest = &card->fatal.dump.fault;
+	char health[32], cause[48], fault[32];
 	unsigned int reclaim_flags;
-	bool allowed = false;
-	int err;
+	const char *name;
 
-	/* devlink allows no recovery if the reporter is in error already. */
-	scoped_guard(mutex, &card->health.mutex) {
-		if (afresh || !card->health.faulted)
-			mthca_show_health(card, true);
-		card->health.faulted = true;
+	guard(mutex)(&card->health.mutex);
+	name = mthca_health_name(card);
+	/* An event during rmmod could make the hotplug rules load the module again. */
+	if (name == card->health.announced || READ_ONCE(card->removing))
+		return;
+	card->health.announced = name;
+
+	snprintf(health, sizeof(health), "MTHCA_HEALTH=%s", name);
+	scoped_guard(spinlock_irq, &card->fatal.lock) {
+		snprintf(cause, sizeof(cause), "MTHCA_CAUSE=%s", mthca_causes[latest->cause].name);
+		snprintf(fault, sizeof(fault), "MTHCA_FAULT=%u", latest->number);
 	}
 
-	/* The dump takes memory, and the disk may be behind this card. */
+	/* The disk may be behind this card. */
 	reclaim_flags = memalloc_noreclaim_save();
-	err = devlink_health_report(card->health.reporter, mthca_causes[cause].text, &allowed);
+	kobject_uevent_env(&card->pdev->dev.kobj, KOBJ_CHANGE,
+			   (char *[]){ health, cause, fault, NULL });
 	memalloc_noreclaim_restore(reclaim_flags);
-	if (allowed)
-		return MTHCA_RECOVER_NOW;
-	return err == -ECANCELED ? MTHCA_RECOVER_LATER : MTHCA_RECOVER_OFF;
+}
+
+/* A fault puts devlink's reporter in error. It is healthy again once the card runs. */
+void mthca_update_reporter(struct mthca_card *card)
+{
+	enum mthca_state state = card->recovery.state;
+
+	if (!IS_ENABLED(CONFIG_NET_DEVLINK) || (state != MTHCA_RUNNING && state != MTHCA_FAILED))
+		return;
+	devlink_health_reporter_state_update(card->health.reporter, state == MTHCA_RUNNING ?
+					     DEVLINK_HEALTH_REPORTER_STATE_HEALTHY :
+					     DEVLINK_HEALTH_REPORTER_STATE_ERROR);
+}
+
+void mthca_set_state(struct mthca_card *card, enum mthca_state state)
+{
+	lockdep_assert_held(&card->mutex);
+
+	trace_mthca_state(card, mthca_state_names[card->recovery.state], mthca_state_names[state]);
+	WRITE_ONCE(card->recovery.state, state);
+	mthca_update_reporter(card);
+	mthca_announce_health(card);
 }
 
 /**
  * mthca_health_report() - tell devlink of the latest fault
  * @card: the card
  *
- * Takes the devlink lock, which comes before the card's mutex.
+ * devlink takes a dump and, as far as auto_recover and grace_period allow, calls the reporter's
+ * recover operation. It takes the devlink lock, which comes before the card's mutex.
  *
- * Return: what auto_recover and grace_period say to a recovery.
+ * Return: -EINPROGRESS if that has started a recovery, -ECANCELED within the grace period.
  */
-enum mthca_consent mthca_health_report(struct mthca_card *card)
+int mthca_health_report(struct mthca_card *card)
 {
-	u32 fault = READ_ONCE(card->fatal.dump.fault.number);
-	enum mthca_consent consent = mthca_ask_devlink(card, false);
-	u32 dumped = READ_ONCE(card->health.dumped);
+	const struct mthca_fault *fault = &card->fatal.dump.fault;
+	unsigned int reclaim_flags;
+	u32 dumped;
+	int err;
 
-	if (dumped && dumped < fault)
+	if (!IS_ENABLED(CONFIG_NET_DEVLINK))
+		return -EOPNOTSUPP;
+
+	/* "devlink health recover" ends by marking the reporter healthy. Let it end first. */
+	devl_lock(priv_to_devlink(card));
+	devl_unlock(priv_to_devlink(card));
+
+	/* The dump takes memory, and the disk may be behind this card. */
+	reclaim_flags = memalloc_noreclaim_save();
+	err = devlink_health_report(card->health.reporter,
+				    mthca_causes[READ_ONCE(fault->cause)].text, card);
+	memalloc_noreclaim_restore(reclaim_flags);
+
+	dumped = READ_ONCE(card->health.dumped);
+	if (dumped && dumped < READ_ONCE(fault->number))
 		dev_info(&card->pdev->dev, "This is fault %u. devlink last dumped fault %u; clear that dump for a new one.\n",
-			 fault, dumped);
-	return consent;
+			 READ_ONCE(fault->number), dumped);
+	return err;
 }
 
-/* devlink does not let a driver read those settings, so this has to report the fault again. */
-enum mthca_consent mthca_health_ask_again(struct mthca_card *card)
+void mthca_health_recovery_done(struct mthca_card *card)
 {
-	/* A failed card is past any grace period, and so need not look healthy for a moment. */
-	return mthca_ask_devlink(card, READ_ONCE(card->recovery.state) == MTHCA_DEAD);
+	if (IS_ENABLED(CONFIG_NET_DEVLINK))
+		devlink_health_reporter_recovery_done(card->health.reporter);
 }
 
-/* After a start, or when the card has failed. */
-void mthca_health_set(struct mthca_card *card, bool healthy)
+/* A command has become overdue, or has been answered after all. */
+static void mthca_health_work(struct work_struct *work)
 {
-	guard(mutex)(&card->health.mutex);
-	card->health.faulted = !healthy;
-	mthca_show_health(card, healthy && !atomic_read(&card->health.slow_commands));
+	mthca_announce_health(container_of(work, struct mthca_card, health.work));
 }
 
-void mthca_health_update(struct mthca_card *card)
+void mthca_health_init(struct mthca_card *card)
 {
-	guard(mutex)(&card->health.mutex);
-	if (!card->health.faulted)
-		mthca_show_health(card, !atomic_read(&card->health.slow_commands));
-}
-
-void mthca_health_count_recovery(struct mthca_card *card)
-{
-	devlink_health_reporter_recovery_done(card->health.reporter);
+	mutex_init(&card->health.mutex);
+	INIT_WORK(&card->health.work, mthca_health_work);
+	card->health.announced = mthca_state_names[MTHCA_STOPPED];
 }

@@ -90,7 +90,7 @@ static irqreturn_t mthca_memfree_intx_handler(int irq, void *data)
 static void mthca_set_intx(struct mthca_dev *dev, bool on)
 {
 	spin_lock_irq(&dev->card->fatal.lock);
-	if (!dev->dead)
+	if (!mthca_is_dead(dev))
 		pci_intx(dev->pdev, on);
 	spin_unlock_irq(&dev->card->fatal.lock);
 }

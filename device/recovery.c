@@ -4,7 +4,18 @@
  *
  * A dead card is halted, reset and given its objects back, while its device stays
  * registered. Where that cannot be done, the device is stopped and a new one started.
- * device/backoff.c says how soon. Only the operator's settings end the attempts.
+ * &enum mthca_state says how far that is::
+ *
+ *                    fault        devlink, or
+ *   STOPPED -> RUNNING ---> DEAD --------------> RECOVERING -----> RUNNING
+ *                                 the operator    |   ^    started    ^
+ *                                                 |   |               |
+ *                                       six resets|   `- back-off     | slow retries
+ *                                                 `-----> FAILED -----'
+ *
+ * Each automatic reset raises a count, and each stretch of good service lowers it. While the
+ * count is low the reset comes at once, and then after a growing back-off. At last the card has
+ * failed, and is retried slowly until it starts or catas_reset_disable is set.
  *
  * A reset may be what lets dirty pages out, so it cannot wait for a new worker. Unregistering
  * flushes the RDMA core's work queues, which a WQ_MEM_RECLAIM queue may not do. Hence
@@ -14,9 +25,50 @@
 #include "base/base.h"
 #include "device/device.h"
 
+#define MTHCA_IMMEDIATE_RESETS	3
+#define MTHCA_MAX_RESETS	6
+#define MTHCA_GOOD_SERVICE	(10 * HZ)
+#define MTHCA_FIRST_RETRY_SECS	10U
+#define MTHCA_LONGEST_RETRY_SECS	300U
+
+/* Seconds before the next reset, or -1 if the card has failed. */
+int mthca_backoff_seconds(unsigned int reset_count)
+{
+	if (reset_count >= MTHCA_MAX_RESETS)
+		return -1;
+	return reset_count < MTHCA_IMMEDIATE_RESETS ? 0 : BIT(reset_count - MTHCA_IMMEDIATE_RESETS);
+}
+
+unsigned int mthca_retry_seconds(unsigned int retries)
+{
+	return min(MTHCA_FIRST_RETRY_SECS << min(retries, 8U), MTHCA_LONGEST_RETRY_SECS);
+}
+
+/* Good service ends at the firmware's last success, since a hang takes long to notice. */
+void mthca_age_resets(struct mthca_card *card)
+{
+	struct mthca_recovery *recovery = &card->recovery;
+	long served;
+
+	if (recovery->state != MTHCA_RUNNING)
+		return;
+
+	served = READ_ONCE(card->dev->cmd.last_success) - recovery->started;
+	recovery->reset_count -= clamp_t(long, served / MTHCA_GOOD_SERVICE, 0,
+					 recovery->reset_count);
+	if (recovery->reset_count < MTHCA_MAX_RESETS)
+		recovery->retries = 0;
+}
+
+void mthca_end_backoff(struct mthca_card *card)
+{
+	card->recovery.reset_count = 0;
+	card->recovery.retries = 0;
+}
+
 static void mthca_fall_back(struct mthca_card *card)
 {
-	if (!card->dev || READ_ONCE(card->dev->online.in_place))
+	if (!card->dev || mthca_resets_in_place(card->dev))
 		return;
 
 	card->recovery.fallback_reason = card->dev->online.fallback_reason;
@@ -35,7 +87,7 @@ void mthca_take_down(struct mthca_card *card)
 
 	if (!READ_ONCE(mthca_params.recover_in_place))
 		mthca_give_up_in_place(dev, "recover_in_place is off");
-	if (READ_ONCE(dev->online.in_place))
+	if (mthca_resets_in_place(dev))
 		mthca_hca_halt(dev);
 	mthca_fall_back(card);
 }
@@ -45,7 +97,7 @@ static int mthca_reset_either_way(struct mthca_card *card)
 	int err;
 
 	if (card->dev) {
-		mthca_set_restore_due(card->dev, true);
+		mthca_set_plan(card->dev, MTHCA_PLAN_IN_PLACE);
 		err = mthca_hca_reset_in_place(card->dev);
 		if (!err) {
 			mthca_note_return(card, MTHCA_PATH_IN_PLACE, NULL);
@@ -83,38 +135,32 @@ void mthca_note_recovery(struct mthca_card *card)
 	dev_info(&card->pdev->dev, "Recovered as %s.\n", card->dev->ibdev.name);
 }
 
-/* Returns the seconds until then. */
-static unsigned int mthca_schedule_retry(struct mthca_card *card)
+static void mthca_queue_reset(struct mthca_card *card, unsigned int seconds)
 {
-	unsigned int delay = mthca_retry_seconds(card->recovery.retries++);
-
-	kthread_mod_delayed_work(card->recovery.worker, &card->recovery.retry_work, delay * HZ);
-	return delay;
+	kthread_mod_delayed_work(card->recovery.worker, &card->recovery.reset_work, seconds * HZ);
 }
 
 /* The device stays, for its consumers and its counters, unless its objects may be to blame. */
 void mthca_set_failed(struct mthca_card *card)
 {
-	unsigned int delay;
+	unsigned int delay = mthca_retry_seconds(card->recovery.retries++);
 
 	if (card->dev && card->dev->died_of_restore)
 		mthca_give_up_in_place(card->dev, "the card does not come back");
 	mthca_fall_back(card);
 	if (card->dev)
-		mthca_set_restore_due(card->dev, false);
+		mthca_set_plan(card->dev, MTHCA_PLAN_IN_PLACE_LATER);
 	mthca_set_state(card, MTHCA_FAILED);
-
-	delay = mthca_schedule_retry(card);
+	mthca_queue_reset(card, delay);
 	mthca_card_err(card, "The card has failed; next try in %u s.\n", delay);
 }
 
-static void mthca_queue_restart(struct mthca_card *card, unsigned int delay)
+void mthca_queue_restart(struct mthca_card *card, unsigned int delay)
 {
-	card->recovery.planned = false;
 	if (card->dev)
-		mthca_set_restore_due(card->dev, !delay);
+		mthca_set_plan(card->dev, delay ? MTHCA_PLAN_IN_PLACE_LATER : MTHCA_PLAN_IN_PLACE);
 	mthca_set_state(card, MTHCA_RECOVERING);
-	kthread_mod_delayed_work(card->recovery.worker, &card->recovery.restart_work, delay * HZ);
+	mthca_queue_reset(card, delay);
 }
 
 /* Counts a reset against the card, and queues it after any back-off. */
@@ -136,25 +182,17 @@ void mthca_schedule_restart(struct mthca_card *card)
 	mthca_queue_restart(card, delay);
 }
 
-static void mthca_restart(struct kthread_work *work)
+/* Returns 0 or a negative errno. A start after a suspend is not counted as a recovery. */
+static int mthca_try_recovery(struct mthca_card *card)
 {
-	struct mthca_card *card = container_of(work, struct mthca_card, recovery.restart_work.work);
-	int err;
+	bool after_fault = mthca_has_open_fault(card);
+	int err = mthca_reset_and_run(card);
 
-	guard(mutex)(&card->mutex);
-	if (card->recovery.state != MTHCA_RECOVERING || READ_ONCE(card->recovery.paused) ||
-	    READ_ONCE(card->removing))
-		return;
-
-	err = mthca_reset_and_run(card);
-	if (err) {
-		pr_err("mthca %s: Reset failed (%d)\n", pci_name(card->pdev), err);
-		if (!READ_ONCE(card->recovery.paused))
-			mthca_schedule_restart(card);
-	} else if (!card->recovery.planned) {
-		mthca_health_count_recovery(card);
+	if (!err && after_fault) {
+		mthca_health_recovery_done(card);
 		mthca_note_recovery(card);
 	}
+	return err;
 }
 
 static void mthca_reset_dead_card(struct mthca_card *card)
@@ -168,45 +206,80 @@ static void mthca_reset_dead_card(struct mthca_card *card)
 		mthca_schedule_restart(card);
 }
 
-static void mthca_reset_failed_card(struct mthca_card *card)
+/* mthca_card_resume() queues the work again for a card that is paused. */
+static void mthca_restart_card(struct mthca_card *card)
 {
+	int err = READ_ONCE(card->recovery.paused) ? 0 : mthca_try_recovery(card);
+
+	if (!err)
+		return;
+
+	pr_err("mthca %s: Reset failed (%d)\n", pci_name(card->pdev), err);
+	if (!READ_ONCE(card->recovery.paused))
+		mthca_schedule_restart(card);
+}
+
+static void mthca_retry_failed_card(struct mthca_card *card)
+{
+	if (READ_ONCE(mthca_params.catas_reset_disable)) {
+		dev_warn(&card->pdev->dev, "Automatic recovery is off; the card stays down.\n");
+		return;
+	}
+	if (READ_ONCE(card->recovery.paused)) {
+		mthca_queue_reset(card, MTHCA_FIRST_RETRY_SECS);
+		return;
+	}
+
 	/* The first try is logged, then the second, the fourth, the eighth and so on. */
 	WRITE_ONCE(card->quiet, !is_power_of_2(card->recovery.retries));
 	mthca_take_down(card);
-	if (mthca_reset_and_run(card)) {
+	if (mthca_try_recovery(card))
 		mthca_set_failed(card);
-	} else {
-		mthca_health_count_recovery(card);
-		mthca_note_recovery(card);
-	}
 	WRITE_ONCE(card->quiet, false);
 }
 
-/* The caller got @consent without the card's mutex, since devlink's lock comes first. */
-static void mthca_reset_if_allowed(struct mthca_card *card, enum mthca_consent consent)
+static void mthca_reset_work(struct kthread_work *work)
 {
-	enum mthca_state state = card->recovery.state;
+	struct mthca_card *card = container_of(work, struct mthca_card, recovery.reset_work.work);
 
-	/* An operator was quicker. */
-	if (state == MTHCA_RUNNING)
-		mthca_health_set(card, true);
-	if (state != MTHCA_DEAD && state != MTHCA_FAILED)
+	guard(mutex)(&card->mutex);
+	if (READ_ONCE(card->removing))
 		return;
 
-	if (consent == MTHCA_RECOVER_OFF)
-		dev_warn(&card->pdev->dev, "Automatic recovery is off; the card stays down.\n");
-	else if (state == MTHCA_DEAD && consent == MTHCA_RECOVER_NOW)
+	if (card->recovery.state == MTHCA_DEAD)
 		mthca_reset_dead_card(card);
-	else if (state == MTHCA_FAILED && !READ_ONCE(card->recovery.paused))
-		mthca_reset_failed_card(card);
+	else if (card->recovery.state == MTHCA_RECOVERING)
+		mthca_restart_card(card);
+	else if (card->recovery.state == MTHCA_FAILED)
+		mthca_retry_failed_card(card);
+}
+
+/* Returns -EINPROGRESS, or -EPERM under catas_reset_disable. */
+int mthca_start_recovery(struct mthca_card *card)
+{
+	if (READ_ONCE(mthca_params.catas_reset_disable))
+		return -EPERM;
+
+	guard(mutex)(&card->mutex);
+	if (card->recovery.state == MTHCA_DEAD)
+		mthca_queue_reset(card, 0);
+	return -EINPROGRESS;
+}
+
+static void mthca_leave_dead(struct mthca_card *card, int refusal)
+{
+	mthca_set_plan(card->dev, MTHCA_PLAN_IN_PLACE_LATER);
+	mthca_hca_halt(card->dev);
+	if (refusal == -ECANCELED)
+		dev_warn(&card->pdev->dev, "The fault is within devlink's grace period; the card stays down.\n");
 	else
-		mthca_schedule_retry(card);
+		dev_warn(&card->pdev->dev, "Automatic recovery is off; the card stays down.\n");
 }
 
 static void mthca_handle_fault(struct kthread_work *work)
 {
 	struct mthca_card *card = container_of(work, struct mthca_card, recovery.fault_work);
-	enum mthca_consent consent;
+	int err;
 
 	/* A card that died while it was being started or stopped has been seen to. */
 	scoped_guard(mutex, &card->mutex) {
@@ -215,40 +288,19 @@ static void mthca_handle_fault(struct kthread_work *work)
 		mthca_age_resets(card);
 		mthca_set_state(card, MTHCA_DEAD);
 
-		/* Left from an earlier fault, perhaps. It cannot be running: this is its thread. */
-		kthread_cancel_delayed_work_sync(&card->recovery.retry_work);
+		/* An earlier fault may have left it queued. It runs on this thread. */
+		kthread_cancel_delayed_work_sync(&card->recovery.reset_work);
 	}
 
-	consent = mthca_health_report(card);
-	if (READ_ONCE(mthca_params.catas_reset_disable))
-		consent = MTHCA_RECOVER_OFF;
+	err = mthca_health_report(card);
+	if (err == -EOPNOTSUPP)
+		err = mthca_start_recovery(card);
 
+	/* A reload may have brought the card back before the report. */
 	guard(mutex)(&card->mutex);
-	if (card->recovery.state == MTHCA_FAILED)
-		return;
-	if (card->recovery.state == MTHCA_DEAD && consent != MTHCA_RECOVER_NOW) {
-		mthca_set_restore_due(card->dev, false);
-		mthca_hca_halt(card->dev);
-		if (consent == MTHCA_RECOVER_LATER)
-			dev_warn(&card->pdev->dev, "The reset waits for the end of devlink's grace period.\n");
-	}
-	mthca_reset_if_allowed(card, consent);
-}
-
-static void mthca_retry(struct kthread_work *work)
-{
-	struct mthca_card *card = container_of(work, struct mthca_card, recovery.retry_work.work);
-	enum mthca_consent consent = MTHCA_RECOVER_OFF;
-
-	scoped_guard(mutex, &card->mutex)
-		if (card->recovery.state != MTHCA_DEAD && card->recovery.state != MTHCA_FAILED)
-			return;
-
-	if (!READ_ONCE(mthca_params.catas_reset_disable))
-		consent = mthca_health_ask_again(card);
-
-	guard(mutex)(&card->mutex);
-	mthca_reset_if_allowed(card, consent);
+	mthca_update_reporter(card);
+	if (card->recovery.state == MTHCA_DEAD && err != -EINPROGRESS)
+		mthca_leave_dead(card, err);
 }
 
 int mthca_recovery_init(struct mthca_card *card)
@@ -257,10 +309,9 @@ int mthca_recovery_init(struct mthca_card *card)
 
 	mutex_init(&card->mutex);
 	spin_lock_init(&card->fatal.lock);
-	mthca_state_init(card);
+	mthca_health_init(card);
 	kthread_init_work(&recovery->fault_work, mthca_handle_fault);
-	kthread_init_delayed_work(&recovery->restart_work, mthca_restart);
-	kthread_init_delayed_work(&recovery->retry_work, mthca_retry);
+	kthread_init_delayed_work(&recovery->reset_work, mthca_reset_work);
 
 	card->wq = alloc_workqueue("mthca_catas", WQ_UNBOUND | WQ_HIGHPRI | WQ_MEM_RECLAIM, 0);
 	if (!card->wq)
@@ -280,8 +331,7 @@ void mthca_recovery_cleanup(struct mthca_card *card)
 {
 	struct mthca_recovery *recovery = &card->recovery;
 
-	kthread_cancel_delayed_work_sync(&recovery->restart_work);
-	kthread_cancel_delayed_work_sync(&recovery->retry_work);
+	kthread_cancel_delayed_work_sync(&recovery->reset_work);
 	kthread_destroy_worker(recovery->worker);
 	destroy_workqueue(card->wq);
 }

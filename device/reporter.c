@@ -168,16 +168,14 @@ static int mthca_health_diagnose(struct devlink_health_reporter *reporter,
 static int mthca_health_recover(struct devlink_health_reporter *reporter, void *context,
 				struct netlink_ext_ack *extack)
 {
-	bool *allowed = context;
+	struct mthca_card *card = devlink_health_reporter_priv(reporter);
 	int err;
 
-	/* An automatic recovery may take several tries: run it without the devlink lock. */
-	if (allowed) {
-		*allowed = true;
-		return -EINPROGRESS;
-	}
+	/* After a report. That recovery may take many tries, so it runs without devlink's lock. */
+	if (context)
+		return mthca_start_recovery(card);
 
-	err = mthca_card_reset_now(devlink_health_reporter_priv(reporter));
+	err = mthca_card_reset_now(card);
 	if (err)
 		NL_SET_ERR_MSG_MOD(extack, "The card did not start; the kernel log says why");
 	return err;

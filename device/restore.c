@@ -85,7 +85,7 @@ static int mthca_restore_kernel_objects(struct mthca_dev *dev)
 		err = mthca_mcast_restore(dev);
 	if (err)
 		return err;
-	return mthca_set_online(dev);
+	return mthca_advance(dev, MTHCA_DEV_KERNEL_ONLY);
 }
 
 /**
@@ -98,14 +98,14 @@ static int mthca_restore_kernel_objects(struct mthca_dev *dev)
  */
 int mthca_restore_objects(struct mthca_dev *dev)
 {
-	u32 epoch = mthca_epoch(dev);
 	int err = mthca_restore_kernel_objects(dev);
 
 	if (!err)
 		err = mthca_links_restore(dev);
 	if (!err)
 		err = mthca_table_walk(&dev->keys, mthca_restore_any_mr);
+	/* A death from here on is a new fault, and no failure of this restore. */
 	if (!err)
-		mthca_admit_processes(dev, epoch);
+		mthca_advance(dev, MTHCA_DEV_ONLINE);
 	return err;
 }

@@ -201,7 +201,7 @@ void mthca_hca_stop(struct mthca_card *card)
 
 	mthca_catas_cleanup(dev);
 	pci_clear_master(card->pdev);
-	card->needs_reset |= dev->dead;
+	card->needs_reset |= mthca_is_dead(dev);
 	card->dev = NULL;
 	ib_dealloc_device(&dev->ibdev);
 }
@@ -244,8 +244,8 @@ static int mthca_hca_try(struct mthca_card *card)
 
 	/* If the card has died already, some consumer may have failed to take it on. */
 	scoped_guard(spinlock_irq, &card->fatal.lock)
-		WRITE_ONCE(dev->online.in_place, !dev->dead);
-	mthca_set_restore_due(dev, true);
+		if (!mthca_is_dead(dev))
+			WRITE_ONCE(dev->online.plan, MTHCA_PLAN_IN_PLACE);
 	return 0;
 }
 
@@ -272,15 +272,13 @@ static int mthca_reset_and_restart(struct mthca_dev *dev)
 {
 	int err;
 
-	dev->catas.faulted = false;
+	dev->catas.cause = MTHCA_CAUSE_NONE;
 	dev->start_failure = MTHCA_CAUSE_NONE;
 	err = mthca_reset_and_enable(dev);
 	if (err)
 		return err;
 
-	scoped_guard(spinlock_irq, &dev->card->fatal.lock)
-		WRITE_ONCE(dev->dead, false);
-
+	mthca_advance(dev, MTHCA_DEV_RESTORING);
 	for (const struct mthca_stage *stage = mthca_stages;
 	     stage < mthca_stages + ARRAY_SIZE(mthca_stages); stage++) {
 		err = stage->restart ? stage->restart(dev) : 0;
@@ -324,7 +322,7 @@ static int mthca_try_in_place(struct mthca_dev *dev, bool *refused)
  * The caller holds the card's mutex.
  *
  * Return: 0, or a negative errno with the card halted again. If it is then no use trying
- * again, in_place has been cleared.
+ * again, the plan is a new device.
  */
 int mthca_hca_reset_in_place(struct mthca_dev *dev)
 {

@@ -9,6 +9,9 @@
 #include <linux/timer.h>
 #include <linux/workqueue.h>
 
+#include "base/types.h"
+
+/* What recovery is doing about the card. device/recovery.c has the picture. */
 enum mthca_state {
 	MTHCA_STOPPED,
 	MTHCA_RUNNING,
@@ -24,31 +27,21 @@ enum mthca_extra {
 	MTHCA_EXTRA_DIAG_RPRT,
 };
 
-/* What the operator's settings say to an automatic recovery. */
-enum mthca_consent {
-	MTHCA_RECOVER_NOW,
-	MTHCA_RECOVER_LATER,	/* devlink's grace period is not over */
-	MTHCA_RECOVER_OFF,
-};
-
 struct mthca_recovery {
 	enum mthca_state state;
 	bool paused;			/* for a suspend, or while the PCI core resets the card */
-	bool planned;			/* the next start follows no fault */
 	unsigned int reset_count;	/* recent automatic resets, for the back-off */
 	unsigned int retries;		/* slow ones in a row */
 	unsigned long started;		/* jiffies */
 	const char *fallback_reason;	/* why the device was unregistered, until it is back */
 	struct kthread_worker *worker;
 	struct kthread_work fault_work;
-	struct kthread_delayed_work restart_work;
-	struct kthread_delayed_work retry_work;
+	struct kthread_delayed_work reset_work;
 };
 
 struct mthca_health {
 	struct devlink_health_reporter *reporter;
-	struct mutex mutex;	/* the reporter's state, @faulted and @announced */
-	bool faulted;		/* since the card last started */
+	struct mutex mutex;	/* @announced */
 	const char *announced;	/* by the latest uevent */
 	u32 dumped;		/* the fault of which devlink last took a dump */
 	atomic_t slow_commands;	/* that are overdue now */
@@ -65,8 +58,8 @@ struct mthca_witness {
 
 struct mthca_catas {
 	bool buffer_valid;	/* the error buffer may be read */
-	bool faulted;		/* the card is dead, and not merely cut off */
-	bool was_online;	/* when it died */
+	enum mthca_cause cause;	/* of the death; none if the card was only cut off */
+	enum mthca_dev_state died_in;
 	unsigned int refused_nops;	/* in a row */
 	unsigned long last_whole_read;	/* of the error buffer by @timer, in jiffies */
 	struct timer_list timer;

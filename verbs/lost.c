@@ -14,7 +14,7 @@
 void mthca_fail_kernel_qp(struct mthca_dev *dev, struct mthca_qp *qp, const char *cause)
 {
 	/* Consumers that are about to lose the device hear of that alone. */
-	bool fatal = qp->state != IB_QPS_ERR && READ_ONCE(dev->online.in_place);
+	bool fatal = qp->state != IB_QPS_ERR && mthca_resets_in_place(dev);
 
 	if (mthca_qp_survives(qp))
 		return;

@@ -221,7 +221,7 @@ static void fail_qps(struct rig *rig)
 {
 	struct mthca_dev *dev = &rig->fake->dev;
 
-	dev->online.in_place = true;
+	dev->online.plan = MTHCA_PLAN_IN_PLACE;
 	refcount_set(&dev->ibdev.refcount, 1);
 	mthca_cq_error_work(&dev->flush.cq_error_work);
 	refcount_set(&dev->ibdev.refcount, 0);
@@ -315,7 +315,7 @@ static void an_error_entry_flushes_what_it_passes_over(struct kunit *test)
 	put(&rig, rig.qp, RECV_ERROR, 3 * 64, 0x05000000);
 	expect_empty(&rig);
 	expect_freed(&rig, 1, 2);
-	KUNIT_EXPECT_FALSE(test, rig.fake->dev.dead);
+	KUNIT_EXPECT_FALSE(test, mthca_is_dead(&rig.fake->dev));
 }
 
 static void a_bad_entry_fails_its_connection(struct kunit *test)
@@ -365,7 +365,7 @@ static void a_bad_entry_fails_its_connection(struct kunit *test)
 		put(&rig, rig.qp, SENT, SQ, 0);
 		expect(&rig, 2, IB_WC_SUCCESS);
 	}
-	KUNIT_EXPECT_FALSE(test, fake->dev.dead);
+	KUNIT_EXPECT_FALSE(test, mthca_is_dead(&fake->dev));
 }
 
 static void send_datagrams(struct rig *rig, u64 first, u64 count)
@@ -498,7 +498,7 @@ static void bad_entries_complete_nothing(struct kunit *test)
 	expect_empty(&rig);
 	KUNIT_EXPECT_EQ(test, atomic64_read(&rig.fake->card.totals.faults[MTHCA_CAUSE_BAD_CQE]),
 			10);
-	KUNIT_EXPECT_FALSE(test, rig.fake->dev.dead);
+	KUNIT_EXPECT_FALSE(test, mthca_is_dead(&rig.fake->dev));
 }
 
 /* Enough QPs that the table of recent ones grows several times. */

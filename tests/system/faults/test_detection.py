@@ -94,7 +94,8 @@ def test_overdue_answer_is_shown_until_it_comes(guest, iommu, fault, trigger, st
     meanwhile = guest.run(f"""hcactl 0 fault {fault}; {trigger} & sleep 8
         devlink health show {card.handle} {REPORTER}
         devlink health diagnose {card.handle} {REPORTER}; wait; sleep 5""").stdout
-    assert "state error" in meanwhile and f"state: {state}" in meanwhile
+    assert f"state: {state}" in meanwhile
+    assert ("state error" in meanwhile) == (state == "recovering")
     assert card.count_log(r"\w+ has had no answer for 5 s") == 1
     assert card.count_log("The firmware answers again") == 1
     assert (card.reporter()["state"], card.diagnose()["state"]) == ("healthy", "running")
@@ -104,7 +105,7 @@ def test_overdue_answer_is_shown_until_it_comes(guest, iommu, fault, trigger, st
 @quick
 def test_operator_need_not_wait_for_the_timeout(guest, iommu):
     card = Card(guest)
-    guest.run(f"hcactl 0 fault hang; sleep 12; devlink health recover {card.handle} {REPORTER}")
+    guest.run(f"hcactl 0 fault hang; sleep 12; devlink health test {card.handle} {REPORTER}")
     card.await_recovery()
     assert not card.count_log("NOP timed out")
 

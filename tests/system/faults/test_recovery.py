@@ -6,7 +6,7 @@ import subprocess
 
 import pytest
 
-from helpers.cards import DRIVER, Card, alone, parameter, quick, slow, variants
+from helpers.cards import PARAMETERS, DRIVER, Card, alone, parameter, quick, slow, variants
 from mthca_lab import CHECKOUT, DRIVER_C, LAB, cache
 
 pytestmark = alone
@@ -42,7 +42,7 @@ def test_name_and_description_outlive_a_recovery(guest, iommu, in_place):
 @quick
 @pytest.mark.parametrize("setting, default, faults_that_recover, log", [
     ("auto_recover false", "auto_recover true", 0, "Automatic recovery is off"),
-    ("grace_period 4000000000", "grace_period 0", 1, "The reset waits"),
+    ("grace_period 4000000000", "grace_period 0", 1, "within devlink's grace period"),
 ], ids=["auto_recover", "grace_period"])
 def test_operator_can_hold_recovery_back(guest, iommu, setting, default, faults_that_recover, log):
     card = Card(guest)
@@ -73,7 +73,7 @@ def test_lasting_fault_backs_off_then_fails_until_revived(guest, iommu, fault, l
     card.fault(fault)
     card.health("test")
     card.await_log("Giving up after 6 resets")
-    card.health("set", "auto_recover false")
+    guest.run(f"echo 1 > {PARAMETERS}/catas_reset_disable")
     card.await_log("Automatic recovery is off")
     assert card.count_log(log) >= 1
     assert re.findall(r"next reset in (\d+) s", guest.console()) == ["1", "2", "4"]
@@ -85,7 +85,7 @@ def test_lasting_fault_backs_off_then_fails_until_revived(guest, iommu, fault, l
 
     guest.run("hcactl 0 clear; sleep 1")
     card.health("recover")
-    card.health("set", "auto_recover true")
+    guest.run(f"echo 0 > {PARAMETERS}/catas_reset_disable")
     card.await_recovery()
 
     guest.clear_console()

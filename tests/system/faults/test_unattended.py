@@ -47,18 +47,14 @@ def test_failed_card_comes_back_by_itself(guest, iommu):
 
 
 @slow
-@pytest.mark.parametrize("no, yes", [
-    ("devlink health set {} reporter fw_fatal auto_recover false",
-     "devlink health set {} reporter fw_fatal auto_recover true"),
-    (f"echo 1 > {PARAMETERS}/catas_reset_disable", f"echo 0 > {PARAMETERS}/catas_reset_disable"),
-], ids=["auto_recover", "catas_reset_disable"])
-def test_operator_can_end_the_retries(guest, iommu, no, yes):
+def test_operator_can_end_the_retries(guest, iommu):
     card = Card(guest)
     card.reload()
-    fail_card(card, f"{no.format(card.handle)}; hcactl 0 clear; sleep 400")
+    switch = f"{PARAMETERS}/catas_reset_disable"
+    fail_card(card, f"echo 1 > {switch}; hcactl 0 clear; sleep 400")
     assert card.count_log("Automatic recovery is off") == 1
     assert card.diagnose()["state"] == "failed"
-    guest.run(yes.format(card.handle))
+    guest.run(f"echo 0 > {switch}")
     card.health("recover")
     card.await_recovery()
 
@@ -71,20 +67,6 @@ def test_card_that_dies_of_its_objects_gets_a_new_device(guest, iommu):
     card.await_recovery()
     [first] = [fault for fault in card.diagnose()["history"] if fault["cause"] == "eq_overflow"]
     assert (first["path"], first["reason"]) == ("new_device", "the card does not come back")
-
-
-@quick
-def test_reset_follows_the_grace_period(guest, iommu):
-    card = Card(guest)
-    card.health("set", "grace_period 0")
-    guest.run(f"""hcactl 0 fault catas; sleep 2
-        devlink health set {card.handle} reporter fw_fatal grace_period 60000
-        hcactl 0 fault catas; sleep 75""")
-    card.health("set", "grace_period 0")
-    assert card.count_log("The reset waits for the end of devlink's grace period") == 1
-    assert not card.count_log("Automatic recovery is off")
-    assert card.count_log("Recovered as") == 2
-    assert card.diagnose()["history"][-1]["recovery_ms"] >= 58000
 
 
 @slow

@@ -1,20 +1,30 @@
 // SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
 /**
- * DOC: Epochs
+ * DOC: The state of a device
  *
- * Software owns every object, and the card holds a copy. A death ends an epoch, and
- * takes every copy with it. Each object remembers the epoch in which it was installed,
- * so one comparison tells whether the card has it. If not, destroying it takes no
- * command, and its requests are completed in software.
+ * One state says who may use the card. Any context may declare the card dead, in any state.
+ * Only the task that resets the card moves it on from there::
  *
- * The device is offline from the death until the kernel's objects are back::
+ *                  a fault, a suspend, or a reset by the operator
+ *       .--------------------.--------------------------.
+ *       v                    |            |             |
+ *     DEAD ----------> RESTORING ----> KERNEL_ONLY ----> ONLINE
+ *          chip reset        the kernel's       processes' MRs
+ *                            objects are back   are back
  *
- *   online | dead ... reset ... start ... kernel's objects | ports ... processes' MRs
- *          `------------------- offline -------------------'
+ *   ============  ========================  ======================  ==================
+ *   State         Commands                  A kernel verb           A process's verb
+ *   ============  ========================  ======================  ==================
+ *   ONLINE        all                       runs                    runs
+ *   KERNEL_ONLY   all                       runs                    waits
+ *   RESTORING     the restorer's, and for   works in software, and  waits
+ *                 objects that are back     the restore installs
+ *   DEAD          fail at once              the result              waits, or fails
+ *   ============  ========================  ======================  ==================
  *
- * Meanwhile the card gets only the restorer's commands, and those for an object that
- * is back already. A kernel consumer's verb does its work in software, and the restore
- * installs the result. A process's verb waits for the end of the restore.
+ * The last two are called offline. Software owns every object, and the card holds a copy. Each
+ * object has a &struct mthca_stamp, which says whether the card has that copy. If it has not,
+ * destroying the object takes no command, and its requests are completed in software.
  */
 
 #include <linux/sched/mm.h>
@@ -28,7 +38,6 @@ void mthca_online_init(struct mthca_dev *dev)
 {
 	/* An object of all zeroes has never been installed. */
 	dev->epoch = 1;
-	dev->online.user_epoch = dev->epoch;
 	dev->online.fallback_reason = "the card died while it was starting";
 	init_rwsem(&dev->online.verbs);
 	init_rwsem(&dev->online.access);
@@ -37,17 +46,18 @@ void mthca_online_init(struct mthca_dev *dev)
 
 static bool mthca_admits_processes(const struct mthca_dev *dev)
 {
-	return mthca_is_installed(dev, READ_ONCE(dev->online.user_epoch));
+	return READ_ONCE(dev->state) == MTHCA_DEV_ONLINE;
 }
 
-static bool mthca_has_outcome(const struct mthca_dev *dev)
+static bool mthca_processes_must_wait(const struct mthca_dev *dev)
 {
-	return mthca_admits_processes(dev) || !READ_ONCE(dev->online.restore_due);
+	return !mthca_admits_processes(dev) && READ_ONCE(dev->online.plan) == MTHCA_PLAN_IN_PLACE;
 }
 
 static int mthca_wait_for_restore(struct mthca_dev *dev)
 {
-	long left = wait_event_killable_timeout(dev->online.outcome, mthca_has_outcome(dev),
+	long left = wait_event_killable_timeout(dev->online.outcome,
+						!mthca_processes_must_wait(dev),
 						MTHCA_OUTCOME_TIMEOUT);
 
 	if (left < 0)
@@ -55,7 +65,7 @@ static int mthca_wait_for_restore(struct mthca_dev *dev)
 	if (!left)
 		return mthca_refuse(dev, -EIO, "device: its reset is not over after %d s",
 				    MTHCA_OUTCOME_TIMEOUT / HZ);
-	if (!mthca_admits_processes(dev) && !READ_ONCE(dev->online.restore_due))
+	if (!mthca_admits_processes(dev) && READ_ONCE(dev->online.plan) != MTHCA_PLAN_IN_PLACE)
 		return mthca_refuse(dev, -EIO,
 				    "device: the card is dead, and no reset in place is due");
 	return 0;
@@ -106,27 +116,23 @@ void mthca_wait_for_card_users(struct mthca_dev *dev)
 	up_write(&dev->online.access);
 }
 
-/* Says whether verbs should wait for a reset in place, or fail. */
-void mthca_set_restore_due(struct mthca_dev *dev, bool due)
+/* A device that is to be unregistered stays so. */
+void mthca_set_plan(struct mthca_dev *dev, enum mthca_plan plan)
 {
 	scoped_guard(spinlock_irq, &dev->card->fatal.lock)
-		WRITE_ONCE(dev->online.restore_due, due && dev->online.in_place);
+		if (mthca_resets_in_place(dev))
+			WRITE_ONCE(dev->online.plan, plan);
 	wake_up_all(&dev->online.outcome);
 }
 
-/* Returns -EIO if the card has died again. */
-int mthca_set_online(struct mthca_dev *dev)
+/* Takes the next step from DEAD toward ONLINE. Returns -EIO if the card has died again. */
+int mthca_advance(struct mthca_dev *dev, enum mthca_dev_state state)
 {
-	lockdep_assert_held_write(&dev->online.verbs);
-
-	guard(spinlock_irq)(&dev->card->fatal.lock);
-	WRITE_ONCE(dev->online.offline, dev->dead);
-	return dev->dead ? -EIO : 0;
-}
-
-/* For a card that got every MR of the processes in @epoch. */
-void mthca_admit_processes(struct mthca_dev *dev, u32 epoch)
-{
-	WRITE_ONCE(dev->online.user_epoch, epoch);
+	scoped_guard(spinlock_irq, &dev->card->fatal.lock) {
+		if (dev->state != state + 1)
+			return -EIO;
+		WRITE_ONCE(dev->state, state);
+	}
 	wake_up_all(&dev->online.outcome);
+	return 0;
 }
