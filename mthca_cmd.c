@@ -344,12 +344,12 @@ static bool mthca_may_send(const struct mthca_dev *dev, const struct mthca_cmd *
 	if (mthca_is_offline(dev) && mthca_is_restorer(dev))
 		return true;
 	if (cmd->installed)
-		return mthca_is_installed(dev, READ_ONCE(*cmd->installed));
+		return mthca_is_installed(dev, cmd->installed);
 	return !mthca_is_offline(dev);
 }
 
 /* A command that was meant for the card before a reset must not reach the one after it. */
-static int mthca_execute_in_epoch(struct mthca_dev *dev, struct mthca_cmd *cmd)
+static int mthca_execute_if_allowed(struct mthca_dev *dev, struct mthca_cmd *cmd)
 {
 	int err = -EIO;
 
@@ -376,7 +376,7 @@ int mthca_cmd_run(struct mthca_dev *dev, struct mthca_cmd *cmd)
 	int err;
 
 	cmd->status = MTHCA_STATUS_OK;
-	err = mthca_execute_in_epoch(dev, cmd);
+	err = mthca_execute_if_allowed(dev, cmd);
 	trace_mthca_command(dev->card, cmd, err, start);
 	if (err || likely(!cmd->status))
 		return err;

@@ -62,7 +62,7 @@ static int mthca_cq_user_memory(struct mthca_dev *dev, struct mthca_cq *cq, stru
 			mthca_refuse_reply(dev, err, "new CQ", udata);
 	}
 	if (!err)
-		err = mthca_map_doorbells_again(context, &cq->epoch);
+		err = mthca_map_doorbells_again(context, &cq->installed);
 	if (err)
 		mthca_cq_free_memory(dev, cq);
 	return err;
@@ -102,7 +102,7 @@ static int mthca_cq_sw2hw(struct mthca_dev *dev, struct mthca_cq *cq)
 		.arm_db_rec = cpu_to_be32(cq->arm_db.index),
 	};
 
-	return mthca_fw_install(dev, MTHCA_OP_SW2HW_CQ, cq->cqn, &cqc, sizeof(cqc), &cq->epoch);
+	return mthca_fw_install(dev, MTHCA_OP_SW2HW_CQ, cq->cqn, &cqc, sizeof(cqc), &cq->installed);
 }
 
 /* Hands the card a CQ whose ring is empty. */
@@ -170,7 +170,7 @@ static int mthca_cq_add(struct mthca_dev *dev, struct mthca_cq *cq, unsigned int
 		err = mthca_cq_kernel_memory(dev, cq);
 		if (err)
 			return err;
-	} else if (!mthca_is_installed(dev, cq->epoch)) {
+	} else if (!mthca_is_installed(dev, &cq->installed)) {
 		/* A reset has taken the process's doorbells away again. */
 		err = mthca_refuse_died(dev, "new CQ");
 		goto free_memory;
@@ -185,7 +185,7 @@ static int mthca_cq_add(struct mthca_dev *dev, struct mthca_cq *cq, unsigned int
 	if (err && !mthca_defers(dev, cq->user_ring))
 		goto detach;
 
-	cq->direct_epoch = cq->epoch;
+	cq->direct = cq->installed;
 	mthca_table_set(&dev->cqs, cq->cqn, &cq->notifier);
 	return 0;
 
@@ -262,7 +262,7 @@ int mthca_destroy_cq(struct ib_cq *ibcq, struct ib_udata *udata)
 	timer_delete_sync(&cq->overdue_timer);
 	mthca_cancel_flush(cq);
 	if (!cq->quarantined)
-		cq->quarantined = !mthca_fw_hw2sw(dev, MTHCA_OP_HW2SW_CQ, cq->cqn, cq->epoch);
+		cq->quarantined = !mthca_fw_hw2sw(dev, MTHCA_OP_HW2SW_CQ, cq->cqn, &cq->installed);
 	mthca_eq_detach_cq(dev, &cq->notifier);
 
 	mthca_cq_free_memory(dev, cq);
@@ -436,7 +436,7 @@ static int mthca_resize_ring(struct mthca_dev *dev, struct mthca_cq *cq, u32 mas
 	int err;
 
 	guard(mutex)(&cq->resize_mutex);
-	if (cq->user_ring && !mthca_is_installed(dev, cq->epoch))
+	if (cq->user_ring && !mthca_is_installed(dev, &cq->installed))
 		return mthca_refuse(dev, -EIO, "CQ %06x: it was lost in a reset", cq->cqn);
 	if (mask == cq->ring.mask)
 		return 0;
@@ -520,7 +520,7 @@ static void mthca_raise_due_event(struct mthca_eq *eq, void *notifier)
 {
 	struct mthca_cq *cq = container_of(notifier, struct mthca_cq, notifier);
 
-	if (cq->notifier.eq != eq || !mthca_is_installed(eq->dev, READ_ONCE(cq->epoch)))
+	if (cq->notifier.eq != eq || !mthca_is_installed(eq->dev, &cq->installed))
 		return;
 	if (cq->user_ring ? mthca_user_cq_is_armed(cq) : mthca_cq_event_is_due(cq))
 		mthca_cq_notify(notifier);

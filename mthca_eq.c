@@ -425,7 +425,7 @@ int mthca_eq_install(struct mthca_eq *eq)
 		eqc.tavor_pdn = cpu_to_be32(dev->pdn);
 	}
 
-	err = mthca_fw_install(dev, MTHCA_OP_SW2HW_EQ, eq->eqn, &eqc, sizeof(eqc), &eq->epoch);
+	err = mthca_fw_install(dev, MTHCA_OP_SW2HW_EQ, eq->eqn, &eqc, sizeof(eqc), &eq->installed);
 	/* Bring-up goes on without a further vector, but not without one of the first three. */
 	if (err && index < MTHCA_BASE_EQS)
 		return mthca_fw_abort(dev, MTHCA_OP_SW2HW_EQ, err);
@@ -570,7 +570,7 @@ static void mthca_eq_take_back(struct mthca_eq *eq)
 {
 	/* Events that are still mapped, or a CQ that the card has kept, may need the EQ. */
 	if (READ_ONCE(eq->dev->teardown_refused) ||
-	    !mthca_fw_hw2sw(eq->dev, MTHCA_OP_HW2SW_EQ, eq->eqn, eq->epoch))
+	    !mthca_fw_hw2sw(eq->dev, MTHCA_OP_HW2SW_EQ, eq->eqn, &eq->installed))
 		eq->ring.mpt.quarantined = true;
 }
 

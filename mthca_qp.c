@@ -212,18 +212,18 @@ void mthca_qp_caps(const struct mthca_qp *qp, struct ib_qp_cap *cap)
 
 static bool mthca_has_queues_of(const struct mthca_dev *dev, const struct ib_qp *ibqp)
 {
-	return mthca_is_installed(dev, READ_ONCE(to_mthca_cq(ibqp->send_cq)->epoch)) &&
-	       mthca_is_installed(dev, READ_ONCE(to_mthca_cq(ibqp->recv_cq)->epoch)) &&
-	       (!ibqp->srq || mthca_is_installed(dev, READ_ONCE(to_mthca_srq(ibqp->srq)->epoch)));
+	return mthca_is_installed(dev, &to_mthca_cq(ibqp->send_cq)->installed) &&
+	       mthca_is_installed(dev, &to_mthca_cq(ibqp->recv_cq)->installed) &&
+	       (!ibqp->srq || mthca_is_installed(dev, &to_mthca_srq(ibqp->srq)->installed));
 }
 
-/* Tells posting and polling in which epoch the card has a kernel QP's queues. */
-void mthca_qp_set_queue_epoch(struct mthca_qp *qp, u32 epoch)
+/* Tells posting and polling whether the card has a kernel QP's queues. */
+void mthca_qp_stamp_queues(struct mthca_qp *qp, struct mthca_stamp stamp)
 {
 	scoped_guard(spinlock_irq, &qp->sq.lock)
-		WRITE_ONCE(qp->sq.epoch, epoch);
+		mthca_set_stamp(&qp->sq.installed, stamp);
 	scoped_guard(spinlock_irq, &qp->rq.lock)
-		qp->rq.epoch = epoch;
+		qp->rq.installed = stamp;
 }
 
 /**
@@ -235,7 +235,7 @@ void mthca_qp_set_queue_epoch(struct mthca_qp *qp, u32 epoch)
 int mthca_qp_install(struct mthca_qp *qp)
 {
 	struct mthca_dev *dev = to_mthca(qp->ibqp.device);
-	u32 epoch = mthca_epoch(dev);
+	struct mthca_stamp stamp = mthca_stamp_now(dev);
 	int err;
 
 	if (!mthca_has_queues_of(dev, &qp->ibqp))
@@ -249,9 +249,9 @@ int mthca_qp_install(struct mthca_qp *qp)
 	if (err)
 		return err;
 
-	WRITE_ONCE(qp->epoch, epoch);
+	mthca_set_stamp(&qp->installed, stamp);
 	if (!qp->user_ring && qp->state == IB_QPS_RESET)
-		mthca_qp_set_queue_epoch(qp, epoch);
+		mthca_qp_stamp_queues(qp, stamp);
 	return 0;
 }
 
@@ -394,7 +394,7 @@ void mthca_qp_release_peer(struct mthca_qp *qp)
 	struct mthca_peer *peer = qp->peer;
 
 	qp->peer = NULL;
-	if (peer && rdma_ah_get_port_num(&peer->path) && !mthca_is_installed(dev, qp->epoch))
+	if (peer && rdma_ah_get_port_num(&peer->path) && !mthca_is_installed(dev, &qp->installed))
 		mthca_lose_peer(dev, peer);
 	else
 		kfree(peer);
@@ -421,7 +421,7 @@ static void mthca_qp_quarantine(struct mthca_qp *qp)
  */
 static void mthca_qp_stop_or_reset(struct mthca_dev *dev, struct mthca_qp *qp)
 {
-	if (!mthca_fw_2err_qp(dev, qp->qpn, &qp->epoch) && !qp->user_ring &&
+	if (!mthca_fw_2err_qp(dev, qp->qpn, &qp->installed) && !qp->user_ring &&
 	    qp->state != IB_QPS_ERR)
 		mthca_fatal_reset(dev, MTHCA_CAUSE_DESTROY_FAILED);
 }
@@ -433,7 +433,7 @@ bool mthca_qp_hw2sw(struct mthca_qp *qp)
 		.opcode = MTHCA_OP_2RST_QP,
 		.op_mod = MTHCA_2RST_DIRECT,
 		.in_mod = qp->qpn,
-		.installed = &qp->epoch,
+		.installed = &qp->installed,
 		.wants_out_box = true,
 	};
 

@@ -47,16 +47,32 @@ static inline bool mthca_is_restorer(const struct mthca_dev *dev)
 	return READ_ONCE(dev->online.restorer) == current;
 }
 
-static inline u32 mthca_epoch(const struct mthca_dev *dev)
+/* The stamp for an object that the card gets now. Take it before the command is sent. */
+static inline struct mthca_stamp mthca_stamp_now(const struct mthca_dev *dev)
 {
 	/* Pairs with mthca_mark_dead(). */
-	return smp_load_acquire(&dev->epoch);
+	return (struct mthca_stamp){ smp_load_acquire(&dev->epoch) };
 }
 
-/* Whether the card still has what was installed in @epoch. */
-static inline bool mthca_is_installed(const struct mthca_dev *dev, u32 epoch)
+static inline void mthca_set_stamp(struct mthca_stamp *stamp, struct mthca_stamp value)
 {
-	return likely(epoch == READ_ONCE(dev->epoch));
+	WRITE_ONCE(stamp->epoch, value.epoch);
+}
+
+/* Whether the card has the object that bears @stamp. */
+static inline bool mthca_is_installed(const struct mthca_dev *dev, const struct mthca_stamp *stamp)
+{
+	return likely(READ_ONCE(stamp->epoch) == READ_ONCE(dev->epoch));
+}
+
+static inline bool mthca_died_since(const struct mthca_dev *dev, struct mthca_stamp start)
+{
+	return !mthca_is_installed(dev, &start);
+}
+
+static inline bool mthca_stamp_before(struct mthca_stamp a, struct mthca_stamp b)
+{
+	return a.epoch < b.epoch;
 }
 
 /* refusal.c */

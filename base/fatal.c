@@ -161,7 +161,7 @@ static void mthca_mark_dead(struct mthca_dev *dev, enum mthca_cause cause)
 	/* After the cut-off: a task that sees the new state or epoch may free DMA memory. */
 	dev->catas.died_in = dev->state;
 	WRITE_ONCE(dev->state, MTHCA_DEV_DEAD);
-	/* Pairs with mthca_epoch(): the new epoch is never seen with the device still online. */
+	/* Pairs with mthca_stamp_now(): the new epoch is never seen with the old state. */
 	smp_store_release(&dev->epoch, dev->epoch + 1);
 
 	for (int i = 0; i < MTHCA_CMD_SLOTS; i++)

@@ -176,6 +176,16 @@ struct mthca_fatal {
 	struct mthca_fault_dump dump;	/* of the latest fault */
 };
 
+/* When the card got an object. Each death of the card raises the epoch, and so outdates it. */
+struct mthca_stamp {
+	u32 epoch;
+};
+
+/* The card does not have the object. */
+#define MTHCA_STAMP_NONE	((struct mthca_stamp){ 0 })
+/* The card is giving a queue up: it gets no doorbells, and is not flushed yet. */
+#define MTHCA_STAMP_LEAVING	((struct mthca_stamp){ U32_MAX })
+
 /* See base/state.c. Each state allows less than the one before. */
 enum mthca_dev_state {
 	MTHCA_DEV_ONLINE,

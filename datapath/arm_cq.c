@@ -54,7 +54,7 @@ static void mthca_arm_on_card(struct mthca_cq *cq, bool solicited)
 static noinline void mthca_arm_slow(struct mthca_cq *cq)
 {
 	mthca_request_flush(&cq->ibcq);
-	if (mthca_is_installed(to_mthca(cq->ibcq.device), READ_ONCE(cq->epoch)))
+	if (mthca_is_installed(to_mthca(cq->ibcq.device), &cq->installed))
 		mthca_arm_on_card(cq, cq->solicited_only);
 }
 

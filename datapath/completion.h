@@ -29,7 +29,7 @@ enum mthca_poll_result {
 
 static inline bool mthca_cq_is_direct(const struct mthca_cq *cq)
 {
-	return mthca_is_installed(to_mthca(cq->ibcq.device), READ_ONCE(cq->direct_epoch));
+	return mthca_is_installed(to_mthca(cq->ibcq.device), &cq->direct);
 }
 
 static inline bool mthca_cqe_is_ours(const struct mthca_cqe *cqe)
@@ -133,7 +133,7 @@ enum mthca_poll_result mthca_decode_error(struct mthca_cq *cq, struct mthca_qp *
 void mthca_flush_oldest(struct mthca_qp *qp, struct mthca_wq *wq, struct ib_wc *wc);
 void mthca_flush_lost_sends(struct ib_wc *wc, u32 count);
 u32 mthca_flush_wq(struct mthca_qp *qp, struct mthca_wq *wq, u32 entries, struct ib_wc *wc);
-u32 mthca_flush_qps(struct mthca_cq *cq, u32 epoch, u32 entries, struct ib_wc *wc);
+u32 mthca_flush_qps(struct mthca_cq *cq, struct mthca_stamp before, u32 entries, struct ib_wc *wc);
 
 /* cq_ring.c */
 u32 mthca_backlog_take(struct mthca_cq *cq, u32 entries, struct ib_wc *wc);

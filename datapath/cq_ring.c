@@ -121,7 +121,7 @@ void mthca_cq_purge(struct mthca_cq *cq, struct mthca_qp *qp)
 
 	for (u32 i = 0; i < dropped; i++)
 		WRITE_ONCE(mthca_cqe_at(&cq->ring, cq->consumer++)->owner, MTHCA_OWNER_CARD);
-	if (dropped && mthca_is_installed(dev, READ_ONCE(cq->epoch)))
+	if (dropped && mthca_is_installed(dev, &cq->installed))
 		mthca_report_consumer(cq, dropped, dev->memfree);
 	spin_unlock_irq(&cq->lock);
 }

@@ -37,7 +37,7 @@ void mthca_flush_lost_sends(struct ib_wc *wc, u32 count)
 
 		if (wc->status == IB_WC_SUCCESS && !(wc->opcode & IB_WC_RECV) &&
 		    !mthca_is_datagram(qp) &&
-		    !mthca_is_installed(to_mthca(qp->ibqp.device), READ_ONCE(qp->sq.epoch)))
+		    !mthca_is_installed(to_mthca(qp->ibqp.device), &qp->sq.installed))
 			wc->status = IB_WC_WR_FLUSH_ERR;
 	}
 }
@@ -67,21 +67,21 @@ u32 mthca_flush_wq(struct mthca_qp *qp, struct mthca_wq *wq, u32 entries, struct
 	return found;
 }
 
-static u32 mthca_flush_older(struct mthca_qp *qp, struct mthca_wq *wq, u32 epoch, u32 entries,
-			     struct ib_wc *wc)
+static u32 mthca_flush_if_lost(struct mthca_qp *qp, struct mthca_wq *wq, struct mthca_stamp before,
+			       u32 entries, struct ib_wc *wc)
 {
 	u32 found = 0;
 
 	/* With the lock, a post is either seen here or requests another flush. */
 	spin_lock(&wq->lock);
-	if (wq->epoch < epoch)
+	if (mthca_stamp_before(wq->installed, before))
 		found = mthca_flush_wq(qp, wq, entries, wc);
 	spin_unlock(&wq->lock);
 	return found;
 }
 
-/* mthca_flush_wq() for each of a CQ's queues that is from before @epoch. */
-u32 mthca_flush_qps(struct mthca_cq *cq, u32 epoch, u32 entries, struct ib_wc *wc)
+/* mthca_flush_wq() for each of a CQ's queues whose stamp is older than @before. */
+u32 mthca_flush_qps(struct mthca_cq *cq, struct mthca_stamp before, u32 entries, struct ib_wc *wc)
 {
 	struct mthca_qp *qp;
 	unsigned long index;
@@ -89,9 +89,11 @@ u32 mthca_flush_qps(struct mthca_cq *cq, u32 epoch, u32 entries, struct ib_wc *w
 
 	xa_for_each(&cq->qps, index, qp) {
 		if (qp->ibqp.send_cq == &cq->ibcq)
-			found += mthca_flush_older(qp, &qp->sq, epoch, entries - found, wc + found);
+			found += mthca_flush_if_lost(qp, &qp->sq, before, entries - found,
+						     wc + found);
 		if (qp->ibqp.recv_cq == &cq->ibcq && found <= entries)
-			found += mthca_flush_older(qp, &qp->rq, epoch, entries - found, wc + found);
+			found += mthca_flush_if_lost(qp, &qp->rq, before, entries - found,
+						     wc + found);
 		if (found > entries)
 			break;
 	}
@@ -101,13 +103,13 @@ u32 mthca_flush_qps(struct mthca_cq *cq, u32 epoch, u32 entries, struct ib_wc *w
 /* Tells whether a kernel CQ is armed and has something to poll. The caller holds its EQ's lock. */
 bool mthca_cq_event_is_due(struct mthca_cq *cq)
 {
-	u32 epoch = READ_ONCE(to_mthca(cq->ibcq.device)->flush.epoch);
+	struct mthca_stamp before = READ_ONCE(to_mthca(cq->ibcq.device)->flush.before);
 	bool due;
 
 	spin_lock(&cq->lock);
 	due = cq->notifier.armed && (!list_empty(&cq->soft_ready) || !list_empty(&cq->backlog) ||
 				     cq->sends_overdue || mthca_cq_outstanding(cq) ||
-				     mthca_flush_qps(cq, epoch, 0, NULL));
+				     mthca_flush_qps(cq, before, 0, NULL));
 	spin_unlock(&cq->lock);
 	return due;
 }
@@ -124,7 +126,7 @@ void mthca_request_flush(struct ib_cq *ibcq)
 	struct mthca_cq *cq = to_mthca_cq(ibcq);
 	unsigned long irq_flags;
 
-	WRITE_ONCE(cq->direct_epoch, 0);
+	mthca_set_stamp(&cq->direct, MTHCA_STAMP_NONE);
 
 	spin_lock_irqsave(&dev->flush.lock, irq_flags);
 	if (list_empty(&cq->flush_entry)) {
@@ -188,7 +190,7 @@ static void mthca_raise_flush_events(struct work_struct *work)
 
 void mthca_flush_init(struct mthca_dev *dev)
 {
-	dev->flush.epoch = dev->epoch;
+	dev->flush.before = mthca_stamp_now(dev);
 	spin_lock_init(&dev->flush.lock);
 	INIT_LIST_HEAD(&dev->flush.cqs);
 	INIT_WORK(&dev->flush.work, mthca_raise_flush_events);

@@ -226,7 +226,7 @@ __flatten noinline u32 mthca_poll_ring_slow(struct mthca_cq *cq, u32 entries, st
 	struct mthca_dev *dev = to_mthca(cq->ibcq.device);
 	u32 freed, polled = mthca_poll_ring(cq, entries, wc, &freed);
 
-	if (freed && mthca_is_installed(dev, READ_ONCE(cq->epoch)))
+	if (freed && mthca_is_installed(dev, &cq->installed))
 		mthca_report_consumer(cq, freed, dev->memfree);
 	return polled;
 }
@@ -235,21 +235,21 @@ __flatten noinline u32 mthca_poll_ring_slow(struct mthca_cq *cq, u32 entries, st
 static u32 mthca_poll_everywhere(struct mthca_cq *cq, u32 entries, struct ib_wc *wc)
 {
 	/* Pairs with mthca_fail_objects(): the ring gets no more entries for older queues. */
-	u32 epoch = smp_load_acquire(&to_mthca(cq->ibcq.device)->flush.epoch);
+	struct mthca_stamp before = smp_load_acquire(&to_mthca(cq->ibcq.device)->flush.before);
 	u32 found;
 
 	/* Before the queues are looked at, so that a post that comes later takes it back. */
-	WRITE_ONCE(cq->direct_epoch, READ_ONCE(cq->epoch));
+	mthca_set_stamp(&cq->direct, READ_ONCE(cq->installed));
 
 	found = mthca_backlog_take(cq, entries, wc);
 	found += mthca_poll_ring_slow(cq, entries - found, wc + found);
 	mthca_flush_lost_sends(wc, found);
 	if (found < entries)
-		found += mthca_flush_qps(cq, epoch, entries - found, wc + found);
+		found += mthca_flush_qps(cq, before, entries - found, wc + found);
 	if (found < entries && cq->sends_overdue)
 		found += mthca_flush_overdue(cq, entries - found, wc + found);
 	if (found >= entries)
-		WRITE_ONCE(cq->direct_epoch, 0);
+		mthca_set_stamp(&cq->direct, MTHCA_STAMP_NONE);
 	return min(found, entries);
 }
 

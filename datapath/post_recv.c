@@ -93,7 +93,7 @@ static void mthca_ring_rq(struct mthca_qp *qp, struct mthca_batch *batch, bool m
 {
 	struct mthca_dev *dev = to_mthca(qp->ibqp.device);
 
-	if (!mthca_is_installed(dev, qp->rq.epoch))
+	if (!mthca_is_installed(dev, &qp->rq.installed))
 		mthca_request_flush(qp->ibqp.recv_cq);
 	else if (memfree)
 		mthca_update_recv_db_rec(qp->rq.db.cpu, qp->rq.head);
@@ -252,7 +252,7 @@ static void mthca_ring_srq(struct mthca_srq *srq, struct mthca_batch *batch, boo
 	if (memfree) {
 		srq->posted += batch->count;
 		mthca_update_recv_db_rec(srq->post_db_rec, srq->posted);
-	} else if (mthca_is_installed(dev, srq->post_epoch)) {
+	} else if (mthca_is_installed(dev, &srq->receives)) {
 		mthca_tavor_ring_recv(dev, srq->srqn, batch);
 	}
 	batch->count = 0;

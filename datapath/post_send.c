@@ -68,7 +68,7 @@ static void mthca_ring_send(struct mthca_qp *qp, struct mthca_batch *batch, bool
 	u32 first = batch->first, count = batch->count;
 
 	batch->count = 0;
-	if (!mthca_is_installed(dev, qp->sq.epoch)) {
+	if (!mthca_is_installed(dev, &qp->sq.installed)) {
 		mthca_request_flush(qp->ibqp.send_cq);
 		return;
 	}

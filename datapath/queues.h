@@ -38,8 +38,8 @@ struct mthca_cq {
 	spinlock_t lock;		/* polling, arming and purging */
 	u32 cqn;
 	u32 consumer;
-	u32 epoch;
-	u32 direct_epoch;		/* @epoch, while only the ring has completions */
+	struct mthca_stamp installed;
+	struct mthca_stamp direct;	/* @installed, while only the ring has completions */
 	struct mthca_cq_notifier notifier;
 	bool solicited_only;		/* how it was last armed */
 	bool sends_overdue;		/* @overdue_timer has expired */
@@ -89,7 +89,7 @@ struct mthca_qp_layout {
  * @head_slot: where the next one goes
  * @tail: the requests completed so far
  * @tail_slot: where the oldest outstanding one is
- * @epoch: in which the card got the queue. Under @lock; it rises only under the CQ's too.
+ * @installed: when the card got the queue. Under @lock; it rises only under the CQ's too.
  * @layout: where the slots lie in the QP's ring
  * @stride: the size of a slot
  * @run_end: the first slot that is not in @head_slot's page of the ring
@@ -116,7 +116,7 @@ struct mthca_wq {
 	u32 head_slot;
 	u32 tail;
 	u32 tail_slot;
-	u32 epoch;
+	struct mthca_stamp installed;
 	struct mthca_wq_layout layout;
 	u32 stride;
 	u32 run_end;
@@ -148,7 +148,7 @@ struct mthca_qp {
 	bool holds_module;
 
 	struct mutex mutex;	/* transitions, and the fields below */
-	u32 epoch;		/* in which the card last had it in @state */
+	struct mthca_stamp installed;	/* when the card last had it in @state */
 	u8 port;
 	u8 alt_port;
 	u8 max_dest_rd_atomic;
@@ -187,7 +187,7 @@ struct mthca_srq {
 	spinlock_t lock;	/* the list */
 	u32 srqn;
 	u32 posted;
-	u32 post_epoch;		/* in which the card got the posted receives */
+	struct mthca_stamp receives;	/* when the card got the posted receives */
 	struct mthca_db_rec *post_db_rec;	/* @db's, or @idle_db_rec during a restore */
 	struct mthca_srq_slot *first_free;
 	struct mthca_srq_slot *last_free;
@@ -198,7 +198,7 @@ struct mthca_srq {
 	struct mthca_mr *user_ring;
 	struct mthca_db db;
 	struct mthca_db_rec idle_db_rec;
-	u32 epoch;
+	struct mthca_stamp installed;
 	u32 limit;		/* while it is armed */
 	bool quarantined;
 	struct mthca_owner owner;

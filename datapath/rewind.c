@@ -124,7 +124,7 @@ static int mthca_rq_post_again(struct mthca_qp *qp, struct mthca_recv_list *list
 
 	mthca_wq_reset(qp, rq);
 	mthca_wq_chain(qp, rq);
-	rq->epoch = qp->epoch;
+	rq->installed = qp->installed;
 	err = mthca_rq_add_list(qp, list->count ? list->wr : NULL);
 
 	spin_unlock(&rq->lock);
@@ -147,7 +147,7 @@ static bool mthca_sq_try_rewind(struct mthca_qp *qp, struct mthca_backlog *block
 	if (found <= MTHCA_BACKLOG_BLOCK) {
 		mthca_wq_reset(qp, sq);
 		mthca_wq_chain(qp, sq);
-		sq->epoch = qp->epoch;
+		sq->installed = qp->installed;
 	}
 
 	spin_unlock(&sq->lock);
@@ -194,7 +194,7 @@ static int mthca_srq_post_again(struct mthca_srq *srq, struct mthca_recv_list *l
 	}
 
 	mthca_srq_init_wqes(srq);
-	srq->post_epoch = srq->epoch;
+	srq->receives = srq->installed;
 	srq->post_db_rec = srq->db.cpu;
 	err = mthca_srq_add_list(srq, list->count ? list->wr : NULL);
 	spin_unlock_irq(&srq->lock);

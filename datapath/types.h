@@ -8,7 +8,7 @@
 #include <linux/workqueue.h>
 
 struct mthca_flush {
-	u32 epoch;		/* queues of any earlier one are flushed */
+	struct mthca_stamp before;	/* queues with an older stamp are flushed */
 	spinlock_t lock;	/* @cqs */
 	struct list_head cqs;	/* kernel CQs that may be due a completion event */
 	struct work_struct work;

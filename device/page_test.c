@@ -36,7 +36,7 @@ struct mthca_page_trial {
 	struct mthca_block block[2];
 	size_t block_size;
 	unsigned long next_mtt;
-	u32 epoch;
+	struct mthca_stamp start;
 	bool quarantined;
 };
 
@@ -156,7 +156,7 @@ static int mthca_try_page_sizes(struct mthca_page_trial *trial)
 			return err;
 		if (err) {
 			/* The test must not kill the card again after each reset. */
-			if (!mthca_is_installed(dev, trial->epoch))
+			if (mthca_died_since(dev, trial->start))
 				set_bit(MTHCA_EXTRA_LARGE_PAGES, &dev->card->fatal_extras);
 			mthca_warn(dev, "Pages of %zu KiB failed the loopback test; going on without large pages.\n",
 				   size / SZ_1K);
@@ -172,7 +172,7 @@ static int mthca_try_page_sizes(struct mthca_page_trial *trial)
 
 static int mthca_test_on_port(struct mthca_dev *dev, u32 port, u16 lid)
 {
-	struct mthca_page_trial trial = { .dev = dev, .epoch = mthca_epoch(dev) };
+	struct mthca_page_trial trial = { .dev = dev, .start = mthca_stamp_now(dev) };
 	struct mthca_verb verb;
 	int err;
 

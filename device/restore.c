@@ -32,7 +32,7 @@ void mthca_hca_halt(struct mthca_dev *dev)
 	mthca_zap_mappings(dev);
 	mthca_irq_halt(dev);
 
-	/* Doorbells are rung with interrupts off, after a look at the epoch. */
+	/* Doorbells are rung with interrupts off, after a look at the queue's stamp. */
 	synchronize_rcu();
 
 	WRITE_ONCE(dev->teardown_refused, false);

@@ -52,7 +52,7 @@ struct mthca_health {
 struct mthca_witness {
 	struct delayed_work work;
 	struct mthca_loopback *loop;
-	u32 epoch;		/* in which it has worked, or 0 */
+	struct mthca_stamp proved;	/* when a send through @loop last completed */
 	u64 port_changes;	/* before that */
 };
 

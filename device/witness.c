@@ -22,7 +22,7 @@
 
 static bool mthca_witness_is_proved(const struct mthca_dev *dev)
 {
-	return mthca_is_installed(dev, dev->witness.epoch) &&
+	return mthca_is_installed(dev, &dev->witness.proved) &&
 	       dev->witness.port_changes == atomic64_read(&dev->port_changes);
 }
 
@@ -31,7 +31,7 @@ static void mthca_witness_destroy(struct mthca_witness *witness)
 	if (witness->loop)
 		mthca_loopback_destroy(witness->loop);
 	witness->loop = NULL;
-	witness->epoch = 0;
+	witness->proved = MTHCA_STAMP_NONE;
 }
 
 static int mthca_witness_create(struct mthca_dev *dev, u32 port, u16 lid)
@@ -56,7 +56,7 @@ static void mthca_witness_prove(struct mthca_dev *dev)
 {
 	struct mthca_witness *witness = &dev->witness;
 	u64 port_changes = atomic64_read(&dev->port_changes);
-	u32 epoch = mthca_epoch(dev);
+	struct mthca_stamp start = mthca_stamp_now(dev);
 
 	mthca_witness_destroy(witness);
 	for (u32 port = 1; port <= dev->limits.ports; port++) {
@@ -69,7 +69,7 @@ static void mthca_witness_prove(struct mthca_dev *dev)
 
 		err = mthca_witness_create(dev, port, attr.lid);
 		if (!err) {
-			witness->epoch = epoch;
+			witness->proved = start;
 			witness->port_changes = port_changes;
 			return;
 		}
@@ -88,7 +88,7 @@ static void mthca_ask_witness_or_reset(struct mthca_dev *dev)
 		mthca_fatal_reset(dev, MTHCA_CAUSE_CMD_TIMEOUT);
 	}
 	if (err)
-		dev->witness.epoch = 0;
+		dev->witness.proved = MTHCA_STAMP_NONE;
 	mthca_queue_delayed(dev->card, &dev->witness.work, MTHCA_WITNESS_PERIOD);
 }
 

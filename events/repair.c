@@ -37,7 +37,7 @@ int mthca_eq_repair(struct mthca_eq *eq)
 	synchronize_rcu_expedited();
 
 	if (dev->memfree || mthca_async_eq_is_spare(dev)) {
-		if (!mthca_fw_hw2sw(dev, MTHCA_OP_HW2SW_EQ, eq->eqn, eq->epoch))
+		if (!mthca_fw_hw2sw(dev, MTHCA_OP_HW2SW_EQ, eq->eqn, &eq->installed))
 			return -EBUSY;
 	} else if (dev->limits.eq.reserved + dev->events.num_eqs < dev->limits.eq.max) {
 		mthca_eq_swap_spare(eq);

@@ -69,7 +69,7 @@ struct mthca_eq {
 	u32 reported;		/* the consumer index that the card has */
 	u32 max_pending;	/* the most events that can be waiting */
 	u32 mask;
-	u32 epoch;
+	struct mthca_stamp installed;
 	u8 eqn;
 	bool completions;	/* it takes completion events, and no others */
 	struct mthca_dev *dev;

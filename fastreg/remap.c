@@ -32,7 +32,7 @@ static struct mthca_fast_mr *mthca_find_fast_mr(struct mthca_dev *dev, u32 pdn, 
 	if (!mr || mr->mr.mpt.pdn != pdn || (mr->mr.mpt.lkey ^ key) & ~MTHCA_KEY_TAG)
 		return NULL;
 
-	if (!mthca_is_installed(dev, mr->mr.mpt.epoch)) {
+	if (!mthca_is_installed(dev, &mr->mr.mpt.installed)) {
 		mr->live = false;
 		mr->valid = false;
 	}
@@ -57,7 +57,7 @@ static void mthca_revoke(struct mthca_dev *dev, struct mthca_fast_mr *mr)
 static bool mthca_is_installed_for(const struct mthca_dev *dev, const struct mthca_mpt *mpt,
 				   const struct mthca_mapping *mapping)
 {
-	return mthca_is_installed(dev, mpt->epoch) && mpt->access == mapping->access &&
+	return mthca_is_installed(dev, &mpt->installed) && mpt->access == mapping->access &&
 	       mpt->page_shift == mapping->page_shift;
 }
 
@@ -200,7 +200,7 @@ static struct mthca_fast_mr *mthca_uninstall(struct mthca_dev *dev, u32 pdn,
 		return NULL;
 
 	mthca_revoke(dev, mr);
-	mr->mr.mpt.epoch = 0;
+	mr->mr.mpt.installed = MTHCA_STAMP_NONE;
 	return mr;
 }
 
@@ -251,7 +251,7 @@ void mthca_remap_remove(struct mthca_dev *dev, struct mthca_fast_mr *mr)
 	guard(mutex)(&fastreg->mutex);
 	scoped_guard(spinlock_irq, &fastreg->mrs.xa_lock) {
 		__xa_erase(&fastreg->mrs, mthca_lkey_index(dev, mr->mr.mpt.lkey));
-		if (mthca_is_installed(dev, mr->mr.mpt.epoch))
+		if (mthca_is_installed(dev, &mr->mr.mpt.installed))
 			mthca_revoke(dev, mr);
 	}
 	mthca_sync_locked_or_reset(dev, mr->ticket);

@@ -133,7 +133,7 @@ void mthca_soft_sq_issue(struct mthca_soft_sq *sq)
 
 	spin_lock(&qp->sq.lock);
 	if (unlikely(READ_ONCE(qp->state) == IB_QPS_ERR ||
-		     !mthca_is_installed(mthca_soft_sq_dev(sq), qp->sq.epoch)))
+		     !mthca_is_installed(mthca_soft_sq_dev(sq), &qp->sq.installed)))
 		sq->stopped = true;
 	while (sq->issued != sq->head &&
 	       mthca_issue_request(sq, mthca_request_at(sq, sq->issued), &batch))
@@ -215,7 +215,7 @@ static void mthca_install_for_next(struct mthca_soft_sq *sq)
 		spin_lock_irq(&sq->cq->soft_lock);
 
 		sq->needs_install = false;
-		if (err && sq->issued == next && mthca_is_installed(dev, READ_ONCE(sq->qp->epoch)))
+		if (err && sq->issued == next && mthca_is_installed(dev, &sq->qp->installed))
 			mthca_fail_request(sq, mthca_request_at(sq, sq->issued++));
 	}
 	spin_unlock_irq(&sq->cq->soft_lock);
@@ -239,7 +239,7 @@ static void mthca_soft_sq_work(struct work_struct *work)
 	}
 
 	if (needs_2err)
-		mthca_fw_2err_qp(dev, sq->qp->qpn, &sq->qp->epoch);
+		mthca_fw_2err_qp(dev, sq->qp->qpn, &sq->qp->installed);
 	mthca_sync_tpt_or_reset(dev, ticket);
 	mthca_install_for_next(sq);
 

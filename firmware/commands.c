@@ -167,19 +167,19 @@ int mthca_fw_cmd_in(struct mthca_dev *dev, enum mthca_opcode opcode, u32 number,
  * @number: the object's
  * @context: copied to the mailbox
  * @size: in bytes
- * @epoch: the object's; set on success
+ * @stamp: the object's; set on success
  *
  * Return: as mthca_cmd_run().
  */
 int mthca_fw_install(struct mthca_dev *dev, enum mthca_opcode opcode, u32 number,
-		     const void *context, size_t size, u32 *epoch)
+		     const void *context, size_t size, struct mthca_stamp *stamp)
 {
 	/* The card may die just after its answer. */
-	u32 before = mthca_epoch(dev);
+	struct mthca_stamp before = mthca_stamp_now(dev);
 	int err = mthca_fw_cmd_in(dev, opcode, number, context, size);
 
 	if (!err)
-		WRITE_ONCE(*epoch, before);
+		mthca_set_stamp(stamp, before);
 	return err;
 }
 
@@ -209,16 +209,17 @@ bool mthca_fw_teardown(struct mthca_dev *dev, struct mthca_cmd *cmd)
  * @dev: the device
  * @opcode: the command
  * @number: the queue's
- * @epoch: in which it was installed
+ * @stamp: the queue's
  *
  * Return: as mthca_fw_teardown().
  */
-bool mthca_fw_hw2sw(struct mthca_dev *dev, enum mthca_opcode opcode, u32 number, u32 epoch)
+bool mthca_fw_hw2sw(struct mthca_dev *dev, enum mthca_opcode opcode, u32 number,
+		    const struct mthca_stamp *stamp)
 {
 	struct mthca_cmd cmd = {
 		.opcode = opcode,
 		.in_mod = number,
-		.installed = &epoch,
+		.installed = stamp,
 		.wants_out_box = true,
 	};
 
@@ -319,7 +320,7 @@ int mthca_fw_mad(struct mthca_dev *dev, u32 port, const struct mthca_mad_origin 
 }
 
 /* Moves a QP to ERR, whatever its state. Returns false if the firmware refuses. */
-bool mthca_fw_2err_qp(struct mthca_dev *dev, u32 qpn, const u32 *epoch)
+bool mthca_fw_2err_qp(struct mthca_dev *dev, u32 qpn, const struct mthca_stamp *stamp)
 {
 	struct mthca_qpc unused = {};
 	struct mthca_cmd cmd = {
@@ -327,7 +328,7 @@ bool mthca_fw_2err_qp(struct mthca_dev *dev, u32 qpn, const u32 *epoch)
 		.in_mod = qpn,
 		.in = &unused,
 		.in_len = sizeof(unused),
-		.installed = epoch,
+		.installed = stamp,
 	};
 
 	mthca_cmd_run(dev, &cmd);

@@ -37,10 +37,11 @@ int mthca_fw_verb_cmd(struct mthca_dev *dev, struct mthca_cmd *cmd);
 int mthca_fw_cmd_in(struct mthca_dev *dev, enum mthca_opcode opcode, u32 number,
 		    const void *context, size_t size);
 int mthca_fw_install(struct mthca_dev *dev, enum mthca_opcode opcode, u32 number,
-		     const void *context, size_t size, u32 *epoch);
-bool mthca_fw_2err_qp(struct mthca_dev *dev, u32 qpn, const u32 *epoch);
+		     const void *context, size_t size, struct mthca_stamp *stamp);
+bool mthca_fw_2err_qp(struct mthca_dev *dev, u32 qpn, const struct mthca_stamp *stamp);
 bool mthca_fw_teardown(struct mthca_dev *dev, struct mthca_cmd *cmd);
-bool mthca_fw_hw2sw(struct mthca_dev *dev, enum mthca_opcode opcode, u32 number, u32 epoch);
+bool mthca_fw_hw2sw(struct mthca_dev *dev, enum mthca_opcode opcode, u32 number,
+		    const struct mthca_stamp *stamp);
 void mthca_fw_stop_or_reset(struct mthca_dev *dev, enum mthca_opcode opcode);
 int mthca_fw_nop(struct mthca_dev *dev, bool tests_interrupt);
 int mthca_fw_mad(struct mthca_dev *dev, u32 port, const struct mthca_mad_origin *origin,

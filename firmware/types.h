@@ -27,7 +27,7 @@ struct mthca_dev;
  * @in_len: its size
  * @out: filled from the output mailbox on success
  * @out_len: its size
- * @installed: if the command is about an object that may not be on the card, its epoch
+ * @installed: if the command is about an object that may not be on the card, its stamp
  * @wants_out_box: the card writes an output mailbox even though @out is NULL
  * @tests_interrupt: give up early, and without condemning the card
  * @usual_status: a refusal that is no news: returned, but not logged
@@ -44,7 +44,7 @@ struct mthca_cmd {
 	size_t in_len;
 	void *out;
 	size_t out_len;
-	const u32 *installed;
+	const struct mthca_stamp *installed;
 	bool wants_out_box;
 	bool tests_interrupt;
 	u8 usual_status;

@@ -199,10 +199,10 @@ int mthca_db_install(struct mthca_dev *dev, struct mthca_db *db)
 
 	page = &db->uar->page[db->index / MTHCA_PAGE_DB_RECS];
 	guard(mutex)(&db->uar->mutex);
-	if (mthca_is_installed(dev, page->epoch))
+	if (mthca_is_installed(dev, &page->installed))
 		return 0;
 	return mthca_icm_map_page(dev, mthca_db_page_icm(dev, db->uar, page), page->block.dma,
-				  &page->epoch);
+				  &page->installed);
 }
 
 /* The second word of a process's record, as it is now. */
@@ -261,10 +261,10 @@ void mthca_uar_destroy(struct mthca_dev *dev, struct mthca_uar *uar)
 {
 	for (int i = 0; i < MTHCA_UARC_PAGES; i++) {
 		struct mthca_db_page *page = &uar->page[i];
-		bool mapped = mthca_is_installed(dev, page->epoch);
+		bool mapped = mthca_is_installed(dev, &page->installed);
 
 		if (mapped && !uar->quarantined &&
-		    !mthca_icm_unmap(dev, mthca_db_page_icm(dev, uar, page), 1, page->epoch))
+		    !mthca_icm_unmap(dev, mthca_db_page_icm(dev, uar, page), 1, page->installed))
 			uar->quarantined = true;
 		mthca_db_page_free(dev, page, mapped && uar->quarantined);
 	}

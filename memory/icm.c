@@ -28,7 +28,7 @@ struct mthca_area {
 	size_t size;
 	size_t mapped;
 	unsigned long chunk;
-	u32 epoch;		/* in which it was mapped */
+	struct mthca_stamp installed;
 	unsigned int users;
 	unsigned int block_shift;
 	unsigned int blocks;
@@ -106,7 +106,7 @@ static int mthca_area_map(struct mthca_dev *dev, struct mthca_area *area,
 			continue;
 
 		err = mthca_fw_install(dev, opcode, count, entries, count * sizeof(*entries),
-				       &area->epoch);
+				       &area->installed);
 		if (err)
 			return err;
 		area->mapped = done;
@@ -131,11 +131,11 @@ static int mthca_area_remap(struct mthca_dev *dev, struct mthca_area *area,
 	return err ? mthca_fw_abort(dev, opcode, err) : 0;
 }
 
-int mthca_icm_map_page(struct mthca_dev *dev, u64 icm, dma_addr_t dma, u32 *epoch)
+int mthca_icm_map_page(struct mthca_dev *dev, u64 icm, dma_addr_t dma, struct mthca_stamp *stamp)
 {
 	struct mthca_map_entry entry = { cpu_to_be64(icm), cpu_to_be64(dma) };
 
-	return mthca_fw_install(dev, MTHCA_OP_MAP_ICM, 1, &entry, sizeof(entry), epoch);
+	return mthca_fw_install(dev, MTHCA_OP_MAP_ICM, 1, &entry, sizeof(entry), stamp);
 }
 
 /**
@@ -143,17 +143,17 @@ int mthca_icm_map_page(struct mthca_dev *dev, u64 icm, dma_addr_t dma, u32 *epoc
  * @dev: the device
  * @icm: their ICM address
  * @pages: how many, of 4 KiB
- * @epoch: in which they were mapped
+ * @stamp: of their mapping
  *
  * Return: false if they stay mapped, and must be quarantined.
  */
-bool mthca_icm_unmap(struct mthca_dev *dev, u64 icm, u32 pages, u32 epoch)
+bool mthca_icm_unmap(struct mthca_dev *dev, u64 icm, u32 pages, struct mthca_stamp stamp)
 {
 	struct mthca_cmd cmd = {
 		.opcode = MTHCA_OP_UNMAP_ICM,
 		.in_imm = icm,
 		.in_mod = pages,
-		.installed = &epoch,
+		.installed = &stamp,
 	};
 
 	return mthca_fw_teardown(dev, &cmd);
@@ -250,7 +250,7 @@ static bool mthca_chunk_unmap(struct mthca_dev *dev, enum mthca_table_id id,
 {
 	return !area->mapped ||
 	       mthca_icm_unmap(dev, mthca_chunk_address(&dev->profile.table[id], area->chunk),
-			       area->mapped / MTHCA_PAGE_SIZE, area->epoch);
+			       area->mapped / MTHCA_PAGE_SIZE, area->installed);
 }
 
 /* A chunk that the card will not unmap stays in its table, with a user that never leaves. */
@@ -258,7 +258,7 @@ static void mthca_chunk_destroy(struct mthca_dev *dev, enum mthca_table_id id,
 				struct mthca_area *area)
 {
 	/* A card that is still starting takes only the restorer's commands, so it stays. */
-	if (mthca_is_offline(dev) && mthca_is_installed(dev, area->epoch))
+	if (mthca_is_offline(dev) && mthca_is_installed(dev, &area->installed))
 		return;
 
 	if (!mthca_chunk_unmap(dev, id, area)) {
@@ -474,7 +474,7 @@ static int mthca_remap_next_chunk(struct mthca_dev *dev, enum mthca_table_id id,
 	area = xa_find(&table->chunks, chunk, ULONG_MAX, XA_PRESENT);
 	if (!area)
 		return 1;
-	if (mthca_is_installed(dev, area->epoch))
+	if (mthca_is_installed(dev, &area->installed))
 		return 0;
 	return mthca_area_remap(dev, area, MTHCA_OP_MAP_ICM,
 				mthca_chunk_address(&dev->profile.table[id], *chunk));

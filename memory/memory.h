@@ -69,7 +69,7 @@ static inline struct mthca_ucontext *mthca_caller(struct ib_udata *udata)
 /* mmap.c */
 void mthca_mappings_init(struct mthca_dev *dev);
 int mthca_mmap(struct ib_ucontext *ibucontext, struct vm_area_struct *vma);
-int mthca_map_doorbells_again(struct mthca_ucontext *context, u32 *epoch);
+int mthca_map_doorbells_again(struct mthca_ucontext *context, struct mthca_stamp *stamp);
 void mthca_zap_mappings(struct mthca_dev *dev);
 void mthca_forget_mappings(struct mthca_ucontext *context);
 
@@ -213,8 +213,8 @@ int mthca_icm_get(struct mthca_dev *dev, enum mthca_table_id id, u64 first, u64 
 void mthca_icm_put(struct mthca_dev *dev, enum mthca_table_id id, u64 first, u64 count);
 void *mthca_icm_entry(struct mthca_dev *dev, enum mthca_table_id id, u64 index,
 		      size_t *contiguous);
-int mthca_icm_map_page(struct mthca_dev *dev, u64 icm, dma_addr_t dma, u32 *epoch);
-bool mthca_icm_unmap(struct mthca_dev *dev, u64 icm, u32 pages, u32 epoch);
+int mthca_icm_map_page(struct mthca_dev *dev, u64 icm, dma_addr_t dma, struct mthca_stamp *stamp);
+bool mthca_icm_unmap(struct mthca_dev *dev, u64 icm, u32 pages, struct mthca_stamp stamp);
 
 /* profile.c */
 

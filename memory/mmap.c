@@ -81,14 +81,14 @@ int mthca_mmap(struct ib_ucontext *ibucontext, struct vm_area_struct *vma)
 }
 
 /* The caller holds the mmap lock for writing, which keeps the dummy page from coming back. */
-static int mthca_refill_mappings(struct mthca_ucontext *context, u32 epoch)
+static int mthca_refill_mappings(struct mthca_ucontext *context, struct mthca_stamp stamp)
 {
 	struct mthca_dev *dev = to_mthca(context->ibucontext.device);
 	struct vma_iterator mappings;
 	struct vm_area_struct *vma;
 
 	guard(mutex)(&dev->contexts.mutex);
-	if (!mthca_is_installed(dev, epoch))
+	if (mthca_died_since(dev, stamp))
 		return mthca_refuse_died(dev, "doorbell page");
 
 	vma_iter_init(&mappings, current->mm, 0);
@@ -111,19 +111,19 @@ static int mthca_refill_mappings(struct mthca_ucontext *context, u32 epoch)
 /**
  * mthca_map_doorbells_again() - give the calling process its doorbell page back
  * @context: the process's
- * @epoch: set to the one for which it has the page
+ * @stamp: set to that of the page
  *
  * A context may be shared with children, each with mappings of its own, so after a
  * reset this is done again whenever the caller is not the process of last time.
  *
  * Return: 0 or a negative errno.
  */
-int mthca_map_doorbells_again(struct mthca_ucontext *context, u32 *epoch)
+int mthca_map_doorbells_again(struct mthca_ucontext *context, struct mthca_stamp *stamp)
 {
 	struct mthca_dev *dev = to_mthca(context->ibucontext.device);
 	int err;
 
-	*epoch = mthca_epoch(dev);
+	*stamp = mthca_stamp_now(dev);
 	if (mthca_is_offline(dev))
 		return mthca_refuse_died(dev, "doorbell page");
 	if (!READ_ONCE(context->zapped) || READ_ONCE(context->refilled) == current->mm)
@@ -132,7 +132,7 @@ int mthca_map_doorbells_again(struct mthca_ucontext *context, u32 *epoch)
 	if (mmap_write_lock_killable(current->mm))
 		return mthca_refuse(dev, -EINTR,
 				    "doorbell page: killed while waiting to map it again");
-	err = mthca_refill_mappings(context, *epoch);
+	err = mthca_refill_mappings(context, *stamp);
 	mmap_write_unlock(current->mm);
 	return err;
 }

@@ -153,7 +153,7 @@ int mthca_mpt_sw2hw(struct mthca_dev *dev, struct mthca_mpt *mpt)
 	}
 
 	err = mthca_fw_install(dev, MTHCA_OP_SW2HW_MPT, mthca_table_index(&dev->keys, mpt->number),
-			       &entry, sizeof(entry), &mpt->epoch);
+			       &entry, sizeof(entry), &mpt->installed);
 	if (err && !mthca_is_offline(dev))
 		mthca_warn_ratelimited(dev, "SW2HW_MPT failed (%d)\n", err);
 	return err;
@@ -244,7 +244,7 @@ void mthca_mpt_destroy(struct mthca_dev *dev, struct mthca_mpt *mpt)
 		.opcode = MTHCA_OP_HW2SW_MPT,
 		.op_mod = MTHCA_HW2SW_NO_OUTPUT,
 		.in_mod = mthca_table_index(&dev->keys, mpt->number),
-		.installed = &mpt->epoch,
+		.installed = &mpt->installed,
 	};
 
 	if (!mpt->quarantined && !mthca_fw_teardown(dev, &cmd)) {

@@ -71,7 +71,7 @@ int mthca_mr_install(struct mthca_mr *mr)
 	struct mthca_page_cursor cursor = {};
 	struct ib_block_iter blocks;
 
-	if (mthca_is_installed(mr->dev, mr->mpt.epoch))
+	if (mthca_is_installed(mr->dev, &mr->mpt.installed))
 		return 0;
 
 	if (mr->mpt.page_shift > PAGE_SHIFT) {

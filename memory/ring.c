@@ -74,7 +74,7 @@ int mthca_ring_install(struct mthca_dev *dev, struct mthca_ring *ring)
 {
 	const struct mthca_block *cursor = ring->page;
 
-	if (mthca_is_installed(dev, ring->mpt.epoch))
+	if (mthca_is_installed(dev, &ring->mpt.installed))
 		return 0;
 	return mthca_mpt_install(dev, &ring->mpt, mthca_ring_pages, &cursor);
 }

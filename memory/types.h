@@ -99,7 +99,7 @@ struct mthca_mpt {
 	u32 lkey;
 	u32 number;
 	unsigned long first_mtt;
-	u32 epoch;
+	struct mthca_stamp installed;
 	bool quarantined;
 };
 
@@ -113,7 +113,7 @@ struct mthca_db_page {
 	struct mthca_block block;	/* the kernel's */
 	struct ib_umem *umem;		/* or a process's */
 	u64 user_address;
-	u32 epoch;			/* in which it was mapped */
+	struct mthca_stamp installed;
 	u16 users;
 	bool upper;
 };

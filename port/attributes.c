@@ -117,7 +117,7 @@ static int mthca_get(struct mthca_dev *dev, u32 port, __be16 id, u32 modifier,
 {
 	struct mthca_port_copy *all = &dev->port[port - 1].copy;
 	u64 version = mthca_current_version(dev);
-	u32 epoch = mthca_epoch(dev);
+	struct mthca_stamp start = mthca_stamp_now(dev);
 	int err = -EIO;
 
 	if (!mthca_is_offline(dev)) {
@@ -130,7 +130,7 @@ static int mthca_get(struct mthca_dev *dev, u32 port, __be16 id, u32 modifier,
 			copy->data = *attribute;
 			spin_unlock(&all->lock);
 		}
-		if (!err || mthca_is_installed(dev, epoch))
+		if (!err || !mthca_died_since(dev, start))
 			return err;
 	}
 	if (mthca_recall(dev, port, id, modifier, attribute))

@@ -76,7 +76,7 @@ int mthca_process_mad(struct ib_device *ibdev, int flags, u32 port, const struct
 	struct mthca_dev *dev = to_mthca(ibdev);
 	const struct ib_mad_hdr *header = &in->mad_hdr;
 	u64 port_changes = atomic64_read(&dev->port_changes);
-	u32 epoch = mthca_epoch(dev);
+	struct mthca_stamp start = mthca_stamp_now(dev);
 	bool offline = mthca_is_offline(dev);
 	int err;
 
@@ -105,7 +105,7 @@ int mthca_process_mad(struct ib_device *ibdev, int flags, u32 port, const struct
 	if (header->method == IB_MGMT_METHOD_SET)
 		mthca_ports_changed(dev);
 
-	if (err && (offline || !mthca_is_installed(dev, epoch))) {
+	if (err && (offline || mthca_died_since(dev, start))) {
 		mthca_answer_from_copy(dev, port, in, out);
 		err = 0;
 	} else if (!err && header->mgmt_class == IB_MGMT_CLASS_PERF_MGMT) {

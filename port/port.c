@@ -146,10 +146,10 @@ static int mthca_port_install(struct mthca_dev *dev, u32 port)
 	};
 	int err;
 
-	if (!state->wanted_open || mthca_is_installed(dev, state->open_epoch))
+	if (!state->wanted_open || mthca_is_installed(dev, &state->opened))
 		return 0;
 
-	err = mthca_fw_install(dev, MTHCA_OP_INIT_IB, port, &box, sizeof(box), &state->open_epoch);
+	err = mthca_fw_install(dev, MTHCA_OP_INIT_IB, port, &box, sizeof(box), &state->opened);
 	mthca_ports_changed(dev);
 	if (err)
 		mthca_warn(dev, "INIT_IB failed, return code %d.\n", err);
@@ -171,13 +171,13 @@ void mthca_port_halt(struct mthca_dev *dev, u32 port)
 	struct mthca_cmd cmd = {
 		.opcode = MTHCA_OP_CLOSE_IB,
 		.in_mod = port,
-		.installed = &state->open_epoch,
+		.installed = &state->opened,
 	};
 
 	guard(mutex)(&state->mutex);
-	if (mthca_is_installed(dev, state->open_epoch))
+	if (mthca_is_installed(dev, &state->opened))
 		mthca_cmd_run(dev, &cmd);
-	state->open_epoch = 0;
+	state->opened = MTHCA_STAMP_NONE;
 	mthca_ports_changed(dev);
 }
 

@@ -67,7 +67,7 @@ struct mthca_port_settings {
 };
 
 struct mthca_port {
-	struct mutex mutex;	/* all down to @open_epoch */
+	struct mutex mutex;	/* all down to @opened */
 	struct mthca_port_settings settings;
 	struct ib_mad_agent *agent[2];	/* on QP0 and QP1 */
 	u16 lid;
@@ -75,7 +75,7 @@ struct mthca_port {
 	u8 sm_sl;
 	u8 rate;		/* in units of 2.5 Gb/s */
 	bool wanted_open;	/* QP0 can receive */
-	u32 open_epoch;
+	struct mthca_stamp opened;
 
 	struct mthca_port_copy copy;
 

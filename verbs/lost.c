@@ -43,7 +43,7 @@ static int mthca_fail_lost_qp(void *object)
 	struct mthca_dev *dev = to_mthca(qp->ibqp.device);
 
 	guard(mutex)(&qp->mutex);
-	if (qp->state == IB_QPS_RESET || mthca_is_installed(dev, qp->epoch))
+	if (qp->state == IB_QPS_RESET || mthca_is_installed(dev, &qp->installed))
 		return 0;
 
 	if (qp->user_ring)
@@ -56,11 +56,12 @@ static int mthca_fail_lost_qp(void *object)
 static void mthca_fail_user_cq(struct mthca_dev *dev, struct mthca_cq *cq)
 {
 	guard(mutex)(&cq->resize_mutex);
-	if (!cq->epoch || mthca_is_installed(dev, cq->epoch))
+	if (!mthca_stamp_before(MTHCA_STAMP_NONE, cq->installed) ||
+	    mthca_is_installed(dev, &cq->installed))
 		return;
 
 	/* Once is enough. */
-	WRITE_ONCE(cq->epoch, 0);
+	mthca_set_stamp(&cq->installed, MTHCA_STAMP_NONE);
 	mthca_cq_poison(cq);
 
 	scoped_guard(spinlock_irq, &cq->notifier.eq->lock)
@@ -74,7 +75,7 @@ static int mthca_fail_lost_cq(void *notifier)
 
 	if (READ_ONCE(cq->user_ring))
 		mthca_fail_user_cq(dev, cq);
-	else if (!mthca_is_installed(dev, READ_ONCE(cq->epoch)))
+	else if (!mthca_is_installed(dev, &cq->installed))
 		mthca_request_flush(&cq->ibcq);
 	return 0;
 }
@@ -88,7 +89,7 @@ static int mthca_fail_lost_cq(void *notifier)
 void mthca_fail_objects(struct mthca_dev *dev)
 {
 	/* Pairs with mthca_poll_everywhere(). */
-	smp_store_release(&dev->flush.epoch, mthca_epoch(dev));
+	smp_store_release(&dev->flush.before, mthca_stamp_now(dev));
 
 	/* Consumers exist only while the core holds the device. */
 	if (!ib_device_try_get(&dev->ibdev))
@@ -121,23 +122,22 @@ static int mthca_take_qp_off_failed_cq(void *object)
 		return 0;
 
 	guard(mutex)(&qp->mutex);
-	if (qp->state == IB_QPS_RESET || !mthca_is_installed(dev, qp->epoch) ||
+	if (qp->state == IB_QPS_RESET || !mthca_is_installed(dev, &qp->installed) ||
 	    !mthca_qp_lacks_completions(qp))
 		return 0;
 
 	if (qp->ibqp.qp_type == IB_QPT_SMI)
 		mthca_port_halt(dev, qp->port);
 
-	/* No more doorbells, and no flush yet. */
-	mthca_qp_set_queue_epoch(qp, U32_MAX);
+	mthca_qp_stamp_queues(qp, MTHCA_STAMP_LEAVING);
 	if (!mthca_qp_hw2sw(qp))
 		mthca_fatal_reset(dev, MTHCA_CAUSE_DESTROY_FAILED);
 	mthca_eq_sync(mthca_async_eq(dev));
 	mthca_wait_for_polling(qp->ibqp.send_cq);
 	mthca_wait_for_polling(qp->ibqp.recv_cq);
 
-	WRITE_ONCE(qp->epoch, 0);
-	mthca_qp_set_queue_epoch(qp, 0);
+	mthca_set_stamp(&qp->installed, MTHCA_STAMP_NONE);
+	mthca_qp_stamp_queues(qp, MTHCA_STAMP_NONE);
 	mthca_fail_kernel_qp(dev, qp, mthca_qp_has_cq_error(qp) ? "its CQ has failed" :
 								  "its CQ had a bad entry");
 	mthca_request_flush(qp->ibqp.send_cq);

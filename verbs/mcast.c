@@ -22,7 +22,7 @@ struct mthca_group {
 	u32 bucket;
 	u32 index;
 	u32 members;
-	u32 epoch;
+	struct mthca_stamp installed;
 	bool chained;
 	/* The core holds a QP once for each attach, until a detach succeeds. */
 	u32 repeats[MTHCA_MGM_MEMBERS];
@@ -49,7 +49,7 @@ static int mthca_group_write(struct mthca_dev *dev, struct mthca_group *group)
 {
 	struct mthca_cmd cmd = mthca_group_cmd(group);
 
-	return mthca_fw_install(dev, cmd.opcode, cmd.in_mod, cmd.in, cmd.in_len, &group->epoch);
+	return mthca_fw_install(dev, cmd.opcode, cmd.in_mod, cmd.in, cmd.in_len, &group->installed);
 }
 
 /* If this fails, the entry stays as it was until the next write to it. */
@@ -57,7 +57,7 @@ static bool mthca_group_write_removal(struct mthca_dev *dev, struct mthca_group 
 {
 	struct mthca_cmd cmd = mthca_group_cmd(group);
 
-	cmd.installed = &group->epoch;
+	cmd.installed = &group->installed;
 	return mthca_fw_teardown(dev, &cmd);
 }
 
@@ -260,7 +260,7 @@ int mthca_attach_mcast(struct ib_qp *ibqp, union ib_gid *gid, u16 lid)
 	if (err)
 		return err;
 
-	if (qp->user_ring && !mthca_is_installed(dev, qp->epoch))
+	if (qp->user_ring && !mthca_is_installed(dev, &qp->installed))
 		err = mthca_refuse_qp(qp, -EIO, "it was lost in a reset");
 	else
 		err = mthca_group_join(dev, gid, mthca_member(ibqp), qp->user_ring);

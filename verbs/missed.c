@@ -54,7 +54,7 @@ static int mthca_recheck_cq(void *notifier)
 		.in_mod = cq->cqn,
 		.out = &cqc,
 		.out_len = sizeof(cqc),
-		.installed = &cq->epoch,
+		.installed = &cq->installed,
 	};
 	u32 status;
 
@@ -75,7 +75,7 @@ static int mthca_recheck_srq(void *object)
 	struct mthca_dev *dev = to_mthca(srq->ibsrq.device);
 	u32 limit = READ_ONCE(srq->limit);
 
-	if (!limit || !mthca_is_installed(dev, READ_ONCE(srq->epoch)) ||
+	if (!limit || !mthca_is_installed(dev, &srq->installed) ||
 	    mthca_srq_get_limit(dev, srq))
 		return 0;
 
@@ -105,7 +105,7 @@ static int mthca_recheck_qp(void *object)
 		return 0;
 
 	mthca_begin_events(mthca_async_eq(dev));
-	if (!mthca_is_installed(dev, READ_ONCE(qp->epoch)) || READ_ONCE(qp->state) != attr.qp_state)
+	if (!mthca_is_installed(dev, &qp->installed) || READ_ONCE(qp->state) != attr.qp_state)
 		goto out;
 
 	if (attr.qp_state == IB_QPS_ERR) {

@@ -58,7 +58,7 @@ static int mthca_run_transition(struct mthca_dev *dev, struct mthca_qp *qp, enum
 	struct mthca_cmd cmd = {
 		.opcode = mthca_transition(from, to),
 		.in_mod = qp->qpn,
-		.installed = &qp->epoch,
+		.installed = &qp->installed,
 	};
 	struct mthca_qpc qpc;
 	int err;
@@ -160,7 +160,7 @@ static void mthca_qp_moved(struct mthca_dev *dev, struct mthca_qp *qp, enum ib_q
 			mthca_qp_init_queues(qp);
 		}
 	}
-	if (to != IB_QPS_RESET && !qp->user_ring && !mthca_is_installed(dev, qp->epoch))
+	if (to != IB_QPS_RESET && !qp->user_ring && !mthca_is_installed(dev, &qp->installed))
 		mthca_fail_kernel_qp(dev, qp, "the card has died");
 	/* Its owner may destroy the CM ID next. */
 	if (mthca_stops_qp(to))
@@ -185,10 +185,10 @@ static int mthca_qp_make_usable(struct mthca_dev *dev, struct mthca_qp *qp)
 	if (!qp->user_ring && qp->state == IB_QPS_RESET) {
 		if (mthca_qp_has_cq_error(qp))
 			return mthca_refuse_qp(qp, -EIO, "its CQ has failed");
-		if (!mthca_is_installed(dev, qp->epoch))
+		if (!mthca_is_installed(dev, &qp->installed))
 			return mthca_qp_install(qp);
 	}
-	if (!mthca_is_installed(dev, qp->epoch))
+	if (!mthca_is_installed(dev, &qp->installed))
 		return mthca_refuse_qp(qp, -EIO, "the card has lost it, in a reset or with its CQ");
 	return 0;
 }
@@ -234,7 +234,7 @@ static int mthca_check_transition(const struct mthca_qp *qp, enum ib_qp_state fr
 static bool mthca_failed_in_reset(const struct mthca_dev *dev, const struct mthca_qp *qp)
 {
 	return !qp->user_ring && qp->state == IB_QPS_ERR && READ_ONCE(qp->fatal_reported) &&
-	       !mthca_is_installed(dev, qp->epoch) && !mthca_qp_has_cq_error(qp);
+	       !mthca_is_installed(dev, &qp->installed) && !mthca_qp_has_cq_error(qp);
 }
 
 static int mthca_qp_move(struct mthca_qp *qp, const struct ib_qp_attr *attr, int mask, bool stops)
@@ -356,7 +356,7 @@ int mthca_query_qp(struct ib_qp *ibqp, struct ib_qp_attr *attr, int mask,
 		.in_mod = qp->qpn,
 		.out = &qpc,
 		.out_len = sizeof(qpc),
-		.installed = &qp->epoch,
+		.installed = &qp->installed,
 	};
 
 	memset(attr, 0, sizeof(*attr));

@@ -53,7 +53,7 @@ static int mthca_srq_user_memory(struct mthca_dev *dev, struct mthca_srq *srq,
 			mthca_refuse_reply(dev, err, "new SRQ", udata);
 	}
 	if (!err)
-		err = mthca_map_doorbells_again(context, &srq->epoch);
+		err = mthca_map_doorbells_again(context, &srq->installed);
 	if (err)
 		mthca_srq_free_memory(dev, srq);
 	return err;
@@ -104,7 +104,7 @@ static int mthca_srq_sw2hw(struct mthca_dev *dev, struct mthca_srq *srq)
 		srqc.tavor.uar = cpu_to_be32(uar);
 	}
 	return mthca_fw_install(dev, MTHCA_OP_SW2HW_SRQ, srq->srqn, &srqc, sizeof(srqc),
-				&srq->epoch);
+				&srq->installed);
 }
 
 /* Hands the card an SRQ with no receives. */
@@ -125,7 +125,7 @@ static int mthca_srq_arm(struct mthca_dev *dev, struct mthca_srq *srq, u32 limit
 		.opcode = MTHCA_OP_ARM_SRQ,
 		.in_mod = srq->srqn,
 		.in_imm = limit,
-		.installed = &srq->epoch,
+		.installed = &srq->installed,
 	};
 
 	return mthca_fw_verb_cmd(dev, &cmd);
@@ -163,7 +163,7 @@ static int mthca_srq_add(struct mthca_dev *dev, struct mthca_srq *srq)
 		return err;
 
 	/* A reset may have taken the process's doorbells away again. */
-	if (srq->user_ring && !mthca_is_installed(dev, srq->epoch))
+	if (srq->user_ring && !mthca_is_installed(dev, &srq->installed))
 		err = mthca_refuse_died(dev, "new SRQ");
 	else if (!mthca_defers(dev, srq->user_ring))
 		err = mthca_srq_install(dev, srq);
@@ -172,7 +172,7 @@ static int mthca_srq_add(struct mthca_dev *dev, struct mthca_srq *srq)
 		return err;
 	}
 
-	srq->post_epoch = srq->epoch;
+	srq->receives = srq->installed;
 	srq->post_db_rec = srq->db.cpu;
 	mthca_table_set(&dev->srqs, srq->srqn, srq);
 	return 0;
@@ -229,7 +229,8 @@ int mthca_destroy_srq(struct ib_srq *ibsrq, struct ib_udata *udata)
 
 	mthca_table_hide(&dev->srqs, srq->srqn, srq);
 	if (!srq->quarantined)
-		srq->quarantined = !mthca_fw_hw2sw(dev, MTHCA_OP_HW2SW_SRQ, srq->srqn, srq->epoch);
+		srq->quarantined = !mthca_fw_hw2sw(dev, MTHCA_OP_HW2SW_SRQ, srq->srqn,
+						   &srq->installed);
 	mthca_eq_sync(mthca_async_eq(dev));
 
 	mthca_srq_free_memory(dev, srq);
@@ -287,7 +288,7 @@ int mthca_srq_get_limit(struct mthca_dev *dev, struct mthca_srq *srq)
 		.in_mod = srq->srqn,
 		.out = &srqc,
 		.out_len = sizeof(srqc),
-		.installed = &srq->epoch,
+		.installed = &srq->installed,
 	};
 	int err = mthca_cmd_run(dev, &cmd);
 

@@ -72,7 +72,7 @@ int mthca_create_qp(struct ib_qp *ibqp, struct ib_qp_init_attr *init, struct ib_
 int mthca_destroy_qp(struct ib_qp *ibqp, struct ib_udata *udata);
 int mthca_qp_install(struct mthca_qp *qp);
 bool mthca_qp_hw2sw(struct mthca_qp *qp);
-void mthca_qp_set_queue_epoch(struct mthca_qp *qp, u32 epoch);
+void mthca_qp_stamp_queues(struct mthca_qp *qp, struct mthca_stamp stamp);
 void mthca_qp_caps(const struct mthca_qp *qp, struct ib_qp_cap *cap);
 void mthca_qp_purge(struct mthca_qp *qp);
 void mthca_qp_release_peer(struct mthca_qp *qp);
