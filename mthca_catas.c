@@ -47,9 +47,9 @@ static void mthca_catas_poll(struct timer_list *timer)
 
 	if (next_poll - dev->catas.last_whole_read > MTHCA_WHOLE_READ_PERIOD) {
 		dev->catas.last_whole_read = jiffies;
-		mthca_reset_on_catas(dev);
+		mthca_check_error_buffer(dev);
 	} else {
-		mthca_reset_on_first_word(dev);
+		mthca_check_first_error_word(dev);
 	}
 	if (!mthca_is_dead(dev))
 		mthca_catas_rearm(dev);
@@ -69,7 +69,7 @@ static void mthca_heartbeat(struct work_struct *work)
 	} else if (++dev->catas.refused_nops < MTHCA_NOP_TRIES) {
 		delay = MTHCA_NOP_RETRY;
 	} else {
-		mthca_fatal_reset(dev, MTHCA_CAUSE_NOP_REFUSED);
+		mthca_declare_dead(dev, MTHCA_CAUSE_NOP_REFUSED);
 	}
 
 	if (!mthca_is_dead(dev))

@@ -85,7 +85,7 @@ static int mthca_wait_for_hcr(struct mthca_dev *dev, struct mthca_cmd *cmd, u32 
 	while (!mthca_is_dead(dev)) {
 		unsigned long waited = jiffies - start;
 
-		*control = mthca_read_reg_or_reset(dev, MTHCA_REG_HCR_CONTROL);
+		*control = mthca_read_reg_checked(dev, MTHCA_REG_HCR_CONTROL);
 		if (!(*control & MTHCA_HCR_GO))
 			return 0;
 		if (waited > MTHCA_CMD_TIMEOUT)
@@ -97,7 +97,7 @@ static int mthca_wait_for_hcr(struct mthca_dev *dev, struct mthca_cmd *cmd, u32 
 		if (pause < MTHCA_SLOW_USECS)
 			pause *= 2;
 		else
-			mthca_reset_on_catas(dev);
+			mthca_check_error_buffer(dev);
 	}
 	return -EIO;
 }
@@ -113,7 +113,7 @@ static int mthca_claim_hcr_or_reset(struct mthca_dev *dev, struct mthca_cmd *cmd
 
 	mthca_err(dev, "%s not sent: the command register is still busy after %d s\n",
 		  mthca_opcode_name(cmd->opcode), MTHCA_CMD_TIMEOUT / HZ);
-	mthca_fatal_reset(dev, MTHCA_CAUSE_HCR_STUCK);
+	mthca_declare_dead(dev, MTHCA_CAUSE_HCR_STUCK);
 	return -EAGAIN;
 }
 
@@ -121,7 +121,7 @@ static int mthca_reset_on_timeout(struct mthca_dev *dev, const struct mthca_cmd 
 {
 	mthca_err(dev, "%s timed out after %d s\n", mthca_opcode_name(cmd->opcode),
 		  MTHCA_CMD_TIMEOUT / HZ);
-	mthca_fatal_reset(dev, MTHCA_CAUSE_CMD_TIMEOUT);
+	mthca_declare_dead(dev, MTHCA_CAUSE_CMD_TIMEOUT);
 	return -EBUSY;
 }
 
@@ -292,7 +292,7 @@ static void mthca_watch_commands(struct timer_list *timer)
 							 MTHCA_LONGEST_WATCH));
 	}
 	if (longest >= (long)MTHCA_SLOW)
-		mthca_reset_on_catas(dev);
+		mthca_check_error_buffer(dev);
 }
 
 static int mthca_run_by_event(struct mthca_dev *dev, struct mthca_cmd_slot *slot,

@@ -423,7 +423,7 @@ static void mthca_qp_stop_or_reset(struct mthca_dev *dev, struct mthca_qp *qp)
 {
 	if (!mthca_fw_2err_qp(dev, qp->qpn, &qp->installed) && !qp->user_ring &&
 	    qp->state != IB_QPS_ERR)
-		mthca_fatal_reset(dev, MTHCA_CAUSE_DESTROY_FAILED);
+		mthca_declare_dead(dev, MTHCA_CAUSE_DESTROY_FAILED);
 }
 
 /* Takes a QP off the card, whatever its state. Returns as mthca_fw_teardown(). */

@@ -89,10 +89,10 @@ __cold int mthca_refuse_died(const struct mthca_dev *dev, const char *object);
 
 /* fatal.c */
 enum mthca_cause mthca_decode_error_buffer(const u32 *buffer, u32 words);
-u32 mthca_read_reg_or_reset(struct mthca_dev *dev, u32 offset);
-void mthca_reset_on_catas(struct mthca_dev *dev);
-void mthca_reset_on_first_word(struct mthca_dev *dev);
-void mthca_fatal_reset(struct mthca_dev *dev, enum mthca_cause cause);
+u32 mthca_read_reg_checked(struct mthca_dev *dev, u32 offset);
+void mthca_check_error_buffer(struct mthca_dev *dev);
+void mthca_check_first_error_word(struct mthca_dev *dev);
+void mthca_declare_dead(struct mthca_dev *dev, enum mthca_cause cause);
 void mthca_cut_off_for_reset(struct mthca_dev *dev);
 void mthca_note_start_failure(struct mthca_dev *dev);
 

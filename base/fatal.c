@@ -2,7 +2,7 @@
 /**
  * DOC: Fatal errors
  *
- * Any layer, in any context, may call mthca_fatal_reset(). It marks the card dead,
+ * Any layer, in any context, may call mthca_declare_dead(). It marks the card dead,
  * cuts its DMA and interrupts, wakes whoever waits for a command and dumps
  * what is known, all under one lock. Commands are posted under the same lock,
  * so none reaches a dead card, and whoever sees one fail for that reason may
@@ -50,7 +50,7 @@ static u32 mthca_read_once(struct mthca_dev *dev, u32 offset)
 }
 
 /**
- * mthca_read_reg_or_reset() - read a register that is never all ones
+ * mthca_read_reg_checked() - read a register that is never all ones
  * @dev: the device
  * @offset: in BAR 0
  *
@@ -58,7 +58,7 @@ static u32 mthca_read_once(struct mthca_dev *dev, u32 offset)
  *
  * Return: the value, in CPU order.
  */
-u32 mthca_read_reg_or_reset(struct mthca_dev *dev, u32 offset)
+u32 mthca_read_reg_checked(struct mthca_dev *dev, u32 offset)
 {
 	for (int tries = 0; tries < MTHCA_READ_TRIES; tries++) {
 		u32 value = mthca_read_once(dev, offset);
@@ -70,7 +70,7 @@ u32 mthca_read_reg_or_reset(struct mthca_dev *dev, u32 offset)
 		}
 		udelay(5);
 	}
-	mthca_fatal_reset(dev, MTHCA_CAUSE_LOST);
+	mthca_declare_dead(dev, MTHCA_CAUSE_LOST);
 	return U32_MAX;
 }
 
@@ -79,28 +79,28 @@ static u32 mthca_error_words(const struct mthca_dev *dev)
 	return READ_ONCE(dev->catas.buffer_valid) ? dev->fw.error_words : 0;
 }
 
-static void mthca_reset_on_words(struct mthca_dev *dev, u32 words)
+static void mthca_check_error_words(struct mthca_dev *dev, u32 words)
 {
 	for (u32 i = 0; i < words && !mthca_is_dead(dev); i++)
-		if (mthca_read_reg_or_reset(dev, dev->fw.error_buffer + i * sizeof(u32)))
-			mthca_fatal_reset(dev, MTHCA_CAUSE_UNKNOWN);
+		if (mthca_read_reg_checked(dev, dev->fw.error_buffer + i * sizeof(u32)))
+			mthca_declare_dead(dev, MTHCA_CAUSE_UNKNOWN);
 }
 
 /**
- * mthca_reset_on_catas() - look at the catastrophic error buffer
+ * mthca_check_error_buffer() - look at the catastrophic error buffer
  * @dev: the device
  *
  * The card is declared dead if there is a report in it. Any context.
  */
-void mthca_reset_on_catas(struct mthca_dev *dev)
+void mthca_check_error_buffer(struct mthca_dev *dev)
 {
-	mthca_reset_on_words(dev, mthca_error_words(dev));
+	mthca_check_error_words(dev, mthca_error_words(dev));
 }
 
 /* The same for the price of one read. It misses a report whose first word is zero. */
-void mthca_reset_on_first_word(struct mthca_dev *dev)
+void mthca_check_first_error_word(struct mthca_dev *dev)
 {
-	mthca_reset_on_words(dev, min(mthca_error_words(dev), 1U));
+	mthca_check_error_words(dev, min(mthca_error_words(dev), 1U));
 }
 
 /* pci_clear_master() updates bit fields, which is not safe from any context. */
@@ -175,14 +175,14 @@ static void mthca_mark_dead(struct mthca_dev *dev, enum mthca_cause cause)
 }
 
 /**
- * mthca_fatal_reset() - declare the card dead, which leads to its reset
+ * mthca_declare_dead() - declare the card dead, which leads to its reset
  * @dev: the device
  * @cause: why
  *
  * Cuts its DMA and interrupts and wakes all who wait for a command. May be called
  * from any context. Only the first cause counts.
  */
-void mthca_fatal_reset(struct mthca_dev *dev, enum mthca_cause cause)
+void mthca_declare_dead(struct mthca_dev *dev, enum mthca_cause cause)
 {
 	unsigned long flags;
 
@@ -192,10 +192,10 @@ void mthca_fatal_reset(struct mthca_dev *dev, enum mthca_cause cause)
 	spin_unlock_irqrestore(&dev->card->fatal.lock, flags);
 }
 
-/* Like mthca_fatal_reset(), for a card that is to be reset though it has no fault. */
+/* Like mthca_declare_dead(), for a card that is to be reset though it has no fault. */
 void mthca_cut_off_for_reset(struct mthca_dev *dev)
 {
-	mthca_fatal_reset(dev, MTHCA_CAUSE_NONE);
+	mthca_declare_dead(dev, MTHCA_CAUSE_NONE);
 }
 
 /* A card that died while starting has its dump already. */

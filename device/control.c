@@ -96,7 +96,7 @@ void mthca_card_down(struct mthca_card *card, enum mthca_cause cause)
 
 	scoped_guard(mutex, &card->mutex) {
 		if (cause && card->dev) {
-			mthca_fatal_reset(card->dev, cause);
+			mthca_declare_dead(card->dev, cause);
 			killed = true;
 		}
 		mthca_hca_stop(card);
@@ -125,7 +125,7 @@ void mthca_card_pause(struct mthca_card *card, enum mthca_cause cause)
 		if (cause && recovery->state != MTHCA_STOPPED) {
 			killed = card->dev;
 			if (killed)
-				mthca_fatal_reset(card->dev, cause);
+				mthca_declare_dead(card->dev, cause);
 			mthca_age_resets(card);
 			mthca_take_down(card);
 			mthca_schedule_restart(card);
@@ -193,19 +193,19 @@ int mthca_card_test_reset(struct mthca_card *card)
 		return -EBUSY;
 
 	/* With a command overdue, the operator has chosen not to wait for its timeout. */
-	mthca_fatal_reset(card->dev, mthca_has_overdue_command(card->dev) ?
+	mthca_declare_dead(card->dev, mthca_has_overdue_command(card->dev) ?
 			  MTHCA_CAUSE_CMD_TIMEOUT : MTHCA_CAUSE_TEST);
 	return 0;
 }
 
 /* Counts a fault that the card may well have survived, and looks whether it has. */
-void mthca_card_reset_if_dead(struct mthca_card *card, enum mthca_cause cause)
+void mthca_card_check(struct mthca_card *card, enum mthca_cause cause)
 {
 	atomic64_inc(&card->totals.faults[cause]);
 
 	guard(mutex)(&card->mutex);
 	if (card->dev)
-		mthca_reset_on_catas(card->dev);
+		mthca_check_error_buffer(card->dev);
 }
 
 /* Stops the card for good. */

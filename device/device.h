@@ -42,7 +42,7 @@ void mthca_card_resume(struct mthca_card *card);
 void mthca_card_wait_for_restart(struct mthca_card *card);
 int mthca_card_reset_now(struct mthca_card *card);
 int mthca_card_test_reset(struct mthca_card *card);
-void mthca_card_reset_if_dead(struct mthca_card *card, enum mthca_cause cause);
+void mthca_card_check(struct mthca_card *card, enum mthca_cause cause);
 void mthca_card_remove(struct mthca_card *card);
 
 /* recovery.c */

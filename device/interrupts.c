@@ -23,7 +23,7 @@ static void mthca_service(struct mthca_eq *eq, u32 *to_arm)
 {
 	mthca_eq_service(eq, to_arm);
 	if (unlikely(eq == mthca_async_eq(eq->dev)))
-		mthca_reset_on_catas(eq->dev);
+		mthca_check_error_buffer(eq->dev);
 }
 
 static irqreturn_t mthca_async_handler(int irq, void *data)
@@ -52,7 +52,7 @@ static irqreturn_t mthca_tavor_intx_handler(int irq, void *data)
 	if (mthca_is_dead(dev))
 		return IRQ_NONE;
 
-	cause = mthca_read_reg_or_reset(dev, MTHCA_REG_CAUSE);
+	cause = mthca_read_reg_checked(dev, MTHCA_REG_CAUSE);
 	if (!cause)
 		return IRQ_NONE;
 
@@ -81,7 +81,7 @@ static irqreturn_t mthca_memfree_intx_handler(int irq, void *data)
 	 */
 	if (!had_events && time_after_eq(jiffies, dev->events.next_error_check)) {
 		dev->events.next_error_check = jiffies + 1;
-		mthca_reset_on_catas(dev);
+		mthca_check_error_buffer(dev);
 	}
 	return IRQ_RETVAL(had_events);
 }

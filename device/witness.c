@@ -85,7 +85,7 @@ static void mthca_ask_witness_or_reset(struct mthca_dev *dev)
 
 	if (err == -ETIMEDOUT && mthca_has_overdue_command(dev) && mthca_witness_is_proved(dev)) {
 		mthca_err(dev, "The card does not complete a loopback send either.\n");
-		mthca_fatal_reset(dev, MTHCA_CAUSE_CMD_TIMEOUT);
+		mthca_declare_dead(dev, MTHCA_CAUSE_CMD_TIMEOUT);
 	}
 	if (err)
 		dev->witness.proved = MTHCA_STAMP_NONE;

@@ -90,7 +90,7 @@ static bool mthca_on_ecc(struct mthca_eq *eq, const struct mthca_eqe *eqe, enum 
 static bool mthca_on_overflow(struct mthca_eq *eq, const struct mthca_eqe *eqe,
 			      enum ib_event_type type)
 {
-	mthca_reset_unless_flooded(eq);
+	mthca_handle_eq_overflow(eq);
 	return true;
 }
 
@@ -100,7 +100,7 @@ static bool mthca_on_fatal(struct mthca_eq *eq, const struct mthca_eqe *eqe,
 {
 	mthca_count(eq->dev, MTHCA_CAUSE_FATAL_EVENT);
 	mthca_err_ratelimited(eq->dev, "The card sent a fatal event; checking its error buffer.\n");
-	mthca_reset_on_catas(eq->dev);
+	mthca_check_error_buffer(eq->dev);
 	return true;
 }
 

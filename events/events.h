@@ -84,7 +84,7 @@ u64 mthca_async_events(const struct mthca_dev *dev);
 bool mthca_async_dispatch(struct mthca_eq *eq, const struct mthca_eqe *eqe, u8 type);
 
 /* overrun.c */
-void mthca_reset_unless_flooded(struct mthca_eq *eq);
+void mthca_handle_eq_overflow(struct mthca_eq *eq);
 void mthca_overrun_work(struct work_struct *work);
 
 #endif

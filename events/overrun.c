@@ -32,10 +32,10 @@ void mthca_overrun_work(struct work_struct *work)
 }
 
 /**
- * mthca_reset_unless_flooded() - handle an EQ's overflow event
+ * mthca_handle_eq_overflow() - handle an EQ's overflow event
  * @eq: locked, with that event at its consumer index
  */
-void mthca_reset_unless_flooded(struct mthca_eq *eq)
+void mthca_handle_eq_overflow(struct mthca_eq *eq)
 {
 	struct mthca_dev *dev = eq->dev;
 
@@ -43,7 +43,7 @@ void mthca_reset_unless_flooded(struct mthca_eq *eq)
 
 	/* A Tavor's CQ waits for the driver between two events, so it cannot flood. */
 	if (!eq->flooded || !(eq->completions ? dev->memfree : eq == mthca_async_eq(dev))) {
-		mthca_fatal_reset(dev, MTHCA_CAUSE_EQ_OVERFLOW);
+		mthca_declare_dead(dev, MTHCA_CAUSE_EQ_OVERFLOW);
 		return;
 	}
 

@@ -176,7 +176,7 @@ static void mthca_sync_locked_or_reset(struct mthca_dev *dev, u64 ticket)
 
 	/* Consumers free the pages next, and nothing else keeps the card away from those. */
 	if (!mthca_fw_teardown(dev, &cmd))
-		mthca_fatal_reset(dev, MTHCA_CAUSE_DESTROY_FAILED);
+		mthca_declare_dead(dev, MTHCA_CAUSE_DESTROY_FAILED);
 	atomic64_set(&fastreg->ended, ticket);
 }
 

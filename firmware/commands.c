@@ -239,7 +239,7 @@ void mthca_fw_stop_or_reset(struct mthca_dev *dev, enum mthca_opcode opcode)
 	struct mthca_cmd cmd = { .opcode = opcode };
 
 	if (!mthca_fw_teardown(dev, &cmd))
-		mthca_fatal_reset(dev, MTHCA_CAUSE_DESTROY_FAILED);
+		mthca_declare_dead(dev, MTHCA_CAUSE_DESTROY_FAILED);
 }
 
 int mthca_fw_nop(struct mthca_dev *dev, bool tests_interrupt)

@@ -525,7 +525,7 @@ void mthca_icm_stop(struct mthca_dev *dev)
 	for (int id = 0; id < MTHCA_NUM_TABLES; id++) {
 		xa_for_each(&dev->icm.table[id].chunks, chunk, area) {
 			if (!mthca_chunk_unmap(dev, id, area))
-				mthca_fatal_reset(dev, MTHCA_CAUSE_DESTROY_FAILED);
+				mthca_declare_dead(dev, MTHCA_CAUSE_DESTROY_FAILED);
 			mthca_area_free(dev, area);
 		}
 		xa_destroy(&dev->icm.table[id].chunks);

@@ -92,6 +92,6 @@ void mthca_quarantine_end_by_reset(struct mthca_dev *dev)
 	if (!READ_ONCE(dev->teardown_refused))
 		return;
 
-	mthca_fatal_reset(dev, MTHCA_CAUSE_DESTROY_FAILED);
+	mthca_declare_dead(dev, MTHCA_CAUSE_DESTROY_FAILED);
 	mthca_quarantine_end(dev);
 }

@@ -131,7 +131,7 @@ static int mthca_take_qp_off_failed_cq(void *object)
 
 	mthca_qp_stamp_queues(qp, MTHCA_STAMP_LEAVING);
 	if (!mthca_qp_hw2sw(qp))
-		mthca_fatal_reset(dev, MTHCA_CAUSE_DESTROY_FAILED);
+		mthca_declare_dead(dev, MTHCA_CAUSE_DESTROY_FAILED);
 	mthca_eq_sync(mthca_async_eq(dev));
 	mthca_wait_for_polling(qp->ibqp.send_cq);
 	mthca_wait_for_polling(qp->ibqp.recv_cq);

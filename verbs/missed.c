@@ -135,7 +135,7 @@ static void mthca_raise_missed_async(struct mthca_eq *eq)
 		return;
 	}
 	if (mthca_eq_repair(eq)) {
-		mthca_fatal_reset(dev, MTHCA_CAUSE_EQ_OVERFLOW);
+		mthca_declare_dead(dev, MTHCA_CAUSE_EQ_OVERFLOW);
 		return;
 	}
 

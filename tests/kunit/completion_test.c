@@ -661,7 +661,7 @@ static void a_dead_card_flushes_after_its_last_entry(struct kunit *test)
 
 	KUNIT_ASSERT_EQ(test, fake_sends(rig.fake, rig.qp, 0, 4), 0);
 	put(&rig, rig.qp, SENT, SQ + 64, 0);
-	mthca_fatal_reset(&rig.fake->dev, MTHCA_CAUSE_TEST);
+	mthca_declare_dead(&rig.fake->dev, MTHCA_CAUSE_TEST);
 	rig.fake->dev.flush.before = mthca_stamp_now(&rig.fake->dev);
 	memset(rig.fake->doorbells, 0, sizeof(rig.fake->doorbells));
 

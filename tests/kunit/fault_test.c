@@ -77,8 +77,8 @@ static void what_follows_from_a_death_does_not_hide_its_cause(struct kunit *test
 {
 	struct fake *fake = fake_device(test, false);
 
-	mthca_fatal_reset(&fake->dev, MTHCA_CAUSE_EQ_OVERFLOW);
-	mthca_fatal_reset(&fake->dev, MTHCA_CAUSE_CMD_TIMEOUT);
+	mthca_declare_dead(&fake->dev, MTHCA_CAUSE_EQ_OVERFLOW);
+	mthca_declare_dead(&fake->dev, MTHCA_CAUSE_CMD_TIMEOUT);
 	KUNIT_EXPECT_EQ(test, fake->card.fatal.dump.fault.cause, MTHCA_CAUSE_EQ_OVERFLOW);
 }
 
@@ -115,11 +115,11 @@ static void every_word_of_the_buffer_is_checked(struct kunit *test)
 	fake->dev.fw.error_words = 16;
 	fake->dev.catas.buffer_valid = true;
 	buffer[16] = cpu_to_be32(1);
-	mthca_reset_on_catas(&fake->dev);
+	mthca_check_error_buffer(&fake->dev);
 	KUNIT_EXPECT_FALSE(test, mthca_is_dead(&fake->dev));
 
 	buffer[15] = cpu_to_be32(1);
-	mthca_reset_on_catas(&fake->dev);
+	mthca_check_error_buffer(&fake->dev);
 	KUNIT_EXPECT_TRUE(test, mthca_is_dead(&fake->dev));
 }
 

@@ -65,7 +65,7 @@ static void a_death_that_overtakes_the_return_stays_open(struct kunit *test)
 	struct mthca_fault fault = {};
 
 	note_fault(card, MTHCA_CAUSE_PARITY);
-	mthca_fatal_reset(card->dev, MTHCA_CAUSE_EQ_OVERFLOW);
+	mthca_declare_dead(card->dev, MTHCA_CAUSE_EQ_OVERFLOW);
 	mthca_note_return(card, MTHCA_PATH_IN_PLACE, NULL);
 
 	KUNIT_ASSERT_TRUE(test, mthca_next_fault(card, &fault));

@@ -141,7 +141,7 @@ static void indexes_groups_and_a_dead_card(struct kunit *test)
 	expect_reason(fake, mthca_detach_mcast(&qp->ibqp, &gid, 0), -EINVAL,
 		      "it is not in group ff00::1");
 
-	mthca_fatal_reset(dev, MTHCA_CAUSE_TEST);
+	mthca_declare_dead(dev, MTHCA_CAUSE_TEST);
 	expect_reason(fake, mthca_verb_begin(dev, &verb, true), -EIO,
 		      "device: the card is dead, and no reset in place is due");
 }
