@@ -7,9 +7,9 @@ from collections import defaultdict
 
 from mthca_lab import LabError
 from mthca_lab.session import Session
-from parity.bench import Bench
-from parity.network import ipoib
-from parity.storage import srp_disk, srp_login
+from testbed.bench import Bench
+from testbed.network import ipoib
+from testbed.storage import srp_disk, srp_login
 
 from . import Samples
 

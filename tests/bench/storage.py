@@ -2,9 +2,9 @@
 """Storage over two cards of one guest under --icount. The figures count both ends."""
 
 from mthca_lab.session import Session
-from parity.bench import Bench
-from parity.network import ipoib
-from parity.storage import CONFIGFS, srp_disk, srp_login, start_nfs_server
+from testbed.bench import Bench
+from testbed.network import ipoib
+from testbed.storage import CONFIGFS, srp_disk, srp_login, start_nfs_server
 
 from . import Samples
 from .counted import measure

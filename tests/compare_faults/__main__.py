@@ -8,8 +8,8 @@ from dataclasses import dataclass
 
 from mthca_lab import LabError
 from mthca_lab.session import booted
-from parity.bench import Bench
-from parity.storage import srp_disk, srp_login
+from testbed.bench import Bench
+from testbed.storage import srp_disk, srp_login
 
 GUEST_LIMIT = 600
 # Whether a failed card still answers commands is unknown, so both kinds are tried.

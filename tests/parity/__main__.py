@@ -11,7 +11,7 @@ from multiprocessing.pool import ThreadPool
 from mthca_lab import cli, options
 
 from . import compare
-from .bench import Findings
+from testbed.bench import Findings
 from .rows import ROWS, run_rows
 
 DRIVERS = ("stock", "ours")

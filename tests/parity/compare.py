@@ -3,7 +3,7 @@
 
 import re
 
-from .bench import FAIL, PASS, SKIP, Findings
+from testbed.bench import FAIL, PASS, SKIP, Findings
 from .identity import ADDITIONS, CHANGES
 from .rows import BROKEN
 

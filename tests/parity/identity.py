@@ -3,7 +3,7 @@
 
 import re
 
-from .bench import Bench
+from testbed.bench import Bench
 
 # Differences that are meant. Documentation/parity.rst gives the reasons.
 ADDITIONS = re.compile(r"modinfo version$|parameter |sysfs (ports/\d/)?hw_counters/|"

@@ -5,7 +5,7 @@ import re
 
 from mthca_lab.session import CommandFailed
 
-from .bench import Bench, expect
+from testbed.bench import Bench, expect
 
 TOOLS = "-C mthca0 -P 1"
 

@@ -11,8 +11,9 @@ from dataclasses import dataclass
 from mthca_lab import LabError, host
 from mthca_lab.session import Session, booted
 
-from . import identity, management, network, storage, variations, verbs
-from .bench import FAIL, Bench, Findings
+from testbed import network, storage
+from . import identity, management, variations, verbs
+from testbed.bench import FAIL, Bench, Findings
 
 # Turns a driver, a card and a scratch folder into lab/run options for each guest.
 Machine = Callable[[str, str, str], list[str]]

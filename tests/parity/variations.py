@@ -3,7 +3,7 @@
 
 import re
 
-from .bench import Bench, expect
+from testbed.bench import Bench, expect
 from .verbs import run_own_program
 
 TOPSPIN = "vendor-id=0x1867"

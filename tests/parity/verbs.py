@@ -6,8 +6,8 @@ import shlex
 
 from mthca_lab.session import CommandFailed
 
-from .bench import FAIL, PASS, SKIP, Bench, expect
-from .network import ipoib
+from testbed.bench import FAIL, PASS, SKIP, Bench, expect
+from testbed.network import ipoib
 
 OWN_PROGRAMS = ("verbs_transfer", "verbs_queues", "verbs_states", "verbs_errors",
                 "verbs_multicast")

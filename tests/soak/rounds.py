@@ -8,9 +8,9 @@ from statistics import median
 
 from mthca_lab import LabError
 from mthca_lab.session import Session
-from parity.bench import Bench
-from parity.network import ipoib
-from parity.storage import srp_disk, srp_mounted
+from testbed.bench import Bench
+from testbed.network import ipoib
+from testbed.storage import srp_disk, srp_mounted
 
 # Little memory keeps KASAN's quarantine small, so that it is full after a few rounds.
 # Rare polls and short MAD queues make a round cheap.

@@ -15,7 +15,8 @@ INTERRUPTS = {"mixed": (1, 0), "msix": (1, 1), "intx": (0, 0)}
 DRIVERS = {"stock": "--driver stock", "default": "", "like_stock": "--param like_stock=Y"}
 KERNEL = "debian"
 WORKLOAD_SOURCES = ("lab/mthca_lab/*.py", "lab/guest/root/**/*", "tests/guest/kmod/*",
-                    "tests/parity/*.py", "tests/traces/record.py", "tests/traces/workload.py")
+                    "tests/parity/*.py", "tests/testbed/*.py",
+                    "tests/traces/record.py", "tests/traces/workload.py")
 
 # Each fact with the number of the card that noted it.
 Record = set[tuple[int, str]]

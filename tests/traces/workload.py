@@ -3,8 +3,9 @@
 
 from mthca_lab import LabError
 from mthca_lab.session import Session
-from parity import kernel_verbs, network, storage, verbs
-from parity.bench import Bench
+from parity import verbs
+from testbed import kernel_verbs, network, storage
+from testbed.bench import Bench
 
 # Stock first reads its error buffer 5 s after it has started.
 IDLE_SECONDS = 6

@@ -7,9 +7,9 @@ import pytest
 
 from helpers import manual
 from helpers.cards import full
-from parity.bench import Bench
-from parity.network import ipoib
-from parity.storage import srp_disk, srp_mounted
+from testbed.bench import Bench
+from testbed.network import ipoib
+from testbed.storage import srp_disk, srp_mounted
 
 NOT_ERRORS = {"lifespan", "link_up", "port_xmit_data", "port_rcv_data", "port_xmit_packets",
               "port_rcv_packets"}

@@ -10,7 +10,7 @@ import pytest
 from helpers import manual, storage
 from helpers.cards import Card, finish_holder, full, parameter, start_holder
 from helpers.outages import ENDS, Rig
-from parity.storage import CONFIGFS, await_disk
+from testbed.storage import CONFIGFS, await_disk
 
 RECIPES = manual.recipes("server")
 SERVER, PEER = "192.0.2.1", "192.0.2.2"

@@ -8,9 +8,9 @@ import pytest
 
 from helpers.cards import (Card, cabled, carries_traffic, finish_holder, parameter, quick, slow,
                            start_holder)
-from parity.bench import Bench
-from parity.network import configure, ipoib
-from parity.storage import srp_disk, srp_login
+from testbed.bench import Bench
+from testbed.network import configure, ipoib
+from testbed.storage import srp_disk, srp_login
 
 TRACING = "/sys/kernel/tracing"
 

@@ -5,8 +5,8 @@ import pytest
 
 from helpers.cards import Card, full
 from helpers.outages import write_partitions
-from parity.bench import Bench
-from parity.network import configure, ipoib
+from testbed.bench import Bench
+from testbed.network import configure, ipoib
 
 ENDS = ("client", "server")
 # The guest's clock races while the host looks at it, so a scenario is one script.

@@ -4,9 +4,9 @@
 import pytest
 
 from helpers.cards import REPORTER, Card, all_cards, cabled, full, quick, slow, variants
-from parity.bench import Bench
-from parity.network import ipoib
-from parity.storage import CONFIGFS, srp_disk, srp_mounted
+from testbed.bench import Bench
+from testbed.network import ipoib
+from testbed.storage import CONFIGFS, srp_disk, srp_mounted
 
 # Debian's kernel has ext4 and bonding. The soak and the races bring the sanitizers.
 pytestmark = [pytest.mark.lab("--icount --card {card} --card {card} {iommu}"), all_cards]

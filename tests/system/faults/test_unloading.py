@@ -4,9 +4,9 @@
 import pytest
 
 from helpers.cards import DRIVER, Card, finish_holder, start_holder
-from parity.bench import Bench
-from parity.network import configure
-from parity.storage import srp_disk, srp_mounted
+from testbed.bench import Bench
+from testbed.network import configure
+from testbed.storage import srp_disk, srp_mounted
 
 pytestmark = pytest.mark.lab("--icount --card {card} --card {card}")
 

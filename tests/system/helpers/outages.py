@@ -11,8 +11,8 @@ from dataclasses import dataclass
 from helpers import storage
 from helpers.cards import PARAMETERS, REPORTER, Card
 from helpers.storage import CLIENT, SERVER
-from parity.bench import Bench
-from parity.storage import CONFIGFS
+from testbed.bench import Bench
+from testbed.storage import CONFIGFS
 
 CONSUMERS = ("srp", "nfs", "nvme", "iser", "rds", "ipoib")
 ENDS = {"client": 0, "server": 1}

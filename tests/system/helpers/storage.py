@@ -4,8 +4,8 @@
 import shlex
 
 from helpers import manual
-from parity.bench import Bench
-from parity.storage import CONFIGFS, await_disk, srp_login, start_nfs_server
+from testbed.bench import Bench
+from testbed.storage import CONFIGFS, await_disk, srp_login, start_nfs_server
 
 RECIPES = manual.recipes("storage")
 CLIENT, SERVER = "192.168.77.1", "192.168.77.2"

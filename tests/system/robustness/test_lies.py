@@ -6,8 +6,8 @@ import re
 import pytest
 
 from helpers.cards import DRIVER, REPORTER, Card, alone, carries_traffic, full
-from parity.bench import Bench
-from parity.network import ipoib
+from testbed.bench import Bench
+from testbed.network import ipoib
 
 # A lie can make the driver free what the card still uses, so there is no IOMMU here.
 direct = pytest.mark.parametrize("iommu", [""], ids=["direct"])

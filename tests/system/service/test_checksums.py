@@ -4,8 +4,8 @@
 import pytest
 
 from helpers.cards import full
-from parity.bench import Bench
-from parity.network import ipoib
+from testbed.bench import Bench
+from testbed.network import ipoib
 
 CARDS = "--card sinai,checksums=1 --card sinai,checksums=1"
 

@@ -9,8 +9,8 @@ import pytest
 from bench import counted, workloads
 from helpers.cards import full
 from helpers.commands import make, make_refuses
-from parity.bench import Bench
-from parity.network import ipoib
+from testbed.bench import Bench
+from testbed.network import ipoib
 
 pytestmark = pytest.mark.lab("--icount --card {card} --card {card}")
 COUNTERS = "/sys/class/infiniband/mthca0/ports/1/counters"

@@ -4,7 +4,7 @@
 import pytest
 
 from helpers.cards import parameter
-from parity.kernel_verbs import CASES, why_not_on_stock
+from testbed.kernel_verbs import CASES, why_not_on_stock
 
 # A Tavor needs doorbells to finish commands, so they are dropped from the case's last one on.
 DEATHS = {"death": None,

@@ -8,7 +8,7 @@ import pytest
 from helpers.commands import make
 from mthca_lab.options import MODELS
 from parity import compare, rows, verbs
-from parity.bench import Bench, Findings
+from testbed.bench import Bench, Findings
 
 ROWS = {row.name: row for row in rows.ROWS}
 

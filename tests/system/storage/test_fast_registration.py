@@ -7,8 +7,8 @@ import pytest
 
 from helpers.cards import REPORTER, Card, full, parameter, reload_module
 from mthca_lab import CHECKOUT
-from parity.bench import Bench
-from parity.storage import srp_disk, srp_mounted
+from testbed.bench import Bench
+from testbed.storage import srp_disk, srp_mounted
 
 CASES = re.findall(r"KV_CASE\((\w+)\)",
                    (CHECKOUT / "tests/guest/kmod/kverbs_fastreg.c").read_text())

@@ -8,9 +8,9 @@ import pytest
 from helpers import storage
 from helpers.cards import Card, full
 from helpers.storage import CLIENT, RECIPES, SERVER, follow, mount_nfs, serve_nfs
-from parity.bench import Bench
-from parity.network import configure
-from parity.storage import CONFIGFS
+from testbed.bench import Bench
+from testbed.network import configure
+from testbed.storage import CONFIGFS
 
 FIO = ("fio --name=check --ioengine=libaio --iodepth=32 --direct=1 --rw=randwrite "
        "--bsrange=4k-512k --size=12m --verify=crc32c --verify_state_save=0 --randseed=1")

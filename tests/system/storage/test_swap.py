@@ -7,7 +7,7 @@ import pytest
 
 from helpers import storage
 from helpers.cards import Card, full
-from parity.bench import Bench
+from testbed.bench import Bench
 
 
 @full
