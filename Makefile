@@ -80,21 +80,9 @@ profile:
 	@$(NEED) python3
 	@PYTHONPATH=lab:tests $(PYTHON) -m bench.profile $(ARGS) '$(ROW)'
 
-parity:
+parity compare-traces compare-faults compare-tolerance:
 	@$(NEED) python3
-	@PYTHONPATH=lab:tests $(PYTHON) -m parity $(ARGS)
-
-compare-traces:
-	@$(NEED) python3
-	@PYTHONPATH=lab:tests $(PYTHON) -m traces $(ARGS)
-
-compare-faults:
-	@$(NEED) python3
-	@PYTHONPATH=lab:tests $(PYTHON) -m compare_faults $(ARGS)
-
-compare-tolerance:
-	@$(NEED) python3
-	@set -f; PYTHONPATH=lab:tests $(PYTHON) -m tolerance $(ARGS)
+	@set -f; PYTHONPATH=lab:tests $(PYTHON) -m compare $@ $(ARGS)
 
 soak:
 	@$(NEED) python3

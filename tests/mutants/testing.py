@@ -79,14 +79,14 @@ def find(names: Iterable[str]) -> dict[str, Test]:
 
 @dataclass(eq=False)
 class _LentGuest:
-    """Stands in for the SharedGuest of conftest.py."""
+    """Stands in for the KeptGuests of conftest.py."""
 
     session: Session
 
-    def get(self, options: str) -> Session:
-        return self.session
+    def get(self, options: str) -> list[Session]:
+        return [self.session]
 
-    def stop(self) -> None:
+    def close(self) -> None:
         """The guest outlives this run of pytest."""
 
 

@@ -6,8 +6,9 @@ import inspect
 
 import pytest
 
-from mthca_lab import LabError, gcov
+from mthca_lab import gcov
 from mthca_lab.session import booted
+from testbed.guests import KeptGuests
 
 FAMILIES = ("sinai", "tavor")
 DEFAULT_LAB = "--kernel debug --card {card} --card {card}"
@@ -70,57 +71,23 @@ def pytest_collection_modifyitems(config, items):
     items.sort(key=lambda item: (_lab_options(item), _spoils(item)))
 
 
-def _with_its_fabric(session):
-    return list(session.hosts.values()) or [session]
-
-
-class SharedGuest:
-    """The one guest that is kept between tests."""
-
-    def __init__(self):
-        self._running = contextlib.ExitStack()
-        self._options = None
-        self._session = None
-        self._unbootable = {}
-
-    def get(self, options):
-        if options in self._unbootable:
-            raise LabError(f"this guest did not boot: {self._unbootable[options]}")
-        if options == self._options:
-            for session in _with_its_fabric(self._session):
-                session.clear_console()
-            return self._session
-        self.stop()
-        try:
-            self._session = self._running.enter_context(booted(options))[0]
-        except LabError as error:
-            self._unbootable[options] = error
-            return self.get(options)
-        self._options = options
-        return self._session
-
-    def stop(self):
-        self._options = None
-        self._running.close()
-
-
 @pytest.fixture(scope="session")
 def shared_guest(pytestconfig):
     # make mutants brings its own.
-    shared = pytestconfig.pluginmanager.get_plugin("shared-guest") or SharedGuest()
+    shared = pytestconfig.pluginmanager.get_plugin("shared-guest") or KeptGuests()
     yield shared
-    shared.stop()
+    shared.close()
 
 
 @pytest.fixture
 def guest(request, shared_guest):
     """The guest that the test's lab marker describes, shared with tests that ask the same."""
     item = request.node
-    session = shared_guest.get(f"{_lab_options(item)} {request.config.getoption('--lab')}")
-    item.stash.setdefault(SESSIONS, []).extend(_with_its_fabric(session))
-    yield session
+    sessions = shared_guest.get(f"{_lab_options(item)} {request.config.getoption('--lab')}")
+    item.stash.setdefault(SESSIONS, []).extend(sessions)
+    yield sessions[0]
     if item.stash.get(FAILED, False) or _spoils(item):
-        shared_guest.stop()
+        shared_guest.close()
 
 
 @pytest.fixture

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 from mthca_lab.session import Session
 
-from .bench import Bench, Side, expect
+from .bench import Bench, Side
 
 CONFIGFS = "/sys/kernel/config"
 
@@ -86,19 +86,3 @@ def start_nfs_server(side: Side, root: str) -> None:
     side.start("exec rpc.mountd --foreground --port 20048")
     side.run("lab-await tcp 20048; rpc.nfsd --nfs-version 4.0 4\n"
              "echo Y >/proc/fs/nfsd/v4_end_grace || true")
-
-
-def srp(bench: Bench) -> None:
-    megabytes = 1 if bench.quick else 16
-
-    with bench.check("login, a file written and read back, logout"), srp_disk(bench):
-        disk = srp_login(bench)
-        sums = bench.guest.run(f"""
-            mount -t ext2 {disk} /mnt/srp
-            head -c {megabytes}M /dev/urandom | tee /mnt/srp/file | cksum
-            umount /mnt/srp
-            echo 3 > /proc/sys/vm/drop_caches
-            mount -t ext2 {disk} /mnt/srp
-            cksum < /mnt/srp/file
-            umount /mnt/srp""", 300).stdout
-        expect(rf"\A(\d+ {megabytes << 20}\n)\1\Z", sums)

@@ -5,11 +5,11 @@ import re
 
 import pytest
 
+from compare.damage.bench import TRAFFIC, Bench, Outcome
+from compare.damage.cases import Case, all_cases
+from compare.damage.fields import BOTH, MEM_FREE
+from compare.tolerance import REAL_ANSWERS, RESERVED_BITS, fails
 from helpers.commands import make, make_refuses
-from tolerance.bench import TRAFFIC, Bench, Outcome
-from tolerance.cases import Case, all_cases
-from tolerance.fields import BOTH, MEM_FREE
-from tolerance.verdict import REAL_ANSWERS, RESERVED_BITS, verdict
 
 # Stock comes through each of these unharmed.
 QUICK = (
@@ -26,26 +26,26 @@ def outcome(works=TRAFFIC, **harm):
 
 
 @pytest.mark.parametrize("ours, stock, expected", [
-    (outcome(), None, "ok"),
-    (outcome(()), outcome(), "FAIL"),
-    (outcome(TRAFFIC[:-1]), outcome(), "FAIL"),
-    (outcome(TRAFFIC[:-1]), outcome(TRAFFIC[:-1]), "ok"),
-    (outcome(resets=1), outcome(), "FAIL"),
-    (outcome(resets=1), outcome(resets=1), "ok"),
-    (outcome((), resets=1), outcome(("port", "QP0")), "ok"),
-    (outcome((), hangs=True), outcome(()), "FAIL"),
-    (outcome((), hangs=True), outcome((), hangs=True), "ok"),
-    (outcome(problems=("kernel: Oops",)), outcome((), problems=("kernel: Oops",)), "FAIL"),
+    (outcome(), None, False),
+    (outcome(()), outcome(), True),
+    (outcome(TRAFFIC[:-1]), outcome(), True),
+    (outcome(TRAFFIC[:-1]), outcome(TRAFFIC[:-1]), False),
+    (outcome(resets=1), outcome(), True),
+    (outcome(resets=1), outcome(resets=1), False),
+    (outcome((), resets=1), outcome(("port", "QP0")), False),
+    (outcome((), hangs=True), outcome(()), True),
+    (outcome((), hangs=True), outcome((), hangs=True), False),
+    (outcome(problems=("kernel: Oops",)), outcome((), problems=("kernel: Oops",)), True),
 ])
 def test_verdict(ours, stock, expected):
-    assert verdict("use completion.last_word=0x7fff", ours, stock) == expected
+    assert fails("use completion.last_word=0x7fff", ours, stock) == expected
 
 
 def test_an_answer_that_no_card_gives_may_cost_traffic_but_not_the_kernel():
     name = "use completion.byte_count=0x12c"
-    assert verdict(name, outcome((), resets=1), outcome()) == "ok"
-    assert verdict(name, outcome((), hangs=True), outcome()) == "FAIL"
-    assert verdict(name, outcome(problems=("kernel: Oops",)), outcome()) == "FAIL"
+    assert not fails(name, outcome((), resets=1), outcome())
+    assert fails(name, outcome((), hangs=True), outcome())
+    assert fails(name, outcome(problems=("kernel: Oops",)), outcome())
 
 
 @pytest.mark.parametrize("pattern", RESERVED_BITS + REAL_ANSWERS)
@@ -63,6 +63,7 @@ def test_no_two_cases_share_a_name(family):
 def test_bad_usage():
     make_refuses("expected one of sinai", "compare-tolerance", "ARGS=--card mlx4")
     make_refuses("unterminated", "compare-tolerance", "ARGS='['")
+    make_refuses("no scenario has such a title", "compare-faults", "ARGS=nonesuch")
 
 
 def test_a_few_cases():

@@ -5,12 +5,11 @@ import re
 
 import pytest
 
+from compare import parity
+from compare.rows import ROWS, beside_stock, verbs
 from helpers.commands import make
 from mthca_lab.options import MODELS
-from parity import compare, rows, verbs
 from testbed.bench import Bench, Findings
-
-ROWS = {row.name: row for row in rows.ROWS}
 
 
 def assert_all_pass(findings):
@@ -21,7 +20,7 @@ def assert_all_pass(findings):
 @pytest.mark.parametrize("row", ["pingpong", "perftest", "rdmacm", "ipoib", "srp", "diagnostics",
                                  "events"])
 def test_row(guest, row):
-    assert_all_pass(rows.run_row(ROWS[row], [guest], quick=True))
+    assert_all_pass(ROWS[row].run([guest], quick=True))
 
 
 @pytest.mark.parametrize("program", verbs.OWN_PROGRAMS)
@@ -36,8 +35,8 @@ def test_identity_matches_stock():
 
 
 def test_ours_talks_to_stock_in_another_guest(boot, tmp_path):
-    guests = boot(*rows.beside_stock("ours", "arbel-compat", tmp_path))
-    assert_all_pass(rows.run_row(ROWS["two-guests"], guests, quick=True))
+    guests = boot(*beside_stock("ours", "arbel-compat", tmp_path))
+    assert_all_pass(ROWS["two-guests"].run(guests, quick=True))
 
 
 @pytest.mark.full
@@ -54,7 +53,7 @@ def test_whole_matrix():
 ])
 def test_ours_may_not_do_worse(stock, ours, is_worse):
     both = [Findings({"check": verdict} if verdict else {}) for verdict in (stock, ours)]
-    assert bool(compare.shortfalls(*both)) == is_worse
+    assert bool(parity.shortfalls(*both)) == is_worse
 
 
 @pytest.mark.parametrize("fact,stock,ours,is_allowed", [
@@ -67,4 +66,4 @@ def test_ours_may_not_do_worse(stock, ours, is_worse):
 ])
 def test_only_listed_differences_are_allowed(fact, stock, ours, is_allowed):
     both = [Findings(facts={fact: value} if value else {}) for value in (stock, ours)]
-    assert (not compare.shortfalls(*both)) == is_allowed
+    assert (not parity.shortfalls(*both)) == is_allowed

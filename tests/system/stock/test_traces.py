@@ -3,9 +3,9 @@
 
 import pytest
 
+from compare import known, traces
 from helpers.commands import make, make_refuses
 from mthca_lab import LabError
-from traces import differences, record
 
 ENTRY = """
 ["Pages"]
@@ -23,7 +23,7 @@ def test_no_difference_is_unlisted(cut):
 
 def excuses_in(folder, text):
     (folder / "list").write_bytes(text.encode())
-    return differences.read_list(folder / "list")
+    return known.read_list(folder / "list")
 
 
 @pytest.mark.parametrize("stock, ours, extra, like_stock, faults", [
@@ -38,16 +38,16 @@ def excuses_in(folder, text):
     (set(), {(0, "MPT b: 1")}, "false", False, [("ours", "MPT b: 1")]),
 ])
 def test_only_listed_differences_pass(tmp_path, stock, ours, extra, like_stock, faults):
-    found = differences.unlisted(differences.between(stock, ours, like_stock),
-                                 excuses_in(tmp_path, ENTRY.format(extra=extra)))
+    found = known.unlisted(traces.between(stock, ours, like_stock),
+                           excuses_in(tmp_path, ENTRY.format(extra=extra)))
     assert sorted((each.side, each.fact) for each in found) == faults
 
 
 @pytest.mark.parametrize("fact, unused", [("MPT [big]: 1", 0), ("MPT [small]: 1", 1)])
 def test_a_listed_difference_must_be_seen(tmp_path, fact, unused):
     excuses = excuses_in(tmp_path, ENTRY.format(extra="false"))
-    found = differences.between(set(), {(0, fact)}, False)
-    assert len(differences.unused(found, excuses)) == unused
+    found = traces.between(set(), {(0, fact)}, False)
+    assert len(known.unused(found, excuses)) == unused
 
 
 @pytest.mark.parametrize("old, new", [('evidence = "Tested."', ""), ("Tested.", " "),
@@ -59,14 +59,14 @@ def test_a_bad_list_is_refused(tmp_path, old, new):
 
 
 def test_the_list_may_have_a_bom_and_crlf(tmp_path):
-    text = differences.LIST.read_text()
-    assert excuses_in(tmp_path, "\ufeff" + text.replace("\n", "\r\n")) == differences.read_list()
+    text = "\ufeff" + known.TRACES.read_text().replace("\n", "\r\n")
+    assert excuses_in(tmp_path, text) == known.read_list(known.TRACES)
 
 
 def test_a_saved_record_reads_back(tmp_path):
     facts = {(0, "A [b]: c=1"), (1, "D: e")}
-    record.save(facts, tmp_path / "record")
-    assert record.parse((tmp_path / "record").read_text()) == facts
+    traces.save(facts, tmp_path / "record")
+    assert traces.load(tmp_path / "record") == facts
 
 
 def test_a_missing_record_is_named(tmp_path):

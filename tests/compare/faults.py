@@ -11,13 +11,17 @@ from mthca_lab.session import booted
 from testbed.bench import Bench
 from testbed.storage import srp_disk, srp_login
 
+from . import report
+
+COLUMNS = {"Scenario": 34, "This driver": 32, "Stock": 38}
 GUEST_LIMIT = 600
 # Whether a failed card still answers commands is unknown, so both kinds are tried.
-MILD = "catas answers=1"
+ERRORS = {"Error": "catas", "Mild error": "catas answers=1"}
 HOLDER = "ibv_asyncwatch -d mthca0 >/dev/null & sleep 1; kill -STOP $!"
 IPOIB = """lab-sm start; modprobe ib_ipoib; ip address add 10.0.0.1/24 dev ib0; ip link set ib0 up
     sleep 5; ping -b -i 0.5 10.0.0.255 >/dev/null 2>&1 & sleep 2"""
 SRP = "while dd if=/dev/zero of=$disk bs=4K count=1 oflag=direct; do sleep 1; done 2>&- &"
+LOADS = {"card idle": "", "stopped process": HOLDER, "IPoIB sending": IPOIB, "SRP writing": SRP}
 TRAFFIC = "lab-sm start; lab-sm stop"
 SUSPEND = ("echo 0 > /sys/module/suspend/parameters/pm_test_delay; "
            "echo platform > /sys/power/pm_test; echo freeze > /sys/power/state; "
@@ -34,14 +38,8 @@ class Scenario:
 
 
 SCENARIOS = (
-    Scenario("Error, card idle", "hcactl 0 fault catas"),
-    Scenario("Error, stopped process", "hcactl 0 fault catas", HOLDER),
-    Scenario("Error, IPoIB sending", "hcactl 0 fault catas", IPOIB),
-    Scenario("Error, SRP writing", "hcactl 0 fault catas", SRP),
-    Scenario("Mild error, card idle", f"hcactl 0 fault {MILD}"),
-    Scenario("Mild error, stopped process", f"hcactl 0 fault {MILD}", HOLDER),
-    Scenario("Mild error, IPoIB sending", f"hcactl 0 fault {MILD}", IPOIB),
-    Scenario("Mild error, SRP writing", f"hcactl 0 fault {MILD}", SRP),
+    *(Scenario(f"{error}, {load}", f"hcactl 0 fault {fault}", setup)
+      for error, fault in ERRORS.items() for load, setup in LOADS.items()),
     Scenario("Firmware silent", "hcactl 0 fault hang"),
     Scenario("Go bit stuck", "hcactl 0 fault go-stuck; ibv_devinfo -d mthca0"),
     Scenario("Reply 70 s late", "hcactl 0 fault late; ibv_devinfo -d mthca0"),
@@ -56,13 +54,10 @@ SCENARIOS = (
              "", False),
     Scenario("CQ overrun, traffic", "fault_victim overrun && lab-pingpong rc mthca0 mthca1 &&"
              " : > /tmp/returned; sleep inf", TRAFFIC, False),
-    Scenario("Error during probe", "hcactl 0 fault catas at=RST2INIT_QP; modprobe ib_mthca",
-             "rmmod ib_mthca", False),
-    Scenario("Error during rmmod", "hcactl 0 fault catas at=2RST_QP; rmmod ib_mthca", "", False),
-    Scenario("Mild error during probe", f"hcactl 0 fault {MILD} at=RST2INIT_QP; modprobe ib_mthca",
-             "rmmod ib_mthca", False),
-    Scenario("Mild error during rmmod", f"hcactl 0 fault {MILD} at=2RST_QP; rmmod ib_mthca", "",
-             False),
+    *(Scenario(f"{error} during {step}", f"hcactl 0 fault {fault} {action}", setup, False)
+      for error, fault in ERRORS.items() for step, action, setup in (
+          ("probe", "at=RST2INIT_QP; modprobe ib_mthca", "rmmod ib_mthca"),
+          ("rmmod", "at=2RST_QP; rmmod ib_mthca", ""))),
     Scenario("Unbind, stopped process", "echo $address > /sys/bus/pci/drivers/ib_mthca/unbind",
              HOLDER, False),
     Scenario("Surprise removal, stopped process",
@@ -97,7 +92,7 @@ def observe(scenario: Scenario, driver: str, card: str, host_seconds: float) -> 
         # Never closed: the guest may be in no state to log out.
         target = contextlib.ExitStack()
         if scenario.setup == SRP:
-            bench = Bench([guest], quick=True)
+            bench = Bench([guest])
             guest.run("lab-sm start")
             target.enter_context(srp_disk(bench))
             script = f"disk={srp_login(bench)}\n{script}"
@@ -123,23 +118,13 @@ def observe(scenario: Scenario, driver: str, card: str, host_seconds: float) -> 
     return text + ("; kernel warning" if warned else "")
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--card", default="sinai")
-    parser.add_argument("--host-seconds", type=float, default=15,
-                        help="stop watching a scenario after this much of the host's time")
-    parser.add_argument("match", nargs="?", default="", help="only titles that match this pattern")
-    arguments = parser.parse_args()
-
-    rule = f"{'=' * 34}  {'=' * 32}  {'=' * 38}"
-    print(f"{rule}\n{'Scenario':34}  {'This driver':32}  Stock\n{rule}")
-    for scenario in SCENARIOS:
-        if re.search(arguments.match, scenario.title):
-            ours, stock = (observe(scenario, driver, arguments.card, arguments.host_seconds)
-                           for driver in ("ours", "stock"))
-            print(f"{scenario.title:34}  {ours:32}  {stock}", flush=True)
-    print(rule)
-
-
-if __name__ == "__main__":
-    main()
+def run(cards: list[str], given: argparse.Namespace) -> int:
+    chosen = [scenario for scenario in SCENARIOS
+              if any(pattern.search(scenario.title) for pattern in given.patterns)]
+    if not chosen:
+        raise LabError("no scenario has such a title")
+    for card in cards:
+        report.table(COLUMNS, ([scenario.title, *(
+            observe(scenario, driver, card, given.host_seconds) for driver in ("ours", "stock"))]
+            for scenario in chosen))
+    return 0

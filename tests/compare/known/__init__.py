@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
-"""Judge what only one driver does against the list in differences.toml."""
+"""Judge what only one driver does against the lists of known differences in this folder."""
 
 import re
 import tomllib
@@ -9,19 +9,15 @@ from pathlib import Path
 
 from mthca_lab import LabError
 
-from .record import Record
-
-LIST = Path(__file__).with_suffix(".toml")
+PARITY, TRACES = (Path(__file__).with_name(f"{name}.toml") for name in ("parity", "traces"))
 SIDES = ("stock", "ours")
-# What may depend on a card's kind of interrupt. For the rest, either card will do.
-PER_CARD = re.compile(r"\bEQ\b|^(order|read|write|NOP)\b")
 
 
 @dataclass(frozen=True)
 class Difference:
     side: str      # The driver that alone does it.
     fact: str
-    like_stock: bool
+    like_stock: bool = False
 
 
 @dataclass(frozen=True)
@@ -48,7 +44,7 @@ def _excuses_of(title: str, entry: object) -> list[Excuse]:
             for side in SIDES for pattern in entry.get(side, [])]
 
 
-def read_list(path: Path = LIST) -> list[Excuse]:
+def read_list(path: Path) -> list[Excuse]:
     try:
         entries = tomllib.loads(path.read_text(encoding="utf-8-sig"))
         return [excuse for title, entry in entries.items() for excuse in _excuses_of(title, entry)]
@@ -56,14 +52,9 @@ def read_list(path: Path = LIST) -> list[Excuse]:
         raise LabError(f"{path}: {error}") from None
 
 
-def _pooled(record: Record) -> Record:
-    return {(card if PER_CARD.search(fact) else 0, fact) for card, fact in record}
-
-
-def between(stock: Record, ours: Record, like_stock: bool) -> set[Difference]:
-    stock, ours = _pooled(stock), _pooled(ours)
+def between(stock: set[str], ours: set[str], like_stock: bool = False) -> set[Difference]:
     return {Difference(side, fact, like_stock)
-            for side, facts in zip(SIDES, (stock - ours, ours - stock)) for _, fact in facts}
+            for side, facts in zip(SIDES, (stock - ours, ours - stock)) for fact in facts}
 
 
 def unlisted(found: Iterable[Difference], excuses: list[Excuse]) -> list[Difference]:

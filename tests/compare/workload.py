@@ -1,11 +1,12 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
-"""What both drivers are put through, between being loaded and being unloaded."""
+"""What make compare-traces puts each driver through, between being loaded and being unloaded."""
 
 from mthca_lab import LabError
 from mthca_lab.session import Session
-from parity import verbs
-from testbed import kernel_verbs, network, storage
+from testbed import kernel_verbs
 from testbed.bench import Bench
+
+from .rows import services, verbs
 
 # Stock first reads its error buffer 5 s after it has started.
 IDLE_SECONDS = 6
@@ -45,7 +46,7 @@ def _idle(bench: Bench) -> None:
 
 
 STEPS = (_slow_start, _management, _kernel_verbs, verbs.own_programs, _large_pages,
-         network.ip_transfers, storage.srp, _idle)
+         services.ip_transfers, services.srp, _idle)
 
 
 def run(guest: Session) -> None:

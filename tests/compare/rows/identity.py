@@ -5,10 +5,6 @@ import re
 
 from testbed.bench import Bench
 
-# Differences that are meant. Documentation/parity.rst gives the reasons.
-ADDITIONS = re.compile(r"modinfo version$|parameter |sysfs (ports/\d/)?hw_counters/|"
-                       r"interrupt ib_mthca-comp\d+@")
-CHANGES = re.compile(r"ibv_devinfo num_comp_vectors$")
 MODINFO_FIELDS = ("name", "license", "description", "version")
 
 

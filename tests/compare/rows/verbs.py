@@ -5,7 +5,6 @@ import re
 import shlex
 
 from mthca_lab.session import CommandFailed
-
 from testbed.bench import FAIL, PASS, SKIP, Bench, expect
 from testbed.network import ipoib
 

@@ -1,13 +1,13 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
 """Run cases under one driver, in a guest that is replaced when a case ruins it."""
 
-import contextlib
 import re
 import shlex
 from dataclasses import dataclass, replace
 
 from mthca_lab import LabError
-from mthca_lab.session import Session, booted
+from mthca_lab.session import Session
+from testbed.guests import KeptGuests
 
 from .cases import NO_FAULT, Case, Census
 
@@ -81,12 +81,12 @@ def _outcome(fault: str, output: str, problems: list[str], log: str) -> Outcome:
                    problems=tuple(problems), log=log)
 
 
-class Bench(contextlib.ExitStack):
+class Bench(KeptGuests):
     """Two cabled cards, of which the first gets the faults."""
 
     def __init__(self, driver: str, card: str, lab_options: str = "") -> None:
         super().__init__()
-        self._driver = driver
+        self.driver = driver
         self._options = f"{OPTIONS} --driver {driver} --card {card} --card {card} {lab_options}"
         self._guest: Session | None = None
         self._address = ""
@@ -98,14 +98,10 @@ class Bench(contextlib.ExitStack):
             self._census = _census(self.check_health())
         return self._census
 
-    def _boot(self) -> Session:
-        if not self._guest:
-            [self._guest] = self.enter_context(booted(self._options))
-            self._address = self._guest.run(SET_UP).stdout.strip()
-        return self._guest
-
     def _run(self, phase: str, fault: str) -> tuple[Outcome, str]:
-        guest = self._boot()
+        [guest] = self.get(self._options)
+        if guest is not self._guest:
+            self._guest, self._address = guest, guest.run(SET_UP).stdout.strip()
         guest.clear_console()
         process = guest.start(f"exec tolerance {self._address} {phase} {shlex.quote(fault)}")
         try:
@@ -119,7 +115,6 @@ class Bench(contextlib.ExitStack):
         outcome = replace(_outcome(fault, process.output, others, guest.console()),
                           hangs=not ended or others != problems)
         if not ended or any(not problem.startswith("model:") for problem in problems):
-            self._guest = None
             self.close()
         return outcome, process.output
 
@@ -131,5 +126,5 @@ class Bench(contextlib.ExitStack):
         outcome, output = self._run(NO_FAULT.phase, NO_FAULT.words)
         if not outcome.flawless:
             said = [line for line in output.splitlines() if line.startswith("#")]
-            raise LabError("\n".join([f"{self._driver}, with no fault: {outcome}", *said]))
+            raise LabError("\n".join([f"{self.driver}, with no fault: {outcome}", *said]))
         return output

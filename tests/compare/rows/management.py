@@ -4,7 +4,6 @@
 import re
 
 from mthca_lab.session import CommandFailed
-
 from testbed.bench import Bench, expect
 
 TOOLS = "-C mthca0 -P 1"

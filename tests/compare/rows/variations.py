@@ -4,6 +4,7 @@
 import re
 
 from testbed.bench import Bench, expect
+
 from .verbs import run_own_program
 
 TOPSPIN = "vendor-id=0x1867"
