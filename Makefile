@@ -10,7 +10,7 @@ RELEASE = $(or $(shell cut -d'"' -f2 $(KDIR)/include/generated/utsrelease.h 2>/d
 # Debian's own Python, which sees the packages that apt installs.
 PYTHON := /usr/bin/python3
 NEED := scripts/need-packages
-TEST_PACKAGES := python3 python3-pytest python3-pytest-xdist tshark
+TEST_PACKAGES := git python3 python3-pytest python3-pytest-xdist tshark
 PYTEST_OPTIONS := -v -n auto --maxprocesses 4 --dist loadgroup
 
 .PHONY: modules clean install uninstall deb in-tree help lab demo lint test test-full
@@ -44,7 +44,7 @@ help:
 	@echo 'make lab [KERNEL=name]  build what lab/run needs: debian, debian-6.1, debug, mainline'
 	@echo 'make lint               check style and types'
 	@echo 'make test [ARGS=...]    lint, unit tests and system tests; ARGS go to pytest'
-	@echo 'make test-full          the same with the slow tests and the parity matrix'
+	@echo 'make test-full          the same with the slow tests; it resumes, unless ARGS=--afresh'
 	@echo 'make bench [ARGS=...]   measure both drivers; BENCH_JSON=file saves the figures'
 	@echo 'make profile ROW=name   list the instructions of a row of that by function; see ARGS=--help'
 	@echo 'make parity [ARGS=...]  compare with the stock driver; see ARGS=--help'
@@ -70,7 +70,7 @@ test test-full:
 	@$(NEED) $(TEST_PACKAGES)
 	@lab/prepare --kernel debian
 	@lab/prepare --kernel debug
-	@$(PYTHON) -m pytest $(PYTEST_OPTIONS) $(if $(filter test-full,$@),--full) $(ARGS)
+	@$(PYTHON) -m pytest $(PYTEST_OPTIONS) $(if $(filter test-full,$@),--full --resume) $(ARGS)
 
 bench:
 	@$(NEED) python3
