@@ -57,6 +57,17 @@ def _counts_lines(item):
         "--kernel debug" in options and "--driver stock" not in options)
 
 
+def _repeats(items):
+    """A slow test that runs behind an IOMMU need not run without one too."""
+    def variant(item, **changes):
+        return item.path, item.originalname, repr(item.callspec.params | changes)
+
+    varied = [item for item in items if hasattr(item, "callspec")]
+    variants = {variant(item) for item in varied}
+    return {item for item in varied if item.callspec.params.get("iommu") == ""
+            and item.get_closest_marker("full") and variant(item, iommu="--iommu") in variants}
+
+
 def _is_left_out(config, item):
     if item.get_closest_marker("full") and not config.getoption("--full"):
         return True
@@ -65,7 +76,8 @@ def _is_left_out(config, item):
 
 @pytest.hookimpl(trylast=True)
 def pytest_collection_modifyitems(config, items):
-    left_out = [item for item in items if _is_left_out(config, item)]
+    repeats = _repeats(items)
+    left_out = [item for item in items if item in repeats or _is_left_out(config, item)]
     config.hook.pytest_deselected(items=left_out)
     items[:] = [item for item in items if item not in left_out]
     items.sort(key=lambda item: (_lab_options(item), _spoils(item)))

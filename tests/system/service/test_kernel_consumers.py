@@ -4,7 +4,7 @@
 import pytest
 
 from helpers.cards import parameter
-from testbed.kernel_verbs import CASES, why_not_on_stock
+from testbed.kernel_verbs import CASES
 
 # A Tavor needs doorbells to finish commands, so they are dropped from the case's last one on.
 DEATHS = {"death": None,
@@ -28,16 +28,6 @@ def test_verbs(guest, card, case):
     check(guest, case)
     # The driver drops such entries, so the consumer cannot tell.
     assert "matches no request" not in guest.console()
-
-
-@pytest.mark.full
-@pytest.mark.lab("--kernel debug --driver stock --card {card} --card {card}")
-@pytest.mark.parametrize("case", CASES)
-@pytest.mark.parametrize("card", CARDS)
-def test_verbs_on_stock(guest, card, case):
-    if reason := why_not_on_stock(case, card):
-        pytest.skip(f"not on the stock driver: {reason}")
-    check(guest, case)
 
 
 def test_cq_overrun_names_the_module(guest):

@@ -40,10 +40,11 @@ def test_ours_talks_to_stock_in_another_guest(boot, tmp_path):
 
 
 @pytest.mark.full
-def test_whole_matrix():
-    table = make("parity")
+@pytest.mark.parametrize("card", MODELS)
+def test_every_row(card):
+    table = make("parity", f"ARGS=--card {card}")
     print(table)
-    assert all(re.search(f"^{model} +{row} ", table, re.M) for model in MODELS for row in ROWS)
+    assert all(re.search(f"^{card} +{row} ", table, re.M) for row in ROWS)
 
 
 @pytest.mark.parametrize("stock,ours,is_worse", [
