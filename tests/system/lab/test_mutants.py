@@ -54,8 +54,8 @@ def test_bad_file_is_explained(tmp_path, text, complaint):
 
 
 def test_patterns_select_by_name_or_file():
-    listed = make("mutants", "ARGS=--list srq-destroy* port/traps.c").splitlines()
-    assert [line.split()[1] for line in listed] == ["verbs/srq.c", "port/traps.c"]
+    listed = make("mutants", "ARGS=--list srq-destroy* base/reset.c").splitlines()
+    assert [line.split()[1] for line in listed] == ["verbs/srq.c", "base/reset.c"]
     make_refuses("no mutant matches 'nothing'", "mutants", "ARGS=nothing")
 
 
