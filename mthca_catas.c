@@ -96,7 +96,7 @@ struct mthca_delivery {
 	struct completion done;
 };
 
-static void mthca_delivered(struct ib_event_handler *handler, struct ib_event *event)
+static void mthca_note_fatal_delivered(struct ib_event_handler *handler, struct ib_event *event)
 {
 	if (event->event == IB_EVENT_DEVICE_FATAL)
 		complete(&container_of(handler, struct mthca_delivery, handler)->done);
@@ -108,7 +108,7 @@ static void mthca_raise_fatal(struct mthca_dev *dev)
 	struct ib_event event = { .device = &dev->ibdev, .event = IB_EVENT_DEVICE_FATAL };
 	struct mthca_delivery delivery;
 
-	INIT_IB_EVENT_HANDLER(&delivery.handler, &dev->ibdev, mthca_delivered);
+	INIT_IB_EVENT_HANDLER(&delivery.handler, &dev->ibdev, mthca_note_fatal_delivered);
 	init_completion(&delivery.done);
 
 	ib_register_event_handler(&delivery.handler);
@@ -133,24 +133,24 @@ void mthca_give_up_in_place(struct mthca_dev *dev, const char *reason)
 	mthca_fail_objects(dev);
 }
 
-static void mthca_report(struct work_struct *work)
+static void mthca_report_death(struct work_struct *work)
 {
 	struct mthca_dev *dev = container_of(work, struct mthca_dev, catas.report_work);
 	struct mthca_card *card = dev->card;
 	enum mthca_cause cause;
-	bool has_news;
+	bool tell_consumers;
 
 	/* Once the lock is free, the card is cut off and the dump complete. */
 	scoped_guard(spinlock_irq, &card->fatal.lock)
 		cause = dev->catas.cause;
 
 	/* The event first: a slow console would hold it up. */
-	has_news = dev->catas.died_in < MTHCA_DEV_RESTORING && ib_device_try_get(&dev->ibdev);
-	if (has_news)
+	tell_consumers = dev->catas.died_in < MTHCA_DEV_RESTORING && ib_device_try_get(&dev->ibdev);
+	if (tell_consumers)
 		mthca_raise_fatal(dev);
 	if (cause)
 		mthca_log_fault(dev, &card->fatal.dump.fault);
-	if (has_news) {
+	if (tell_consumers) {
 		mthca_links_lost(dev);
 		ib_device_put(&dev->ibdev);
 	}
@@ -187,7 +187,7 @@ void mthca_catas_init(struct mthca_dev *dev)
 {
 	timer_setup(&dev->catas.timer, mthca_catas_poll, 0);
 	INIT_DELAYED_WORK(&dev->catas.heartbeat, mthca_heartbeat);
-	INIT_WORK(&dev->catas.report_work, mthca_report);
+	INIT_WORK(&dev->catas.report_work, mthca_report_death);
 	mthca_flush_init(dev);
 	INIT_WORK(&dev->flush.cq_error_work, mthca_cq_error_work);
 }

@@ -35,7 +35,7 @@
 #define MTHCA_SLOW		usecs_to_jiffies(MTHCA_SLOW_USECS)
 #define MTHCA_LONGEST_WATCH	(HZ / 4UL)
 
-static struct mthca_cmd_slot *mthca_try_slot(struct mthca_cmd_queue *queue)
+static struct mthca_cmd_slot *mthca_try_get_slot(struct mthca_cmd_queue *queue)
 {
 	for (unsigned int i = 0; i < queue->slots; i++)
 		if (!test_and_set_bit_lock(i, &queue->busy))
@@ -125,8 +125,8 @@ static int mthca_reset_on_timeout(struct mthca_dev *dev, const struct mthca_cmd 
 	return -EBUSY;
 }
 
-static int mthca_post(struct mthca_dev *dev, struct mthca_cmd_slot *slot,
-		      struct mthca_cmd *cmd, bool by_doorbell)
+static int mthca_post_cmd(struct mthca_dev *dev, struct mthca_cmd_slot *slot,
+			  struct mthca_cmd *cmd, bool by_doorbell)
 {
 	u64 in = cmd->in ? slot->in.dma : cmd->in_imm;
 	u64 out = cmd->out || cmd->wants_out_box ? slot->out.dma : 0;
@@ -171,7 +171,8 @@ static int mthca_post(struct mthca_dev *dev, struct mthca_cmd_slot *slot,
 	return 0;
 }
 
-static void mthca_deliver(struct mthca_dev *dev, struct mthca_cmd_slot *slot, u8 status, u64 result)
+static void mthca_deliver_answer(struct mthca_dev *dev, struct mthca_cmd_slot *slot, u8 status,
+				 u64 result)
 {
 	mthca_note_answer(dev->card, slot->history_index, status);
 	slot->waiting->status = status;
@@ -201,7 +202,7 @@ void mthca_cmd_answered(struct mthca_dev *dev, u16 token, u8 status, u64 result)
 	if (!slot->waiting || slot->token != token)
 		mthca_count(dev, MTHCA_CAUSE_STALE_EVENT);
 	else if (!mthca_is_dead(dev))
-		mthca_deliver(dev, slot, status, result);
+		mthca_deliver_answer(dev, slot, status, result);
 	spin_unlock_irqrestore(&dev->card->fatal.lock, flags);
 }
 
@@ -224,7 +225,7 @@ static int mthca_run_polled(struct mthca_dev *dev, struct mthca_cmd_slot *slot,
 	err = mthca_claim_hcr_or_reset(dev, cmd);
 	if (err)
 		return err;
-	err = mthca_post(dev, slot, cmd, false);
+	err = mthca_post_cmd(dev, slot, cmd, false);
 	if (err)
 		return err;
 
@@ -241,23 +242,23 @@ static int mthca_run_polled(struct mthca_dev *dev, struct mthca_cmd_slot *slot,
 	return 0;
 }
 
-static int mthca_post_by_event(struct mthca_dev *dev, struct mthca_cmd_slot *slot,
-			       struct mthca_cmd *cmd)
+static int mthca_post_event_cmd(struct mthca_dev *dev, struct mthca_cmd_slot *slot,
+				struct mthca_cmd *cmd)
 {
 	int err;
 
 	if (dev->cmd.doorbell_page && READ_ONCE(mthca_params.fw_cmd_doorbell))
-		return mthca_post(dev, slot, cmd, true);
+		return mthca_post_cmd(dev, slot, cmd, true);
 
 	guard(mutex)(&dev->cmd.hcr_mutex);
 	err = mthca_claim_hcr_or_reset(dev, cmd);
 	if (err)
 		return err;
-	return mthca_post(dev, slot, cmd, false);
+	return mthca_post_cmd(dev, slot, cmd, false);
 }
 
 /* Wakes those who have waited too long. Returns the longest wait, or -1 if nobody waits. */
-static long mthca_review_waiters(struct mthca_dev *dev)
+static long mthca_check_cmd_timeouts(struct mthca_dev *dev)
 {
 	long longest = -1;
 
@@ -285,7 +286,7 @@ static void mthca_watch_commands(struct timer_list *timer)
 	long longest;
 
 	scoped_guard(spinlock_irqsave, &dev->card->fatal.lock) {
-		longest = mthca_review_waiters(dev);
+		longest = mthca_check_cmd_timeouts(dev);
 		dev->cmd.watched = longest >= 0;
 		if (dev->cmd.watched)
 			mthca_start_timer(timer, clamp_t(unsigned long, longest, MTHCA_SLOW,
@@ -300,7 +301,7 @@ static int mthca_run_by_event(struct mthca_dev *dev, struct mthca_cmd_slot *slot
 {
 	int err;
 
-	err = mthca_post_by_event(dev, slot, cmd);
+	err = mthca_post_event_cmd(dev, slot, cmd);
 	if (err)
 		return err;
 
@@ -318,7 +319,7 @@ static int mthca_execute(struct mthca_dev *dev, struct mthca_cmd *cmd)
 	struct mthca_cmd_slot *slot = NULL;
 	int err;
 
-	wait_event(queue->slot_freed, slot || (slot = mthca_try_slot(queue)));
+	wait_event(queue->slot_freed, slot || (slot = mthca_try_get_slot(queue)));
 	if (cmd->in)
 		memcpy(slot->in.cpu, cmd->in, cmd->in_len);
 

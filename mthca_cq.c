@@ -36,9 +36,10 @@ static void mthca_cq_free_memory(struct mthca_dev *dev, struct mthca_cq *cq)
 		mthca_ring_destroy(dev, &cq->ring.buf);
 }
 
-static int mthca_cq_user_memory(struct mthca_dev *dev, struct mthca_cq *cq, struct ib_udata *udata)
+static int mthca_cq_get_user_memory(struct mthca_dev *dev, struct mthca_cq *cq,
+				    struct ib_udata *udata)
 {
-	struct mthca_ucontext *context = mthca_caller(udata);
+	struct mthca_ucontext *context = mthca_udata_context(udata);
 	struct mthca_create_cq_resp resp = { .cqn = cq->cqn };
 	struct mthca_create_cq request;
 	int err;
@@ -68,7 +69,7 @@ static int mthca_cq_user_memory(struct mthca_dev *dev, struct mthca_cq *cq, stru
 	return err;
 }
 
-static int mthca_cq_kernel_memory(struct mthca_dev *dev, struct mthca_cq *cq)
+static int mthca_cq_alloc_memory(struct mthca_dev *dev, struct mthca_cq *cq)
 {
 	int err = mthca_ring_create_entries(dev, &cq->ring.buf, cq->ring.mask + 1);
 
@@ -167,7 +168,7 @@ static int mthca_cq_add(struct mthca_dev *dev, struct mthca_cq *cq, unsigned int
 	int err;
 
 	if (!cq->user_ring) {
-		err = mthca_cq_kernel_memory(dev, cq);
+		err = mthca_cq_alloc_memory(dev, cq);
 		if (err)
 			return err;
 	} else if (!mthca_is_installed(dev, &cq->installed)) {
@@ -185,7 +186,7 @@ static int mthca_cq_add(struct mthca_dev *dev, struct mthca_cq *cq, unsigned int
 	if (err && !mthca_defers(dev, cq->user_ring))
 		goto detach;
 
-	cq->direct = cq->installed;
+	cq->ring_only = cq->installed;
 	mthca_table_set(&dev->cqs, cq->cqn, &cq->notifier);
 	return 0;
 
@@ -214,13 +215,13 @@ int mthca_create_cq(struct ib_cq *ibcq, const struct ib_cq_init_attr *attr,
 		return mask;
 	mthca_cq_init(cq, mask, udata);
 
-	err = mthca_table_alloc_alone(dev, &dev->cqs, &cq->cqn, udata);
+	err = mthca_table_alloc_as_verb(dev, &dev->cqs, &cq->cqn, udata);
 	if (err)
 		return err;
 	cq->cqn &= MTHCA_24_BITS;
 	cq->notifier.cqn = cq->cqn;
 
-	err = udata ? mthca_cq_user_memory(dev, cq, udata) : 0;
+	err = udata ? mthca_cq_get_user_memory(dev, cq, udata) : 0;
 	if (err)
 		goto free_number;
 
@@ -358,7 +359,7 @@ static int mthca_refuse_cq_size(struct mthca_dev *dev, const struct mthca_cq *cq
 			    mask);
 }
 
-static int mthca_cq_switch(struct mthca_dev *dev, struct mthca_cq *cq, u32 mask, u32 lkey)
+static int mthca_fw_resize_cq(struct mthca_dev *dev, struct mthca_cq *cq, u32 mask, u32 lkey)
 {
 	struct mthca_cqc cqc = {
 		.size_and_uar = be32_encode_bits(fls(mask), MTHCA_CTX_LOG_SIZE),
@@ -390,7 +391,7 @@ static int mthca_resize_user_ring(struct mthca_dev *dev, struct mthca_cq *cq, u3
 	if (!spare)
 		return -EINVAL;
 
-	err = mthca_cq_switch(dev, cq, mask, lkey);
+	err = mthca_fw_resize_cq(dev, cq, mask, lkey);
 	if (!err) {
 		swap(cq->user_ring, spare);
 		cq->ring.mask = mask;
@@ -417,7 +418,7 @@ static int mthca_resize_kernel_ring(struct mthca_dev *dev, struct mthca_cq *cq, 
 	if (!mthca_is_offline(dev))
 		err = mthca_ring_install(dev, &spare.buf);
 	if (!err && !mthca_is_offline(dev))
-		err = mthca_cq_switch(dev, cq, mask, lkey);
+		err = mthca_fw_resize_cq(dev, cq, mask, lkey);
 
 	scoped_guard(spinlock_irq, &cq->lock) {
 		if (mthca_is_offline(dev))

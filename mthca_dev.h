@@ -89,7 +89,7 @@ struct mthca_dev {
 	/* device/ */
 	unsigned int stages_done;
 	enum mthca_cause start_failure;
-	bool died_of_restore;		/* the latest reset in place got as far as the objects */
+	bool died_in_restore;		/* the latest reset in place got as far as the objects */
 
 	/* device/witness.c */
 	struct mthca_witness witness;

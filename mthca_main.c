@@ -257,7 +257,7 @@ static pci_ers_result_t mthca_error_detected(struct pci_dev *pdev, pci_channel_s
 	/* The link still works, and the error may have been a neighbour's. */
 	if (state == pci_channel_io_normal) {
 		dev_warn(&pdev->dev, "Non-fatal PCI error; going on.\n");
-		mthca_card_check(card, MTHCA_CAUSE_PCI_ERROR);
+		mthca_card_check_alive(card, MTHCA_CAUSE_PCI_ERROR);
 		return PCI_ERS_RESULT_CAN_RECOVER;
 	}
 

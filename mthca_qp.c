@@ -83,8 +83,8 @@ static int mthca_qp_service(const struct ib_qp *ibqp, const struct ib_qp_init_at
 	}
 }
 
-static int mthca_qp_number(struct mthca_dev *dev, struct mthca_qp *qp,
-			   const struct ib_qp_init_attr *init)
+static int mthca_qp_alloc_number(struct mthca_dev *dev, struct mthca_qp *qp,
+				 const struct ib_qp_init_attr *init)
 {
 	int err;
 
@@ -136,9 +136,10 @@ static void mthca_qp_free_memory(struct mthca_dev *dev, struct mthca_qp *qp)
 	kvfree(qp->sq.wr_id);
 }
 
-static int mthca_qp_user_memory(struct mthca_dev *dev, struct mthca_qp *qp, struct ib_udata *udata)
+static int mthca_qp_get_user_memory(struct mthca_dev *dev, struct mthca_qp *qp,
+				    struct ib_udata *udata)
 {
-	struct mthca_ucontext *context = mthca_caller(udata);
+	struct mthca_ucontext *context = mthca_udata_context(udata);
 	struct mthca_create_qp request;
 	int err;
 
@@ -162,7 +163,7 @@ static int mthca_qp_user_memory(struct mthca_dev *dev, struct mthca_qp *qp, stru
 	return err;
 }
 
-static int mthca_qp_kernel_memory(struct mthca_dev *dev, struct mthca_qp *qp, u32 size)
+static int mthca_qp_alloc_memory(struct mthca_dev *dev, struct mthca_qp *qp, u32 size)
 {
 	u32 sq_depth = qp->sq.layout.depth, rq_depth = qp->rq.layout.depth;
 	int err;
@@ -210,7 +211,7 @@ void mthca_qp_caps(const struct mthca_qp *qp, struct ib_qp_cap *cap)
 	cap->max_inline_data = qp->max_inline;
 }
 
-static bool mthca_has_queues_of(const struct mthca_dev *dev, const struct ib_qp *ibqp)
+static bool mthca_cqs_and_srq_installed(const struct mthca_dev *dev, const struct ib_qp *ibqp)
 {
 	return mthca_is_installed(dev, &to_mthca_cq(ibqp->send_cq)->installed) &&
 	       mthca_is_installed(dev, &to_mthca_cq(ibqp->recv_cq)->installed) &&
@@ -238,7 +239,7 @@ int mthca_qp_install(struct mthca_qp *qp)
 	struct mthca_stamp stamp = mthca_stamp_now(dev);
 	int err;
 
-	if (!mthca_has_queues_of(dev, &qp->ibqp))
+	if (!mthca_cqs_and_srq_installed(dev, &qp->ibqp))
 		return mthca_refuse_qp(qp, -EIO, "its CQ or SRQ was lost in a reset");
 
 	err = qp->user_ring ? 0 : mthca_ring_install(dev, &qp->ring);
@@ -259,7 +260,7 @@ int mthca_qp_install(struct mthca_qp *qp)
 static int mthca_qp_add(struct mthca_dev *dev, struct mthca_qp *qp,
 			const struct ib_qp_init_attr *init, u32 ring_size)
 {
-	int err = mthca_qp_number(dev, qp, init);
+	int err = mthca_qp_alloc_number(dev, qp, init);
 
 	if (err) {
 		if (qp->user_ring)
@@ -267,7 +268,7 @@ static int mthca_qp_add(struct mthca_dev *dev, struct mthca_qp *qp,
 		return err;
 	}
 
-	err = qp->user_ring ? 0 : mthca_qp_kernel_memory(dev, qp, ring_size);
+	err = qp->user_ring ? 0 : mthca_qp_alloc_memory(dev, qp, ring_size);
 	if (err)
 		goto free_number;
 
@@ -360,7 +361,7 @@ int mthca_create_qp(struct ib_qp *ibqp, struct ib_qp_init_attr *init, struct ib_
 	spin_lock_init(&qp->sq.lock);
 	spin_lock_init(&qp->rq.lock);
 
-	err = udata ? mthca_qp_user_memory(dev, qp, udata) : 0;
+	err = udata ? mthca_qp_get_user_memory(dev, qp, udata) : 0;
 	if (err)
 		return err;
 
@@ -395,7 +396,7 @@ void mthca_qp_release_peer(struct mthca_qp *qp)
 
 	qp->peer = NULL;
 	if (peer && rdma_ah_get_port_num(&peer->path) && !mthca_is_installed(dev, &qp->installed))
-		mthca_lose_peer(dev, peer);
+		mthca_add_lost_peer(dev, peer);
 	else
 		kfree(peer);
 }
@@ -493,7 +494,7 @@ bool mthca_qp_event(struct mthca_dev *dev, u32 qpn, enum ib_event_type type)
 	if (!qp || qp->qpn != qpn)
 		return false;
 
-	clear_bit(type, &qp->awaited);
+	clear_bit(type, &qp->awaited_events);
 	cause = mthca_qp_event_cause(qp, type);
 	if (cause)
 		mthca_report_qp_error(qp, cause);

@@ -16,7 +16,7 @@ int mthca_verb_begin(struct mthca_dev *dev, struct mthca_verb *verb, bool user);
 void mthca_verb_end(struct mthca_dev *dev, const struct mthca_verb *verb);
 void mthca_wait_for_card_users(struct mthca_dev *dev);
 void mthca_set_plan(struct mthca_dev *dev, enum mthca_plan plan);
-int mthca_advance(struct mthca_dev *dev, enum mthca_dev_state state);
+int mthca_advance_state(struct mthca_dev *dev, enum mthca_dev_state state);
 
 static inline bool mthca_is_dead(const struct mthca_dev *dev)
 {
@@ -111,8 +111,8 @@ u32 mthca_note_command(struct mthca_card *card, const struct mthca_cmd *cmd);
 void mthca_note_answer(struct mthca_card *card, u32 index, u8 status);
 void mthca_note_event(struct mthca_dev *dev, u8 type, u8 subtype, u32 object);
 void mthca_note_fault(struct mthca_card *card, struct mthca_fault *fault);
-void mthca_note_return(struct mthca_card *card, enum mthca_recovery_path path,
-		       const char *fallback_reason);
+void mthca_close_faults(struct mthca_card *card, enum mthca_recovery_path path,
+			const char *fallback_reason);
 bool mthca_next_fault(struct mthca_card *card, struct mthca_fault *fault);
 bool mthca_has_open_fault(struct mthca_card *card);
 void mthca_log_history(struct mthca_card *card);

@@ -44,7 +44,7 @@ enum mthca_cause mthca_decode_error_buffer(const u32 *buffer, u32 words)
 	}
 }
 
-static u32 mthca_read_once(struct mthca_dev *dev, u32 offset)
+static u32 mthca_read_reg(struct mthca_dev *dev, u32 offset)
 {
 	return swab32(readl(dev->regs + offset));
 }
@@ -61,7 +61,7 @@ static u32 mthca_read_once(struct mthca_dev *dev, u32 offset)
 u32 mthca_read_reg_checked(struct mthca_dev *dev, u32 offset)
 {
 	for (int tries = 0; tries < MTHCA_READ_TRIES; tries++) {
-		u32 value = mthca_read_once(dev, offset);
+		u32 value = mthca_read_reg(dev, offset);
 
 		if (likely(value != U32_MAX)) {
 			if (unlikely(tries))
@@ -124,7 +124,7 @@ static u32 mthca_read_error_buffer(struct mthca_dev *dev, u32 *buffer, u32 words
 	u32 i, ones = U32_MAX;
 
 	for (i = 0; i < words && (i < MTHCA_READ_TRIES || ones != U32_MAX); i++) {
-		buffer[i] = mthca_read_once(dev, dev->fw.error_buffer + i * sizeof(u32));
+		buffer[i] = mthca_read_reg(dev, dev->fw.error_buffer + i * sizeof(u32));
 		ones &= buffer[i];
 	}
 	return i;

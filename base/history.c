@@ -114,8 +114,8 @@ bool mthca_has_open_fault(struct mthca_card *card)
 }
 
 /* The card is back from every fault so far. */
-void mthca_note_return(struct mthca_card *card, enum mthca_recovery_path path,
-		       const char *fallback_reason)
+void mthca_close_faults(struct mthca_card *card, enum mthca_recovery_path path,
+			const char *fallback_reason)
 {
 	struct mthca_fault_log *log = &card->fatal.log;
 	u32 last;

@@ -26,7 +26,7 @@ static int mthca_split_control(const struct mthca_saved_config *config)
 	       capability + MTHCA_PCIX_SPLIT_CONTROL : 0;
 }
 
-static bool mthca_answers(struct pci_dev *pdev)
+static bool mthca_config_is_readable(struct pci_dev *pdev)
 {
 	u32 id;
 
@@ -43,7 +43,7 @@ static bool mthca_is_configured(struct pci_dev *pdev)
 }
 
 /* Keeps a copy: the PCI core's own is used up by a restore, or by suspend. */
-static int mthca_save(struct mthca_saved_config *config)
+static int mthca_save_config(struct mthca_saved_config *config)
 {
 	struct pci_saved_state *state;
 	int split, err;
@@ -67,11 +67,11 @@ static int mthca_save(struct mthca_saved_config *config)
 	return 0;
 }
 
-static void mthca_restore(struct mthca_saved_config *config)
+static void mthca_restore_config(struct mthca_saved_config *config)
 {
 	int split;
 
-	if (!config->pdev || !mthca_answers(config->pdev))
+	if (!config->pdev || !mthca_config_is_readable(config->pdev))
 		return;
 
 	split = mthca_split_control(config);
@@ -85,23 +85,23 @@ static void mthca_restore(struct mthca_saved_config *config)
 
 static int mthca_save_all(struct mthca_card *card)
 {
-	int err = mthca_save(&card->bridge_config);
+	int err = mthca_save_config(&card->bridge_config);
 
 	if (err)
 		return err;
-	return mthca_save(&card->config);
+	return mthca_save_config(&card->config);
 }
 
 static bool mthca_restore_all(struct mthca_card *card)
 {
-	mthca_restore(&card->bridge_config);
-	mthca_restore(&card->config);
+	mthca_restore_config(&card->bridge_config);
+	mthca_restore_config(&card->config);
 	return mthca_is_configured(card->pdev);
 }
 
-static bool mthca_wait_over(struct mthca_card *card)
+static bool mthca_reset_wait_is_over(struct mthca_card *card)
 {
-	return mthca_answers(card->bridge_config.pdev ?: card->pdev) ||
+	return mthca_config_is_readable(card->bridge_config.pdev ?: card->pdev) ||
 	       pci_channel_offline(card->pdev) || READ_ONCE(card->removing);
 }
 
@@ -112,7 +112,7 @@ static const char *mthca_write_reset(struct mthca_card *card)
 
 	writel(swab32(1), card->regs + MTHCA_REG_RESET);
 	msleep(MTHCA_RESET_QUIET_MSECS);
-	read_poll_timeout(mthca_wait_over, over, over, MTHCA_RESET_POLL_USECS,
+	read_poll_timeout(mthca_reset_wait_is_over, over, over, MTHCA_RESET_POLL_USECS,
 			  MTHCA_RESET_MAX_USECS, false, card);
 
 	/*

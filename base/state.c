@@ -126,7 +126,7 @@ void mthca_set_plan(struct mthca_dev *dev, enum mthca_plan plan)
 }
 
 /* Takes the next step from DEAD toward ONLINE. Returns -EIO if the card has died again. */
-int mthca_advance(struct mthca_dev *dev, enum mthca_dev_state state)
+int mthca_advance_state(struct mthca_dev *dev, enum mthca_dev_state state)
 {
 	scoped_guard(spinlock_irq, &dev->card->fatal.lock) {
 		if (dev->state != state + 1)

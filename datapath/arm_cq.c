@@ -81,14 +81,14 @@ static bool mthca_end_holdoff(struct mthca_cq *cq)
 		return false;
 	if (mthca_has_cqe(cq))
 		return true;
-	if (READ_ONCE(cq->notifier.eq->overflowed) && mthca_cq_is_direct(cq) &&
+	if (READ_ONCE(cq->notifier.eq->overflowed) && mthca_cq_is_ring_only(cq) &&
 	    cq->holdoff_ns < MTHCA_LAST_LOOK_NS) {
 		mthca_start_holdoff(cq, 2 * cq->holdoff_ns);
 		return false;
 	}
 
 	cq->solicited_only = false;
-	if (mthca_cq_is_direct(cq))
+	if (mthca_cq_is_ring_only(cq))
 		mthca_arm_on_card(cq, false);
 	else
 		mthca_arm_slow(cq);
@@ -118,7 +118,7 @@ void mthca_holdoff_init(struct mthca_cq *cq)
 }
 
 /* Tells whether the timer sees to this arming. */
-static noinline bool mthca_hold_off(struct mthca_cq *cq)
+static noinline bool mthca_arm_by_timer(struct mthca_cq *cq)
 {
 	if (cq->solicited_only || mthca_is_isolated(smp_processor_id()))
 		return false;
@@ -140,9 +140,9 @@ __flatten int mthca_arm_cq(struct ib_cq *ibcq, enum ib_cq_notify_flags flags)
 	guard(spinlock_irqsave)(&cq->lock);
 	WRITE_ONCE(cq->notifier.armed, true);
 	cq->solicited_only = solicited;
-	if (!mthca_cq_is_direct(cq))
+	if (!mthca_cq_is_ring_only(cq))
 		mthca_arm_slow(cq);
-	else if (likely(!timed) || !mthca_hold_off(cq))
+	else if (likely(!timed) || !mthca_arm_by_timer(cq))
 		mthca_arm_on_card(cq, solicited);
 	return 0;
 }

@@ -43,7 +43,7 @@ static void mthca_fail_connection(struct mthca_cq *cq, struct mthca_qp *qp)
 	queue_work(dev->card->wq, &dev->flush.cq_error_work);
 }
 
-static void mthca_suspect_sends(struct mthca_cq *cq, struct mthca_qp *qp)
+static void mthca_start_send_timeout(struct mthca_cq *cq, struct mthca_qp *qp)
 {
 	qp->sq.suspect_head = READ_ONCE(qp->sq.head);
 	cq->sends_overdue = false;
@@ -61,7 +61,7 @@ void mthca_reject_cqe(struct mthca_cq *cq, const struct mthca_cqe *cqe)
 
 	xa_for_each(&cq->qps, index, qp) {
 		if (mthca_is_datagram(qp) && qp->ibqp.send_cq == &cq->ibcq)
-			mthca_suspect_sends(cq, qp);
+			mthca_start_send_timeout(cq, qp);
 		else if (!mthca_is_datagram(qp) && (!named || qp == named))
 			mthca_fail_connection(cq, qp);
 	}
@@ -150,12 +150,12 @@ static bool mthca_flush_lost_send(struct mthca_qp *qp, u32 count, struct ib_wc *
  * would free buffers that the card still has. So each request in the gap must have a
  * bad entry that explains it.
  */
-enum mthca_poll_result mthca_catch_up(struct mthca_cq *cq, struct mthca_qp *qp, struct mthca_wq *wq,
-				      u32 address, struct ib_wc *wc)
+enum mthca_poll_result mthca_decode_gap(struct mthca_cq *cq, struct mthca_qp *qp,
+					struct mthca_wq *wq, u32 address, struct ib_wc *wc)
 {
 	u32 slot = mthca_address_slot(wq, address);
 	u32 count = mthca_wq_distance(wq, slot);
-	u32 gap = count ? mthca_passes_over(qp, wq, slot) : 0;
+	u32 gap = count ? mthca_signalled_before(qp, wq, slot) : 0;
 
 	if (!mthca_is_datagram(qp) || !gap || gap > cq->bad_entries)
 		return MTHCA_CQE_BAD;

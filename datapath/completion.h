@@ -27,9 +27,9 @@ enum mthca_poll_result {
 	MTHCA_CQE_BAD,		/* it fits no request */
 };
 
-static inline bool mthca_cq_is_direct(const struct mthca_cq *cq)
+static inline bool mthca_cq_is_ring_only(const struct mthca_cq *cq)
 {
-	return mthca_is_installed(to_mthca(cq->ibcq.device), &cq->direct);
+	return mthca_is_installed(to_mthca(cq->ibcq.device), &cq->ring_only);
 }
 
 static inline bool mthca_cqe_is_ours(const struct mthca_cqe *cqe)
@@ -120,12 +120,12 @@ enum mthca_poll_result mthca_decode_stray(struct mthca_cq *cq, const struct mthc
 					  struct ib_wc *wc);
 enum mthca_poll_result mthca_reject_length(struct mthca_cq *cq, struct mthca_qp *qp,
 					   struct ib_wc *wc);
-enum mthca_poll_result mthca_catch_up(struct mthca_cq *cq, struct mthca_qp *qp,
-				      struct mthca_wq *wq, u32 address, struct ib_wc *wc);
+enum mthca_poll_result mthca_decode_gap(struct mthca_cq *cq, struct mthca_qp *qp,
+					struct mthca_wq *wq, u32 address, struct ib_wc *wc);
 u32 mthca_flush_overdue(struct mthca_cq *cq, u32 entries, struct ib_wc *wc);
 
 /* error_cqe.c */
-u32 mthca_passes_over(const struct mthca_qp *qp, const struct mthca_wq *wq, u32 slot);
+u32 mthca_signalled_before(const struct mthca_qp *qp, const struct mthca_wq *wq, u32 slot);
 enum mthca_poll_result mthca_decode_error(struct mthca_cq *cq, struct mthca_qp *qp,
 					  struct mthca_cqe *cqe, struct ib_wc *wc);
 

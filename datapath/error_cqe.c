@@ -37,7 +37,7 @@ static enum ib_wc_status mthca_syndrome_status(u8 syndrome)
 }
 
 /* How many requests that have an entry due would be passed over by one for @slot. */
-u32 mthca_passes_over(const struct mthca_qp *qp, const struct mthca_wq *wq, u32 slot)
+u32 mthca_signalled_before(const struct mthca_qp *qp, const struct mthca_wq *wq, u32 slot)
 {
 	u32 count = 0;
 
@@ -100,7 +100,7 @@ enum mthca_poll_result mthca_decode_error(struct mthca_cq *cq, struct mthca_qp *
 		if (!count)
 			return MTHCA_CQE_BAD;
 		/* The queue has stopped, so what was passed over can safely be flushed. */
-		if (mthca_passes_over(qp, wq, slot)) {
+		if (mthca_signalled_before(qp, wq, slot)) {
 			mthca_flush_oldest(qp, wq, wc);
 			return MTHCA_CQE_AGAIN;
 		}

@@ -126,7 +126,7 @@ void mthca_request_flush(struct ib_cq *ibcq)
 	struct mthca_cq *cq = to_mthca_cq(ibcq);
 	unsigned long irq_flags;
 
-	mthca_set_stamp(&cq->direct, MTHCA_STAMP_NONE);
+	mthca_set_stamp(&cq->ring_only, MTHCA_STAMP_NONE);
 
 	spin_lock_irqsave(&dev->flush.lock, irq_flags);
 	if (list_empty(&cq->flush_entry)) {

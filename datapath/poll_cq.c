@@ -38,7 +38,7 @@ static bool mthca_sq_complete(struct mthca_qp *qp, u32 address, u64 *wr_id)
 
 	if (!mthca_is_oldest(sq, slot)) {
 		count = mthca_wq_distance(sq, slot);
-		if (unlikely(!count || (count > 1 && mthca_passes_over(qp, sq, slot))))
+		if (unlikely(!count || (count > 1 && mthca_signalled_before(qp, sq, slot))))
 			return false;
 	}
 	*wr_id = mthca_wq_complete(sq, slot, count);
@@ -123,8 +123,8 @@ static void mthca_decode_recv(const struct mthca_qp *qp, const struct mthca_cqe 
 		wc->wc_flags |= IB_WC_IP_CSUM_OK;
 }
 
-static enum mthca_poll_result mthca_decode(struct mthca_cq *cq, struct mthca_cqe *cqe,
-					   struct ib_wc *wc)
+static enum mthca_poll_result mthca_decode_cqe(struct mthca_cq *cq, struct mthca_cqe *cqe,
+					       struct ib_wc *wc)
 {
 	u32 address = be32_to_cpu(READ_ONCE(cqe->wqe));
 	u32 qpn = mthca_cqe_qpn(cqe);
@@ -146,7 +146,7 @@ static enum mthca_poll_result mthca_decode(struct mthca_cq *cq, struct mthca_cqe
 		if (unlikely(qp->ibqp.send_cq != &cq->ibcq || !mthca_decode_send(cqe, opcode, wc)))
 			return MTHCA_CQE_BAD;
 		if (unlikely(!mthca_sq_complete(qp, address, &wc->wr_id)))
-			return mthca_catch_up(cq, qp, &qp->sq, address, wc);
+			return mthca_decode_gap(cq, qp, &qp->sq, address, wc);
 		return MTHCA_CQE_DONE;
 	}
 
@@ -165,7 +165,7 @@ static enum mthca_poll_result mthca_decode(struct mthca_cq *cq, struct mthca_cqe
 		u32 slot = mthca_address_slot(&qp->rq, address);
 
 		if (!mthca_is_oldest(&qp->rq, slot))
-			return mthca_catch_up(cq, qp, &qp->rq, address, wc);
+			return mthca_decode_gap(cq, qp, &qp->rq, address, wc);
 		if (mthca_is_too_long(qp, wc, qp->rq.max_len[slot]))
 			return mthca_reject_length(cq, qp, wc);
 		wc->wr_id = mthca_wq_complete(&qp->rq, slot, 1);
@@ -196,7 +196,7 @@ static int mthca_poll_ring(struct mthca_cq *cq, int entries, struct ib_wc *wc, u
 		}
 		dma_rmb();
 
-		result = mthca_decode(cq, cqe, wc);
+		result = mthca_decode_cqe(cq, cqe, wc);
 		if (likely(result == MTHCA_CQE_DONE)) {
 			left--;
 			wc++;
@@ -232,14 +232,14 @@ __flatten noinline u32 mthca_poll_ring_slow(struct mthca_cq *cq, u32 entries, st
 }
 
 /* The backlog, the ring, and last what the card never will complete. */
-static u32 mthca_poll_everywhere(struct mthca_cq *cq, u32 entries, struct ib_wc *wc)
+static u32 mthca_poll_all_sources(struct mthca_cq *cq, u32 entries, struct ib_wc *wc)
 {
 	/* Pairs with mthca_fail_objects(): the ring gets no more entries for older queues. */
 	struct mthca_stamp before = smp_load_acquire(&to_mthca(cq->ibcq.device)->flush.before);
 	u32 found;
 
 	/* Before the queues are looked at, so that a post that comes later takes it back. */
-	mthca_set_stamp(&cq->direct, READ_ONCE(cq->installed));
+	mthca_set_stamp(&cq->ring_only, READ_ONCE(cq->installed));
 
 	found = mthca_backlog_take(cq, entries, wc);
 	found += mthca_poll_ring_slow(cq, entries - found, wc + found);
@@ -249,15 +249,15 @@ static u32 mthca_poll_everywhere(struct mthca_cq *cq, u32 entries, struct ib_wc 
 	if (found < entries && cq->sends_overdue)
 		found += mthca_flush_overdue(cq, entries - found, wc + found);
 	if (found >= entries)
-		mthca_set_stamp(&cq->direct, MTHCA_STAMP_NONE);
+		mthca_set_stamp(&cq->ring_only, MTHCA_STAMP_NONE);
 	return min(found, entries);
 }
 
 /* For a CQ that may have completions outside its ring. */
-static noinline __cold int mthca_poll_indirect(struct mthca_cq *cq, int entries, struct ib_wc *wc)
+static noinline __cold int mthca_poll_cq_slow(struct mthca_cq *cq, int entries, struct ib_wc *wc)
 {
 	guard(spinlock_irqsave)(&cq->lock);
-	return entries > 0 ? mthca_poll_everywhere(cq, entries, wc) : 0;
+	return entries > 0 ? mthca_poll_all_sources(cq, entries, wc) : 0;
 }
 
 static int mthca_poll_cq(struct mthca_cq *cq, int entries, struct ib_wc *wc, bool memfree)
@@ -267,10 +267,10 @@ static int mthca_poll_cq(struct mthca_cq *cq, int entries, struct ib_wc *wc, boo
 	u32 freed;
 
 	spin_lock_irqsave(&cq->lock, irq_flags);
-	if (!mthca_cq_is_direct(cq)) {
+	if (!mthca_cq_is_ring_only(cq)) {
 		/* As a tail call, this costs the usual case no registers. */
 		spin_unlock_irqrestore(&cq->lock, irq_flags);
-		return mthca_poll_indirect(cq, entries, wc);
+		return mthca_poll_cq_slow(cq, entries, wc);
 	}
 
 	polled = mthca_poll_ring(cq, entries, wc, &freed);

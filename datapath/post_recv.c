@@ -252,7 +252,7 @@ static void mthca_ring_srq(struct mthca_srq *srq, struct mthca_batch *batch, boo
 	if (memfree) {
 		srq->posted += batch->count;
 		mthca_update_recv_db_rec(srq->post_db_rec, srq->posted);
-	} else if (mthca_is_installed(dev, &srq->receives)) {
+	} else if (mthca_is_installed(dev, &srq->recvs_installed)) {
 		mthca_tavor_ring_recv(dev, srq->srqn, batch);
 	}
 	batch->count = 0;

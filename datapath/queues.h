@@ -39,7 +39,7 @@ struct mthca_cq {
 	u32 cqn;
 	u32 consumer;
 	struct mthca_stamp installed;
-	struct mthca_stamp direct;	/* @installed, while only the ring has completions */
+	struct mthca_stamp ring_only;	/* @installed, while only the ring has completions */
 	struct mthca_cq_notifier notifier;
 	bool solicited_only;		/* how it was last armed */
 	bool sends_overdue;		/* @overdue_timer has expired */
@@ -162,7 +162,7 @@ struct mthca_qp {
 	u32 send_psn;
 	u16 pkey_index;
 
-	unsigned long awaited;	/* a bit for each &enum ib_event_type that is yet to come */
+	unsigned long awaited_events;	/* a bit for each &enum ib_event_type that is yet to come */
 	u32 first_recv_psn;
 	struct work_struct established_work;
 	struct mthca_owner owner;
@@ -187,7 +187,7 @@ struct mthca_srq {
 	spinlock_t lock;	/* the list */
 	u32 srqn;
 	u32 posted;
-	struct mthca_stamp receives;	/* when the card got the posted receives */
+	struct mthca_stamp recvs_installed;	/* when the card got the posted receives */
 	struct mthca_db_rec *post_db_rec;	/* @db's, or @idle_db_rec during a restore */
 	struct mthca_srq_slot *first_free;
 	struct mthca_srq_slot *last_free;

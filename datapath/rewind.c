@@ -194,7 +194,7 @@ static int mthca_srq_post_again(struct mthca_srq *srq, struct mthca_recv_list *l
 	}
 
 	mthca_srq_init_wqes(srq);
-	srq->receives = srq->installed;
+	srq->recvs_installed = srq->installed;
 	srq->post_db_rec = srq->db.cpu;
 	err = mthca_srq_add_list(srq, list->count ? list->wr : NULL);
 	spin_unlock_irq(&srq->lock);

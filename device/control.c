@@ -9,13 +9,13 @@
 #define MTHCA_PROBE_PATIENCE	(90 * HZ)
 
 /**
- * mthca_failure_may_pass() - whether a start that failed is worth repeating at once
+ * mthca_should_retry_start() - whether a start that failed is worth repeating at once
  * @cause: of the failure
  * @refused_command: the firmware refused one on the way
  *
  * Return: false for what only a person can mend, such as a parameter or the flash.
  */
-static bool mthca_failure_may_pass(enum mthca_cause cause, bool refused_command)
+static bool mthca_should_retry_start(enum mthca_cause cause, bool refused_command)
 {
 	enum mthca_fault_class class = mthca_causes[cause].class;
 
@@ -50,8 +50,8 @@ int mthca_card_probe(struct mthca_card *card)
 		err = mthca_reset_and_run(card);
 		if (!err)
 			return 0;
-		if (!mthca_failure_may_pass(card->fatal.dump.fault.cause,
-					    atomic64_read(refusals) != refused))
+		if (!mthca_should_retry_start(card->fatal.dump.fault.cause,
+					      atomic64_read(refusals) != refused))
 			break;
 
 		mthca_log_history(card);
@@ -126,7 +126,7 @@ void mthca_card_pause(struct mthca_card *card, enum mthca_cause cause)
 			killed = card->dev;
 			if (killed)
 				mthca_declare_dead(card->dev, cause);
-			mthca_age_resets(card);
+			mthca_decay_reset_count(card);
 			mthca_take_down(card);
 			mthca_schedule_restart(card);
 		} else if (recovery->state == MTHCA_RUNNING && !mthca_is_dead(card->dev)) {
@@ -199,7 +199,7 @@ int mthca_card_test_reset(struct mthca_card *card)
 }
 
 /* Counts a fault that the card may well have survived, and looks whether it has. */
-void mthca_card_check(struct mthca_card *card, enum mthca_cause cause)
+void mthca_card_check_alive(struct mthca_card *card, enum mthca_cause cause)
 {
 	atomic64_inc(&card->totals.faults[cause]);
 

@@ -42,7 +42,7 @@ void mthca_card_resume(struct mthca_card *card);
 void mthca_card_wait_for_restart(struct mthca_card *card);
 int mthca_card_reset_now(struct mthca_card *card);
 int mthca_card_test_reset(struct mthca_card *card);
-void mthca_card_check(struct mthca_card *card, enum mthca_cause cause);
+void mthca_card_check_alive(struct mthca_card *card, enum mthca_cause cause);
 void mthca_card_remove(struct mthca_card *card);
 
 /* recovery.c */
@@ -53,7 +53,7 @@ int mthca_backoff_seconds(unsigned int reset_count);
 unsigned int mthca_retry_seconds(unsigned int retries);
 
 /* recovery.c, under the card's mutex */
-void mthca_age_resets(struct mthca_card *card);
+void mthca_decay_reset_count(struct mthca_card *card);
 void mthca_end_backoff(struct mthca_card *card);
 void mthca_take_down(struct mthca_card *card);
 int mthca_reset_and_run(struct mthca_card *card);

@@ -19,7 +19,7 @@ const struct mthca_event_ops mthca_event_ops = {
 };
 
 /* A catastrophic error interrupts for the asynchronous EQ, but writes no entry. */
-static void mthca_service(struct mthca_eq *eq, u32 *to_arm)
+static void mthca_service_and_check(struct mthca_eq *eq, u32 *to_arm)
 {
 	mthca_eq_service(eq, to_arm);
 	if (unlikely(eq == mthca_async_eq(eq->dev)))
@@ -31,12 +31,12 @@ static irqreturn_t mthca_async_handler(int irq, void *data)
 	struct mthca_eq *eq = data;
 	u32 to_arm = 0;
 
-	mthca_service(eq, &to_arm);
+	mthca_service_and_check(eq, &to_arm);
 	mthca_eq_arm(eq->dev, to_arm);
 	return IRQ_HANDLED;
 }
 
-static void mthca_release_line(struct mthca_dev *dev)
+static void mthca_clear_intx(struct mthca_dev *dev)
 {
 	u8 pin = dev->fw.intx_pin;
 
@@ -48,7 +48,7 @@ static irqreturn_t mthca_tavor_intx_handler(int irq, void *data)
 	struct mthca_dev *dev = ((struct mthca_eq *)data)->dev;
 	u32 cause, to_arm = 0;
 
-	mthca_release_line(dev);
+	mthca_clear_intx(dev);
 	if (mthca_is_dead(dev))
 		return IRQ_NONE;
 
@@ -59,7 +59,7 @@ static irqreturn_t mthca_tavor_intx_handler(int irq, void *data)
 	mthca_write_reg(dev, MTHCA_REG_CAUSE_CLEAR, cause);
 	for (int i = 0; i < MTHCA_BASE_EQS; i++)
 		if (cause & BIT(dev->events.eq[i].eqn))
-			mthca_service(&dev->events.eq[i], &to_arm);
+			mthca_service_and_check(&dev->events.eq[i], &to_arm);
 	mthca_eq_arm(dev, to_arm);
 	return IRQ_HANDLED;
 }
@@ -70,7 +70,7 @@ static irqreturn_t mthca_memfree_intx_handler(int irq, void *data)
 	bool had_events = false;
 	u32 to_arm = 0;
 
-	mthca_release_line(dev);
+	mthca_clear_intx(dev);
 	for (int i = 0; i < MTHCA_BASE_EQS; i++)
 		had_events |= mthca_eq_service(&dev->events.eq[i], &to_arm);
 	mthca_eq_arm(dev, to_arm);
@@ -95,7 +95,7 @@ static void mthca_set_intx(struct mthca_dev *dev, bool on)
 	spin_unlock_irq(&dev->card->fatal.lock);
 }
 
-static irq_handler_t mthca_handler(const struct mthca_dev *dev, unsigned int index)
+static irq_handler_t mthca_choose_irq_handler(const struct mthca_dev *dev, unsigned int index)
 {
 	if (dev->events.msix)
 		return index == MTHCA_EQ_ASYNC ? mthca_async_handler : mthca_eq_interrupt;
@@ -123,8 +123,8 @@ int mthca_irq_request(struct mthca_dev *dev, unsigned int index)
 	if (dev->events.msix && !mthca_is_restorer(dev))
 		mthca_place_irq(irq, -1);
 
-	err = request_irq(irq, mthca_handler(dev, index), dev->events.msix ? 0 : IRQF_SHARED,
-			  eq->irq_name, eq);
+	err = request_irq(irq, mthca_choose_irq_handler(dev, index),
+			  dev->events.msix ? 0 : IRQF_SHARED, eq->irq_name, eq);
 	if (err) {
 		mthca_err(dev, "Cannot get IRQ %d (%d).\n", irq, err);
 		return err;
@@ -202,7 +202,7 @@ static int mthca_connect_eqs(struct mthca_dev *dev)
 }
 
 /* With the vectors allocated. Returns -ETIMEDOUT if no interrupt arrives. */
-static int mthca_irq_try(struct mthca_dev *dev)
+static int mthca_start_base_eqs(struct mthca_dev *dev)
 {
 	int err;
 
@@ -244,7 +244,7 @@ int mthca_irq_restart(struct mthca_dev *dev)
 
 	/* A full start can fall back to INTx. */
 	if (err == -ETIMEDOUT)
-		return mthca_fw_changed(dev, "its interrupts no longer arrive");
+		return mthca_require_new_device(dev, "its interrupts no longer arrive");
 	return err;
 }
 
@@ -263,7 +263,7 @@ static int mthca_start_intx(struct mthca_dev *dev)
 	}
 
 	irq = pci_irq_vector(dev->pdev, 0);
-	err = mthca_irq_try(dev);
+	err = mthca_start_base_eqs(dev);
 	if (err != -ETIMEDOUT)
 		return err;
 
@@ -309,7 +309,7 @@ int mthca_irq_start(struct mthca_dev *dev)
 
 	irq = pci_irq_vector(dev->pdev, MTHCA_EQ_COMMAND);
 	dev->events.num_irqs = vectors;
-	err = mthca_irq_try(dev);
+	err = mthca_start_base_eqs(dev);
 	/* The EQs cannot be made again while the card has kept the first ones. */
 	if (err != -ETIMEDOUT || dev->teardown_refused)
 		return err;

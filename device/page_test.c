@@ -82,8 +82,8 @@ static struct ib_sge mthca_message_at(const struct mthca_mpt *mpt, u64 address)
 }
 
 /* Reads through the large pages, or writes through them. -EILSEQ if the bytes differ. */
-static int mthca_transfer(struct mthca_page_trial *trial, const struct mthca_mpt *mpt,
-			  bool write)
+static int mthca_trial_transfer(struct mthca_page_trial *trial, const struct mthca_mpt *mpt,
+				bool write)
 {
 	size_t start = BIT(mpt->page_shift) - MTHCA_HALF_MESSAGE;
 	struct ib_sge small = mthca_message_at(&trial->plain.mpt, 0);
@@ -128,9 +128,9 @@ static int mthca_try_page_size(struct mthca_page_trial *trial, size_t size)
 		return err;
 
 	/* The card may write only once it has read from the right place. */
-	err = mthca_transfer(trial, &mpt, false);
+	err = mthca_trial_transfer(trial, &mpt, false);
 	if (!err)
-		err = mthca_transfer(trial, &mpt, true);
+		err = mthca_trial_transfer(trial, &mpt, true);
 
 	mthca_mpt_destroy(trial->dev, &mpt);
 	trial->quarantined |= mpt.quarantined;

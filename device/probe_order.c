@@ -34,7 +34,7 @@ void mthca_order_leave(struct mthca_card *card)
 	wake_up_all(&mthca_probe_ended);
 }
 
-static bool mthca_must_wait(const struct mthca_card *card)
+static bool mthca_earlier_card_is_probing(const struct mthca_card *card)
 {
 	bool probing = false, preceded = false;
 	const struct mthca_card *other;
@@ -51,6 +51,6 @@ static bool mthca_must_wait(const struct mthca_card *card)
 /* Idle, since a sick card ahead may take longer than the hung task check allows. */
 int mthca_order_wait(struct mthca_dev *dev)
 {
-	wait_event_idle(mthca_probe_ended, !mthca_must_wait(dev->card));
+	wait_event_idle(mthca_probe_ended, !mthca_earlier_card_is_probing(dev->card));
 	return 0;
 }

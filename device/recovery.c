@@ -45,7 +45,7 @@ unsigned int mthca_retry_seconds(unsigned int retries)
 }
 
 /* Good service ends at the firmware's last success, since a hang takes long to notice. */
-void mthca_age_resets(struct mthca_card *card)
+void mthca_decay_reset_count(struct mthca_card *card)
 {
 	struct mthca_recovery *recovery = &card->recovery;
 	long served;
@@ -66,7 +66,7 @@ void mthca_end_backoff(struct mthca_card *card)
 	card->recovery.retries = 0;
 }
 
-static void mthca_fall_back(struct mthca_card *card)
+static void mthca_unregister_if_planned(struct mthca_card *card)
 {
 	if (!card->dev || mthca_resets_in_place(card->dev))
 		return;
@@ -89,10 +89,10 @@ void mthca_take_down(struct mthca_card *card)
 		mthca_give_up_in_place(dev, "recover_in_place is off");
 	if (mthca_resets_in_place(dev))
 		mthca_hca_halt(dev);
-	mthca_fall_back(card);
+	mthca_unregister_if_planned(card);
 }
 
-static int mthca_reset_either_way(struct mthca_card *card)
+static int mthca_reset_in_place_or_anew(struct mthca_card *card)
 {
 	int err;
 
@@ -100,25 +100,25 @@ static int mthca_reset_either_way(struct mthca_card *card)
 		mthca_set_plan(card->dev, MTHCA_PLAN_IN_PLACE);
 		err = mthca_hca_reset_in_place(card->dev);
 		if (!err) {
-			mthca_note_return(card, MTHCA_PATH_IN_PLACE, NULL);
+			mthca_close_faults(card, MTHCA_PATH_IN_PLACE, NULL);
 			dev_info(&card->pdev->dev, "Reset in place; the device stayed registered.\n");
 			return 0;
 		}
 
-		mthca_fall_back(card);
+		mthca_unregister_if_planned(card);
 		if (card->dev)
 			return err;
 	}
 
 	err = mthca_hca_reset_and_start(card);
 	if (!err)
-		mthca_note_return(card, MTHCA_PATH_NEW_DEVICE, card->recovery.fallback_reason);
+		mthca_close_faults(card, MTHCA_PATH_NEW_DEVICE, card->recovery.fallback_reason);
 	return err;
 }
 
 int mthca_reset_and_run(struct mthca_card *card)
 {
-	int err = READ_ONCE(card->removing) ? -ENODEV : mthca_reset_either_way(card);
+	int err = READ_ONCE(card->removing) ? -ENODEV : mthca_reset_in_place_or_anew(card);
 
 	if (err)
 		return err;
@@ -145,9 +145,9 @@ void mthca_set_failed(struct mthca_card *card)
 {
 	unsigned int delay = mthca_retry_seconds(card->recovery.retries++);
 
-	if (card->dev && card->dev->died_of_restore)
+	if (card->dev && card->dev->died_in_restore)
 		mthca_give_up_in_place(card->dev, "the card does not come back");
-	mthca_fall_back(card);
+	mthca_unregister_if_planned(card);
 	if (card->dev)
 		mthca_set_plan(card->dev, MTHCA_PLAN_IN_PLACE_LATER);
 	mthca_set_state(card, MTHCA_FAILED);
@@ -285,7 +285,7 @@ static void mthca_handle_fault(struct kthread_work *work)
 	scoped_guard(mutex, &card->mutex) {
 		if (card->recovery.state != MTHCA_RUNNING || !mthca_is_dead(card->dev))
 			return;
-		mthca_age_resets(card);
+		mthca_decay_reset_count(card);
 		mthca_set_state(card, MTHCA_DEAD);
 
 		/* An earlier fault may have left it queued. It runs on this thread. */

@@ -85,7 +85,7 @@ static int mthca_restore_kernel_objects(struct mthca_dev *dev)
 		err = mthca_mcast_restore(dev);
 	if (err)
 		return err;
-	return mthca_advance(dev, MTHCA_DEV_KERNEL_ONLY);
+	return mthca_advance_state(dev, MTHCA_DEV_KERNEL_ONLY);
 }
 
 /**
@@ -106,6 +106,6 @@ int mthca_restore_objects(struct mthca_dev *dev)
 		err = mthca_table_walk(&dev->keys, mthca_restore_any_mr);
 	/* A death from here on is a new fault, and no failure of this restore. */
 	if (!err)
-		mthca_advance(dev, MTHCA_DEV_ONLINE);
+		mthca_advance_state(dev, MTHCA_DEV_ONLINE);
 	return err;
 }

@@ -80,7 +80,7 @@ static int mthca_lay_out_tables(struct mthca_dev *dev)
 		mthca_err(dev, "Profile requires 0x%llx bytes; won't fit in 0x%llx bytes of context memory.\n",
 			  profile->size, available);
 		mthca_err(dev, "Module parameter %s asks for the most.\n",
-			  mthca_profile_largest(profile));
+			  mthca_profile_largest_param(profile));
 		return -ENOMEM;
 	}
 
@@ -206,7 +206,7 @@ void mthca_hca_stop(struct mthca_card *card)
 	ib_dealloc_device(&dev->ibdev);
 }
 
-static int mthca_hca_try(struct mthca_card *card)
+static int mthca_hca_try_start(struct mthca_card *card)
 {
 	struct mthca_dev *dev = ib_alloc_device(mthca_dev, ibdev);
 	int err;
@@ -260,11 +260,11 @@ static int mthca_hca_try(struct mthca_card *card)
 int mthca_hca_reset_and_start(struct mthca_card *card)
 {
 	unsigned long fatal_extras = card->fatal_extras;
-	int err = mthca_hca_try(card);
+	int err = mthca_hca_try_start(card);
 
 	/* A test that kills the card costs its extra, and not the start. */
 	if (err && card->fatal_extras != fatal_extras)
-		err = mthca_hca_try(card);
+		err = mthca_hca_try_start(card);
 	return err;
 }
 
@@ -278,7 +278,7 @@ static int mthca_reset_and_restart(struct mthca_dev *dev)
 	if (err)
 		return err;
 
-	mthca_advance(dev, MTHCA_DEV_RESTORING);
+	mthca_advance_state(dev, MTHCA_DEV_RESTORING);
 	for (const struct mthca_stage *stage = mthca_stages;
 	     stage < mthca_stages + ARRAY_SIZE(mthca_stages); stage++) {
 		err = stage->restart ? stage->restart(dev) : 0;
@@ -295,7 +295,7 @@ static int mthca_try_in_place(struct mthca_dev *dev, bool *refused)
 {
 	int err = mthca_reset_and_restart(dev);
 
-	dev->died_of_restore = false;
+	dev->died_in_restore = false;
 	if (err) {
 		*refused = err == -ESTALE;
 		return err;
@@ -304,12 +304,12 @@ static int mthca_try_in_place(struct mthca_dev *dev, bool *refused)
 	/* The card died while the device was changing its network namespace. */
 	if (dev->agents_error) {
 		*refused = true;
-		return mthca_fw_changed(dev, "the MAD layer has lost its ports");
+		return mthca_require_new_device(dev, "the MAD layer has lost its ports");
 	}
 
 	err = mthca_restore_objects(dev);
-	dev->died_of_restore = err && mthca_is_dead(dev);
-	*refused = err && !dev->died_of_restore;
+	dev->died_in_restore = err && mthca_is_dead(dev);
+	*refused = err && !dev->died_in_restore;
 	if (*refused)
 		dev->online.fallback_reason = "an object could not be restored";
 	return err;

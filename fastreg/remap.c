@@ -51,7 +51,7 @@ static void mthca_revoke(struct mthca_dev *dev, struct mthca_fast_mr *mr)
 	if (mthca_is_synced(dev, mr->ticket))
 		bitmap_zero(mr->revoked, MTHCA_KEY_TAG + 1);
 	__set_bit(mr->key & MTHCA_KEY_TAG, mr->revoked);
-	mr->ticket = dev->fastreg.begun + 1;
+	mr->ticket = dev->fastreg.syncs_begun + 1;
 }
 
 static bool mthca_is_installed_for(const struct mthca_dev *dev, const struct mthca_mpt *mpt,
@@ -172,12 +172,12 @@ static void mthca_sync_locked_or_reset(struct mthca_dev *dev, u64 ticket)
 		return;
 
 	scoped_guard(spinlock_irq, &fastreg->mrs.xa_lock)
-		ticket = ++fastreg->begun;
+		ticket = ++fastreg->syncs_begun;
 
 	/* Consumers free the pages next, and nothing else keeps the card away from those. */
 	if (!mthca_fw_teardown(dev, &cmd))
 		mthca_declare_dead(dev, MTHCA_CAUSE_DESTROY_FAILED);
-	atomic64_set(&fastreg->ended, ticket);
+	atomic64_set(&fastreg->syncs_ended, ticket);
 }
 
 /* Returns once @ticket is served: by a SYNC_TPT that others may share, or by the card's death. */

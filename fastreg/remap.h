@@ -61,7 +61,7 @@ enum mthca_remap_result {
 
 static inline bool mthca_is_synced(const struct mthca_dev *dev, u64 ticket)
 {
-	return atomic64_read(&dev->fastreg.ended) >= ticket;
+	return atomic64_read(&dev->fastreg.syncs_ended) >= ticket;
 }
 
 enum mthca_remap_result mthca_remap(struct mthca_dev *dev, u32 pdn,

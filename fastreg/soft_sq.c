@@ -108,16 +108,16 @@ static bool mthca_issue_request(struct mthca_soft_sq *sq, struct mthca_request *
  */
 static void mthca_plan_sync(struct mthca_soft_sq *sq)
 {
-	bool more_to_come = sq->busy || sq->valid_mrs > sq->unsynced;
+	bool more_to_come = sq->sync_was_shared || sq->valid_mrs > sq->unsynced;
 
 	if (!more_to_come || sq->unsynced >= MTHCA_SYNC_BATCH) {
 		mthca_soft_sq_queue_work(sq);
 	} else {
 		sq->sync_due = ktime_add_us(ktime_get(), MTHCA_SYNC_PAUSE_US);
-		if (!sq->arrivals)
+		if (!sq->unsynced_posts)
 			hrtimer_start(&sq->batch_timer, sq->sync_due, HRTIMER_MODE_ABS);
 	}
-	sq->arrivals++;
+	sq->unsynced_posts++;
 }
 
 /* Issues the requests that need not wait, and arranges for what the others wait for. */
@@ -230,8 +230,8 @@ static void mthca_soft_sq_work(struct work_struct *work)
 
 	scoped_guard(spinlock_irq, &sq->cq->soft_lock) {
 		hrtimer_try_to_cancel(&sq->batch_timer);
-		sq->busy = sq->arrivals > 1;
-		sq->arrivals = 0;
+		sq->sync_was_shared = sq->unsynced_posts > 1;
+		sq->unsynced_posts = 0;
 		sq->unsynced = 0;
 		ticket = sq->ticket;
 		needs_2err = sq->needs_2err;
@@ -259,9 +259,9 @@ static enum hrtimer_restart mthca_end_batch(struct hrtimer *timer)
 	unsigned long irq_flags;
 
 	spin_lock_irqsave(&sq->cq->soft_lock, irq_flags);
-	if (sq->arrivals && ktime_after(sq->sync_due, ktime_get()))
+	if (sq->unsynced_posts && ktime_after(sq->sync_due, ktime_get()))
 		hrtimer_start(timer, sq->sync_due, HRTIMER_MODE_ABS);
-	else if (sq->arrivals)
+	else if (sq->unsynced_posts)
 		mthca_soft_sq_queue_work(sq);
 	spin_unlock_irqrestore(&sq->cq->soft_lock, irq_flags);
 	return HRTIMER_NORESTART;
@@ -300,7 +300,7 @@ static void mthca_drop_requests(struct mthca_soft_sq *sq)
 	sq->keyed_wqes = 0;
 	WRITE_ONCE(sq->valid_mrs, 0);
 	sq->unsynced = 0;
-	sq->arrivals = 0;
+	sq->unsynced_posts = 0;
 	sq->needs_install = false;
 	sq->stopped = false;
 	sq->flushing = false;

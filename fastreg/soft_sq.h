@@ -86,8 +86,8 @@ struct mthca_request {
  * @keyed_wqes: that have a key, and have not completed
  * @valid_mrs: registered through this QP, and not invalidated through it
  * @unsynced: the invalidations that @work has not yet taken on
- * @arrivals: the posts that brought those
- * @busy: the last SYNC_TPT served several posts
+ * @unsynced_posts: the posts that brought those
+ * @sync_was_shared: the last SYNC_TPT served several posts
  * @needs_install: the next request to issue waits for SW2HW_MPT
  * @stopped: nothing more is issued
  * @flushing: a request has completed in error, and so do all after it
@@ -110,8 +110,8 @@ struct mthca_soft_sq {
 	u32 keyed_wqes;
 	u32 valid_mrs;
 	u32 unsynced;
-	u32 arrivals;
-	bool busy;
+	u32 unsynced_posts;
+	bool sync_was_shared;
 	bool needs_install;
 	bool stopped;
 	bool flushing;

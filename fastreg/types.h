@@ -12,16 +12,16 @@
  * struct mthca_fastreg - remappable MRs, and the SYNC_TPT commands that revoke their keys
  * @wq: runs the commands that requests wait for; NULL if fast registration is off
  * @mutex: one such command at a time, and no MR goes while it is installed
- * @mrs: by the index of their MPT entry. Its lock covers their state, and @begun.
- * @begun: the SYNC_TPTs so far. A ticket is the number of one that is yet to begin.
- * @ended: the latest ticket that has been served
+ * @mrs: by the index of their MPT entry. Its lock covers their state, and @syncs_begun.
+ * @syncs_begun: the SYNC_TPTs so far. A ticket is the number of one that is yet to begin.
+ * @syncs_ended: the latest ticket that has been served
  */
 struct mthca_fastreg {
 	struct workqueue_struct *wq;
 	struct mutex mutex;	/* SYNC_TPT and SW2HW_MPT */
 	struct xarray mrs;
-	u64 begun;
-	atomic64_t ended;
+	u64 syncs_begun;
+	atomic64_t syncs_ended;
 };
 
 #endif

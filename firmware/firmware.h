@@ -20,7 +20,7 @@ struct mthca_mad_origin {
 
 /* query.c */
 void mthca_fw_version_text(u64 version, char *text);
-int mthca_fw_changed(struct mthca_dev *dev, const char *reason);
+int mthca_require_new_device(struct mthca_dev *dev, const char *reason);
 int mthca_fw_query(struct mthca_dev *dev);
 int mthca_fw_query_limits(struct mthca_dev *dev);
 int mthca_fw_query_adapter(struct mthca_dev *dev);

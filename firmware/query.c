@@ -56,7 +56,7 @@ static int mthca_query(struct mthca_dev *dev, enum mthca_opcode opcode,
 }
 
 /* For a card that a reset in place has turned into another. */
-int mthca_fw_changed(struct mthca_dev *dev, const char *reason)
+int mthca_require_new_device(struct mthca_dev *dev, const char *reason)
 {
 	dev->online.fallback_reason = reason;
 	return -ESTALE;
@@ -75,7 +75,7 @@ static bool mthca_adopt_or_compare(struct mthca_dev *dev, void *known, const voi
 static int mthca_adopt_fw_info(struct mthca_dev *dev, const struct mthca_fw_info *fw)
 {
 	if (!mthca_adopt_or_compare(dev, &dev->fw, fw, sizeof(*fw)))
-		return mthca_fw_changed(dev, "the card came back with other firmware");
+		return mthca_require_new_device(dev, "the card came back with other firmware");
 	return 0;
 }
 
@@ -367,7 +367,7 @@ int mthca_fw_query_limits(struct mthca_dev *dev)
 	if (unusable)
 		return mthca_fw_bad_reply(dev, MTHCA_OP_QUERY_DEV_LIM, unusable);
 	if (!mthca_adopt_or_compare(dev, &dev->limits, &limits, sizeof(limits)))
-		return mthca_fw_changed(dev, "the card came back with other limits");
+		return mthca_require_new_device(dev, "the card came back with other limits");
 	return 0;
 }
 

@@ -48,7 +48,8 @@ static void mthca_area_free(struct mthca_dev *dev, struct mthca_area *area)
 	kvfree(area);
 }
 
-static struct mthca_area *mthca_area_try(struct mthca_dev *dev, size_t size, unsigned int shift)
+static struct mthca_area *mthca_area_try_alloc(struct mthca_dev *dev, size_t size,
+					       unsigned int shift)
 {
 	/* The card sets these sizes, and must not be able to call the OOM killer. */
 	gfp_t gfp = GFP_KERNEL | __GFP_NOWARN |
@@ -79,7 +80,7 @@ static struct mthca_area *mthca_area_alloc(struct mthca_dev *dev, size_t size)
 	struct mthca_area *area = NULL;
 
 	for (int shift = max(MTHCA_CHUNK_SHIFT, PAGE_SHIFT); !area && shift >= PAGE_SHIFT; shift--)
-		area = mthca_area_try(dev, size, shift);
+		area = mthca_area_try_alloc(dev, size, shift);
 	return area;
 }
 
@@ -506,7 +507,7 @@ int mthca_icm_restart(struct mthca_dev *dev)
 	if (pages < 0)
 		return pages;
 	if (pages != dev->icm.auxiliary->size / MTHCA_PAGE_SIZE)
-		return mthca_fw_changed(dev, "the card came back with other limits");
+		return mthca_require_new_device(dev, "the card came back with other limits");
 
 	err = mthca_area_remap(dev, dev->icm.auxiliary, MTHCA_OP_MAP_ICM_AUX, 0);
 	if (err)

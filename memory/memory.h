@@ -20,7 +20,7 @@ struct mthca_ucontext {
 	struct list_head entry;		/* once it has mapped its UAR */
 	struct file *file;		/* through which it did; this outlives the context */
 	struct mm_struct *mm;		/* where it last did */
-	struct mm_struct *refilled;	/* all of whose mappings show the card, or NULL */
+	struct mm_struct *refilled_mm;	/* all of whose mappings show the card, or NULL */
 	bool zapped;			/* a reset has taken some mapping away */
 };
 
@@ -61,7 +61,7 @@ struct mthca_bad_param {
 #define to_mthca_ucontext(context) container_of(context, struct mthca_ucontext, ibucontext)
 
 /* NULL for a kernel consumer. */
-static inline struct mthca_ucontext *mthca_caller(struct ib_udata *udata)
+static inline struct mthca_ucontext *mthca_udata_context(struct ib_udata *udata)
 {
 	return rdma_udata_to_drv_context(udata, struct mthca_ucontext, ibucontext);
 }
@@ -177,8 +177,8 @@ void mthca_db_destroy(struct mthca_dev *dev, struct mthca_db *db);
 void mthca_tables_init(struct mthca_dev *dev);
 void mthca_tables_destroy(struct mthca_dev *dev);
 int mthca_table_alloc(struct mthca_dev *dev, struct mthca_table *table, u32 *number);
-int mthca_table_alloc_alone(struct mthca_dev *dev, struct mthca_table *table, u32 *number,
-			    bool user);
+int mthca_table_alloc_as_verb(struct mthca_dev *dev, struct mthca_table *table, u32 *number,
+			      bool user);
 int mthca_table_alloc_index(struct mthca_dev *dev, struct mthca_table *table, u32 index);
 void mthca_table_free(struct mthca_dev *dev, struct mthca_table *table, u32 number);
 int mthca_table_walk(struct mthca_table *table, int (*visit)(void *object));
@@ -236,7 +236,7 @@ int mthca_profile_num_mtt(const struct mthca_params *params, const struct mthca_
 void mthca_profile_lay_out(const struct mthca_params *params,
 			   const struct mthca_limits *limits, bool memfree,
 			   u64 base, struct mthca_profile *profile);
-const char *mthca_profile_largest(const struct mthca_profile *profile);
+const char *mthca_profile_largest_param(const struct mthca_profile *profile);
 
 /* quarantine.c */
 void mthca_quarantine_umem(struct mthca_dev *dev, struct ib_umem *umem);

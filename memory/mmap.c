@@ -36,9 +36,9 @@ static void mthca_set_refilled(struct mthca_ucontext *context, struct mm_struct 
 {
 	if (mm)
 		mmgrab(mm);
-	if (context->refilled)
-		mmdrop(context->refilled);
-	WRITE_ONCE(context->refilled, mm);
+	if (context->refilled_mm)
+		mmdrop(context->refilled_mm);
+	WRITE_ONCE(context->refilled_mm, mm);
 }
 
 static void mthca_note_zapped(struct mthca_ucontext *context)
@@ -126,7 +126,7 @@ int mthca_map_doorbells_again(struct mthca_ucontext *context, struct mthca_stamp
 	*stamp = mthca_stamp_now(dev);
 	if (mthca_is_offline(dev))
 		return mthca_refuse_died(dev, "doorbell page");
-	if (!READ_ONCE(context->zapped) || READ_ONCE(context->refilled) == current->mm)
+	if (!READ_ONCE(context->zapped) || READ_ONCE(context->refilled_mm) == current->mm)
 		return 0;
 
 	if (mmap_write_lock_killable(current->mm))

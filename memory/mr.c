@@ -179,7 +179,7 @@ struct ib_mr *mthca_get_dma_mr(struct ib_pd *ibpd, int access)
 /* No attribute means anything any more, but an old library deserves a word. */
 static int mthca_check_mr_request(struct mthca_dev *dev, struct ib_udata *udata)
 {
-	struct mthca_ucontext *context = mthca_caller(udata);
+	struct mthca_ucontext *context = mthca_udata_context(udata);
 	struct mthca_reg_mr request;
 
 	if (udata->inlen >= sizeof(request)) {
@@ -230,7 +230,7 @@ struct ib_mr *mthca_reg_user_mr(struct ib_pd *ibpd, u64 start, u64 length, u64 i
 		return ERR_PTR(-ENOMEM);
 	}
 	mr->umem = umem;
-	mr->context = mthca_caller(udata);
+	mr->context = mthca_udata_context(udata);
 	mr->creator = current;
 	return mthca_mr_register(mr, max(mthca_best_page_size(dev, mr), PAGE_SIZE));
 }

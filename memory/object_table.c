@@ -123,8 +123,8 @@ int mthca_table_alloc(struct mthca_dev *dev, struct mthca_table *table, u32 *num
 }
 
 /* The same for a caller that is outside mthca_verb_begin(), to tell a process the number. */
-int mthca_table_alloc_alone(struct mthca_dev *dev, struct mthca_table *table, u32 *number,
-			    bool user)
+int mthca_table_alloc_as_verb(struct mthca_dev *dev, struct mthca_table *table, u32 *number,
+			      bool user)
 {
 	struct mthca_verb verb;
 	int err = mthca_verb_begin(dev, &verb, user);

@@ -78,8 +78,8 @@ static u32 mthca_min_mtts(const struct mthca_params *params, const struct mthca_
 	return entries >> params->log_mtts_per_seg;
 }
 
-static bool mthca_within(const char *name, int value, u32 min, u32 max,
-			 struct mthca_bad_param *bad_param)
+static bool mthca_param_fits(const char *name, int value, u32 min, u32 max,
+			     struct mthca_bad_param *bad_param)
 {
 	*bad_param = (struct mthca_bad_param){ name, value, roundup_pow_of_two(min), max };
 	return value >= min && value <= max;
@@ -92,7 +92,7 @@ static u32 mthca_max_cqs(const struct mthca_limits *limits)
 		   limits->eq_size >> (limits->cq.reserved > MTHCA_EQ_BUDGET ? 0 : 1));
 }
 
-static bool mthca_shrink(int *value, int default_value, u32 max)
+static bool mthca_shrink_param(int *value, int default_value, u32 max)
 {
 	if (*value <= max || *value > default_value)
 		return false;
@@ -114,10 +114,10 @@ bool mthca_profile_shrink(struct mthca_params *params, const struct mthca_limits
 	const struct mthca_params *defaults = &mthca_default_params;
 	bool shrunk = false;
 
-	shrunk |= mthca_shrink(&params->num_qp, defaults->num_qp, limits->qp.max);
-	shrunk |= mthca_shrink(&params->num_cq, defaults->num_cq, mthca_max_cqs(limits));
-	shrunk |= mthca_shrink(&params->num_mcg, defaults->num_mcg, limits->mgm.max);
-	shrunk |= mthca_shrink(&params->num_mpt, defaults->num_mpt, limits->mpt.max);
+	shrunk |= mthca_shrink_param(&params->num_qp, defaults->num_qp, limits->qp.max);
+	shrunk |= mthca_shrink_param(&params->num_cq, defaults->num_cq, mthca_max_cqs(limits));
+	shrunk |= mthca_shrink_param(&params->num_mcg, defaults->num_mcg, limits->mgm.max);
+	shrunk |= mthca_shrink_param(&params->num_mpt, defaults->num_mpt, limits->mpt.max);
 	return shrunk;
 }
 
@@ -134,24 +134,25 @@ bool mthca_profile_fits(const struct mthca_params *params,
 {
 	u32 min_qps = mthca_first_special_qpn(limits) + MTHCA_SPECIAL_QPS + 1;
 
-	return mthca_within("num_qp", params->num_qp, max_t(u32, min_qps, MTHCA_MIN_QPS),
-			    limits->qp.max, bad_param) &&
-	       mthca_within("rdb_per_qp", params->rdb_per_qp, 1,
-			    min_t(u32, MTHCA_MAX_RD_ATOMIC,
-				  SZ_4G / MTHCA_RDB_ENTRY_SIZE >> ilog2(params->num_qp)),
-			    bad_param) &&
-	       mthca_within("num_cq", params->num_cq, limits->cq.reserved + MTHCA_MIN_SPARE,
-			    mthca_max_cqs(limits), bad_param) &&
-	       mthca_within("num_mcg", params->num_mcg, 2,
-			    min_t(u32, limits->mgm.max, 2 * MTHCA_MGM_MAX_BUCKETS), bad_param) &&
-	       mthca_within("num_mpt", params->num_mpt, mthca_min_mpts(params, limits),
-			    limits->mpt.max, bad_param) &&
-	       mthca_within("num_mtt", params->num_mtt, mthca_min_mtts(params, limits),
-			    MTHCA_MAX_MTT_ENTRIES >> params->log_mtts_per_seg, bad_param);
+	return mthca_param_fits("num_qp", params->num_qp, max_t(u32, min_qps, MTHCA_MIN_QPS),
+				limits->qp.max, bad_param) &&
+	       mthca_param_fits("rdb_per_qp", params->rdb_per_qp, 1,
+				min_t(u32, MTHCA_MAX_RD_ATOMIC,
+				      SZ_4G / MTHCA_RDB_ENTRY_SIZE >> ilog2(params->num_qp)),
+				bad_param) &&
+	       mthca_param_fits("num_cq", params->num_cq, limits->cq.reserved + MTHCA_MIN_SPARE,
+				mthca_max_cqs(limits), bad_param) &&
+	       mthca_param_fits("num_mcg", params->num_mcg, 2,
+				min_t(u32, limits->mgm.max, 2 * MTHCA_MGM_MAX_BUCKETS),
+				bad_param) &&
+	       mthca_param_fits("num_mpt", params->num_mpt, mthca_min_mpts(params, limits),
+				limits->mpt.max, bad_param) &&
+	       mthca_param_fits("num_mtt", params->num_mtt, mthca_min_mtts(params, limits),
+				MTHCA_MAX_MTT_ENTRIES >> params->log_mtts_per_seg, bad_param);
 }
 
-static void mthca_size(struct mthca_profile *profile, enum mthca_table_id id,
-		       u64 entries, u32 entry_size)
+static void mthca_size_table(struct mthca_profile *profile, enum mthca_table_id id,
+			     u64 entries, u32 entry_size)
 {
 	profile->table[id].entries = entries;
 	profile->table[id].entry_size = entry_size;
@@ -159,8 +160,8 @@ static void mthca_size(struct mthca_profile *profile, enum mthca_table_id id,
 }
 
 /* The largest table that is not in @placed. */
-static enum mthca_table_id mthca_largest(const struct mthca_profile *profile,
-					 unsigned long placed)
+static enum mthca_table_id mthca_largest_table(const struct mthca_profile *profile,
+					       unsigned long placed)
 {
 	enum mthca_table_id largest = ffz(placed);
 
@@ -190,22 +191,23 @@ void mthca_profile_lay_out(const struct mthca_params *params,
 				   max(params->log_mtts_per_seg, MTHCA_TAVOR_LOG_SEGMENT),
 	};
 
-	mthca_size(profile, MTHCA_TABLE_QPC, params->num_qp, limits->qp.entry_size);
-	mthca_size(profile, MTHCA_TABLE_QPC_EXT, params->num_qp, limits->qpc_ext_size);
-	mthca_size(profile, MTHCA_TABLE_RDB, params->num_qp,
-		   params->rdb_per_qp * MTHCA_RDB_ENTRY_SIZE);
-	mthca_size(profile, MTHCA_TABLE_SRQC, limits->srq.max, limits->srq.entry_size);
-	mthca_size(profile, MTHCA_TABLE_CQC, params->num_cq, limits->cq.entry_size);
-	mthca_size(profile, MTHCA_TABLE_EQC, limits->eq.max, limits->eq.entry_size);
-	mthca_size(profile, MTHCA_TABLE_MPT, params->num_mpt, limits->mpt.entry_size);
-	mthca_size(profile, MTHCA_TABLE_MTT, (u64)params->num_mtt << params->log_mtts_per_seg,
-		   sizeof(__be64));
-	mthca_size(profile, MTHCA_TABLE_MGM, params->num_mcg, limits->mgm.entry_size);
-	mthca_size(profile, MTHCA_TABLE_UAR_SCRATCH, limits->uar.max, limits->uar.entry_size);
+	mthca_size_table(profile, MTHCA_TABLE_QPC, params->num_qp, limits->qp.entry_size);
+	mthca_size_table(profile, MTHCA_TABLE_QPC_EXT, params->num_qp, limits->qpc_ext_size);
+	mthca_size_table(profile, MTHCA_TABLE_RDB, params->num_qp,
+			 params->rdb_per_qp * MTHCA_RDB_ENTRY_SIZE);
+	mthca_size_table(profile, MTHCA_TABLE_SRQC, limits->srq.max, limits->srq.entry_size);
+	mthca_size_table(profile, MTHCA_TABLE_CQC, params->num_cq, limits->cq.entry_size);
+	mthca_size_table(profile, MTHCA_TABLE_EQC, limits->eq.max, limits->eq.entry_size);
+	mthca_size_table(profile, MTHCA_TABLE_MPT, params->num_mpt, limits->mpt.entry_size);
+	mthca_size_table(profile, MTHCA_TABLE_MTT, (u64)params->num_mtt << params->log_mtts_per_seg,
+			 sizeof(__be64));
+	mthca_size_table(profile, MTHCA_TABLE_MGM, params->num_mcg, limits->mgm.entry_size);
+	mthca_size_table(profile, MTHCA_TABLE_UAR_SCRATCH, limits->uar.max, limits->uar.entry_size);
 	if (memfree)
-		mthca_size(profile, MTHCA_TABLE_UARC, limits->uar.max, MTHCA_UARC_SIZE);
+		mthca_size_table(profile, MTHCA_TABLE_UARC, limits->uar.max, MTHCA_UARC_SIZE);
 	else
-		mthca_size(profile, MTHCA_TABLE_AV, params->num_udav, sizeof(struct mthca_path));
+		mthca_size_table(profile, MTHCA_TABLE_AV, params->num_udav,
+				 sizeof(struct mthca_path));
 
 	/* ICM is mapped by the page, and even an unused table needs an address in it. */
 	for (int id = 0; memfree && id < MTHCA_NUM_TABLES; id++)
@@ -215,7 +217,7 @@ void mthca_profile_lay_out(const struct mthca_params *params,
 
 	/* Powers of two in falling order leave each table aligned to its size. */
 	for (int i = 0; i < MTHCA_NUM_TABLES; i++) {
-		enum mthca_table_id id = mthca_largest(profile, placed);
+		enum mthca_table_id id = mthca_largest_table(profile, placed);
 
 		placed |= BIT(id);
 		if (profile->table[id].size)
@@ -246,7 +248,7 @@ int mthca_profile_num_mtt(const struct mthca_params *params, const struct mthca_
 }
 
 /* Names the parameter to lower when the tables do not fit. */
-const char *mthca_profile_largest(const struct mthca_profile *profile)
+const char *mthca_profile_largest_param(const struct mthca_profile *profile)
 {
 	static const char * const names[MTHCA_NUM_TABLES] = {
 		[MTHCA_TABLE_QPC] = "num_qp",
@@ -262,5 +264,5 @@ const char *mthca_profile_largest(const struct mthca_profile *profile)
 	for (int id = 0; id < MTHCA_NUM_TABLES; id++)
 		if (!names[id])
 			fixed |= BIT(id);
-	return names[mthca_largest(profile, fixed)];
+	return names[mthca_largest_table(profile, fixed)];
 }

@@ -97,8 +97,8 @@ static void mthca_show_link_down(const struct mthca_port_settings *settings,
 }
 
 /* An attribute as it is while the device is offline. Returns false if it is not known. */
-bool mthca_recall(struct mthca_dev *dev, u32 port, __be16 id, u32 modifier,
-		  union mthca_attribute *attribute)
+bool mthca_offline_attribute(struct mthca_dev *dev, u32 port, __be16 id, u32 modifier,
+			     union mthca_attribute *attribute)
 {
 	if (!mthca_read_copy(dev, port, id, modifier, attribute))
 		return false;
@@ -112,8 +112,8 @@ static u64 mthca_current_version(struct mthca_dev *dev)
 	return atomic64_read(&dev->port_changes) + 1;
 }
 
-static int mthca_get(struct mthca_dev *dev, u32 port, __be16 id, u32 modifier,
-		     union mthca_attribute *attribute)
+static int mthca_query_attribute(struct mthca_dev *dev, u32 port, __be16 id, u32 modifier,
+				 union mthca_attribute *attribute)
 {
 	struct mthca_port_copy *all = &dev->port[port - 1].copy;
 	u64 version = mthca_current_version(dev);
@@ -133,25 +133,25 @@ static int mthca_get(struct mthca_dev *dev, u32 port, __be16 id, u32 modifier,
 		if (!err || !mthca_died_since(dev, start))
 			return err;
 	}
-	if (mthca_recall(dev, port, id, modifier, attribute))
+	if (mthca_offline_attribute(dev, port, id, modifier, attribute))
 		return 0;
 	return mthca_refuse(dev, err,
 			    "port %u: the card has died, and attribute 0x%04x was never read",
 			    port, be16_to_cpu(id));
 }
 
-static int mthca_get_cached(struct mthca_dev *dev, u32 port, __be16 id, u32 modifier,
-			    union mthca_attribute *attribute)
+static int mthca_cached_attribute(struct mthca_dev *dev, u32 port, __be16 id, u32 modifier,
+				  union mthca_attribute *attribute)
 {
 	if (mthca_read_copy(dev, port, id, modifier, attribute) == mthca_current_version(dev))
 		return 0;
-	return mthca_get(dev, port, id, modifier, attribute);
+	return mthca_query_attribute(dev, port, id, modifier, attribute);
 }
 
 int mthca_port_info(struct mthca_dev *dev, u32 port, struct ib_port_info *info)
 {
 	union mthca_attribute reply;
-	int err = mthca_get(dev, port, IB_SMP_ATTR_PORT_INFO, port, &reply);
+	int err = mthca_query_attribute(dev, port, IB_SMP_ATTR_PORT_INFO, port, &reply);
 
 	if (!err)
 		*info = reply.port;
@@ -200,8 +200,8 @@ int mthca_query_pkey(struct ib_device *ibdev, u32 port, u16 index, u16 *pkey)
 		return mthca_refuse(dev, -EINVAL, "port %u: P_Key index is %u, at most %u", port,
 				    index, dev->limits.pkeys - 1);
 
-	err = mthca_get_cached(dev, port, IB_SMP_ATTR_PKEY_TABLE, index / MTHCA_PKEYS_PER_BLOCK,
-			       &block);
+	err = mthca_cached_attribute(dev, port, IB_SMP_ATTR_PKEY_TABLE,
+				     index / MTHCA_PKEYS_PER_BLOCK, &block);
 	if (!err)
 		*pkey = be16_to_cpu(block.pkey[index % MTHCA_PKEYS_PER_BLOCK]);
 	return err;
@@ -217,10 +217,10 @@ int mthca_query_gid(struct ib_device *ibdev, u32 port, int index, union ib_gid *
 		return mthca_refuse(dev, -EINVAL, "port %u: GID index is %d, at most %u", port,
 				    index, dev->limits.gids - 1);
 
-	err = mthca_get_cached(dev, port, IB_SMP_ATTR_PORT_INFO, port, &info);
+	err = mthca_cached_attribute(dev, port, IB_SMP_ATTR_PORT_INFO, port, &info);
 	if (!err)
-		err = mthca_get_cached(dev, port, IB_SMP_ATTR_GUID_INFO,
-				       index / MTHCA_GUIDS_PER_BLOCK, &block);
+		err = mthca_cached_attribute(dev, port, IB_SMP_ATTR_GUID_INFO,
+					     index / MTHCA_GUIDS_PER_BLOCK, &block);
 	if (err)
 		return err;
 

@@ -52,7 +52,7 @@ static void mthca_port_info_was_set(struct mthca_dev *dev, u32 port, const struc
 }
 
 /* After the firmware has accepted an SMP. */
-static void mthca_watch_smp(struct mthca_dev *dev, u32 port, const struct ib_smp *request,
+static void mthca_snoop_smp(struct mthca_dev *dev, u32 port, const struct ib_smp *request,
 			    struct ib_smp *reply)
 {
 	if (request->attr_id == IB_SMP_ATTR_NODE_DESC) {
@@ -85,7 +85,7 @@ int mthca_process_mad(struct ib_device *ibdev, int flags, u32 port, const struct
 		mthca_forward_trap(dev, port, in);
 		return IB_MAD_RESULT_SUCCESS | IB_MAD_RESULT_CONSUMED;
 	}
-	if (header->mgmt_class == IB_MGMT_CLASS_CM && wc && mthca_watch_cm(dev, wc->slid, in))
+	if (header->mgmt_class == IB_MGMT_CLASS_CM && wc && mthca_snoop_cm(dev, wc->slid, in))
 		return IB_MAD_RESULT_SUCCESS | IB_MAD_RESULT_CONSUMED;
 	if (!mthca_is_for_firmware(header))
 		return IB_MAD_RESULT_SUCCESS;
@@ -123,7 +123,7 @@ int mthca_process_mad(struct ib_device *ibdev, int flags, u32 port, const struct
 		return IB_MAD_RESULT_SUCCESS | IB_MAD_RESULT_CONSUMED;
 
 	if (mthca_is_smp(header) && !out->mad_hdr.status)
-		mthca_watch_smp(dev, port, (const struct ib_smp *)in, (struct ib_smp *)out);
+		mthca_snoop_smp(dev, port, (const struct ib_smp *)in, (struct ib_smp *)out);
 	if (header->mgmt_class == IB_MGMT_CLASS_SUBN_DIRECTED_ROUTE)
 		out->mad_hdr.status |= IB_SMP_DIRECTION;
 	return IB_MAD_RESULT_SUCCESS | IB_MAD_RESULT_REPLY;

@@ -9,11 +9,11 @@
 
 #define MTHCA_COUNTERS_LIFESPAN_US	5000
 
-static bool mthca_recall_node_info(struct mthca_dev *dev, u32 port, union mthca_attribute *data)
+static bool mthca_offline_node_info(struct mthca_dev *dev, u32 port, union mthca_attribute *data)
 {
 	union mthca_attribute guids;
 
-	if (!mthca_recall(dev, port, IB_SMP_ATTR_GUID_INFO, 0, &guids))
+	if (!mthca_offline_attribute(dev, port, IB_SMP_ATTR_GUID_INFO, 0, &guids))
 		return false;
 
 	data->node = dev->node.info;
@@ -33,9 +33,9 @@ static bool mthca_answer_smp(struct mthca_dev *dev, u32 port, struct ib_smp *smp
 		port = modifier;
 
 	if (smp->attr_id == IB_SMP_ATTR_NODE_INFO)
-		known = mthca_recall_node_info(dev, port, &data);
+		known = mthca_offline_node_info(dev, port, &data);
 	else if (smp->attr_id != IB_SMP_ATTR_NODE_DESC)
-		known = mthca_recall(dev, port, smp->attr_id, modifier, &data);
+		known = mthca_offline_attribute(dev, port, smp->attr_id, modifier, &data);
 	memcpy(smp->data, data.raw, sizeof(smp->data));
 	return known;
 }

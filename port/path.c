@@ -14,7 +14,7 @@ static const u8 mthca_memfree_shifts[] = { 0, 2, 3, 1 };
 #define MTHCA_RATE_HALF		3
 #define MTHCA_RATES_BASIC	0x3
 
-u8 mthca_rate_code(const struct mthca_dev *dev, u32 port, enum ib_rate rate)
+u8 mthca_rate_to_code(const struct mthca_dev *dev, u32 port, enum ib_rate rate)
 {
 	int full = READ_ONCE(dev->port[port - 1].rate);
 	int wanted = ib_rate_to_mult(rate);
@@ -35,7 +35,7 @@ u8 mthca_rate_code(const struct mthca_dev *dev, u32 port, enum ib_rate rate)
 	return dev->limits.rates & BIT(code) ? code : MTHCA_RATE_SLOW;
 }
 
-enum ib_rate mthca_code_rate(const struct mthca_dev *dev, u32 port, u8 code)
+enum ib_rate mthca_code_to_rate(const struct mthca_dev *dev, u32 port, u8 code)
 {
 	if (!code || code >= ARRAY_SIZE(mthca_tavor_rates))
 		return IB_RATE_PORT_CURRENT;
@@ -60,7 +60,7 @@ int mthca_path_encode(const struct mthca_dev *dev, struct mthca_path *path,
 		      const struct rdma_ah_attr *attr, u32 port, u32 first_gid)
 {
 	const struct ib_global_route *grh = rdma_ah_read_grh(attr);
-	u8 rate = mthca_rate_code(dev, port, rdma_ah_get_static_rate(attr));
+	u8 rate = mthca_rate_to_code(dev, port, rdma_ah_get_static_rate(attr));
 
 	path->local |= be32_encode_bits(rdma_ah_get_path_bits(attr), MTHCA_PATH_SOURCE_BITS) |
 		       be32_encode_bits(rdma_ah_get_dlid(attr), MTHCA_PATH_DLID);
@@ -105,7 +105,7 @@ void mthca_path_decode(const struct mthca_dev *dev, const struct mthca_path *pat
 	rdma_ah_set_dlid(attr, be32_get_bits(path->local, MTHCA_PATH_DLID));
 	rdma_ah_set_path_bits(attr, be32_get_bits(path->local, MTHCA_PATH_SOURCE_BITS));
 	rdma_ah_set_sl(attr, be32_get_bits(path->flow, MTHCA_PATH_SL));
-	rdma_ah_set_static_rate(attr, mthca_code_rate(dev, port, rate));
+	rdma_ah_set_static_rate(attr, mthca_code_to_rate(dev, port, rate));
 	if (!(path->local & cpu_to_be32(MTHCA_PATH_GRH)))
 		return;
 

@@ -111,7 +111,7 @@ static void mthca_return_dreq(struct mthca_dev *dev, struct mthca_peer *peer,
 	mthca_send_to_peer(dev, peer, &ours.hdr);
 }
 
-static void mthca_watch_dreq(struct mthca_dev *dev, u32 slid, const struct cm_dreq_msg *dreq)
+static void mthca_snoop_dreq(struct mthca_dev *dev, u32 slid, const struct cm_dreq_msg *dreq)
 {
 	struct mthca_lost_peers *lost = &dev->card->lost_peers;
 	struct mthca_peer *peer;
@@ -127,25 +127,25 @@ static void mthca_watch_dreq(struct mthca_dev *dev, u32 slid, const struct cm_dr
 }
 
 /**
- * mthca_watch_cm() - look at a CM message before the CM gets it
+ * mthca_snoop_cm() - look at a CM message before the CM gets it
  * @dev: the device
  * @slid: its sender
  * @mad: the message
  *
  * Return: true if it answers one of the driver's REQs, and so is not for the CM.
  */
-bool mthca_watch_cm(struct mthca_dev *dev, u32 slid, const struct ib_mad *mad)
+bool mthca_snoop_cm(struct mthca_dev *dev, u32 slid, const struct ib_mad *mad)
 {
 	const struct cm_rej_msg *rej = (const struct cm_rej_msg *)mad;
 	u64 tid = be64_to_cpu(mad->mad_hdr.tid);
 
 	if (mad->mad_hdr.attr_id == CM_DREQ_ATTR_ID)
-		mthca_watch_dreq(dev, slid, (const struct cm_dreq_msg *)mad);
+		mthca_snoop_dreq(dev, slid, (const struct cm_dreq_msg *)mad);
 	if (mad->mad_hdr.attr_id != CM_REJ_ATTR_ID || upper_32_bits(tid) != MTHCA_TID_TAG)
 		return false;
 
 	if (IBA_GET(CM_REJ_REASON, rej) != IB_CM_REJ_STALE_CONN)
-		mthca_forget_peer(dev, lower_32_bits(tid));
+		mthca_remove_lost_peer(dev, lower_32_bits(tid));
 	return true;
 }
 
@@ -194,7 +194,7 @@ static void mthca_tell_peers(struct work_struct *work)
 }
 
 /* Takes over the peer of a QP that the card has lost. It allocates nothing. */
-void mthca_lose_peer(struct mthca_dev *dev, struct mthca_peer *peer)
+void mthca_add_lost_peer(struct mthca_dev *dev, struct mthca_peer *peer)
 {
 	struct mthca_lost_peers *lost = &dev->card->lost_peers;
 
@@ -205,7 +205,7 @@ void mthca_lose_peer(struct mthca_dev *dev, struct mthca_peer *peer)
 }
 
 /* No REQ names the QP after this, so its number can have a new connection. */
-void mthca_forget_peer(struct mthca_dev *dev, u32 qpn)
+void mthca_remove_lost_peer(struct mthca_dev *dev, u32 qpn)
 {
 	struct mthca_lost_peers *lost = &dev->card->lost_peers;
 

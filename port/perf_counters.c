@@ -30,7 +30,7 @@ static __be32 *mthca_narrow_values(struct ib_pma_mad *mad)
 }
 
 /* Takes in the answer to a Get or Set of PortCounters. */
-static void mthca_pma_absorb(struct mthca_dev *dev, u32 port, struct ib_pma_mad *reply)
+static void mthca_pma_accumulate(struct mthca_dev *dev, u32 port, struct ib_pma_mad *reply)
 {
 	struct mthca_port_totals *totals = &dev->card->totals.port[port - 1];
 	u32 *last = dev->pma.last[port - 1];
@@ -49,7 +49,7 @@ static void mthca_pma_absorb(struct mthca_dev *dev, u32 port, struct ib_pma_mad 
 }
 
 /* Reads the counters, having cleared those that have a bit in @clear. */
-static int mthca_pma_ask(struct mthca_dev *dev, u32 port, u32 clear)
+static int mthca_pma_read(struct mthca_dev *dev, u32 port, u32 clear)
 {
 	struct ib_pma_mad mad = {
 		.mad_hdr = {
@@ -71,7 +71,7 @@ static int mthca_pma_ask(struct mthca_dev *dev, u32 port, u32 clear)
 	if (mad.mad_hdr.status)
 		return -EIO;
 
-	mthca_pma_absorb(dev, port, &mad);
+	mthca_pma_accumulate(dev, port, &mad);
 	return 0;
 }
 
@@ -81,18 +81,19 @@ static void mthca_pma_sample(struct mthca_dev *dev)
 	for (u32 port = 1; port <= dev->limits.ports; port++) {
 		u32 clear = 0;
 
-		if (mthca_pma_ask(dev, port, 0))
+		if (mthca_pma_read(dev, port, 0))
 			continue;
 		for (int i = 0; i < MTHCA_TRAFFIC_COUNTERS; i++)
 			if (dev->pma.last[port - 1][i] >= MTHCA_PMA_HALF_FULL)
 				clear |= BIT(i);
 		if (clear)
-			mthca_pma_ask(dev, port, clear);
+			mthca_pma_read(dev, port, clear);
 	}
 }
 
-static int mthca_pma_narrow(struct mthca_dev *dev, u32 port, const struct mthca_mad_origin *origin,
-			    const struct ib_pma_mad *in, struct ib_pma_mad *out)
+static int mthca_answer_narrow(struct mthca_dev *dev, u32 port,
+			       const struct mthca_mad_origin *origin,
+			       const struct ib_pma_mad *in, struct ib_pma_mad *out)
 {
 	const struct ib_pma_portcounters *request = (const void *)in->data;
 	u32 target = request->port_select;
@@ -106,7 +107,7 @@ static int mthca_pma_narrow(struct mthca_dev *dev, u32 port, const struct mthca_
 	/* The wide counters must not lose what is about to be cleared. */
 	guard(mutex)(&dev->pma.mutex);
 	if (clear) {
-		err = mthca_pma_ask(dev, target, 0);
+		err = mthca_pma_read(dev, target, 0);
 		if (err)
 			return err;
 	}
@@ -120,14 +121,14 @@ static int mthca_pma_narrow(struct mthca_dev *dev, u32 port, const struct mthca_
 			totals->narrow[i] = 0;
 		}
 	}
-	mthca_pma_absorb(dev, target, out);
+	mthca_pma_accumulate(dev, target, out);
 	for (int i = 0; i < MTHCA_TRAFFIC_COUNTERS; i++)
 		mthca_narrow_values(out)[i] = cpu_to_be32(min_t(u64, totals->narrow[i], U32_MAX));
 	return 0;
 }
 
-static int mthca_pma_wide(struct mthca_dev *dev, const struct ib_pma_mad *in,
-			  struct ib_pma_mad *out)
+static int mthca_answer_wide(struct mthca_dev *dev, const struct ib_pma_mad *in,
+			     struct ib_pma_mad *out)
 {
 	const struct ib_pma_portcounters_ext *request = (const void *)in->data;
 	struct ib_pma_portcounters_ext *reply = (void *)out->data;
@@ -146,7 +147,7 @@ static int mthca_pma_wide(struct mthca_dev *dev, const struct ib_pma_mad *in,
 	}
 
 	guard(mutex)(&dev->pma.mutex);
-	err = mthca_pma_ask(dev, target, 0);
+	err = mthca_pma_read(dev, target, 0);
 	if (err)
 		return err;
 
@@ -173,9 +174,9 @@ int mthca_pma_process(struct mthca_dev *dev, u32 port, const struct mthca_mad_or
 	int err;
 
 	if (attribute == IB_PMA_PORT_COUNTERS_EXT)
-		return mthca_pma_wide(dev, request, reply);
+		return mthca_answer_wide(dev, request, reply);
 	if (attribute == IB_PMA_PORT_COUNTERS && target >= 1 && target <= dev->limits.ports)
-		return mthca_pma_narrow(dev, port, origin, request, reply);
+		return mthca_answer_narrow(dev, port, origin, request, reply);
 
 	err = mthca_fw_mad(dev, port, origin, in, out);
 	if (!err && attribute == IB_PMA_CLASS_PORT_INFO) {

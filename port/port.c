@@ -276,7 +276,7 @@ static int mthca_compare_guids(struct mthca_dev *dev, u32 port)
 	err = mthca_smp(dev, port, IB_MGMT_METHOD_GET, IB_SMP_ATTR_GUID_INFO, 0, &now);
 	if (err)
 		return err;
-	return mthca_recall(dev, port, IB_SMP_ATTR_GUID_INFO, 0, &before) &&
+	return mthca_offline_attribute(dev, port, IB_SMP_ATTR_GUID_INFO, 0, &before) &&
 	       now.guid[0] != before.guid[0];
 }
 
@@ -289,7 +289,7 @@ static int mthca_compare_pkeys(struct mthca_dev *dev, u32 port)
 		err = mthca_smp(dev, port, IB_MGMT_METHOD_GET, IB_SMP_ATTR_PKEY_TABLE, block, &now);
 		if (err)
 			return err;
-		if (!mthca_recall(dev, port, IB_SMP_ATTR_PKEY_TABLE, block, &before) ||
+		if (!mthca_offline_attribute(dev, port, IB_SMP_ATTR_PKEY_TABLE, block, &before) ||
 		    memcmp(now.pkey, before.pkey, sizeof(now.pkey)))
 			dev->port[port - 1].pkeys_reset = true;
 	}
@@ -305,7 +305,7 @@ int mthca_ports_restart(struct mthca_dev *dev)
 		if (ret < 0)
 			return mthca_fw_abort(dev, MTHCA_OP_MAD_IFC, ret);
 		if (ret)
-			return mthca_fw_changed(dev, "the card came back with other GUIDs");
+			return mthca_require_new_device(dev, "the card came back with other GUIDs");
 
 		/* Offline, this forgets the LIDs, so that getting them back is a change. */
 		mthca_port_refresh(dev, port, &new_lid);

@@ -48,9 +48,9 @@ int mthca_link_start(struct mthca_dev *dev);
 void mthca_link_stop(struct mthca_dev *dev);
 
 /* peers.c */
-bool mthca_watch_cm(struct mthca_dev *dev, u32 slid, const struct ib_mad *mad);
-void mthca_lose_peer(struct mthca_dev *dev, struct mthca_peer *peer);
-void mthca_forget_peer(struct mthca_dev *dev, u32 qpn);
+bool mthca_snoop_cm(struct mthca_dev *dev, u32 slid, const struct ib_mad *mad);
+void mthca_add_lost_peer(struct mthca_dev *dev, struct mthca_peer *peer);
+void mthca_remove_lost_peer(struct mthca_dev *dev, u32 qpn);
 int mthca_peers_start(struct mthca_dev *dev);
 void mthca_peers_stop(struct mthca_dev *dev);
 void mthca_lost_peers_init(struct mthca_lost_peers *lost);
@@ -83,8 +83,8 @@ void mthca_port_event(struct mthca_dev *dev, u32 port, enum ib_event_type type);
 /* attributes.c */
 int mthca_smp(struct mthca_dev *dev, u32 port, u8 method, __be16 id, u32 modifier,
 	      union mthca_attribute *attribute);
-bool mthca_recall(struct mthca_dev *dev, u32 port, __be16 id, u32 modifier,
-		  union mthca_attribute *attribute);
+bool mthca_offline_attribute(struct mthca_dev *dev, u32 port, __be16 id, u32 modifier,
+			     union mthca_attribute *attribute);
 int mthca_port_info(struct mthca_dev *dev, u32 port, struct ib_port_info *info);
 int mthca_query_port(struct ib_device *ibdev, u32 port, struct ib_port_attr *attr);
 int mthca_query_gid(struct ib_device *ibdev, u32 port, int index, union ib_gid *gid);
@@ -105,8 +105,8 @@ static inline void mthca_ports_changed(struct mthca_dev *dev)
 }
 
 /* path.c */
-u8 mthca_rate_code(const struct mthca_dev *dev, u32 port, enum ib_rate rate);
-enum ib_rate mthca_code_rate(const struct mthca_dev *dev, u32 port, u8 code);
+u8 mthca_rate_to_code(const struct mthca_dev *dev, u32 port, enum ib_rate rate);
+enum ib_rate mthca_code_to_rate(const struct mthca_dev *dev, u32 port, u8 code);
 int mthca_path_encode(const struct mthca_dev *dev, struct mthca_path *path,
 		      const struct rdma_ah_attr *attr, u32 port, u32 first_gid);
 void mthca_path_decode(const struct mthca_dev *dev, const struct mthca_path *path,

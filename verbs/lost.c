@@ -88,7 +88,7 @@ static int mthca_fail_lost_cq(void *notifier)
  */
 void mthca_fail_objects(struct mthca_dev *dev)
 {
-	/* Pairs with mthca_poll_everywhere(). */
+	/* Pairs with mthca_poll_all_sources(). */
 	smp_store_release(&dev->flush.before, mthca_stamp_now(dev));
 
 	/* Consumers exist only while the core holds the device. */

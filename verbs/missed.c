@@ -14,14 +14,14 @@
 #include "verbs/verbs.h"
 
 /* Takes the EQ's lock as its handlers expect it, after the events that are queued. */
-static void mthca_begin_events(struct mthca_eq *eq) __acquires(&eq->lock)
+static void mthca_sync_and_lock_eq(struct mthca_eq *eq) __acquires(&eq->lock)
 {
 	mthca_eq_sync(eq);
 	local_bh_disable();
 	spin_lock_irq(&eq->lock);
 }
 
-static void mthca_end_events(struct mthca_eq *eq) __releases(&eq->lock)
+static void mthca_unlock_eq(struct mthca_eq *eq) __releases(&eq->lock)
 {
 	spin_unlock_irq(&eq->lock);
 	local_bh_enable();
@@ -38,10 +38,10 @@ static void mthca_recheck_port(struct mthca_dev *dev, u32 port)
 		return;
 	up = FIELD_GET(MTHCA_PORT_STATE, info.linkspeed_portstate) == IB_PORT_ACTIVE;
 
-	mthca_begin_events(mthca_async_eq(dev));
+	mthca_sync_and_lock_eq(mthca_async_eq(dev));
 	if (*active == was_active && up != was_active)
 		mthca_link_changed(dev, port, up);
-	mthca_end_events(mthca_async_eq(dev));
+	mthca_unlock_eq(mthca_async_eq(dev));
 }
 
 static int mthca_recheck_cq(void *notifier)
@@ -62,10 +62,10 @@ static int mthca_recheck_cq(void *notifier)
 		return 0;
 	status = be32_get_bits(cqc.flags, MTHCA_CQC_STATUS);
 
-	mthca_begin_events(mthca_async_eq(dev));
+	mthca_sync_and_lock_eq(mthca_async_eq(dev));
 	if (status && !cq->error)
 		mthca_cq_error(dev, cq->cqn, status == MTHCA_CQC_OVERRUN);
-	mthca_end_events(mthca_async_eq(dev));
+	mthca_unlock_eq(mthca_async_eq(dev));
 	return 0;
 }
 
@@ -79,16 +79,16 @@ static int mthca_recheck_srq(void *object)
 	    mthca_srq_get_limit(dev, srq))
 		return 0;
 
-	mthca_begin_events(mthca_async_eq(dev));
+	mthca_sync_and_lock_eq(mthca_async_eq(dev));
 	if (READ_ONCE(srq->limit) == limit)
 		mthca_srq_event(dev, srq->srqn, IB_EVENT_SRQ_LIMIT_REACHED);
-	mthca_end_events(mthca_async_eq(dev));
+	mthca_unlock_eq(mthca_async_eq(dev));
 	return 0;
 }
 
 static void mthca_raise_if_awaited(struct mthca_qp *qp, enum ib_event_type type)
 {
-	if (test_bit(type, &qp->awaited))
+	if (test_bit(type, &qp->awaited_events))
 		mthca_qp_event(to_mthca(qp->ibqp.device), qp->qpn, type);
 }
 
@@ -104,7 +104,7 @@ static int mthca_recheck_qp(void *object)
 	if (before == IB_QPS_RESET || mthca_query_qp(&qp->ibqp, &attr, 0, &init))
 		return 0;
 
-	mthca_begin_events(mthca_async_eq(dev));
+	mthca_sync_and_lock_eq(mthca_async_eq(dev));
 	if (!mthca_is_installed(dev, &qp->installed) || READ_ONCE(qp->state) != attr.qp_state)
 		goto out;
 
@@ -122,7 +122,7 @@ static int mthca_recheck_qp(void *object)
 	if (attr.qp_state >= IB_QPS_RTS && attr.path_mig_state == IB_MIG_MIGRATED)
 		mthca_raise_if_awaited(qp, IB_EVENT_PATH_MIG);
 out:
-	mthca_end_events(mthca_async_eq(dev));
+	mthca_unlock_eq(mthca_async_eq(dev));
 	return 0;
 }
 

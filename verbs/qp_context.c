@@ -22,7 +22,7 @@
 #define MTHCA_SCHEDULE_KERNEL	1
 #define MTHCA_SCHEDULE_USER	2
 
-static u32 mthca_changes(int mask)
+static u32 mthca_qpc_change_mask(int mask)
 {
 	static const struct {
 		int attributes;
@@ -50,7 +50,8 @@ static u32 mthca_changes(int mask)
 	return changes;
 }
 
-static bool mthca_outside(const struct mthca_qp *qp, const char *name, u32 value, u32 min, u32 max)
+static bool mthca_out_of_range(const struct mthca_qp *qp, const char *name, u32 value, u32 min,
+			       u32 max)
 {
 	if (value >= min && value <= max)
 		return false;
@@ -63,24 +64,25 @@ static bool mthca_attr_valid(const struct mthca_dev *dev, const struct mthca_qp 
 {
 	const struct mthca_limits *limits = &dev->limits;
 
-	if (mask & IB_QP_PORT && mthca_outside(qp, "port_num", attr->port_num, 1, limits->ports))
+	if (mask & IB_QP_PORT &&
+	    mthca_out_of_range(qp, "port_num", attr->port_num, 1, limits->ports))
 		return false;
 	if (mask & IB_QP_PKEY_INDEX &&
-	    mthca_outside(qp, "pkey_index", attr->pkey_index, 0, limits->pkeys - 1))
+	    mthca_out_of_range(qp, "pkey_index", attr->pkey_index, 0, limits->pkeys - 1))
 		return false;
 	if (mask & IB_QP_ALT_PATH &&
-	    (mthca_outside(qp, "alt_port_num", attr->alt_port_num, 1, limits->ports) ||
-	     mthca_outside(qp, "alt_pkey_index", attr->alt_pkey_index, 0, limits->pkeys - 1)))
+	    (mthca_out_of_range(qp, "alt_port_num", attr->alt_port_num, 1, limits->ports) ||
+	     mthca_out_of_range(qp, "alt_pkey_index", attr->alt_pkey_index, 0, limits->pkeys - 1)))
 		return false;
 	if (mask & IB_QP_PATH_MIG_STATE &&
-	    mthca_outside(qp, "path_mig_state", attr->path_mig_state, 0, IB_MIG_ARMED))
+	    mthca_out_of_range(qp, "path_mig_state", attr->path_mig_state, 0, IB_MIG_ARMED))
 		return false;
 	if (mask & IB_QP_MAX_QP_RD_ATOMIC &&
-	    mthca_outside(qp, "max_rd_atomic", attr->max_rd_atomic, 0, limits->max_rd_atomic))
+	    mthca_out_of_range(qp, "max_rd_atomic", attr->max_rd_atomic, 0, limits->max_rd_atomic))
 		return false;
 	if (mask & IB_QP_MAX_DEST_RD_ATOMIC &&
-	    mthca_outside(qp, "max_dest_rd_atomic (rdb_per_qp)", attr->max_dest_rd_atomic, 0,
-			  BIT(dev->profile.log_rdb_per_qp)))
+	    mthca_out_of_range(qp, "max_dest_rd_atomic (rdb_per_qp)", attr->max_dest_rd_atomic, 0,
+			       BIT(dev->profile.log_rdb_per_qp)))
 		return false;
 
 	if (mask & IB_QP_PATH_MTU &&
@@ -150,7 +152,7 @@ static void mthca_qpc_identity(const struct mthca_dev *dev, const struct mthca_q
 }
 
 /* Verbs leave fields that are too wide for the protocol to the driver: they are cut. */
-static void mthca_put(__be32 *word, u32 field, u32 value)
+static void mthca_put_field(__be32 *word, u32 field, u32 value)
 {
 	*word |= cpu_to_be32(value << __ffs(field) & field);
 }
@@ -166,26 +168,27 @@ static int mthca_qpc_paths(const struct mthca_dev *dev, const struct mthca_qp *q
 	u32 port = mask & IB_QP_PORT ? attr->port_num : READ_ONCE(qp->port);
 	int err = 0;
 
-	mthca_put(&qpc->flags, MTHCA_QPC_MIGRATION,
-		  migrations[mask & IB_QP_PATH_MIG_STATE ? attr->path_mig_state : IB_MIG_MIGRATED]);
+	mthca_put_field(&qpc->flags, MTHCA_QPC_MIGRATION,
+			migrations[mask & IB_QP_PATH_MIG_STATE ? attr->path_mig_state :
+				   IB_MIG_MIGRATED]);
 	if (mask & IB_QP_PORT || qp->service == MTHCA_SERVICE_MLX)
-		mthca_put(&qpc->primary.port, MTHCA_PATH_PORT, port);
+		mthca_put_field(&qpc->primary.port, MTHCA_PATH_PORT, port);
 	if (mask & IB_QP_PKEY_INDEX)
-		mthca_put(&qpc->primary.port, MTHCA_PATH_PKEY_INDEX, attr->pkey_index);
+		mthca_put_field(&qpc->primary.port, MTHCA_PATH_PKEY_INDEX, attr->pkey_index);
 	if (mask & IB_QP_TIMEOUT)
-		mthca_put(&qpc->primary.limits, MTHCA_PATH_TIMEOUT, attr->timeout);
+		mthca_put_field(&qpc->primary.limits, MTHCA_PATH_TIMEOUT, attr->timeout);
 	if (mask & IB_QP_RNR_RETRY) {
-		mthca_put(&qpc->primary.local, MTHCA_PATH_RNR_RETRY, attr->rnr_retry);
-		mthca_put(&qpc->alternate.local, MTHCA_PATH_RNR_RETRY, attr->rnr_retry);
+		mthca_put_field(&qpc->primary.local, MTHCA_PATH_RNR_RETRY, attr->rnr_retry);
+		mthca_put_field(&qpc->alternate.local, MTHCA_PATH_RNR_RETRY, attr->rnr_retry);
 	}
 	if (mask & IB_QP_AV)
 		err = mthca_path_encode(dev, &qpc->primary, &attr->ah_attr, port, 0);
 	if (err || !(mask & IB_QP_ALT_PATH))
 		return err;
 
-	mthca_put(&qpc->alternate.port, MTHCA_PATH_PORT, attr->alt_port_num);
-	mthca_put(&qpc->alternate.port, MTHCA_PATH_PKEY_INDEX, attr->alt_pkey_index);
-	mthca_put(&qpc->alternate.limits, MTHCA_PATH_TIMEOUT, attr->alt_timeout);
+	mthca_put_field(&qpc->alternate.port, MTHCA_PATH_PORT, attr->alt_port_num);
+	mthca_put_field(&qpc->alternate.port, MTHCA_PATH_PKEY_INDEX, attr->alt_pkey_index);
+	mthca_put_field(&qpc->alternate.limits, MTHCA_PATH_TIMEOUT, attr->alt_timeout);
 	return mthca_path_encode(dev, &qpc->alternate, &attr->alt_ah_attr, attr->alt_port_num, 0);
 }
 
@@ -200,16 +203,19 @@ static void mthca_qpc_responder(const struct mthca_qp *qp, const struct ib_qp_at
 	if (!reads)
 		access &= IB_ACCESS_REMOTE_WRITE;
 	if (mask & (IB_QP_ACCESS_FLAGS | IB_QP_MAX_DEST_RD_ATOMIC)) {
-		mthca_put(&qpc->responder, MTHCA_QPC_READ, !!(access & IB_ACCESS_REMOTE_READ));
-		mthca_put(&qpc->responder, MTHCA_QPC_WRITE, !!(access & IB_ACCESS_REMOTE_WRITE));
-		mthca_put(&qpc->responder, MTHCA_QPC_ATOMIC, !!(access & IB_ACCESS_REMOTE_ATOMIC));
+		mthca_put_field(&qpc->responder, MTHCA_QPC_READ,
+				!!(access & IB_ACCESS_REMOTE_READ));
+		mthca_put_field(&qpc->responder, MTHCA_QPC_WRITE,
+				!!(access & IB_ACCESS_REMOTE_WRITE));
+		mthca_put_field(&qpc->responder, MTHCA_QPC_ATOMIC,
+				!!(access & IB_ACCESS_REMOTE_ATOMIC));
 	}
 	if (mask & IB_QP_MAX_DEST_RD_ATOMIC)
-		mthca_put(&qpc->responder, MTHCA_QPC_LOG_RD_ATOMIC, order_base_2(reads));
+		mthca_put_field(&qpc->responder, MTHCA_QPC_LOG_RD_ATOMIC, order_base_2(reads));
 	if (mask & IB_QP_RQ_PSN)
-		mthca_put(&qpc->recv_psn, MTHCA_24_BITS, attr->rq_psn);
+		mthca_put_field(&qpc->recv_psn, MTHCA_24_BITS, attr->rq_psn);
 	if (mask & IB_QP_MIN_RNR_TIMER)
-		mthca_put(&qpc->recv_psn, MTHCA_QPC_RNR_TIMER, attr->min_rnr_timer);
+		mthca_put_field(&qpc->recv_psn, MTHCA_QPC_RNR_TIMER, attr->min_rnr_timer);
 	if (mask & IB_QP_QKEY)
 		qpc->qkey = cpu_to_be32(attr->qkey);
 }
@@ -217,18 +223,18 @@ static void mthca_qpc_responder(const struct mthca_qp *qp, const struct ib_qp_at
 static void mthca_qpc_requester(const struct ib_qp_attr *attr, int mask, struct mthca_qpc *qpc)
 {
 	if (mask & IB_QP_PATH_MTU) {
-		mthca_put(&qpc->sizes, MTHCA_QPC_MTU, attr->path_mtu);
-		mthca_put(&qpc->sizes, MTHCA_QPC_LOG_MESSAGE, MTHCA_LOG_MAX_MESSAGE);
+		mthca_put_field(&qpc->sizes, MTHCA_QPC_MTU, attr->path_mtu);
+		mthca_put_field(&qpc->sizes, MTHCA_QPC_LOG_MESSAGE, MTHCA_LOG_MAX_MESSAGE);
 	}
 	if (mask & IB_QP_DEST_QPN)
-		mthca_put(&qpc->remote_qpn, MTHCA_24_BITS, attr->dest_qp_num);
+		mthca_put_field(&qpc->remote_qpn, MTHCA_24_BITS, attr->dest_qp_num);
 	if (mask & IB_QP_SQ_PSN)
-		mthca_put(&qpc->send_psn, MTHCA_24_BITS, attr->sq_psn);
+		mthca_put_field(&qpc->send_psn, MTHCA_24_BITS, attr->sq_psn);
 	if (mask & IB_QP_RETRY_CNT)
-		mthca_put(&qpc->requester, MTHCA_QPC_RETRY, attr->retry_cnt);
+		mthca_put_field(&qpc->requester, MTHCA_QPC_RETRY, attr->retry_cnt);
 	if (mask & IB_QP_MAX_QP_RD_ATOMIC && attr->max_rd_atomic) {
-		mthca_put(&qpc->requester, MTHCA_QPC_LOG_RD_ATOMIC,
-			  order_base_2(attr->max_rd_atomic));
+		mthca_put_field(&qpc->requester, MTHCA_QPC_LOG_RD_ATOMIC,
+				order_base_2(attr->max_rd_atomic));
 		qpc->requester |= cpu_to_be32(MTHCA_QPC_READ | MTHCA_QPC_ATOMIC);
 	}
 }
@@ -261,9 +267,9 @@ int mthca_qpc_encode(struct mthca_dev *dev, struct mthca_qp *qp, enum ib_qp_stat
 	if (!mthca_attr_valid(dev, qp, attr, mask))
 		return -EINVAL;
 
-	*qpc = (struct mthca_qpc){ .changes = cpu_to_be32(mthca_changes(mask)) };
+	*qpc = (struct mthca_qpc){ .changes = cpu_to_be32(mthca_qpc_change_mask(mask)) };
 	mthca_qpc_identity(dev, qp, qpc);
-	mthca_put(&qpc->flags, MTHCA_QPC_STATE, states[to]);
+	mthca_put_field(&qpc->flags, MTHCA_QPC_STATE, states[to]);
 	mthca_qpc_requester(attr, mask, qpc);
 	mthca_qpc_responder(qp, attr, mask, qpc);
 	if (to == IB_QPS_RTR && qp->service == MTHCA_SERVICE_RC)

@@ -13,7 +13,7 @@
 #include "port/port.h"
 #include "verbs/verbs.h"
 
-static enum mthca_opcode mthca_transition(enum ib_qp_state from, enum ib_qp_state to)
+static enum mthca_opcode mthca_transition_opcode(enum ib_qp_state from, enum ib_qp_state to)
 {
 	switch (to) {
 	case IB_QPS_RESET:
@@ -38,17 +38,17 @@ static enum mthca_opcode mthca_transition(enum ib_qp_state from, enum ib_qp_stat
 }
 
 /* For verbs/missed.c. It comes before the command, whose answer the event may overtake. */
-static void mthca_await_events(struct mthca_qp *qp, enum ib_qp_state to,
-			       const struct ib_qp_attr *attr, int mask)
+static void mthca_note_awaited_events(struct mthca_qp *qp, enum ib_qp_state to,
+				      const struct ib_qp_attr *attr, int mask)
 {
 	if (to == IB_QPS_RESET)
-		WRITE_ONCE(qp->awaited, 0);
+		WRITE_ONCE(qp->awaited_events, 0);
 	if (mask & IB_QP_RQ_PSN) {
 		WRITE_ONCE(qp->first_recv_psn, attr->rq_psn & MTHCA_24_BITS);
-		set_bit(IB_EVENT_COMM_EST, &qp->awaited);
+		set_bit(IB_EVENT_COMM_EST, &qp->awaited_events);
 	}
 	if (mask & IB_QP_EN_SQD_ASYNC_NOTIFY && attr->en_sqd_async_notify)
-		set_bit(IB_EVENT_SQ_DRAINED, &qp->awaited);
+		set_bit(IB_EVENT_SQ_DRAINED, &qp->awaited_events);
 }
 
 /* The vendor asks for no mailbox with 2ERR, RTS2SQD and 2RST, but cards have always had one. */
@@ -56,7 +56,7 @@ static int mthca_run_transition(struct mthca_dev *dev, struct mthca_qp *qp, enum
 				enum ib_qp_state to, const struct ib_qp_attr *attr, int mask)
 {
 	struct mthca_cmd cmd = {
-		.opcode = mthca_transition(from, to),
+		.opcode = mthca_transition_opcode(from, to),
 		.in_mod = qp->qpn,
 		.installed = &qp->installed,
 	};
@@ -77,7 +77,7 @@ static int mthca_run_transition(struct mthca_dev *dev, struct mthca_qp *qp, enum
 	if (mask & IB_QP_EN_SQD_ASYNC_NOTIFY && attr->en_sqd_async_notify)
 		cmd.in_mod |= MTHCA_SQD_WANT_EVENT;
 
-	mthca_await_events(qp, to, attr, mask);
+	mthca_note_awaited_events(qp, to, attr, mask);
 	err = mthca_cmd_run(dev, &cmd);
 
 	/* A QP that the card has lost is as stopped as one can be. */
@@ -97,7 +97,7 @@ static int mthca_qp_add_peer(struct mthca_dev *dev, struct mthca_qp *qp)
 	if (mthca_is_datagram(qp) || mthca_is_drivers_own(qp))
 		return 0;
 
-	mthca_forget_peer(dev, qp->qpn);
+	mthca_remove_lost_peer(dev, qp->qpn);
 	if (!qp->peer)
 		qp->peer = kzalloc(sizeof(*qp->peer), GFP_KERNEL);
 	return qp->peer ? 0 : mthca_refuse_no_memory(dev, "QP transition");
@@ -121,15 +121,15 @@ static void mthca_qp_note_peer(struct mthca_qp *qp, const struct ib_qp_attr *att
 }
 
 /* What the driver must remember, or do, once the card has accepted a transition. */
-static void mthca_qp_moved(struct mthca_dev *dev, struct mthca_qp *qp, enum ib_qp_state to,
-			   const struct ib_qp_attr *attr, int mask)
+static void mthca_qp_finish_transition(struct mthca_dev *dev, struct mthca_qp *qp,
+				       enum ib_qp_state to, const struct ib_qp_attr *attr, int mask)
 {
 	if (mask & IB_QP_PORT)
 		WRITE_ONCE(qp->port, attr->port_num);
 	if (mask & IB_QP_ALT_PATH)
 		WRITE_ONCE(qp->alt_port, attr->alt_port_num);
 	if (mask & IB_QP_PATH_MIG_STATE)
-		assign_bit(IB_EVENT_PATH_MIG, &qp->awaited,
+		assign_bit(IB_EVENT_PATH_MIG, &qp->awaited_events,
 			   attr->path_mig_state != IB_MIG_MIGRATED);
 	if (mask & IB_QP_ACCESS_FLAGS)
 		qp->access = attr->qp_access_flags;
@@ -168,7 +168,7 @@ static void mthca_qp_moved(struct mthca_dev *dev, struct mthca_qp *qp, enum ib_q
 }
 
 /* A link trains only while something can answer the subnet manager. */
-static void mthca_follow_qp0(struct mthca_dev *dev, struct mthca_qp *qp)
+static void mthca_qp0_update_port(struct mthca_dev *dev, struct mthca_qp *qp)
 {
 	if (qp->state == IB_QPS_RTR)
 		mthca_port_open(dev, qp->port);
@@ -267,9 +267,9 @@ static int mthca_qp_move(struct mthca_qp *qp, const struct ib_qp_attr *attr, int
 	if (err)
 		return err;
 
-	mthca_qp_moved(dev, qp, to, attr, mask);
+	mthca_qp_finish_transition(dev, qp, to, attr, mask);
 	if (ibqp->qp_type == IB_QPT_SMI)
-		mthca_follow_qp0(dev, qp);
+		mthca_qp0_update_port(dev, qp);
 	return 0;
 }
 
@@ -297,7 +297,7 @@ int mthca_modify_qp(struct ib_qp *ibqp, struct ib_qp_attr *attr, int mask, struc
 }
 
 /* What software knows of a QP. */
-static void mthca_qp_recall(struct mthca_qp *qp, struct ib_qp_attr *attr)
+static void mthca_qp_saved_attr(struct mthca_qp *qp, struct ib_qp_attr *attr)
 {
 	attr->port_num = READ_ONCE(qp->port);
 	attr->qp_access_flags = qp->access;
@@ -336,7 +336,7 @@ int mthca_qp_restore(struct mthca_qp *qp)
 	if (qp->state == IB_QPS_SQE)
 		WRITE_ONCE(qp->state, IB_QPS_RTS);
 
-	mthca_qp_recall(qp, &attr);
+	mthca_qp_saved_attr(qp, &attr);
 	err = mthca_qp_install(qp);
 	for (enum ib_qp_state to = IB_QPS_INIT; !err && to <= qp->state; to++)
 		err = mthca_run_transition(dev, qp, to - 1, to, &attr, masks[to]);
@@ -368,7 +368,7 @@ int mthca_query_qp(struct ib_qp *ibqp, struct ib_qp_attr *attr, int mask,
 		if (cmd.status)
 			return mthca_fw_refuse(dev, &cmd, err);
 		if (err) {
-			mthca_qp_recall(qp, attr);
+			mthca_qp_saved_attr(qp, attr);
 			attr->qp_state = mthca_qp_survives(qp) ? qp->state : IB_QPS_ERR;
 		} else {
 			mthca_qpc_decode(dev, qp, &qpc, attr);

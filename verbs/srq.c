@@ -29,10 +29,10 @@ static void mthca_srq_free_memory(struct mthca_dev *dev, struct mthca_srq *srq)
 	kvfree(srq->slot);
 }
 
-static int mthca_srq_user_memory(struct mthca_dev *dev, struct mthca_srq *srq,
-				 struct ib_udata *udata)
+static int mthca_srq_get_user_memory(struct mthca_dev *dev, struct mthca_srq *srq,
+				     struct ib_udata *udata)
 {
-	struct mthca_ucontext *context = mthca_caller(udata);
+	struct mthca_ucontext *context = mthca_udata_context(udata);
 	struct mthca_create_srq_resp resp = { .srqn = srq->srqn };
 	struct mthca_create_srq request;
 	int err;
@@ -59,7 +59,7 @@ static int mthca_srq_user_memory(struct mthca_dev *dev, struct mthca_srq *srq,
 	return err;
 }
 
-static int mthca_srq_kernel_memory(struct mthca_dev *dev, struct mthca_srq *srq)
+static int mthca_srq_alloc_memory(struct mthca_dev *dev, struct mthca_srq *srq)
 {
 	int err;
 
@@ -157,7 +157,7 @@ int mthca_srq_restore(struct mthca_srq *srq)
 /* The part of creating that takes the card. If it fails, the SRQ's memory is freed. */
 static int mthca_srq_add(struct mthca_dev *dev, struct mthca_srq *srq)
 {
-	int err = srq->user_ring ? 0 : mthca_srq_kernel_memory(dev, srq);
+	int err = srq->user_ring ? 0 : mthca_srq_alloc_memory(dev, srq);
 
 	if (err)
 		return err;
@@ -172,7 +172,7 @@ static int mthca_srq_add(struct mthca_dev *dev, struct mthca_srq *srq)
 		return err;
 	}
 
-	srq->receives = srq->installed;
+	srq->recvs_installed = srq->installed;
 	srq->post_db_rec = srq->db.cpu;
 	mthca_table_set(&dev->srqs, srq->srqn, srq);
 	return 0;
@@ -194,13 +194,13 @@ int mthca_create_srq(struct ib_srq *ibsrq, struct ib_srq_init_attr *init, struct
 
 	err = mthca_srq_layout(dev, &init->attr, &srq->layout);
 	if (!err)
-		err = mthca_table_alloc_alone(dev, &dev->srqs, &srq->srqn, udata);
+		err = mthca_table_alloc_as_verb(dev, &dev->srqs, &srq->srqn, udata);
 	if (err)
 		return err;
 	/* An SRQ number has no bits beyond the table. */
 	srq->srqn = mthca_table_index(&dev->srqs, srq->srqn);
 
-	err = udata ? mthca_srq_user_memory(dev, srq, udata) : 0;
+	err = udata ? mthca_srq_get_user_memory(dev, srq, udata) : 0;
 	if (err)
 		goto free_number;
 

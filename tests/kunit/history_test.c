@@ -29,7 +29,7 @@ static void the_last_sixteen_faults_are_kept(struct kunit *test)
 	KUNIT_EXPECT_FALSE(test, mthca_next_fault(card, &fault));
 	for (int i = 0; i < 20; i++) {
 		note_fault(card, MTHCA_CAUSE_PARITY);
-		mthca_note_return(card, MTHCA_PATH_IN_PLACE, NULL);
+		mthca_close_faults(card, MTHCA_PATH_IN_PLACE, NULL);
 	}
 
 	for (u32 number = 5; number <= 20; number++) {
@@ -47,7 +47,7 @@ static void failed_starts_share_an_entry(struct kunit *test)
 
 	for (int i = 0; i < 100; i++)
 		note_fault(card, MTHCA_CAUSE_PARITY);
-	mthca_note_return(card, MTHCA_PATH_NEW_DEVICE, "why");
+	mthca_close_faults(card, MTHCA_PATH_NEW_DEVICE, "why");
 
 	KUNIT_ASSERT_TRUE(test, mthca_next_fault(card, &fault));
 	KUNIT_EXPECT_EQ(test, fault.number, 1);
@@ -66,7 +66,7 @@ static void a_death_that_overtakes_the_return_stays_open(struct kunit *test)
 
 	note_fault(card, MTHCA_CAUSE_PARITY);
 	mthca_declare_dead(card->dev, MTHCA_CAUSE_EQ_OVERFLOW);
-	mthca_note_return(card, MTHCA_PATH_IN_PLACE, NULL);
+	mthca_close_faults(card, MTHCA_PATH_IN_PLACE, NULL);
 
 	KUNIT_ASSERT_TRUE(test, mthca_next_fault(card, &fault));
 	KUNIT_EXPECT_EQ(test, fault.path, MTHCA_PATH_IN_PLACE);

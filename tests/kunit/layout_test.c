@@ -155,10 +155,10 @@ static void static_rates(struct kunit *test)
 		dev->memfree = rows[i].memfree;
 		dev->limits.rates = rows[i].supported;
 		dev->port[1].rate = rows[i].port_rate;
-		KUNIT_EXPECT_EQ_MSG(test, mthca_rate_code(dev, 2, rows[i].asked), rows[i].code,
+		KUNIT_EXPECT_EQ_MSG(test, mthca_rate_to_code(dev, 2, rows[i].asked), rows[i].code,
 				    "row %d", i);
-		KUNIT_EXPECT_EQ_MSG(test, mthca_code_rate(dev, 2, rows[i].code), rows[i].read_back,
-				    "row %d", i);
+		KUNIT_EXPECT_EQ_MSG(test, mthca_code_to_rate(dev, 2, rows[i].code),
+				    rows[i].read_back, "row %d", i);
 	}
 }
 

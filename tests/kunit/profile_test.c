@@ -137,7 +137,7 @@ static void default_tables_on_tavor(struct kunit *test)
 		if (offsets[id] || id == MTHCA_TABLE_MTT)
 			KUNIT_EXPECT_EQ_MSG(test, profile.table[id].start, ddr + offsets[id],
 					    "table %d", id);
-	KUNIT_EXPECT_STREQ(test, mthca_profile_largest(&profile), "num_mtt");
+	KUNIT_EXPECT_STREQ(test, mthca_profile_largest_param(&profile), "num_mtt");
 }
 
 static void default_tables_on_arbel(struct kunit *test)
@@ -163,7 +163,7 @@ static void default_tables_on_arbel(struct kunit *test)
 			KUNIT_EXPECT_EQ_MSG(test, profile.table[id].start, addresses[id],
 					    "table %d", id);
 	/* The UAR contexts are larger, but no parameter shrinks them. */
-	KUNIT_EXPECT_STREQ(test, mthca_profile_largest(&profile), "num_mtt");
+	KUNIT_EXPECT_STREQ(test, mthca_profile_largest_param(&profile), "num_mtt");
 }
 
 static void expect_aligned_and_apart(struct kunit *test, const struct mthca_profile *profile)
