@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB */
-/* What every layer uses: fatal errors, names, parameters, the chip reset and CPUs. */
+/* What every layer uses: device state, faults, names, parameters, the chip reset and CPUs. */
 
 #ifndef MTHCA_BASE_H
 #define MTHCA_BASE_H
@@ -34,8 +34,9 @@ static inline bool mthca_resets_in_place(const struct mthca_dev *dev)
 }
 
 /*
- * Whether a verb leaves the card's side of its work to the restore. Ask before a command,
- * and again if that fails. Once true, it stays so until mthca_verb_end().
+ * Whether a kernel verb should only update software state, because the device is offline and
+ * the restore will install the result. Check before a command, and again if the command fails.
+ * Once true, it stays true until mthca_verb_end().
  */
 static inline bool mthca_defers(const struct mthca_dev *dev, bool user)
 {
@@ -117,7 +118,7 @@ bool mthca_next_fault(struct mthca_card *card, struct mthca_fault *fault);
 bool mthca_has_open_fault(struct mthca_card *card);
 void mthca_log_history(struct mthca_card *card);
 
-/* Where a ring of the history begins, given how many entries it has had. */
+/* The index of the oldest entry of a history ring to which @count have been added. */
 static inline u32 mthca_history_start(u32 count)
 {
 	return count - min_t(u32, count, MTHCA_HISTORY);
@@ -149,7 +150,7 @@ void mthca_start_timer(struct timer_list *timer, unsigned long delay);
 void mthca_queue_delayed(struct mthca_card *card, struct delayed_work *work, unsigned long delay);
 const struct cpumask *mthca_place_irq(unsigned int irq, int nth);
 
-/* Has device/witness.c look at the ports and the overdue commands again. Any context. */
+/* Makes device/witness.c check the ports and the overdue commands again. Any context. */
 static inline void mthca_wake_witness(struct mthca_dev *dev)
 {
 	if (ib_device_try_get(&dev->ibdev)) {

@@ -32,7 +32,7 @@
 #error "ib_mthca needs <linux/cleanup.h>: use a later point release of this kernel"
 #endif
 
-/* Its first version declares "done", which hides a variable of that name in the caller. */
+/* The first version of scoped_guard() declares "done", which hides a caller's variable. */
 #ifndef __scoped_guard
 #undef scoped_guard
 #define scoped_guard(name, args...)					\
@@ -48,7 +48,7 @@
 #define PCI_IRQ_INTX PCI_IRQ_LEGACY
 #endif
 
-/* Where a driver can turn AER on, the PCI core does not. */
+/* On kernels that export pci_enable_pcie_error_reporting(), the driver must call it. */
 #ifdef MTHCA_HAS_pci_enable_pcie_error_reporting
 static inline int mthca_compat_enable_device(struct pci_dev *pdev)
 {
@@ -164,7 +164,10 @@ static inline void mthca_compat_devlink_register(struct devlink *devlink)
 #define devlink_register mthca_compat_devlink_register
 #endif
 
-/* Where a driver can give its name, devlink does not. Every answer has the chip's. */
+/*
+ * On kernels with devlink_info_driver_name_put(), the driver must report its own name. Every
+ * info reply includes the ASIC ID, so the name is added along with that.
+ */
 #ifdef MTHCA_HAS_devlink_info_driver_name_put
 static inline int mthca_compat_version_put(struct devlink_info_req *req, const char *name,
 					   const char *value)
@@ -215,7 +218,7 @@ static inline int mthca_create_cq(struct ib_cq *cq, const struct ib_cq_init_attr
 #define mthca_create_cq(...) mthca_create_cq_now(__VA_ARGS__)
 #endif
 
-/* There is no such operation, so its entry sets an unused one to zero. */
+/* Without fill_res_srq_entry, its initializer sets an unused operation to NULL instead. */
 #ifndef MTHCA_HAS_fill_res_srq_entry
 #define fill_res_srq_entry fill_res_cm_id_entry
 
@@ -224,7 +227,10 @@ enum { mthca_fill_srq };
 #define mthca_fill_srq(...) mthca_fill_srq_now(__VA_ARGS__)
 #endif
 
-/* Likewise. An event may then have queued the core's work again after it was cancelled. */
+/*
+ * The same trick for pre_destroy_cq. Without that operation, a completion event can requeue
+ * the core's polling work after the core has cancelled it, so destroy_cq cancels it again.
+ */
 #ifndef MTHCA_HAS_pre_destroy_cq
 #define pre_destroy_cq fill_res_cq_entry_raw
 

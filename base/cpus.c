@@ -25,7 +25,10 @@ bool mthca_is_isolated(unsigned int cpu)
 	return isolated;
 }
 
-/* WORK_CPU_UNBOUND if any will do. Preemption must be off, which keeps the CPU online. */
+/*
+ * Returns a CPU that is not isolated, or WORK_CPU_UNBOUND if any will do. The caller disables
+ * preemption, which keeps that CPU online.
+ */
 static unsigned int mthca_timer_cpu(void)
 {
 	bool isolating = false;
@@ -44,7 +47,7 @@ static unsigned int mthca_timer_cpu(void)
 
 /**
  * mthca_start_timer() - start a timer, away from isolated CPUs
- * @timer: must not be pending, nor at work on another CPU
+ * @timer: must not be pending, and its function must not be running on another CPU
  * @delay: in jiffies
  *
  * Unlike mod_timer(), this can move a timer whose function is running, and
@@ -80,8 +83,7 @@ void mthca_queue_delayed(struct mthca_card *card, struct delayed_work *work, uns
 /**
  * mthca_place_irq() - choose the CPUs of a new interrupt
  * @irq: the interrupt
- * @nth: negative for all the CPUs that are left, or else which one, modulo their
- *	number
+ * @nth: which of the remaining CPUs to use, modulo their number; negative for all of them
  *
  * Its affinity starts out from irqaffinity= and the card's NUMA node. Isolated CPUs
  * are taken out of that.

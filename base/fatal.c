@@ -16,7 +16,7 @@
 
 #define MTHCA_READ_TRIES	3
 
-/* Words of all ones are aborted reads: alone, they are no firmware report. */
+/* A word of all ones is an aborted PCI read, and does not count as a firmware report. */
 enum mthca_cause mthca_decode_error_buffer(const u32 *buffer, u32 words)
 {
 	bool reported = false, aborted = false;
@@ -54,7 +54,7 @@ static u32 mthca_read_reg(struct mthca_dev *dev, u32 offset)
  * @dev: the device
  * @offset: in BAR 0
  *
- * If it keeps reading so, the card has left the bus and is declared dead.
+ * If it keeps reading all ones, the card has left the bus and is declared dead.
  *
  * Return: the value, in CPU order.
  */
@@ -97,7 +97,7 @@ void mthca_check_error_buffer(struct mthca_dev *dev)
 	mthca_check_error_words(dev, mthca_error_words(dev));
 }
 
-/* The same for the price of one read. It misses a report whose first word is zero. */
+/* Like mthca_check_error_buffer(), with one read. Misses a report whose first word is zero. */
 void mthca_check_first_error_word(struct mthca_dev *dev)
 {
 	mthca_check_error_words(dev, min(mthca_error_words(dev), 1U));
@@ -114,11 +114,14 @@ static void mthca_cut_off(struct pci_dev *pdev)
 	command = (command & ~PCI_COMMAND_MASTER) | PCI_COMMAND_INTX_DISABLE;
 	pci_write_config_word(pdev, PCI_COMMAND, command);
 
-	/* The answer to a read pushes the card's last writes ahead of it. */
+	/* Reading back flushes the card's posted DMA writes to memory. */
 	pci_read_config_word(pdev, PCI_COMMAND, &command);
 }
 
-/* Each read of a lost card may take a bus timeout. Returns how many words it has read. */
+/*
+ * Returns the number of words read. Stops early if the first ones are all ones, because each
+ * read of a card that has left the bus may take a bus timeout.
+ */
 static u32 mthca_read_error_buffer(struct mthca_dev *dev, u32 *buffer, u32 words)
 {
 	u32 i, ones = U32_MAX;
@@ -139,7 +142,7 @@ static enum mthca_cause mthca_save_dump(struct mthca_dev *dev, enum mthca_cause 
 
 	words = mthca_read_error_buffer(dev, fault->buffer, words);
 
-	/* Whatever was noticed first, the buffer explains it better. */
+	/* A report in the error buffer is more specific than the caller's cause. */
 	reported = mthca_decode_error_buffer(fault->buffer, words);
 	fault->cause = reported ?: cause;
 	fault->words = words;
@@ -198,7 +201,7 @@ void mthca_cut_off_for_reset(struct mthca_dev *dev)
 	mthca_declare_dead(dev, MTHCA_CAUSE_NONE);
 }
 
-/* A card that died while starting has its dump already. */
+/* Logs a failed start, and saves a dump unless mthca_declare_dead() has saved one. */
 void mthca_note_start_failure(struct mthca_dev *dev)
 {
 	enum mthca_cause cause = dev->start_failure ?: MTHCA_CAUSE_START_FAILED;

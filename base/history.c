@@ -1,14 +1,14 @@
 // SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
 /*
- * What a card has been through: its latest commands, events and faults. Each is a ring
- * under fatal.lock, and outlives resets.
+ * The history of a card: its latest commands, events and faults. Each is a ring under
+ * fatal.lock, and outlives resets.
  */
 
 #include <rdma/ib_mad.h>
 
 #include "base/base.h"
 
-/* Such commands go on all day, and change nothing. */
+/* Routine commands are sent all the time and change no state on the card. */
 static bool mthca_is_routine(const struct mthca_cmd *cmd)
 {
 	const struct ib_mad_hdr *mad = cmd->in;
@@ -31,8 +31,8 @@ static bool mthca_is_routine(const struct mthca_cmd *cmd)
  * @card: the card, whose fatal.lock the caller holds
  * @cmd: the command
  *
- * It takes the place of a routine one that has just succeeded, so that those do not
- * push out what a dump should show.
+ * If the previous command was a routine one that succeeded, its entry is overwritten, so
+ * that routine commands do not push the others out of the ring.
  *
  * Return: the index for mthca_note_answer().
  */
@@ -86,8 +86,8 @@ void mthca_note_event(struct mthca_dev *dev, u8 type, u8 subtype, u32 object)
  * @card: the card, whose fatal.lock the caller holds
  * @fault: with its cause and buffer; gets its number and times
  *
- * Starts that keep failing for one cause share an entry, or they would push out the fault
- * with which it all began.
+ * Starts that keep failing for the same cause share an entry, so that they do not push
+ * the original fault out of the log.
  */
 void mthca_note_fault(struct mthca_card *card, struct mthca_fault *fault)
 {
@@ -113,7 +113,7 @@ bool mthca_has_open_fault(struct mthca_card *card)
 	return card->fatal.log.recovered != card->fatal.log.latest;
 }
 
-/* The card is back from every fault so far. */
+/* Marks the open faults in the log as recovered, by @path. */
 void mthca_close_faults(struct mthca_card *card, enum mthca_recovery_path path,
 			const char *fallback_reason)
 {
@@ -121,7 +121,7 @@ void mthca_close_faults(struct mthca_card *card, enum mthca_recovery_path path,
 	u32 last;
 
 	spin_lock_irq(&card->fatal.lock);
-	/* It may have died again already. */
+	/* If the card has died again already, the latest fault stays open. */
 	last = log->latest - (mthca_is_dead(card->dev) && card->dev->catas.cause);
 	log->recovered = max(log->recovered, mthca_history_start(log->latest));
 	while (log->recovered < last) {
@@ -156,7 +156,7 @@ bool mthca_next_fault(struct mthca_card *card, struct mthca_fault *fault)
 	return found;
 }
 
-/* What the latest dump has beside the error buffer. The card must be stopped. */
+/* Logs the commands and events of the latest dump. The card must be stopped. */
 void mthca_log_history(struct mthca_card *card)
 {
 	const struct mthca_fault_dump *dump = &card->fatal.dump;

@@ -29,7 +29,7 @@
 const struct mthca_params mthca_default_params = MTHCA_DEFAULTS;
 struct mthca_params mthca_params = MTHCA_DEFAULTS;
 
-/* MPI libraries size jobs from this, so it shows the smallest table of any card. */
+/* The num_mtt that sysfs shows: the smallest of any card, since MPI libraries size jobs by it. */
 static int mthca_shown_num_mtt = MTHCA_NOT_GIVEN;
 
 module_param_named(num_qp, mthca_params.num_qp, int, 0444);

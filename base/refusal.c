@@ -2,9 +2,9 @@
 /**
  * DOC: Refusals
  *
- * An errno says little, so whoever finds the reason for one passes it through
- * mthca_refuse(), and the callers above only hand it on. A reason begins with the
- * object, and gives the value and its limit.
+ * A refusal is a verb's failure, with its reason. The function that detects the failure
+ * reports it with mthca_refuse(), and its callers only pass the errno on. A reason
+ * begins with the object, and gives the value and its limit.
  */
 
 #include <linux/sched/signal.h>

@@ -9,7 +9,7 @@
 
 #include "base/base.h"
 
-/* An access any sooner ends in a master abort, which some hosts do not survive. */
+/* An access this soon after the reset ends in a master abort, which some hosts do not survive. */
 #define MTHCA_RESET_QUIET_MSECS	1000
 #define MTHCA_RESET_POLL_USECS	(100 * USEC_PER_MSEC)
 #define MTHCA_RESET_LOCK_USECS	(500 * USEC_PER_MSEC)
@@ -42,7 +42,7 @@ static bool mthca_is_configured(struct pci_dev *pdev)
 	return !PCI_POSSIBLE_ERROR(command) && command & PCI_COMMAND_MEMORY;
 }
 
-/* Keeps a copy: the PCI core's own is used up by a restore, or by suspend. */
+/* Keeps a private copy, because a restore or a suspend consumes the PCI core's saved state. */
 static int mthca_save_config(struct mthca_saved_config *config)
 {
 	struct pci_saved_state *state;
@@ -116,8 +116,10 @@ static const char *mthca_write_reset(struct mthca_card *card)
 			  MTHCA_RESET_MAX_USECS, false, card);
 
 	/*
-	 * A card that still knows freed memory must not get its DMA back. Any
-	 * other is spared this test, which a hypervisor could fail for it.
+	 * A reset clears the command register. If it has not, a card that was not shut down in
+	 * order may still hold addresses of freed memory, and must not get its DMA back. Other
+	 * cards skip this check, because a hypervisor that emulates the register could make it
+	 * fail.
 	 */
 	if (card->needs_reset && mthca_is_configured(card->pdev))
 		return "The card ignored the reset";
@@ -130,9 +132,9 @@ static int mthca_reset_locked(struct mthca_card *card)
 	const char *failure;
 
 	/*
-	 * Pick up what an administrator has changed; if that fails, the last
-	 * copy will do. A card that has lost its configuration needs it back
-	 * before it can decode the reset.
+	 * Save the configuration again, in case an administrator has changed it; if that
+	 * fails, the previous copy is used. A card that has lost its configuration needs its
+	 * BARs back before it can decode the write to the reset register.
 	 */
 	if (mthca_is_configured(pdev)) {
 		mthca_save_all(card);
@@ -166,8 +168,9 @@ int mthca_reset(struct mthca_card *card)
 	int err;
 
 	/*
-	 * Its holder may have just called reset_done, and be about to let go. Or it may be in
-	 * reset_prepare, waiting for the mutex that our caller has.
+	 * The PCI core holds the configuration lock during its own reset. After reset_done it
+	 * is about to drop the lock, so wait a little. In reset_prepare it waits for the
+	 * card's mutex, which our caller holds, so do not block.
 	 */
 	if (read_poll_timeout(pci_cfg_access_trylock, locked, locked, USEC_PER_MSEC,
 			      MTHCA_RESET_LOCK_USECS, false, card->pdev))

@@ -31,12 +31,15 @@
 
 #include "base/base.h"
 
-/* Longer than a recovery that meets silent firmware. An AER recovery may never end. */
+/*
+ * How long a process waits for a reset: longer than a recovery in which a command times out,
+ * but finite, because an AER recovery may never end.
+ */
 #define MTHCA_OUTCOME_TIMEOUT	(90 * HZ)
 
 void mthca_online_init(struct mthca_dev *dev)
 {
-	/* An object of all zeroes has never been installed. */
+	/* Start at 1, so that the stamp of a zeroed object means "not installed". */
 	dev->epoch = 1;
 	dev->online.fallback_reason = "the card died while it was starting";
 	init_rwsem(&dev->online.verbs);
@@ -72,7 +75,7 @@ static int mthca_wait_for_restore(struct mthca_dev *dev)
 }
 
 /**
- * mthca_verb_begin() - hold back the next reset, or the restore after it
+ * mthca_verb_begin() - enter a verb, which blocks the next reset and restore
  * @dev: the device
  * @verb: for mthca_verb_end()
  * @user: the verb is a process's, and so waits until the card is back
@@ -116,7 +119,7 @@ void mthca_wait_for_card_users(struct mthca_dev *dev)
 	up_write(&dev->online.access);
 }
 
-/* A device that is to be unregistered stays so. */
+/* Does nothing once the plan is MTHCA_PLAN_NEW_DEVICE, which is final. */
 void mthca_set_plan(struct mthca_dev *dev, enum mthca_plan plan)
 {
 	scoped_guard(spinlock_irq, &dev->card->fatal.lock)

@@ -83,7 +83,7 @@ TRACE_EVENT(mthca_qp_error,
 	    TP_printk("%s qpn=0x%06x owner=%s pid=%d: %s", __get_str(device), __entry->qpn,
 		      __get_str(owner), __entry->owner_pid, __get_str(cause)));
 
-/* Another thread can rename the caller, so its length is not measured in advance. */
+/* Another thread can change the caller's comm at any time, so it goes in a fixed-size array. */
 TRACE_EVENT(mthca_refusal,
 	    TP_PROTO(const struct mthca_card *card, const char *caller, pid_t pid, int err,
 		     const char *reason),

@@ -132,7 +132,7 @@ enum mthca_recovery_path {
 };
 
 /**
- * struct mthca_fault - a death, or a start that failed
+ * struct mthca_fault - a fatal error, or a start that failed
  * @number: counts the card's faults from 1
  * @cause: why
  * @time: by the wall clock
@@ -160,7 +160,7 @@ struct mthca_fault {
 struct mthca_fault_log {
 	struct mthca_fault fault[MTHCA_HISTORY];	/* by number, modulo the size */
 	u32 latest;
-	u32 recovered;		/* the card has come back from all up to this one */
+	u32 recovered;		/* the faults up to this number are recovered */
 };
 
 struct mthca_fault_dump {
@@ -176,14 +176,17 @@ struct mthca_fatal {
 	struct mthca_fault_dump dump;	/* of the latest fault */
 };
 
-/* When the card got an object. Each death of the card raises the epoch, and so outdates it. */
+/*
+ * The value of dev->epoch when an object was installed on the card. Each death of the card
+ * raises the epoch, so every older stamp then means "not installed".
+ */
 struct mthca_stamp {
 	u32 epoch;
 };
 
 /* The card does not have the object. */
 #define MTHCA_STAMP_NONE	((struct mthca_stamp){ 0 })
-/* The card is giving a queue up: it gets no doorbells, and is not flushed yet. */
+/* The queue is being taken off the card: ring no doorbell for it, but do not flush it yet. */
 #define MTHCA_STAMP_LEAVING	((struct mthca_stamp){ U32_MAX })
 
 /* See base/state.c. Each state allows less than the one before. */
@@ -202,7 +205,7 @@ enum mthca_plan {
 };
 
 /**
- * struct mthca_online - what holds the users of a card back around a reset
+ * struct mthca_online - what blocks verbs and commands during a reset
  * @plan: for the next reset; under the fatal lock
  * @fallback_reason: for the log, when @plan is a new device
  * @restorer: the task that is putting the objects back
