@@ -36,11 +36,11 @@ static_assert(sizeof(struct mthca_mpt_entry) == 0x40);
 #define MTHCA_MPT_OWNER_SOFTWARE	0xf0
 #define MTHCA_MPT_OWNER_CARD		0x00
 
-/* Mem-free cards show a key rotated by this much. */
+/* On mem-free cards, an lkey or rkey is the MPT's key rotated left by this many bits. */
 #define MTHCA_KEY_ROTATION	8
 
 #define MTHCA_MTT_PRESENT	BIT(0)
-#define MTHCA_TAVOR_LOG_SEGMENT	3	/* an MPT's entries start on one */
+#define MTHCA_TAVOR_LOG_SEGMENT	3	/* an MPT's MTT entries start on a segment */
 
 struct mthca_mtt_box {
 	__be64 address;
@@ -123,7 +123,7 @@ struct mthca_path {
 static_assert(sizeof(struct mthca_path) == 0x20);
 
 #define MTHCA_PATH_PORT		GENMASK(25, 24)
-#define MTHCA_PATH_PKEY_INDEX	GENMASK(6, 0)	/* a vector has its PD here */
+#define MTHCA_PATH_PKEY_INDEX	GENMASK(6, 0)	/* an address vector has its PD here */
 #define MTHCA_PATH_RNR_RETRY	GENMASK(31, 29)
 #define MTHCA_PATH_GRH		BIT(23)
 #define MTHCA_PATH_SOURCE_BITS	GENMASK(22, 16)

@@ -64,7 +64,7 @@ struct mthca_wqe_atomic {
 struct mthca_wqe_datagram {
 	union {
 		struct mthca_path vector;	/* mem-free */
-		struct {			/* Tavor points at it */
+		struct {			/* Tavor: a pointer to the vector */
 			__be32 rsvd0;
 			__be32 vector_lkey;
 			__be64 vector_address;
