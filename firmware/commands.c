@@ -116,7 +116,7 @@ int mthca_fw_init_hca(struct mthca_dev *dev)
 	return mthca_fw_boot_cmd(dev, &cmd);
 }
 
-/* Gives the failure of a command as the reason for a verb's. Returns @err. */
+/* Reports a failed command through mthca_refuse(), as the reason why a verb fails. Returns @err. */
 int mthca_fw_refuse(struct mthca_dev *dev, const struct mthca_cmd *cmd, int err)
 {
 	const char *name = mthca_opcode_name(cmd->opcode);
@@ -174,7 +174,7 @@ int mthca_fw_cmd_in(struct mthca_dev *dev, enum mthca_opcode opcode, u32 number,
 int mthca_fw_install(struct mthca_dev *dev, enum mthca_opcode opcode, u32 number,
 		     const void *context, size_t size, struct mthca_stamp *stamp)
 {
-	/* The card may die just after its answer. */
+	/* Take the stamp first: if the card dies right after answering, it must be stale. */
 	struct mthca_stamp before = mthca_stamp_now(dev);
 	int err = mthca_fw_cmd_in(dev, opcode, number, context, size);
 
@@ -184,12 +184,12 @@ int mthca_fw_install(struct mthca_dev *dev, enum mthca_opcode opcode, u32 number
 }
 
 /**
- * mthca_fw_teardown() - run a command that takes something back from the card
+ * mthca_fw_teardown() - run a command that makes the card release an object or memory
  * @dev: the device
  * @cmd: the command. If it is refused, it is tried once more.
  *
- * Return: true if the card has let go, or has died since it got the object. Otherwise
- * the caller must quarantine whatever the card can still reach.
+ * Return: true if the card has released it, or has died since it got the object.
+ * Otherwise the caller must quarantine whatever the card can still reach.
  */
 bool mthca_fw_teardown(struct mthca_dev *dev, struct mthca_cmd *cmd)
 {
@@ -231,8 +231,9 @@ bool mthca_fw_hw2sw(struct mthca_dev *dev, enum mthca_opcode opcode, u32 number,
  * @dev: the device
  * @opcode: the command
  *
- * If the firmware refuses, the card is cut off and later reset. Nobody uses it by
- * then, so that costs nothing, and the caller may free the memory either way.
+ * If the firmware refuses, the card is cut off and later reset. The device has no
+ * consumers by then, so the reset disturbs none, and the caller may free the memory
+ * either way.
  */
 void mthca_fw_stop_or_reset(struct mthca_dev *dev, enum mthca_opcode opcode)
 {
@@ -292,7 +293,7 @@ int mthca_fw_mad(struct mthca_dev *dev, u32 port, const struct mthca_mad_origin 
 	int err;
 
 	memcpy(box.mad, in, sizeof(box.mad));
-	/* Without an origin, the firmware could not say whom a key trap is about. */
+	/* Without a work completion, skip the key checks: a violation trap could name no sender. */
 	if (!wc || origin->flags & IB_MAD_IGNORE_MKEY)
 		cmd.op_mod |= MTHCA_MAD_SKIP_MKEY;
 	if (!wc || origin->flags & IB_MAD_IGNORE_BKEY)

@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
 /*
- * What the card says about itself. It is checked here, before anyone uses it.
- * Only what the driver cannot do without is a reason to refuse the card: firmware
- * may leave nonsense in a field that no driver has ever read.
+ * Parses and checks the replies to the QUERY commands. The card is refused only for a bad
+ * value that the driver cannot do without, because firmware may leave nonsense in a field that
+ * no driver has ever read.
  */
 
 #include <linux/unaligned.h>
@@ -14,7 +14,7 @@
 
 /* Far above what any card asks for. */
 #define MTHCA_MAX_ENTRY_SIZE	1024
-/* A limit is believed down to this fraction of what every known card can do. */
+/* A reported limit below this fraction of the usual value is replaced by the usual value. */
 #define MTHCA_LEAST_SHARE	32
 #define MTHCA_USUAL_EQ_SIZE	SZ_128K
 
@@ -55,14 +55,17 @@ static int mthca_query(struct mthca_dev *dev, enum mthca_opcode opcode,
 	return mthca_fw_boot_cmd(dev, &cmd);
 }
 
-/* For a card that a reset in place has turned into another. */
+/* Ends a reset in place that only a new device can recover from. @reason is for the log. */
 int mthca_require_new_device(struct mthca_dev *dev, const char *reason)
 {
 	dev->online.fallback_reason = reason;
 	return -ESTALE;
 }
 
-/* A first start takes what the card says. After that, everything is built on it. */
+/*
+ * A first start copies @said to @known. A reset in place only compares them, and returns false
+ * if they differ, because the existing objects depend on @known.
+ */
 static bool mthca_adopt_or_compare(struct mthca_dev *dev, void *known, const void *said,
 				   size_t size)
 {
@@ -79,7 +82,7 @@ static int mthca_adopt_fw_info(struct mthca_dev *dev, const struct mthca_fw_info
 	return 0;
 }
 
-/* The firmware gives bus addresses, of which only the offset means anything here. */
+/* The firmware gives a register's bus address. Only its offset in BAR 0 is used. */
 static bool mthca_locate_reg(u64 address, u64 size, u32 *offset)
 {
 	*offset = address & (MTHCA_REGS_SIZE - 1);
@@ -204,7 +207,7 @@ int mthca_fw_query(struct mthca_dev *dev)
 	struct mthca_fw_info fw;
 	int err;
 
-	/* With its padding, and with what QUERY_ADAPTER has told. */
+	/* memcpy() keeps the padding, for memcmp(), and the fields from QUERY_ADAPTER. */
 	memcpy(&fw, &dev->fw, sizeof(fw));
 	err = mthca_query_fw(dev, &fw);
 	if (!err && !dev->memfree)
@@ -238,7 +241,7 @@ static void mthca_parse_tables(struct mthca_dev *dev, const struct mthca_query_r
 		.reserved = mthca_log_field(reply, MTHCA_LIM_LOG_RSVD_CQS),
 		.entry_size = mthca_entry_size_or(mthca_field(reply, MTHCA_LIM_CQC_SIZE), 64),
 	};
-	/* Sources read this reserve as a count or a logarithm; the latter is safe for both. */
+	/* The reserved EQs are documented both as a count and as a log2. The latter is safe. */
 	limits->eq = (struct mthca_resource_limit){
 		.max = min_t(u32, mthca_log_field(reply, MTHCA_LIM_LOG_EQS), MTHCA_NUM_EQS),
 		.reserved = mthca_log_field(reply, MTHCA_LIM_LOG_RSVD_EQS),
@@ -318,7 +321,7 @@ static void mthca_parse_ports(struct mthca_dev *dev, const struct mthca_query_re
 	limits->widths = mthca_field(reply, MTHCA_LIM_WIDTHS);
 	limits->vls = mthca_field(reply, MTHCA_LIM_VLS);
 	limits->ports = mthca_field(reply, MTHCA_LIM_PORTS);
-	/* A path has no room for the index of any further ones. */
+	/* Limit both tables to what the index fields of struct mthca_path can address. */
 	limits->gids = min_t(u32, mthca_log_field(reply, MTHCA_LIM_LOG_GIDS),
 			     (FIELD_MAX(MTHCA_PATH_GID_INDEX) + 1) >> (limits->ports > 1));
 	limits->pkeys = min_t(u32, mthca_log_field(reply, MTHCA_LIM_LOG_PKEYS),
@@ -337,7 +340,7 @@ static const char *mthca_find_unusable_limit(const struct mthca_limits *limits)
 		return "UAR area";
 	if (limits->eq.reserved + MTHCA_BASE_EQS > limits->eq.max)
 		return "EQ limit";
-	/* A MAD takes two entries, and its headers and CRC two more. */
+	/* A MAD's WQE needs two SGEs for the MAD, one for the headers and one for the CRC. */
 	if (limits->sges < 4)
 		return "WQE size";
 	return NULL;

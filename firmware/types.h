@@ -29,8 +29,8 @@ struct mthca_dev;
  * @out_len: its size
  * @installed: if the command is about an object that may not be on the card, its stamp
  * @wants_out_box: the card writes an output mailbox even though @out is NULL
- * @tests_interrupt: give up early, and without condemning the card
- * @usual_status: a refusal that is no news: returned, but not logged
+ * @tests_interrupt: time out after a second, without declaring the card dead
+ * @usual_status: an expected error status, which is returned but not logged or counted
  * @slow: the operator has been told that the answer is overdue
  * @status: the card's answer
  * @out_imm: the immediate result
@@ -80,7 +80,7 @@ struct mthca_cmd_queue {
 	bool by_event;
 	unsigned long last_success;	/* jiffies */
 	struct timer_list watchdog;
-	bool watched;			/* it is pending or running; under the card's fatal.lock */
+	bool watched;			/* @watchdog is pending or running; under fatal.lock */
 	void __iomem *doorbell_page;
 	struct dma_pool *mailboxes;
 	struct mthca_cmd_slot slot[MTHCA_CMD_SLOTS];
@@ -141,7 +141,7 @@ struct mthca_limits {
 	u8 min_page_shift;
 };
 
-/* As of the last start that got this far. */
+/* For devlink, from the latest start in which QUERY_ADAPTER succeeded. */
 struct mthca_identity {
 	u64 fw_version;
 	char board_id[MTHCA_BOARD_ID_SIZE];
