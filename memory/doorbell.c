@@ -99,7 +99,7 @@ int mthca_db_create(struct mthca_dev *dev, struct mthca_db *db,
 	return 0;
 }
 
-/* Pinning waits for the process, and so must do without the mutex that a reset waits for. */
+/* Pins outside uar->mutex: pinning can wait for the process, and a reset needs that mutex. */
 static int mthca_user_page_pin(struct mthca_dev *dev, struct mthca_uar *uar,
 			       struct mthca_db_page *page, u64 address)
 {
@@ -125,7 +125,7 @@ static int mthca_user_page_pin(struct mthca_dev *dev, struct mthca_uar *uar,
 }
 
 /**
- * mthca_db_pin_user() - take on a doorbell record that a process keeps
+ * mthca_db_pin_user() - pin a doorbell record in a process's memory
  * @dev: the device
  * @db: the doorbell record
  * @uar: the process's
@@ -240,7 +240,7 @@ phys_addr_t mthca_uar_address(const struct mthca_dev *dev, const struct mthca_ua
 	return pci_resource_start(dev->pdev, MTHCA_BAR_UAR) + (phys_addr_t)uar->index * PAGE_SIZE;
 }
 
-/* The page after the firmware's is skipped: the card may not isolate it. */
+/* The first UAR after the reserved ones is skipped: the card may not isolate it. */
 int mthca_uar_create(struct mthca_dev *dev, struct mthca_uar *uar)
 {
 	int index = ida_alloc_range(&dev->uars.indexes, dev->limits.uar.reserved + 1,

@@ -8,8 +8,9 @@
  * mapped while an object needs it. The chunk that fell idle last stays mapped,
  * so that creating and destroying one object costs no mapping.
  *
- * A reset in place keeps all these pages, since it may be what lets the system free
- * memory, and maps them again. So it does with a chunk that was made while the card was away.
+ * A reset in place keeps all these pages and maps them again. It must not need to allocate
+ * them, since memory reclaim may be waiting for the card. It also maps the chunks that were
+ * allocated while the device was offline.
  */
 
 #include <linux/dma-mapping.h>
@@ -51,7 +52,7 @@ static void mthca_area_free(struct mthca_dev *dev, struct mthca_area *area)
 static struct mthca_area *mthca_area_try_alloc(struct mthca_dev *dev, size_t size,
 					       unsigned int shift)
 {
-	/* The card sets these sizes, and must not be able to call the OOM killer. */
+	/* The firmware chooses these sizes, so a huge one must fail without the OOM killer. */
 	gfp_t gfp = GFP_KERNEL | __GFP_NOWARN |
 		    (shift > PAGE_SHIFT ? __GFP_NORETRY : __GFP_RETRY_MAYFAIL);
 	unsigned int blocks = DIV_ROUND_UP(size, BIT(shift));
@@ -116,7 +117,7 @@ static int mthca_area_map(struct mthca_dev *dev, struct mthca_area *area,
 	return 0;
 }
 
-/* An entry that the last card left, of the MPT above all, must mean nothing to this one. */
+/* Zeroes the area first, so that entries from before the reset, MPTs above all, are not valid. */
 static int mthca_area_remap(struct mthca_dev *dev, struct mthca_area *area,
 			    enum mthca_opcode opcode, u64 icm)
 {
@@ -254,11 +255,11 @@ static bool mthca_chunk_unmap(struct mthca_dev *dev, enum mthca_table_id id,
 			       area->mapped / MTHCA_PAGE_SIZE, area->installed);
 }
 
-/* A chunk that the card will not unmap stays in its table, with a user that never leaves. */
+/* If UNMAP_ICM fails, the chunk stays in its table with a reference that is never dropped. */
 static void mthca_chunk_destroy(struct mthca_dev *dev, enum mthca_table_id id,
 				struct mthca_area *area)
 {
-	/* A card that is still starting takes only the restorer's commands, so it stays. */
+	/* During a restore only the restorer can send UNMAP_ICM, so keep a mapped chunk. */
 	if (mthca_is_offline(dev) && mthca_is_installed(dev, &area->installed))
 		return;
 
@@ -407,7 +408,7 @@ static long mthca_set_icm_size(struct mthca_dev *dev)
 	err = mthca_fw_boot_cmd(dev, &cmd);
 	if (err)
 		return err;
-	/* It holds the page table of ICM, for which real cards ask for a few MiB. */
+	/* The auxiliary area holds ICM's page table. Real cards ask for a few MiB. */
 	pages = lower_32_bits(cmd.out_imm);
 	if (pages > (totalram_pages() / 4) << (PAGE_SHIFT - MTHCA_PAGE_SHIFT))
 		return mthca_fw_bad_reply(dev, MTHCA_OP_SET_ICM_SIZE, "auxiliary size");
@@ -429,7 +430,7 @@ static int mthca_map_aux_area(struct mthca_dev *dev)
 int mthca_icm_start(struct mthca_dev *dev)
 {
 	const struct mthca_limits *limits = &dev->limits;
-	/* What the firmware uses unasked. It may look anywhere in the multicast table. */
+	/* Always mapped: the firmware's reserved entries, all EQs and the multicast table. */
 	const u32 always[MTHCA_NUM_TABLES] = {
 		[MTHCA_TABLE_QPC] = limits->qp.reserved,
 		[MTHCA_TABLE_QPC_EXT] = limits->qp.reserved,
@@ -464,7 +465,10 @@ int mthca_icm_start(struct mthca_dev *dev)
 	return 0;
 }
 
-/* Returns 1 if there was no chunk left from @chunk on, which is moved to the one found. */
+/*
+ * Maps the first chunk at or after *@chunk, and stores its index there. Returns 1 if there is
+ * none, else 0 or a negative errno.
+ */
 static int mthca_remap_next_chunk(struct mthca_dev *dev, enum mthca_table_id id,
 				  unsigned long *chunk)
 {

@@ -18,9 +18,9 @@ struct mthca_ucontext {
 	bool warned_of_old_library;
 	/* These are under the mutex of &struct mthca_contexts. */
 	struct list_head entry;		/* once it has mapped its UAR */
-	struct file *file;		/* through which it did; this outlives the context */
-	struct mm_struct *mm;		/* where it last did */
-	struct mm_struct *refilled_mm;	/* all of whose mappings show the card, or NULL */
+	struct file *file;		/* that the UAR was mapped through; outlives the context */
+	struct mm_struct *mm;		/* of the latest mmap() of the UAR */
+	struct mm_struct *refilled_mm;	/* whose mappings all have the UAR back, or NULL */
 	bool zapped;			/* a reset has taken some mapping away */
 };
 
@@ -38,8 +38,8 @@ struct mthca_mr {
 	struct mthca_ucontext *context;
 	bool remappable;		/* it is a &struct mthca_fast_mr */
 	/* These are under the lock of the table of keys. */
-	unsigned int rings;		/* queues that live in it */
-	struct task_struct *creator;	/* until its registration is known to have returned */
+	unsigned int rings;		/* the queues whose ring it holds */
+	struct task_struct *creator;	/* the registering task, until it uses the MR as a ring */
 };
 
 /* A queue's doorbell record; unused on Tavor. Only the kernel's have @cpu. */
@@ -189,13 +189,13 @@ static inline u32 mthca_table_index(const struct mthca_table *table, u32 number)
 	return number & (table->size - 1);
 }
 
-/* Shows @object to lookups, or hides it again with NULL. Cannot fail. */
+/* Makes lookups of @number return @object, which may be NULL. Cannot fail. */
 static inline void mthca_table_set(struct mthca_table *table, u32 number, void *object)
 {
 	xa_store(&table->objects, mthca_table_index(table, number), object, GFP_NOWAIT);
 }
 
-/* The caller compares the object's whole number. */
+/* Ignores the generation bits, so the caller must compare the object's own number. */
 static inline void *mthca_table_find(struct mthca_table *table, u32 number)
 {
 	return xa_load(&table->objects, mthca_table_index(table, number));

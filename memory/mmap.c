@@ -2,10 +2,10 @@
 /**
  * DOC: The doorbell pages of processes
  *
- * No store may reach a card that is being reset, and no doorbell for a lost queue the card
- * that follows. So every mapping is emptied before a reset, and the RDMA core's fault
- * handler then supplies a dummy page. A process gets the real page back when it next
- * creates a CQ or an SRQ, without which it can have no QP.
+ * A process must not write to a card that is being reset, nor ring a doorbell afterwards
+ * for a queue that the reset has destroyed. So every mapping is emptied before a reset,
+ * and the RDMA core's fault handler then supplies a dummy page. A process gets the real
+ * page back when it next creates a CQ or an SRQ, without which it can have no QP.
  */
 
 #include <linux/delay.h>
@@ -14,7 +14,7 @@
 #include "base/base.h"
 #include "memory/memory.h"
 
-/* For all the mmap() calls that are under way, so that no process can hold a reset up. */
+/* The total wait for mmap() calls in progress. It is bounded, so no process can block a reset. */
 #define MTHCA_MMAP_WAIT		msecs_to_jiffies(50)
 
 static unsigned long mthca_uar_pfn(const struct mthca_ucontext *context)
@@ -54,7 +54,10 @@ int mthca_mmap(struct ib_ucontext *ibucontext, struct vm_area_struct *vma)
 	pgprot_t prot = pgprot_noncached(vma->vm_page_prot);
 	int err;
 
-	/* The core must adopt the mapping, and can only do that by filling it. */
+	/*
+	 * The core tracks only mappings made by rdma_user_mmap_io(), which also fills them.
+	 * Let it map the page read-only, and then replace that with an inserted page.
+	 */
 	err = rdma_user_mmap_io(ibucontext, vma, mthca_uar_pfn(context), PAGE_SIZE,
 				pgprot_noncached(vm_get_page_prot(VM_SHARED | VM_READ)), NULL);
 	if (err)
@@ -74,7 +77,7 @@ int mthca_mmap(struct ib_ucontext *ibucontext, struct vm_area_struct *vma)
 	context->mm = vma->vm_mm;
 	context->file = vma->vm_file;
 
-	/* The core would not let go of the mapping after a failure here. Try again later. */
+	/* mmap() must not fail once the core tracks the VMA. The next CQ or SRQ retries. */
 	if (mthca_is_offline(dev) || mthca_insert_uar(context, vma))
 		mthca_note_zapped(context);
 	return 0;
@@ -95,7 +98,7 @@ static int mthca_refill_mappings(struct mthca_ucontext *context, struct mthca_st
 	for_each_vma(mappings, vma) {
 		int err;
 
-		/* The core could not take the page back from a copy that it has failed to track. */
+		/* Skip other files, and VMAs that the core does not track and so cannot zap. */
 		if (vma->vm_file != context->file || !vma->vm_private_data)
 			continue;
 		zap_special_vma_range(vma, vma->vm_start, PAGE_SIZE);
@@ -111,10 +114,10 @@ static int mthca_refill_mappings(struct mthca_ucontext *context, struct mthca_st
 /**
  * mthca_map_doorbells_again() - give the calling process its doorbell page back
  * @context: the process's
- * @stamp: set to that of the page
+ * @stamp: set to the current stamp; the mapping lasts while that is installed
  *
- * A context may be shared with children, each with mappings of its own, so after a
- * reset this is done again whenever the caller is not the process of last time.
+ * A context may be shared with children, each with mappings of its own, so after a reset
+ * this is done again whenever the caller's mm differs from the previous caller's.
  *
  * Return: 0 or a negative errno.
  */
@@ -137,7 +140,7 @@ int mthca_map_doorbells_again(struct mthca_ucontext *context, struct mthca_stamp
 	return err;
 }
 
-/* A new mapping can be found through its file only once mmap() has let go of the lock. */
+/* unmap_mapping_range() finds a new VMA only after mmap() has dropped the mmap lock. */
 static void mthca_wait_for_mmap(struct mm_struct *mm, unsigned long deadline)
 {
 	while (!mmap_read_trylock(mm)) {
@@ -161,7 +164,7 @@ void mthca_zap_mappings(struct mthca_dev *dev)
 		mthca_note_zapped(context);
 	}
 
-	/* Each node of the device, a container's for one, has its own list of mappings. */
+	/* Each device node, such as a container's, has its own address_space. */
 	list_for_each_entry(context, &dev->contexts.mapped, entry) {
 		if (context->file->f_mapping != done)
 			unmap_mapping_range(context->file->f_mapping, 0, 0, true);

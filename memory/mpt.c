@@ -19,7 +19,10 @@
 #define MTHCA_SINAI_KEY_SOURCE	BIT(3)
 #define MTHCA_SINAI_KEY_COPY	BIT(23)
 
-/* The generation fills a key from the top, away from the bit that a Sinai needs to copy. */
+/*
+ * The generation is bit-reversed into the top of the key, so it reaches bit 23, which a Sinai
+ * overwrites, as late as possible.
+ */
 u32 mthca_stored_key(u32 number, u32 table_size, bool sinai)
 {
 	u32 key = (number & (table_size - 1)) | bitrev32(number >> ilog2(table_size));
@@ -173,7 +176,7 @@ int mthca_mpt_install(struct mthca_dev *dev, struct mthca_mpt *mpt,
 {
 	int err = 0;
 
-	/* Unlike a command, a store to the card's DDR does not check this itself. */
+	/* Commands fail by themselves while offline, but direct MTT writes need this check. */
 	if (mthca_is_offline(dev) && !mthca_is_restorer(dev))
 		return mthca_refuse_died(dev, "new MR");
 
@@ -186,7 +189,7 @@ int mthca_mpt_install(struct mthca_dev *dev, struct mthca_mpt *mpt,
 	return mthca_mpt_sw2hw(dev, mpt);
 }
 
-/* Gives an MPT its key and its run of MTT entries. The card hears nothing of it. */
+/* Gives an MPT its key and its run of MTT entries. It sends no SW2HW_MPT. */
 int mthca_mpt_alloc(struct mthca_dev *dev, struct mthca_mpt *mpt)
 {
 	int err = mthca_table_alloc(dev, &dev->keys, &mpt->number);
@@ -210,7 +213,7 @@ void mthca_mpt_free(struct mthca_dev *dev, const struct mthca_mpt *mpt)
 /**
  * mthca_mpt_create() - give an MPT a key and MTT entries, and install it
  * @dev: the device
- * @mpt: filled in above its lkey, which is then set
+ * @mpt: the caller sets the fields before lkey; this sets lkey
  * @source: gives the pages' bus addresses, in order
  * @cursor: for @source
  *
@@ -290,7 +293,7 @@ void mthca_mpts_stop(struct mthca_dev *dev)
 	if (dev->mtt.ddr)
 		iounmap(dev->mtt.ddr);
 
-	/* A consumer's leak must not become the pool's BUG(). */
+	/* gen_pool_destroy() hits a BUG() if a consumer has leaked an MR. Leak the pool too. */
 	if (gen_pool_avail(dev->mtt.entries) == gen_pool_size(dev->mtt.entries))
 		gen_pool_destroy(dev->mtt.entries);
 	else

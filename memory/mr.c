@@ -110,7 +110,7 @@ static unsigned long mthca_best_page_size(struct mthca_dev *dev, struct mthca_mr
 {
 	unsigned long sizes;
 
-	/* With segments this short, the search could only fail. */
+	/* With this many DMA segments, no larger page size can fit. */
 	if (mr->umem->sgt_append.sgt.nents > ib_umem_num_pages(mr->umem) / 2 + 1 ||
 	    !READ_ONCE(mthca_params.large_pages))
 		return PAGE_SIZE;
@@ -133,7 +133,7 @@ static int mthca_map_largest_pages(struct mthca_dev *dev, struct mthca_mr *mr,
 	if (!err || page_size == PAGE_SIZE || err == -ENOMEM || mthca_is_dead(dev))
 		return err;
 
-	/* Only if small pages work was it the size that the firmware refused. */
+	/* If small pages work, it was the page size that the firmware refused. */
 	err = mthca_map_pages(dev, mr, PAGE_SIZE);
 	if (!err) {
 		WRITE_ONCE(dev->page_test.sizes, 0);
@@ -176,7 +176,7 @@ struct ib_mr *mthca_get_dma_mr(struct ib_pd *ibpd, int access)
 	return mthca_mr_register(mr, PAGE_SIZE);
 }
 
-/* No attribute means anything any more, but an old library deserves a word. */
+/* The request's attributes are ignored. A library too old to send them gets one warning. */
 static int mthca_check_mr_request(struct mthca_dev *dev, struct ib_udata *udata)
 {
 	struct mthca_ucontext *context = mthca_udata_context(udata);
@@ -280,9 +280,9 @@ struct mthca_mr *mthca_mr_get_ring(struct mthca_dev *dev, struct mthca_ucontext 
 	struct mthca_mr *mr;
 
 	/*
-	 * If a registration cannot deliver its reply, the core deregisters the MR, and
-	 * that must not fail. Only the thread that registered it can show, by being
-	 * here, that the call has returned.
+	 * If reg_mr cannot copy its reply to the process, the core deregisters the MR, and
+	 * that must not fail with -EBUSY. So the first queue to use an MR must come from the
+	 * thread that registered it, which proves that reg_mr has returned.
 	 */
 	xa_lock(&dev->keys.objects);
 	mr = mthca_table_find(&dev->keys, mthca_lkey_index(dev, lkey));
@@ -302,7 +302,7 @@ struct mthca_mr *mthca_mr_get_ring(struct mthca_dev *dev, struct mthca_ucontext 
 	return mr;
 }
 
-/* For a queue that the card has kept: its ring, and the UAR with its doorbell records. */
+/* For a queue that the card would not release: quarantines its ring's MR and its UAR. */
 void mthca_mr_quarantine_ring(struct mthca_mr *mr)
 {
 	mr->mpt.quarantined = true;

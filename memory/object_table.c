@@ -122,7 +122,10 @@ int mthca_table_alloc(struct mthca_dev *dev, struct mthca_table *table, u32 *num
 	return mthca_table_get_icm(dev, table, index);
 }
 
-/* The same for a caller that is outside mthca_verb_begin(), to tell a process the number. */
+/*
+ * mthca_table_alloc() inside its own mthca_verb_begin(). For a verb that must copy the number
+ * to a process, which it may not do before mthca_verb_end().
+ */
 int mthca_table_alloc_as_verb(struct mthca_dev *dev, struct mthca_table *table, u32 *number,
 			      bool user)
 {
@@ -168,9 +171,9 @@ void mthca_table_free(struct mthca_dev *dev, struct mthca_table *table, u32 numb
 }
 
 /**
- * mthca_table_walk() - visit each object of a table, and be free to sleep
+ * mthca_table_walk() - call a function that may sleep for each object of a table
  * @table: the numbers of one kind of object
- * @visit: its object cannot be destroyed meanwhile; any other can
+ * @visit: the function. Destroying the object that it is visiting waits for it.
  *
  * Return: 0, or the first error of @visit, which ends the walk.
  */
@@ -202,6 +205,6 @@ int mthca_table_walk(struct mthca_table *table, int (*visit)(void *object))
 void mthca_table_hide(struct mthca_table *table, u32 number, const void *object)
 {
 	mthca_table_set(table, number, NULL);
-	/* Pairs with mthca_table_walk(): what a visit has installed must be taken back. */
+	/* Pairs with mthca_table_walk(): the caller must see a stamp that the visit has set. */
 	wait_event(table->visit_over, smp_load_acquire(&table->visited) != object);
 }

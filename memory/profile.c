@@ -14,7 +14,7 @@
 /* On each port, the MAD layer has two QPs and a CQ, with rings of this size, and one MR. */
 #define MTHCA_MAD_RINGS		3
 #define MTHCA_MAD_RING_SIZE	SZ_64K
-/* Together, the further vectors get half the entries of the first, within these bounds. */
+/* The EQs of vectors 1 and up share half as many entries as vector 0 has, within these bounds. */
 #define MTHCA_VECTOR_EQ_MIN	(4 * MTHCA_EQ_BUDGET)
 #define MTHCA_VECTOR_EQ_MAX	SZ_4K
 
@@ -53,14 +53,14 @@ static u32 mthca_most_eqs(const struct mthca_params *params, const struct mthca_
 	return min(MTHCA_BASE_EQS + vectors - 1, limits->eq.max - limits->eq.reserved);
 }
 
-/* What a start takes, with a Tavor's spare EQ, and one more. */
+/* The MPTs for the EQs, a Tavor's spare EQ and the MAD layer, and one for a consumer. */
 static u32 mthca_min_mpts(const struct mthca_params *params, const struct mthca_limits *limits)
 {
 	return limits->mpt.reserved + mthca_most_eqs(params, limits) + 1 +
 	       limits->ports * (MTHCA_MAD_RINGS + 1) + 1;
 }
 
-/* Likewise. The runs are powers of two and aligned, so they pack without waste. */
+/* The MTT segments for the same. The runs are aligned powers of two, so they leave no gaps. */
 static u32 mthca_min_mtts(const struct mthca_params *params, const struct mthca_limits *limits)
 {
 	u32 segment = BIT(max(params->log_mtts_per_seg, MTHCA_TAVOR_LOG_SEGMENT));

@@ -7,10 +7,10 @@
  * verb therefore succeeds, and what the card can still reach is never used
  * again: the object's number stays allocated, and its memory waits here.
  *
- * The same goes for what the object depends on. A quarantined QP marks its CQs,
- * SRQ, ring, UAR and PD as quarantined, and their turn comes when their owner
- * destroys them. The memory is freed at the next reset, and the numbers once the
- * device stops.
+ * The same goes for what the object depends on. A quarantined QP marks its CQs, SRQ,
+ * ring, UAR and PD as quarantined, and each is kept in the same way when its owner
+ * destroys it. The memory is freed at the next reset, and the numbers once the device
+ * stops.
  */
 
 #include <linux/dma-mapping.h>
@@ -35,7 +35,7 @@ static void mthca_quarantine(struct mthca_dev *dev, struct mthca_quarantined ite
 
 	*copy = item;
 	llist_add(&copy->node, &dev->quarantine);
-	/* What depends on a kept object may come here after a reset has cleared this. */
+	/* A CQ or ring of a quarantined QP may arrive after a reset has cleared this flag. */
 	WRITE_ONCE(dev->teardown_refused, true);
 }
 

@@ -79,7 +79,7 @@ int mthca_ring_install(struct mthca_dev *dev, struct mthca_ring *ring)
 	return mthca_mpt_install(dev, &ring->mpt, mthca_ring_pages, &cursor);
 }
 
-/* Makes every slot of an EQ or a CQ the card's. */
+/* Sets the owner of every EQ or CQ entry to the card. */
 void mthca_ring_clear_entries(struct mthca_ring *ring, u32 entries)
 {
 	BUILD_BUG_ON(offsetof(struct mthca_cqe, owner) != offsetof(struct mthca_eqe, owner));

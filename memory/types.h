@@ -79,7 +79,7 @@ struct mthca_table {
 	u32 next;
 	u32 generation;
 	struct mutex walk_mutex;	/* one mthca_table_walk() at a time */
-	void *visited;			/* by that walk, now */
+	void *visited;			/* the object that the walk is visiting */
 	wait_queue_head_t visit_over;
 };
 
@@ -132,7 +132,7 @@ struct mthca_uars {
 };
 
 struct mthca_contexts {
-	struct mutex mutex;	/* the list, and whether a mapping shows the card */
+	struct mutex mutex;	/* the list, and mapping or zapping the UAR pages */
 	struct list_head mapped;
 };
 
