@@ -27,7 +27,10 @@ static bool mthca_on_qp(struct mthca_eq *eq, const struct mthca_eqe *eqe, enum i
 {
 	u32 qpn = mthca_eqe_object(eqe);
 
-	/* Its CQ may have failed first, and that event has gone to the EQ that overflowed. */
+	/*
+	 * The cause may be a CQ error, which a Tavor still sends to the EQ that was abandoned
+	 * for the spare. Have the work item query the CQs.
+	 */
 	if (type == IB_EVENT_QP_FATAL && mthca_async_eq_is_spare(eq->dev))
 		mthca_queue_delayed(eq->dev->card, &eq->overrun_work, 0);
 
@@ -94,7 +97,7 @@ static bool mthca_on_overflow(struct mthca_eq *eq, const struct mthca_eqe *eqe,
 	return true;
 }
 
-/* A card that has died writes no entry, so only its error buffer is believed. */
+/* A dead card writes no EQE, so this event is fatal only if the error buffer confirms it. */
 static bool mthca_on_fatal(struct mthca_eq *eq, const struct mthca_eqe *eqe,
 			   enum ib_event_type type)
 {
@@ -133,7 +136,7 @@ u64 mthca_async_events(const struct mthca_dev *dev)
 
 	/* There are no EE contexts, but real cards have always been given this mask. */
 	events |= BIT_ULL(MTHCA_EV_EE_FATAL);
-	/* An overflow shows up in the EQ that overflowed, unasked. */
+	/* The overflow event needs no mapping: it arrives in the EQ that overflowed. */
 	events &= ~BIT_ULL(MTHCA_EV_EQ_OVERFLOW);
 	if (!dev->limits.srq.max)
 		events &= ~GENMASK_ULL(MTHCA_EV_SRQ_LIMIT, MTHCA_EV_SRQ_FATAL);

@@ -36,7 +36,7 @@ static inline struct mthca_eq *mthca_async_eq(struct mthca_dev *dev)
 	return &dev->events.eq[MTHCA_EQ_ASYNC];
 }
 
-/* The number that CQs name for their errors. Only a Tavor heeds it. */
+/* The EQ number that a CQ context gives for its errors. Only a Tavor uses the field. */
 static inline u8 mthca_cq_error_eqn(const struct mthca_dev *dev)
 {
 	return dev->limits.eq.reserved + MTHCA_EQ_ASYNC;
@@ -67,7 +67,7 @@ static inline void mthca_cq_call_handler(struct mthca_cq_notifier *cq)
 		ibcq->comp_handler(ibcq, ibcq->cq_context);
 }
 
-/* The same, for an event that the card has raised, and so counted. */
+/* For an event from the card, which also advances the CQ's arm sequence number. */
 static inline void mthca_cq_notify(struct mthca_cq_notifier *cq)
 {
 	WRITE_ONCE(cq->arm_sequence, cq->arm_sequence + 1);

@@ -2,14 +2,15 @@
 /**
  * DOC: EQ overruns
  *
- * An EQ overruns if the card is sick, or if a process floods it: by arming a CQ
- * again without waiting for its event, or by failing thousands of QPs at once.
- * Only the first is a reason for a reset. The two are told apart by whether the
- * driver has seen the ring filling up.
+ * An EQ overruns if the card is faulty, or if a process floods it: by arming a CQ again
+ * without waiting for its event, or by failing thousands of QPs at once. Only the first
+ * is a reason for a reset. The two are told apart by whether the driver has seen the
+ * ring filling up.
  *
- * No source says whether an EQ takes events again after an overrun. A work item repairs
- * the asynchronous EQ, and raises what it has lost. A completion EQ cannot be taken from
- * its CQs, so until it has shown that it works, the work item raises its events instead.
+ * It is not documented whether an EQ takes events again after an overrun. A work item
+ * repairs the asynchronous EQ, and raises what it has lost. A completion EQ cannot be
+ * replaced while CQs use it, so the work item polls those CQs and raises their events
+ * until the EQ delivers one again.
  */
 
 #include "base/base.h"

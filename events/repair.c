@@ -4,11 +4,11 @@
  *
  * After a flood the EQ is taken from the card and handed over anew, empty.
  *
- * A card may not give up an EQ that a CQ names, and each CQ of a Tavor names this one for
- * its errors. There the first repair leaves it with the card, and goes on in a spare ring
- * under a number that no CQ names. The spare is allocated beforehand, since the process
- * that floods may also have filled the tables. Until the next reset a CQ's error is then
- * found by asking, when a QP fails of it.
+ * HW2SW_EQ may fail while a CQ context refers to the EQ, and on a Tavor every CQ refers
+ * to this one for its errors. So there the first repair leaves the EQ with the card, and
+ * switches to a spare ring under another EQ number. The spare is allocated beforehand,
+ * since the process that floods may also have filled the tables. Until the next reset,
+ * CQ errors are then found with QUERY_CQ whenever a QP reports a fatal error.
  */
 
 #include "base/base.h"

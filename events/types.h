@@ -79,8 +79,8 @@ struct mthca_eq {
 	u32 spurious;		/* interrupts since the last event */
 	struct hrtimer timer;	/* ends the throttling */
 
-	bool flooded;		/* a quarter of it has been seen full since it was armed */
-	bool overflowed;	/* and may take no more events */
+	bool flooded;		/* the ring was seen a quarter full since it was armed */
+	bool overflowed;	/* it has overflowed, and may deliver no more events */
 	u32 overrun_consumer;	/* @consumer after the overflow event */
 	struct delayed_work overrun_work;
 
@@ -92,7 +92,7 @@ struct mthca_eq {
 };
 
 /**
- * struct mthca_event_ops - the way from an asynchronous event up to its object
+ * struct mthca_event_ops - callbacks from the EQ code to the layers above it
  * @cq_error: a CQ has overrun, or else the card could not write to it
  * @qp_event: an event for a QP
  * @srq_event: an event for an SRQ
