@@ -21,8 +21,8 @@ static void mthca_mad_sent(struct ib_mad_agent *agent, struct ib_mad_send_wc *wc
  * @pkey_index: for QP1
  * @header: the start of the MAD, whose class decides between QP0 and QP1
  *
- * It waits for no memory, since a disk may be waiting for the caller. Like the fabric, it may
- * drop the MAD.
+ * It allocates atomically, because block I/O may be waiting for the caller. Like the fabric,
+ * it may drop the MAD.
  */
 void mthca_send_mad(struct mthca_dev *dev, struct rdma_ah_attr *address, u16 pkey_index,
 		    const struct ib_mad_hdr *header)

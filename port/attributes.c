@@ -92,11 +92,14 @@ static void mthca_show_link_down(const struct mthca_port_settings *settings,
 	info->cap_mask = mthca_port_caps(settings, info->cap_mask);
 	info->lid = 0;
 	info->sm_lid = 0;
-	/* Nobody checks the M_Key of whoever asks. */
+	/* The firmware has not checked the requester's M_Key, so do not reveal it. */
 	info->mkey = 0;
 }
 
-/* An attribute as it is while the device is offline. Returns false if it is not known. */
+/*
+ * Reads the saved copy of an attribute, with PortInfo changed to show the link down. Returns
+ * false if the attribute was never read.
+ */
 bool mthca_offline_attribute(struct mthca_dev *dev, u32 port, __be16 id, u32 modifier,
 			     union mthca_attribute *attribute)
 {

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
-/* The changes of a link: counting, logging and following them. Commands take work items. */
+/* Counts and logs link changes, and polls for a link's return. Commands run from work items. */
 
 #include "base/base.h"
 #include "events/events.h"
@@ -48,7 +48,7 @@ static void mthca_log_link_up(struct mthca_dev *dev, u32 port)
 				       port, lanes, allowed);
 }
 
-/* The card is silent about a link until a subnet manager has activated it. */
+/* The card reports a link as up only once it is active, so the rate may be unknown. */
 static void mthca_log_link_down(struct mthca_dev *dev, u32 port)
 {
 	char *rate = dev->links.rate[port - 1];
@@ -103,9 +103,9 @@ static void mthca_watch_links(struct work_struct *work)
 }
 
 /*
- * With no switch to send a trap, a subnet manager learns that its own link is back only
- * at its next sweep, and SRP does not wait that long. The card raises no event for it
- * either, so look for a while. Under the asynchronous EQ's lock.
+ * On a direct cable no switch sends a trap, so a local subnet manager sees its link return
+ * only at its next sweep, which is too late for SRP. The card raises no event for a port in
+ * INIT either, so poll the port for a while. The caller holds the asynchronous EQ's lock.
  */
 static void mthca_watch_for_link(struct mthca_dev *dev, u32 port)
 {
@@ -114,7 +114,7 @@ static void mthca_watch_for_link(struct mthca_dev *dev, u32 port)
 	mthca_queue_delayed(dev->card, &dev->links.watch, 0);
 }
 
-/* A flood is logged only in part. */
+/* Changes that do not fit in the FIFO are not logged. */
 static void mthca_note_link_change(struct mthca_dev *dev, u32 port, bool up)
 {
 	struct mthca_link_change change = { port, up };
@@ -143,7 +143,10 @@ void mthca_link_changed(struct mthca_dev *dev, u32 port, bool up)
 	atomic64_inc(up ? &totals->link_ups : &totals->link_downs);
 	mthca_note_link_change(dev, port, up);
 
-	/* A subnet manager does not set what is at its default, so nobody has seen it go by. */
+	/*
+	 * A reset put these tables back to their defaults. If the subnet manager wants the
+	 * defaults it sends no Set, so mthca_snoop_smp() raises no event.
+	 */
 	if (up && state->pkeys_reset) {
 		state->pkeys_reset = false;
 		mthca_port_event(dev, port, IB_EVENT_PKEY_CHANGE);
@@ -155,7 +158,7 @@ void mthca_link_changed(struct mthca_dev *dev, u32 port, bool up)
 	mthca_port_event(dev, port, up ? IB_EVENT_PORT_ACTIVE : IB_EVENT_PORT_ERR);
 }
 
-/* A dead card looks like links that are down, but is not counted against the cables. */
+/* Reports the ports of a dead card as down, without adding to the link_down counter. */
 void mthca_links_lost(struct mthca_dev *dev)
 {
 	spin_lock_irq(&mthca_async_eq(dev)->lock);
@@ -168,7 +171,7 @@ void mthca_links_lost(struct mthca_dev *dev)
 	spin_unlock_irq(&mthca_async_eq(dev)->lock);
 }
 
-/* The last step of a reset in place, with the device online. */
+/* Reopens the ports after a reset in place, once the kernel's objects are back. */
 int mthca_links_restore(struct mthca_dev *dev)
 {
 	for (u32 port = 1; port <= dev->limits.ports; port++) {

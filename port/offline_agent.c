@@ -1,8 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
 /*
- * Stands in for the firmware's management agents while the device is offline. What was
- * read before can still be read. To all else the answer is "busy". It also stands in for a
- * moment after each reading of the counters, since sysfs asks for all of them for each file.
+ * Answers MADs from saved copies while the device is offline. A Get of an attribute that was
+ * read before succeeds, and anything else gets the status "busy". The copy of the port
+ * counters is also used for a moment after each reading, because sysfs asks for all the
+ * counters to show each file.
  */
 
 #include "port/port.h"
@@ -60,7 +61,10 @@ static struct mthca_pma_copy *mthca_find_pma_copy(struct mthca_dev *dev, u32 *po
 	return id == IB_PMA_PORT_COUNTERS_EXT ? &copy->wide_counters : NULL;
 }
 
-/* @port_changes is their count from before the request. Every Set is one. */
+/*
+ * Saves a performance agent's answer. @port_changes is dev->port_changes from before the
+ * request. Every Set raises that count, and so outdates the copy.
+ */
 void mthca_keep_pma_answer(struct mthca_dev *dev, u32 port, const struct ib_mad *answer,
 			   u64 port_changes)
 {
@@ -97,7 +101,7 @@ bool mthca_counters_are_fresh(struct mthca_dev *dev, u32 port, const struct ib_m
 	return fresh;
 }
 
-/* Counters stand as they were last read, or at 0. */
+/* Answers with the counters as last read, or with zeroes if they never were. */
 static bool mthca_answer_pma(struct mthca_dev *dev, u32 port, struct ib_pma_mad *mad)
 {
 	const struct mthca_pma_copy *copy = mthca_find_pma_copy(dev, &port, mad);

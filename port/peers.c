@@ -121,7 +121,7 @@ static void mthca_snoop_dreq(struct mthca_dev *dev, u32 slid, const struct cm_dr
 	if (!peer || !peer->awaits_dreq || slid != rdma_ah_get_dlid(&peer->path))
 		return;
 
-	/* One for each REQ, or two cards that were both reset would go on for ever. */
+	/* Send one DREQ per REQ, or two cards that were both reset would trade DREQs for ever. */
 	peer->awaits_dreq = false;
 	mthca_return_dreq(dev, peer, dreq);
 }
@@ -204,7 +204,7 @@ void mthca_add_lost_peer(struct mthca_dev *dev, struct mthca_peer *peer)
 	mthca_queue_delayed(dev->card, &dev->tell_peers, 0);
 }
 
-/* No REQ names the QP after this, so its number can have a new connection. */
+/* Stops sending REQs for @qpn, so that a new connection can use the number. */
 void mthca_remove_lost_peer(struct mthca_dev *dev, u32 qpn)
 {
 	struct mthca_lost_peers *lost = &dev->card->lost_peers;

@@ -29,7 +29,7 @@ static __be32 *mthca_narrow_values(struct ib_pma_mad *mad)
 	return (__be32 *)(mad->data + offsetof(struct ib_pma_portcounters, port_xmit_data));
 }
 
-/* Takes in the answer to a Get or Set of PortCounters. */
+/* Adds to the totals what the counters in a PortCounters reply have gained. */
 static void mthca_pma_accumulate(struct mthca_dev *dev, u32 port, struct ib_pma_mad *reply)
 {
 	struct mthca_port_totals *totals = &dev->card->totals.port[port - 1];

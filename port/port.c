@@ -41,7 +41,7 @@ int mthca_modify_port(struct ib_device *ibdev, u32 port, int mask, struct ib_por
 	settings->caps_cleared = (before.caps_cleared & ~props->set_port_cap_mask) |
 				 props->clr_port_cap_mask;
 
-	/* The restore comes for the mutex only once the device is online. */
+	/* If offline, mthca_port_restore() writes the mask later, under this mutex. */
 	offline = mthca_is_offline(dev);
 	err = offline ? 0 : mthca_write_caps(dev, port, mask & IB_PORT_RESET_QKEY_CNTR);
 	if (!err || mthca_is_offline(dev))
@@ -51,7 +51,10 @@ int mthca_modify_port(struct ib_device *ibdev, u32 port, int mask, struct ib_por
 	return err;
 }
 
-/* For a PortInfo that the firmware has accepted. A field of 0 changes nothing. */
+/*
+ * Saves the settings of an accepted Set of PortInfo, to repeat them after a reset. A width,
+ * speed or physical state of 0 means no change.
+ */
 void mthca_port_note_settings(struct mthca_dev *dev, u32 port, const struct ib_port_info *info)
 {
 	struct mthca_port_settings *settings = &dev->port[port - 1].settings;
@@ -69,7 +72,7 @@ void mthca_port_note_settings(struct mthca_dev *dev, u32 port, const struct ib_p
 		settings->disabled = physical == IB_PORT_PHYS_STATE_DISABLED;
 }
 
-/* Does what ibportstate did, if the port is not that way by itself. */
+/* Sets the link's saved widths, speeds and disabled state again, where the port's differ. */
 static int mthca_write_link_settings(struct mthca_dev *dev, u32 port)
 {
 	const struct mthca_port_settings *settings = &dev->port[port - 1].settings;
@@ -188,7 +191,7 @@ void mthca_port_close(struct mthca_dev *dev, u32 port)
 	mthca_port_halt(dev, port);
 }
 
-/* The last step of a reset in place, with the device online. */
+/* Reopens a port after a reset in place, with its capability mask and link settings. */
 int mthca_port_restore(struct mthca_dev *dev, u32 port)
 {
 	struct mthca_port *state = &dev->port[port - 1];
@@ -201,7 +204,7 @@ int mthca_port_restore(struct mthca_dev *dev, u32 port)
 	if (err || !state->wanted_open)
 		return err;
 
-	/* A new device would not have them either. */
+	/* A failure here does not fail the reset: a new device would lack the settings too. */
 	err = mthca_write_link_settings(dev, port);
 	if (!err || mthca_is_dead(dev))
 		return err;
@@ -307,7 +310,10 @@ int mthca_ports_restart(struct mthca_dev *dev)
 		if (ret)
 			return mthca_require_new_device(dev, "the card came back with other GUIDs");
 
-		/* Offline, this forgets the LIDs, so that getting them back is a change. */
+		/*
+		 * The device is offline, so this stores LID 0. The next LID then raises
+		 * LID_CHANGE.
+		 */
 		mthca_port_refresh(dev, port, &new_lid);
 	}
 	return 0;

@@ -97,7 +97,10 @@ static inline __be32 mthca_port_caps(const struct mthca_port_settings *settings,
 	       ~cpu_to_be32(READ_ONCE(settings->caps_cleared));
 }
 
-/* After anything that may have changed a GID or a P_Key, and before the core hears of it. */
+/*
+ * Outdates the saved attributes. Call it after anything that may have changed a GID or a
+ * P_Key, and before the event goes to the core.
+ */
 static inline void mthca_ports_changed(struct mthca_dev *dev)
 {
 	atomic64_inc(&dev->port_changes);

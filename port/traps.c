@@ -31,7 +31,7 @@ void mthca_forward_trap(struct mthca_dev *dev, u32 port, const struct ib_mad *tr
  * @dev: the device
  * @port: the port, from 1
  * @info: its PortInfo
- * @serial: differs from the last one's, or OpenSM takes us for a babbling port
+ * @serial: must differ from the previous trap's, or OpenSM treats the port as babbling
  *
  * The trap says that the port has changed. It is directed, with no hops, so it needs no LID
  * and the MAD layer delivers it without the card.

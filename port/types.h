@@ -30,13 +30,13 @@ union mthca_attribute {
 };
 
 struct mthca_attribute_copy {
-	u64 version;		/* one more than the port changes before it; 0 if never read */
+	u64 version;		/* dev->port_changes + 1 when it was read; 0 if never */
 	union mthca_attribute data;
 };
 
 struct mthca_pma_copy {
 	ktime_t read;
-	u64 port_changes;	/* before that */
+	u64 port_changes;	/* dev->port_changes before it was read */
 	union {
 		struct ib_class_port_info class;
 		struct ib_pma_portcounters counters;
@@ -67,7 +67,7 @@ struct mthca_port_settings {
 };
 
 struct mthca_port {
-	struct mutex mutex;	/* all down to @opened */
+	struct mutex mutex;	/* protects the fields down to @opened */
 	struct mthca_port_settings settings;
 	struct ib_mad_agent *agent[2];	/* on QP0 and QP1 */
 	u16 lid;
@@ -81,8 +81,8 @@ struct mthca_port {
 
 	/* These are written under the asynchronous EQ's lock, or while the port is closed. */
 	bool active;
-	bool gids_reset;	/* since it was last active */
-	bool pkeys_reset;	/* the same, if that changed them */
+	bool gids_reset;	/* the card was reset since the port was last active */
+	bool pkeys_reset;	/* and that reset changed the P_Key table */
 
 	/* Jiffies. See mthca_watch_for_link(). */
 	unsigned long watched_since;
@@ -103,7 +103,7 @@ struct mthca_peer {
 	bool awaits_dreq;
 };
 
-/* Those who are yet to be told. A device that is registered anew inherits them. */
+/* The peers of lost connections that still need a REQ. The list outlives a registration. */
 struct mthca_lost_peers {
 	struct mutex mutex;	/* all of it, and the peers */
 	DECLARE_HASHTABLE(by_qpn, 8);
@@ -137,7 +137,7 @@ struct mthca_link_change {
 struct mthca_link_log {
 	struct work_struct work;
 	struct delayed_work watch;
-	u16 wakes;		/* of a subnet manager */
+	u16 wakes;		/* traps sent by mthca_wake_local_sm() */
 	DECLARE_KFIFO(changes, struct mthca_link_change, 32);
 	bool open;		/* under the asynchronous EQ's lock */
 	char rate[MTHCA_MAX_PORTS][sizeof("12X unknown")];
