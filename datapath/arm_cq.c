@@ -4,8 +4,8 @@
  * has set a period is at first not armed on the card. A timer looks at it after that holdoff,
  * and raises the event itself if completions have gathered.
  *
- * The same timer watches a CQ whose EQ has overflowed, at growing intervals. Only an idle
- * one is left to the slow rounds of events/overrun.c.
+ * If the CQ's EQ has overflowed, the same timer polls the CQ at growing intervals. After
+ * about 10 ms without a completion, it leaves the CQ to the work item in events/overrun.c.
  */
 
 #include "base/base.h"
@@ -74,7 +74,10 @@ static void mthca_start_holdoff(struct mthca_cq *cq, u32 holdoff_ns)
 	hrtimer_start(&cq->holdoff_timer, ns_to_ktime(holdoff_ns), HRTIMER_MODE_REL_PINNED);
 }
 
-/* Tells whether the CQ's event is due. If it is not, the card takes over the waiting. */
+/*
+ * Returns whether to call the CQ's handler now. If not, and the consumer is still waiting, it
+ * restarts the timer or arms the CQ on the card.
+ */
 static bool mthca_end_holdoff(struct mthca_cq *cq)
 {
 	if (!cq->notifier.armed)
@@ -117,7 +120,7 @@ void mthca_holdoff_init(struct mthca_cq *cq)
 		      HRTIMER_MODE_REL_PINNED);
 }
 
-/* Tells whether the timer sees to this arming. */
+/* Starts the holdoff timer in place of arming the card. Returns false if it cannot. */
 static noinline bool mthca_arm_by_timer(struct mthca_cq *cq)
 {
 	if (cq->solicited_only || mthca_is_isolated(smp_processor_id()))
@@ -130,7 +133,10 @@ static noinline bool mthca_arm_by_timer(struct mthca_cq *cq)
 	return true;
 }
 
-/* The card and the timer both raise an event for older entries too, so none is ever missed. */
+/*
+ * Never returns 1 for IB_CQ_REPORT_MISSED_EVENTS: both the card and the timer raise an event
+ * for entries that were already in the CQ.
+ */
 __flatten int mthca_arm_cq(struct ib_cq *ibcq, enum ib_cq_notify_flags flags)
 {
 	bool solicited = (flags & IB_CQ_SOLICITED_MASK) == IB_CQ_SOLICITED;

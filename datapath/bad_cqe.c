@@ -2,16 +2,18 @@
 /**
  * DOC: Bad entries
  *
- * An entry that fits no request completes none, and some request now lacks its entry.
+ * A bad entry is a CQE that matches no outstanding request. It is dropped, so the request
+ * that it was meant for gets no completion.
  *
  * A connection cannot go on with a message missing. Polling ignores the QP's further entries,
  * and a work item takes it off the card and flushes it. If the entry names no QP of its CQ,
  * that goes for every connection there.
  *
- * QP0, QP1 and IPoIB must live, so a datagram QP loses only the datagram. A later entry
- * shows by its gap which request that was. A receive is then posted again unseen, because
- * their owners never repost one that failed, and a send is flushed. The owner of a send may
- * have nothing more to send, so it is also flushed once it is overdue.
+ * QP0, QP1 and IPoIB must keep working, so a datagram QP loses only that datagram. A later
+ * CQE skips the request, which identifies it. A skipped receive is reposted with no
+ * completion, because these consumers never repost a receive that failed. A skipped send is
+ * flushed. No later send may come, so a timer also flushes the sends that are still
+ * outstanding.
  */
 
 #include "base/base.h"
@@ -19,7 +21,7 @@
 #include "datapath/datapath.h"
 #include "datapath/post.h"
 
-/* Until then the card may still be waiting for credits, with the send's buffers unread. */
+/* Wait this long: the card may be waiting for credits, and not have read the send's buffers yet. */
 #define MTHCA_SEND_OVERDUE	(2 * HZ)
 
 void mthca_log_bad_cqe(struct mthca_cq *cq, const struct mthca_cqe *cqe)
@@ -93,7 +95,7 @@ enum mthca_poll_result mthca_decode_stray(struct mthca_cq *cq, const struct mthc
 		return MTHCA_CQE_BAD;
 	}
 
-	/* Flushing the QP will not reach what it has taken from an SRQ. */
+	/* Flushing the QP does not cover a receive that it took from an SRQ, so flush that here. */
 	if (qp->ibqp.srq && qp->ibqp.recv_cq == &cq->ibcq && mthca_cqe_is_recv(cqe) &&
 	    mthca_srq_complete(to_mthca_srq(qp->ibqp.srq), be32_to_cpu(cqe->wqe), &wc->wr_id) !=
 	    MTHCA_NOT_POSTED)
@@ -101,7 +103,10 @@ enum mthca_poll_result mthca_decode_stray(struct mthca_cq *cq, const struct mthc
 	return MTHCA_CQE_DROPPED;
 }
 
-/* For a receive that claims more than it holds. One of an SRQ's has been taken into @wc. */
+/*
+ * For a receive whose byte count exceeds its buffers. With an SRQ, the caller has already
+ * freed the WQE and set @wc->wr_id.
+ */
 enum mthca_poll_result mthca_reject_length(struct mthca_cq *cq, struct mthca_qp *qp,
 					   struct ib_wc *wc)
 {
@@ -146,9 +151,9 @@ static bool mthca_flush_lost_send(struct mthca_qp *qp, u32 count, struct ib_wc *
 }
 
 /*
- * For a successful entry that is not the next one due. If it were false, believing it
- * would free buffers that the card still has. So each request in the gap must have a
- * bad entry that explains it.
+ * Handles a successful CQE that skips signalled requests. If the CQE itself were wrong,
+ * completing them would free buffers that the card still uses. So the gap is accepted only on
+ * a datagram QP, and only if the CQ has had a bad entry for each skipped request.
  */
 enum mthca_poll_result mthca_decode_gap(struct mthca_cq *cq, struct mthca_qp *qp,
 					struct mthca_wq *wq, u32 address, struct ib_wc *wc)

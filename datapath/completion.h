@@ -10,7 +10,7 @@
 
 #define MTHCA_BACKLOG_BLOCK	32
 
-/* Completions that were decoded because their ring had to start again. */
+/* Completions that were taken out of a CQ's ring before a reset in place emptied it. */
 struct mthca_backlog {
 	struct list_head entry;
 	u32 next;

@@ -1,8 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
-/*
- * Moving the entries of a kernel CQ: to a ring of another size, out of its backlog, or
- * over those of a reset QP.
- */
+/* Moving the entries of a kernel CQ: for a resize, from its backlog, or to purge a QP's. */
 
 #include "base/base.h"
 #include "datapath/completion.h"
@@ -19,7 +16,10 @@ u32 mthca_cq_outstanding(const struct mthca_cq *cq)
 	return count;
 }
 
-/* Where the card goes on in a new ring. A Tavor keeps its index, the others their count. */
+/*
+ * The producer index in the new ring. A Tavor keeps it masked to the old ring's size, and a
+ * mem-free card keeps its free-running count.
+ */
 static u32 mthca_producer_after_resize(const struct mthca_cq *cq, u32 producer)
 {
 	return to_mthca(cq->ibcq.device)->memfree ? producer : producer & cq->ring.mask;
@@ -42,7 +42,7 @@ void mthca_cq_move_to_next_ring(struct mthca_cq *cq)
 	cq->next_ring = NULL;
 }
 
-/* During a resize, an empty ring may mean that the card has moved on. */
+/* During a resize, an empty ring may mean that the card has switched to the new one. */
 bool mthca_follow_resize(struct mthca_cq *cq)
 {
 	u32 producer = mthca_producer_after_resize(cq, cq->consumer);
@@ -105,7 +105,7 @@ void mthca_cq_purge(struct mthca_cq *cq, struct mthca_qp *qp)
 	spin_lock_irq(&cq->lock);
 	mthca_backlog_purge(cq, qp);
 
-	/* The producer cannot move back, so the others' entries close up toward it. */
+	/* The producer index is fixed, so move the other QPs' entries toward it. */
 	for (u32 i = mthca_cq_outstanding(cq); i--; ) {
 		struct mthca_cqe *cqe = mthca_cqe_at(&cq->ring, cq->consumer + i);
 

@@ -36,7 +36,7 @@ static enum ib_wc_status mthca_syndrome_status(u8 syndrome)
 	return statuses[syndrome];
 }
 
-/* How many requests that have an entry due would be passed over by one for @slot. */
+/* Counts the requests between the tail and @slot that should each have had their own CQE. */
 u32 mthca_signalled_before(const struct mthca_qp *qp, const struct mthca_wq *wq, u32 slot)
 {
 	u32 count = 0;
@@ -99,7 +99,10 @@ enum mthca_poll_result mthca_decode_error(struct mthca_cq *cq, struct mthca_qp *
 		count = mthca_wq_distance(wq, slot);
 		if (!count)
 			return MTHCA_CQE_BAD;
-		/* The queue has stopped, so what was passed over can safely be flushed. */
+		/*
+		 * The queue is in error, so the card is done with the skipped requests: flush
+		 * them.
+		 */
 		if (mthca_signalled_before(qp, wq, slot)) {
 			mthca_flush_oldest(qp, wq, wc);
 			return MTHCA_CQE_AGAIN;

@@ -3,11 +3,12 @@
  * DOC: Completing in software
  *
  * The card completes nothing on a queue that it no longer has. Once the last entries that
- * it wrote are consumed, polling makes up a flush completion for each request that is
+ * it wrote are consumed, polling generates a flush completion for each request that is
  * still outstanding, and a work item raises the CQ's event.
  *
- * A QP that will come back is spared: the MAD layer and IPoIB never post a flushed
- * receive again. Its receives wait, and its sends succeed as lost datagrams do.
+ * A QP that the reset will restore is not flushed, because the MAD layer and IPoIB never
+ * repost a flushed receive. Its receives stay posted, and its sends complete with
+ * success, like datagrams that the fabric has dropped.
  */
 
 #include "base/base.h"
@@ -26,9 +27,10 @@ void mthca_flush_oldest(struct mthca_qp *qp, struct mthca_wq *wq, struct ib_wc *
 }
 
 /*
- * A flush says that a send may or may not have arrived, so it is true of any. ib_srp polls
- * its sends late, and if it has failed to replace their QP, one that succeeds corrupts its
- * list of free buffers.
+ * Turns the successful send completions of connections that the card has lost into flush
+ * errors. That is always allowed, since a flushed send may or may not have arrived. ib_srp
+ * needs it: it polls its sends late, and if it has failed to replace their QP, a successful
+ * one corrupts its list of free buffers.
  */
 void mthca_flush_lost_sends(struct ib_wc *wc, u32 count)
 {
@@ -72,7 +74,7 @@ static u32 mthca_flush_if_lost(struct mthca_qp *qp, struct mthca_wq *wq, struct 
 {
 	u32 found = 0;
 
-	/* With the lock, a post is either seen here or requests another flush. */
+	/* A concurrent post either ends before this, or calls mthca_request_flush() after it. */
 	spin_lock(&wq->lock);
 	if (mthca_stamp_before(wq->installed, before))
 		found = mthca_flush_wq(qp, wq, entries, wc);
@@ -136,7 +138,10 @@ void mthca_request_flush(struct ib_cq *ibcq)
 	spin_unlock_irqrestore(&dev->flush.lock, irq_flags);
 }
 
-/* For a CQ that has left its table. Its EQ's lock then waits for a handler that is running. */
+/*
+ * For a CQ that has left its table. The caller then takes the EQ's lock, to wait for a handler
+ * that the work item is running.
+ */
 void mthca_cancel_flush(struct mthca_cq *cq)
 {
 	scoped_guard(spinlock_irq, &to_mthca(cq->ibcq.device)->flush.lock)

@@ -3,8 +3,8 @@
  * DOC: Work completions
  *
  * A CQ entry names a QP and the address of a WQE, and completes that WQE with any
- * unsignalled sends before it. Both come from the card, and are checked before
- * use. So is the length of a receive, which consumers take on trust.
+ * unsignalled sends before it. Both come from the card, and are checked before use. So
+ * is the length of a receive, because consumers do not check it.
  */
 
 #include <rdma/ib_pack.h>
@@ -211,7 +211,7 @@ static int mthca_poll_ring(struct mthca_cq *cq, int entries, struct ib_wc *wc, u
 			else if (result == MTHCA_CQE_EXTRA_FLUSH)
 				mthca_log_bad_cqe(cq, cqe);
 			mthca_free_cqe(cq, cqe);
-			/* A sick card could keep us here for ever. */
+			/* A faulty card could write bad entries without end. */
 			if (++freed > cq->ring.mask)
 				break;
 		}
@@ -231,14 +231,14 @@ __flatten noinline u32 mthca_poll_ring_slow(struct mthca_cq *cq, u32 entries, st
 	return polled;
 }
 
-/* The backlog, the ring, and last what the card never will complete. */
+/* Polls the backlog, then the ring, and then flushes the requests that the card has lost. */
 static u32 mthca_poll_all_sources(struct mthca_cq *cq, u32 entries, struct ib_wc *wc)
 {
 	/* Pairs with mthca_fail_objects(): the ring gets no more entries for older queues. */
 	struct mthca_stamp before = smp_load_acquire(&to_mthca(cq->ibcq.device)->flush.before);
 	u32 found;
 
-	/* Before the queues are looked at, so that a post that comes later takes it back. */
+	/* Set this first, so that a concurrent mthca_request_flush() clears it again. */
 	mthca_set_stamp(&cq->ring_only, READ_ONCE(cq->installed));
 
 	found = mthca_backlog_take(cq, entries, wc);

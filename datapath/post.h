@@ -10,8 +10,8 @@
  * The entry points are flattened: all that they call is inlined unless it is marked
  * noinline, so each family of cards gets a copy with no test of the family in it.
  *
- * A card that no longer has the queue is not told: the request is accepted, and is
- * completed by its CQ, or posted again after the reset.
+ * If the card no longer has the queue, no doorbell is rung: the request is accepted, and
+ * is completed by its CQ, or posted again after the reset.
  */
 
 #ifndef MTHCA_DATAPATH_POST_H

@@ -3,8 +3,8 @@
  * Posting to a receive queue, a QP's own or a shared one.
  *
  * Most posts are a single WR with a single SGE, and would spend a good part of their
- * time on setting up the loop over a list. They are done without it. Anything else,
- * and every refusal, is left to the list's function.
+ * time on setting up the loop over a list. They are done without it. Anything else, and
+ * every refusal, goes to mthca_post_recv_list() or mthca_post_srq_list().
  */
 
 #include "base/base.h"
@@ -79,7 +79,7 @@ static void mthca_tavor_ring_recv(struct mthca_dev *dev, u32 number,
 			    batch->count % MTHCA_TAVOR_RECV_BATCH);
 }
 
-/* The address in a receive's link is already there. */
+/* Only the size is written: the link already holds the next slot's address. */
 static void mthca_tavor_link_recv(struct mthca_wqe **last_wqe, struct mthca_wqe *wqe, u32 own_link,
 				  u32 units)
 {

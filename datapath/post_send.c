@@ -14,7 +14,10 @@ static const u8 mthca_opcodes[] = {
 	[IB_WR_RDMA_READ] = MTHCA_WQE_READ,
 	[IB_WR_ATOMIC_CMP_AND_SWP] = MTHCA_WQE_COMPARE_SWAP,
 	[IB_WR_ATOMIC_FETCH_AND_ADD] = MTHCA_WQE_FETCH_ADD,
-	/* The card has none. A peer that is not told of an invalidation does its own. */
+	/*
+	 * The card has no send with invalidate. A peer that gets a plain send invalidates the
+	 * key itself.
+	 */
 	[IB_WR_SEND_WITH_INV] = MTHCA_WQE_SEND,
 };
 
@@ -40,7 +43,7 @@ static bool mthca_is_send(const struct ib_send_wr *wr)
 	return wr->opcode == IB_WR_SEND || wr->opcode == IB_WR_SEND_WITH_IMM;
 }
 
-/* A QP of any service is drained with an empty RDMA write, which the card only flushes. */
+/* ib_drain_sq() posts an empty RDMA write even to a UD QP. In ERR the card only flushes it. */
 static bool mthca_is_drain(const struct mthca_qp *qp, const struct ib_send_wr *wr)
 {
 	return qp->state == IB_QPS_ERR && wr->opcode == IB_WR_RDMA_WRITE && !wr->num_sge;
@@ -108,7 +111,7 @@ static void mthca_append_send(struct mthca_qp *qp, u32 opcode, u32 units, bool f
 		link |= MTHCA_LINK_DOORBELL;
 	}
 
-	/* A Tavor follows links for as far as they go. The others count. */
+	/* A Tavor follows links until one is empty. Mem-free cards go by the counter. */
 	if (!memfree) {
 		wqe->next = 0;
 		wqe->next_size = 0;
@@ -319,10 +322,10 @@ __flatten int mthca_post_send_memfree(struct ib_qp *ibqp, const struct ib_send_w
 }
 
 /**
- * mthca_build_ahead() - build a signalled WQE that a mem-free card is not yet to see
+ * mthca_build_ahead() - build a signalled WQE past the head, without linking it (mem-free only)
  * @qp: a QP whose head nobody else moves
  * @wr: the request
- * @ahead: the WQEs that were built so, and are not yet appended
+ * @ahead: how many WQEs are already built past the head
  * @built: for mthca_append_built()
  *
  * Return: 0 or a negative errno.

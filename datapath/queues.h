@@ -39,7 +39,8 @@ struct mthca_cq {
 	u32 cqn;
 	u32 consumer;
 	struct mthca_stamp installed;
-	struct mthca_stamp ring_only;	/* @installed, while only the ring has completions */
+	/* Equals @installed while all completions are in the ring. Selects the fast path. */
+	struct mthca_stamp ring_only;
 	struct mthca_cq_notifier notifier;
 	bool solicited_only;		/* how it was last armed */
 	bool sends_overdue;		/* @overdue_timer has expired */
@@ -56,13 +57,13 @@ struct mthca_cq {
 	u16 period_us;			/* from ib_modify_cq(); 0 arms the card at once */
 	struct hrtimer holdoff_timer;
 	u32 holdoff_ns;			/* its latest interval */
-	u32 bad_entries;		/* that no gap in a queue has accounted for yet */
+	u32 bad_entries;		/* bad CQEs not yet matched to a skipped request */
 	struct timer_list overdue_timer;	/* runs after a bad entry */
-	struct mutex resize_mutex;	/* either resize; also keeps a purge out of one */
+	struct mutex resize_mutex;	/* serializes resizing and purging */
 	struct list_head backlog;	/* completions from before a reset, oldest first */
 	struct list_head flush_entry;
 	spinlock_t soft_lock;		/* the software send queues that complete here */
-	struct list_head soft_ready;	/* those of them that have a completion */
+	struct list_head soft_ready;	/* the software send queues with a completion to poll */
 	struct mthca_mr *user_ring;
 	enum mthca_cause error;
 	struct mthca_owner owner;
@@ -89,7 +90,7 @@ struct mthca_qp_layout {
  * @head_slot: where the next one goes
  * @tail: the requests completed so far
  * @tail_slot: where the oldest outstanding one is
- * @installed: when the card got the queue. Under @lock; it rises only under the CQ's too.
+ * @installed: the queue's stamp, under @lock. A restore also holds the CQ's lock to set it.
  * @layout: where the slots lie in the QP's ring
  * @stride: the size of a slot
  * @run_end: the first slot that is not in @head_slot's page of the ring
@@ -98,7 +99,7 @@ struct mthca_qp_layout {
  * @wr_id: by slot
  * @max_len: by slot, for receives: the bytes that its buffers hold
  * @db: the doorbell record
- * @suspect_head: @head at the CQ's latest bad entry, which may stand for an earlier request
+ * @suspect_head: @head at the CQ's latest bad entry; an earlier send may have lost its CQE
  *
  * Posting moves the head and polling the tail::
  *
@@ -143,12 +144,12 @@ struct mthca_qp {
 	bool signal_all;
 	bool fatal_reported;
 	bool last_wqe_reported;
-	bool completion_lost;	/* so the connection cannot go on */
+	bool completion_lost;	/* a bad CQE has broken the connection */
 	bool quarantined;
 	bool holds_module;
 
 	struct mutex mutex;	/* transitions, and the fields below */
-	struct mthca_stamp installed;	/* when the card last had it in @state */
+	struct mthca_stamp installed;	/* current while the card has the QP */
 	u8 port;
 	u8 alt_port;
 	u8 max_dest_rd_atomic;
@@ -157,12 +158,12 @@ struct mthca_qp {
 
 	/* QP0 and QP1 build their own headers, in the ring past the queues. */
 	u32 headers;
-	/* They need these for that, and any QP does to come back after a reset. */
+	/* For the headers of QP0 and QP1, and to restore any QP after a reset. */
 	u32 qkey;
 	u32 send_psn;
 	u16 pkey_index;
 
-	unsigned long awaited_events;	/* a bit for each &enum ib_event_type that is yet to come */
+	unsigned long awaited_events;	/* a bit for each &enum ib_event_type still due */
 	u32 first_recv_psn;
 	struct work_struct established_work;
 	struct mthca_owner owner;
@@ -187,7 +188,7 @@ struct mthca_srq {
 	spinlock_t lock;	/* the list */
 	u32 srqn;
 	u32 posted;
-	struct mthca_stamp recvs_installed;	/* when the card got the posted receives */
+	struct mthca_stamp recvs_installed;	/* current while the card has the receives */
 	struct mthca_db_rec *post_db_rec;	/* @db's, or @idle_db_rec during a restore */
 	struct mthca_srq_slot *first_free;
 	struct mthca_srq_slot *last_free;
@@ -219,7 +220,10 @@ static inline bool mthca_is_datagram(const struct mthca_qp *qp)
 	return qp->service == MTHCA_SERVICE_UD || qp->service == MTHCA_SERVICE_MLX;
 }
 
-/* Whether a reset brings a QP back as it is. A connection's sequence numbers die with the card. */
+/*
+ * Whether a reset in place restores the QP in its present state. A connected QP cannot be
+ * restored, because the reset loses its packet sequence numbers.
+ */
 static inline bool mthca_qp_survives(const struct mthca_qp *qp)
 {
 	enum ib_qp_state last = mthca_is_datagram(qp) ? IB_QPS_SQE : IB_QPS_INIT;

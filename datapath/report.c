@@ -29,7 +29,7 @@ const char *mthca_owner_text(const struct mthca_owner *owner, char text[MTHCA_OW
 	return text;
 }
 
-/* A module calls from whichever task or interrupt it is in, so that says nothing of it. */
+/* Names the owning module, because the current task says nothing about a kernel consumer. */
 static int mthca_refuse_queue(struct ib_device *ibdev, int err, const char *kind, u32 number,
 			      const struct mthca_owner *owner, struct va_format *reason)
 {
@@ -140,7 +140,7 @@ void mthca_refuse_srq_full(const struct mthca_srq *srq)
 	mthca_refuse_srq(srq, -ENOMEM, "it is full with %u requests", srq->layout.depth - 1);
 }
 
-/* A peer or a program can fail any number of QPs, so the log gets this only on request. */
+/* A peer or a program can fail any number of QPs, so this is logged only with debug_level. */
 void mthca_report_qp_error(const struct mthca_qp *qp, const char *cause)
 {
 	struct mthca_dev *dev = to_mthca(qp->ibqp.device);

@@ -1,7 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
 /*
- * A process that only polls never hears of a death. But the provider library fails on an
- * entry for a QP that the process does not have, so its ring is filled with those.
+ * A process that only polls never reads the event that says that the card has died. But the
+ * provider library returns an error for a CQE of an unknown QP, so the driver fills the
+ * process's ring with such CQEs.
  */
 
 #include <linux/highmem.h>
@@ -10,13 +11,13 @@
 #include "datapath/completion.h"
 #include "datapath/datapath.h"
 
-/* The process may be polling, so the entry becomes its own only once it is whole. */
+/* The process may be polling, so the owner byte is written last. */
 static void mthca_poison_entry(struct mthca_cqe *cqe)
 {
 	if (mthca_cqe_is_ours(cqe))
 		return;
 
-	/* The library masks a QP's number, so only index 0 is certain to be nobody's. */
+	/* QP number 0: the library masks the number, and only index 0 is never a process's. */
 	memset(cqe, 0, offsetof(struct mthca_cqe, owner));
 	cqe->opcode = MTHCA_CQE_SEND_ERROR;
 	cqe->syndrome = MTHCA_SYNDROME_FLUSHED;
@@ -28,8 +29,9 @@ static void mthca_poison_entry(struct mthca_cqe *cqe)
  * mthca_cq_poison() - make a process's polling of a CQ fail
  * @cq: one that the card has lost. The caller holds its resize_mutex.
  *
- * The card would have checked the MR's rights and bounds. A store by the CPU checks
- * nothing, and the pages might be those of any file that the process can read.
+ * The CPU writes the entries, so this must check the MR's rights and bounds as the card
+ * would. Otherwise a process could have the driver write to a file that it may only
+ * read.
  */
 void mthca_cq_poison(struct mthca_cq *cq)
 {

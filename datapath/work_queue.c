@@ -93,7 +93,7 @@ int mthca_qp_layout(const struct mthca_dev *dev, enum mthca_service service,
 	layout->sq.max_sge = min(limits->sges, data_units);
 	layout->sq.offset = ALIGN(layout->rq.depth << layout->rq.shift, BIT(layout->sq.shift));
 
-	/* A kernel consumer's addresses are for DMA, unless it has asked for inline data. */
+	/* Kernel SGEs hold DMA addresses, so allow inline data only if it was asked for. */
 	layout->max_inline = user || cap->max_inline_data ?
 			    data_units * MTHCA_UNIT - sizeof(struct mthca_wqe_inline) : 0;
 	layout->size = mthca_slot_offset(&layout->sq, layout->sq.depth);
@@ -116,7 +116,7 @@ int mthca_srq_layout(const struct mthca_dev *dev, const struct ib_srq_attr *attr
 	return 0;
 }
 
-/* The card reads ahead, so even an unused slot links into the queue and ends its list. */
+/* The card prefetches WQEs, so even an unused slot needs a valid link and a terminated SGE list. */
 static void mthca_chain_slots(struct mthca_ring *ring, const struct mthca_wq_layout *layout,
 			      u32 link_flags, u32 next_size, bool end_lists)
 {
