@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
-/* The life of an MR for fast registration, and whether a card gets any. */
+/* MRs for fast registration, and the check that a card allows them. */
 
 #include "base/base.h"
 #include "fastreg/fastreg.h"
@@ -38,7 +38,7 @@ int mthca_fastreg_start(struct mthca_dev *dev)
 
 	mutex_init(&fastreg->mutex);
 	xa_init_flags(&fastreg->mrs, XA_FLAGS_LOCK_IRQ);
-	/* Dirty pages reach their disk through this. */
+	/* Writeback to NFS, NVMe or iSER depends on this workqueue. */
 	fastreg->wq = alloc_workqueue("mthca_fastreg", WQ_UNBOUND | WQ_HIGHPRI | WQ_MEM_RECLAIM, 0);
 	return fastreg->wq ? 0 : -ENOMEM;
 }
@@ -106,7 +106,10 @@ struct ib_mr *mthca_alloc_mr(struct ib_pd *ibpd, enum ib_mr_type type, u32 max_p
 		return ERR_PTR(err);
 	}
 
-	/* Consumers count up from here, so they are slow to reach the key of SW2HW_MPT. */
+	/*
+	 * Consumers increment the low byte. Start half way from the key that SW2HW_MPT
+	 * installs, since reusing that key needs a SYNC_TPT.
+	 */
 	mr->mr.ibmr.lkey = mr->mr.mpt.lkey ^ BIT(7);
 	mr->mr.ibmr.rkey = mr->mr.ibmr.lkey;
 	return &mr->mr.ibmr;
@@ -122,7 +125,7 @@ static int mthca_add_page(struct ib_mr *ibmr, u64 address)
 	return 0;
 }
 
-/* The card sees nothing of this yet: the MR may still be valid for its last pages. */
+/* Only fills mr->page. The MTT is written at IB_WR_REG_MR, since the MR may still be valid now. */
 int mthca_map_mr_sg(struct ib_mr *ibmr, struct scatterlist *sg, int nents, unsigned int *offset)
 {
 	struct mthca_dev *dev = to_mthca(ibmr->device);

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
 /*
- * Polling a CQ that serves software send queues. The card's completions for those go to
- * their requests, and the consumer gets what the queues then have to give.
+ * Polling a CQ that serves software send queues. A send CQE from the card marks its request as
+ * done, and the consumer gets the completions that the software queue then releases.
  */
 
 #include "datapath/datapath.h"
@@ -30,7 +30,7 @@ static void mthca_note_wqe_done(struct mthca_soft_sq *sq, const struct ib_wc *wc
 	mthca_soft_sq_issue(sq);
 }
 
-/* Only the send CQ's lock keeps a QP alive, so a receive's is not looked at. */
+/* The QP of a receive is not dereferenced: only the send CQ's soft_lock keeps a QP alive. */
 static struct mthca_soft_sq *mthca_soft_sq_of(const struct ib_wc *wc)
 {
 	return wc->opcode & IB_WC_RECV ? NULL : to_mthca_qp(wc->qp)->soft_sq;
@@ -80,7 +80,7 @@ int mthca_soft_poll_cq(struct ib_cq *ibcq, int entries, struct ib_wc *wc)
 	spin_lock_irqsave(&cq->soft_lock, irq_flags);
 	found = mthca_take_ready(cq, entries, wc);
 
-	/* Consumers take fewer than they asked for to mean that the CQ is empty. */
+	/* Fill @wc if possible: consumers take a short count to mean that the CQ is empty. */
 	while (more && found < entries) {
 		int polled = mthca_poll_cq_memfree(ibcq, entries - found, wc + found);
 

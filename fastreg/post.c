@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
-/* Posting to a software send queue. What can be checked now is refused now. */
+/* Posting to a software send queue. Errors that can be found at once fail the post. */
 
 #include "base/base.h"
 #include "datapath/datapath.h"
@@ -74,7 +74,7 @@ static void mthca_add_invalidate(struct mthca_soft_sq *sq, struct mthca_request 
 	request->kind = MTHCA_REQUEST_INVALIDATE;
 	request->opcode = IB_WC_LOCAL_INV;
 	request->key = key;
-	/* The card may not even have read such a WQE yet. */
+	/* Wait for earlier WQEs that use the key: the card may not have read them yet. */
 	request->fenced |= mthca_wqes_use_key(sq, key);
 }
 

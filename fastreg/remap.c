@@ -6,7 +6,7 @@
  * other pages and a new key without a command. The card's cache sets three rules:
  *
  * - An old key works until a SYNC_TPT that began after its revocation has ended.
- * - A key may not come back before then, or the card would take it for the old one.
+ * - A key may not be reused before then, or the card would take it for the old one.
  * - Rights and page size change only by SW2HW_MPT, on an entry that is revoked and synced.
  *
  * An entry is installed by the first registration that needs it, since only that knows the
@@ -174,7 +174,7 @@ static void mthca_sync_locked_or_reset(struct mthca_dev *dev, u64 ticket)
 	scoped_guard(spinlock_irq, &fastreg->mrs.xa_lock)
 		ticket = ++fastreg->syncs_begun;
 
-	/* Consumers free the pages next, and nothing else keeps the card away from those. */
+	/* Consumers free the pages next, so if SYNC_TPT fails the card must lose its DMA. */
 	if (!mthca_fw_teardown(dev, &cmd))
 		mthca_declare_dead(dev, MTHCA_CAUSE_DESTROY_FAILED);
 	atomic64_set(&fastreg->syncs_ended, ticket);
@@ -208,7 +208,7 @@ static struct mthca_fast_mr *mthca_uninstall(struct mthca_dev *dev, u32 pdn,
  * mthca_remap_install() - install an MR's entry, empty, with the rights that a mapping needs
  * @dev: the device
  * @pdn: of the QP
- * @mapping: for which mthca_remap() has asked for this
+ * @mapping: the registration for which mthca_remap() returned MTHCA_REMAP_NEEDS_INSTALL
  *
  * Return: 0 if mthca_remap() can now decide, or a negative errno.
  */
@@ -227,7 +227,7 @@ int mthca_remap_install(struct mthca_dev *dev, u32 pdn, const struct mthca_mappi
 		return 0;
 	mthca_sync_locked_or_reset(dev, mr->ticket);
 
-	/* A copy, so that nobody finds the entry installed before it is known to be live. */
+	/* Work on a copy, so that the stamp and mr->live change together under the lock. */
 	mpt = mr->mr.mpt;
 	mpt.access = mapping->access;
 	mpt.page_shift = mapping->page_shift;

@@ -15,8 +15,8 @@
  * @entry: the MPT entry in context memory
  * @key: in @entry
  * @live: @entry belongs to the card
- * @valid: and it is a consumer's mapping, not the empty one of SW2HW_MPT
- * @ticket: once that SYNC_TPT has ended, the card has none of @revoked
+ * @valid: @entry is live and holds a consumer's mapping, not the empty one of SW2HW_MPT
+ * @ticket: the number of the SYNC_TPT that clears the @revoked keys from the card's cache
  * @revoked: the tags of the keys that the card may still have in its cache
  * @offset: of the first byte in the first page
  * @pages: in @page

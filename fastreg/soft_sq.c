@@ -7,7 +7,7 @@
 #include "fastreg/soft_sq.h"
 #include "firmware/firmware.h"
 
-/* Under load, a SYNC_TPT waits for this many invalidations, unless they pause for this long. */
+/* Under load, SYNC_TPT waits for this many invalidations, or until none comes for this long. */
 #define MTHCA_SYNC_BATCH	16
 #define MTHCA_SYNC_PAUSE_US	100
 
@@ -252,7 +252,7 @@ static void mthca_soft_sq_work(struct work_struct *work)
 		mthca_raise_if_due(sq->cq->notifier.eq, sq->cq->cqn);
 }
 
-/* Moving the timer for each invalidation would cost more than letting it run out. */
+/* An invalidation only moves sync_due, which is cheaper than moving the timer. Check it here. */
 static enum hrtimer_restart mthca_end_batch(struct hrtimer *timer)
 {
 	struct mthca_soft_sq *sq = container_of(timer, struct mthca_soft_sq, batch_timer);
@@ -333,7 +333,7 @@ void mthca_soft_sq_destroy(struct mthca_qp *qp)
 	if (!mthca_has_fastreg(to_mthca(qp->ibqp.device)))
 		return;
 
-	/* A poll may still have one of its entries in hand. */
+	/* Wait for a poll that has read one of the QP's CQEs and still uses qp->soft_sq. */
 	spin_lock_irq(&cq->soft_lock);
 	spin_unlock_irq(&cq->soft_lock);
 	kvfree(qp->soft_sq);

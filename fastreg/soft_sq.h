@@ -43,7 +43,7 @@ enum mthca_request_kind {
  * @ticket: the SYNC_TPT for which its completion waits, or 0
  * @wqe: a WQE that is built in the card's queue
  * @mapping: a registration
- * @key: that is invalidated, or of the MR that a WQE uses; 0 if that is the DMA MR
+ * @key: the key to invalidate, or the lkey that a WQE uses (0 for the DMA MR)
  * @byte_len: for the completion, as are the next four
  * @vendor_err: the card's
  * @opcode: an &enum ib_wc_opcode
@@ -81,20 +81,20 @@ struct mthca_request {
  * @issued: those issued
  * @tail: those completed
  * @ticket: the latest SYNC_TPT that a request needs
- * @waiting_wqes: that are built, and not issued
- * @wqes_on_card: that are issued, and not done
- * @keyed_wqes: that have a key, and have not completed
- * @valid_mrs: registered through this QP, and not invalidated through it
+ * @waiting_wqes: WQEs that are built, and not issued
+ * @wqes_on_card: WQEs that are issued, and not done
+ * @keyed_wqes: WQEs that use an MR other than the DMA MR, and have not completed
+ * @valid_mrs: MRs registered through this QP, and not invalidated through it
  * @unsynced: the invalidations that @work has not yet taken on
- * @unsynced_posts: the posts that brought those
+ * @unsynced_posts: the batches in which those invalidations were issued
  * @sync_was_shared: the last SYNC_TPT served several posts
  * @needs_install: the next request to issue waits for SW2HW_MPT
  * @stopped: nothing more is issued
  * @flushing: a request has completed in error, and so do all after it
- * @needs_2err: that error was software's, and the card does not know
+ * @needs_2err: a registration or invalidation failed, so the QP must be moved to ERR
  * @ready: in the CQ's list, while the tail has a completion to give
  * @sync_due: when the wait for more invalidations ends
- * @batch_timer: runs out no later than that
+ * @batch_timer: expires no later than @sync_due
  * @work: runs the commands, and raises the CQ's event
  * @request: as many as the card's queue has slots, which is a power of two
  */

@@ -11,7 +11,7 @@
 /**
  * struct mthca_fastreg - remappable MRs, and the SYNC_TPT commands that revoke their keys
  * @wq: runs the commands that requests wait for; NULL if fast registration is off
- * @mutex: one such command at a time, and no MR goes while it is installed
+ * @mutex: serializes those commands, and keeps an MR from being freed during its SW2HW_MPT
  * @mrs: by the index of their MPT entry. Its lock covers their state, and @syncs_begun.
  * @syncs_begun: the SYNC_TPTs so far. A ticket is the number of one that is yet to begin.
  * @syncs_ended: the latest ticket that has been served
