@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
 /*
- * What the owners of queues are told once the card has lost them: all at its death, and
- * those of a kernel CQ when that has failed or has had a bad entry.
+ * Fails the queues that the card has lost, and tells their owners. That is every queue when
+ * the card dies, or the QPs of a kernel CQ that has failed or has had a bad entry.
  */
 
 #include "base/base.h"
@@ -13,7 +13,7 @@
 /* For a QP that the card does not have. The caller holds its mutex. */
 void mthca_fail_kernel_qp(struct mthca_dev *dev, struct mthca_qp *qp, const char *cause)
 {
-	/* Consumers that are about to lose the device hear of that alone. */
+	/* If the device will be unregistered, consumers get no QP_FATAL, only DEVICE_FATAL. */
 	bool fatal = qp->state != IB_QPS_ERR && mthca_resets_in_place(dev);
 
 	if (mthca_qp_survives(qp))
@@ -26,7 +26,7 @@ void mthca_fail_kernel_qp(struct mthca_dev *dev, struct mthca_qp *qp, const char
 	mthca_qp_flush(qp, fatal);
 }
 
-/* The process learns of it from its CQs. */
+/* Raises no event: the process sees the failure when it polls its poisoned CQs. */
 static void mthca_fail_user_qp(struct mthca_qp *qp, const char *cause)
 {
 	mthca_qp_release_peer(qp);
@@ -60,7 +60,7 @@ static void mthca_fail_user_cq(struct mthca_dev *dev, struct mthca_cq *cq)
 	    mthca_is_installed(dev, &cq->installed))
 		return;
 
-	/* Once is enough. */
+	/* Clear the stamp, so that a later call does not poison the CQ again. */
 	mthca_set_stamp(&cq->installed, MTHCA_STAMP_NONE);
 	mthca_cq_poison(cq);
 
@@ -112,7 +112,7 @@ static bool mthca_qp_lacks_completions(const struct mthca_qp *qp)
 	return mthca_qp_has_cq_error(qp) || READ_ONCE(qp->completion_lost);
 }
 
-/* The card cannot even flush all of such a QP. Once it has let go, software can. */
+/* The card cannot complete all of such a QP's requests. Reset the QP and flush it in software. */
 static int mthca_take_qp_off_failed_cq(void *object)
 {
 	struct mthca_qp *qp = object;

@@ -2,11 +2,11 @@
 /**
  * DOC: Multicast
  *
- * The card's table has one entry for each group. Its first half is hash
- * buckets; the second holds the further groups of a bucket, chained from it.
- * The driver keeps the chains itself and only ever writes to the card, in an
- * order that leaves every step safe for packets that are arriving. Only the firmware
- * knows a group's bucket, so one that is made while the card is away joins a chain later.
+ * The card's table has one entry for each group. Its first half is hash buckets; the
+ * second holds the further groups of a bucket, chained from it. The driver keeps the
+ * chains itself and only ever writes to the card, in an order that leaves every step safe
+ * for packets that are arriving. Only the firmware knows a group's bucket, so a group
+ * that is created while the device is offline is chained during the restore.
  */
 
 #include <linux/jhash.h>
@@ -24,7 +24,7 @@ struct mthca_group {
 	u32 members;
 	struct mthca_stamp installed;
 	bool chained;
-	/* The core holds a QP once for each attach, until a detach succeeds. */
+	/* Repeated attaches of each member. The core expects a successful detach for each. */
 	u32 repeats[MTHCA_MGM_MEMBERS];
 	struct mthca_mgm entry;
 };
@@ -61,7 +61,7 @@ static bool mthca_group_write_removal(struct mthca_dev *dev, struct mthca_group 
 	return mthca_fw_teardown(dev, &cmd);
 }
 
-/* The hash is the firmware's secret. */
+/* The hash function is not documented, so ask the firmware. */
 static int mthca_bucket_of(struct mthca_dev *dev, const union ib_gid *gid)
 {
 	struct mthca_cmd cmd = { .opcode = MTHCA_OP_MGID_HASH, .in = gid, .in_len = sizeof(*gid) };
@@ -155,7 +155,7 @@ static void mthca_group_unlink(struct mthca_dev *dev, struct mthca_group *group)
 		return;
 	}
 
-	/* An entry that the card's chain still leads to must not join another. */
+	/* If the write failed, the card's chain still leads to this entry: do not reuse it. */
 	if (unlinked)
 		ida_free(&dev->mcast.overflow, vacated);
 }
@@ -210,7 +210,7 @@ static __be32 mthca_member(const struct ib_qp *ibqp)
 	return cpu_to_be32(MTHCA_MGM_VALID | ibqp->qp_num);
 }
 
-/* The number of members if it is not one. */
+/* Returns the index of @member, or group->members if it is not in the group. */
 static u32 mthca_member_position(const struct mthca_group *group, __be32 member)
 {
 	u32 i = 0;
@@ -268,7 +268,7 @@ int mthca_attach_mcast(struct ib_qp *ibqp, union ib_gid *gid, u16 lid)
 	return err;
 }
 
-/* Asks the card nothing, so it works on a dead one too. */
+/* Needs no answer from the card, so it also succeeds on a dead one. */
 int mthca_detach_mcast(struct ib_qp *ibqp, union ib_gid *gid, u16 lid)
 {
 	struct mthca_dev *dev = to_mthca(ibqp->device);
@@ -301,7 +301,7 @@ int mthca_detach_mcast(struct ib_qp *ibqp, union ib_gid *gid, u16 lid)
 	return 0;
 }
 
-/* From its end, so that no entry leads to one that is not there yet. */
+/* Writes a chain from its end, so that no entry links to one that is not written yet. */
 static int mthca_chain_restore(struct mthca_dev *dev, struct mthca_group *first)
 {
 	struct mthca_group *written = NULL;
@@ -320,7 +320,7 @@ static int mthca_chain_restore(struct mthca_dev *dev, struct mthca_group *first)
 	return 0;
 }
 
-/* A group for which the table has no room is logged, and is no reason to give the device up. */
+/* Chains the groups that were created offline. A full table is logged, and fails no restore. */
 static int mthca_link_new_groups(struct mthca_dev *dev)
 {
 	struct mthca_group *group;

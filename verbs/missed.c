@@ -1,9 +1,10 @@
 // SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
 /*
- * Makes up the events that a flooded EQ has lost, from the state of each port and queue.
+ * Regenerates the events that a flooded EQ has lost, from the state of each port and
+ * queue.
  *
- * The EQ works again by then. So each answer of the card is followed by a look at the EQ,
- * and an event is raised only if the card has not raised it meanwhile.
+ * The EQ has been repaired by then. After each query the EQ is drained, and an event is
+ * generated only if the card has not raised it meanwhile.
  */
 
 #include "base/base.h"
@@ -13,7 +14,7 @@
 #include "port/port.h"
 #include "verbs/verbs.h"
 
-/* Takes the EQ's lock as its handlers expect it, after the events that are queued. */
+/* Dispatches the queued events, then takes the EQ's lock as event handlers expect it held. */
 static void mthca_sync_and_lock_eq(struct mthca_eq *eq) __acquires(&eq->lock)
 {
 	mthca_eq_sync(eq);

@@ -45,7 +45,10 @@ int mthca_dealloc_pd(struct ib_pd *ibpd, struct ib_udata *udata)
 	struct mthca_dev *dev = to_mthca(ibpd->device);
 	struct mthca_pd *pd = to_mthca_pd(ibpd);
 
-	/* What the card has kept must not reach the memory of the number's next owner. */
+	/*
+	 * Never reuse the PD of a quarantined object, which could then reach the new owner's
+	 * MRs.
+	 */
 	if (!pd->quarantined)
 		ida_free(&dev->pdns, pd->pdn);
 	return 0;

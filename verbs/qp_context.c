@@ -2,10 +2,10 @@
 /*
  * Verbs attributes to the QP context, and back.
  *
- * The card takes from a mailbox only what the transition always needs and what
- * the mailbox's mask names, so each one is built afresh from the request. Which
- * fields those are is only inferred, so an attribute that was not given stays 0,
- * as real cards have always had it.
+ * The card takes from a mailbox only what the transition always needs and what the
+ * mailbox's mask names, so each one is built afresh from the request. Which fields a
+ * transition always reads is not documented, so an attribute that was not given stays 0,
+ * as drivers have always sent it.
  */
 
 #include "datapath/datapath.h"
@@ -151,7 +151,7 @@ static void mthca_qpc_identity(const struct mthca_dev *dev, const struct mthca_q
 	}
 }
 
-/* Verbs leave fields that are too wide for the protocol to the driver: they are cut. */
+/* Truncates @value to the field: the core does not range-check attributes such as PSNs. */
 static void mthca_put_field(__be32 *word, u32 field, u32 value)
 {
 	*word |= cpu_to_be32(value << __ffs(field) & field);
@@ -292,7 +292,10 @@ static enum ib_qp_state mthca_verbs_state(u32 state)
 	case MTHCA_QP_DRAINING:
 		return IB_QPS_SQD;
 	default:
-		/* RESET too: believing it would leave the card with a QP that we free. */
+		/*
+		 * Also for RESET: if that were wrong, destroy would skip 2RST and free a live
+		 * QP.
+		 */
 		return IB_QPS_ERR;
 	}
 }

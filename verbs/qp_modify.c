@@ -37,7 +37,10 @@ static enum mthca_opcode mthca_transition_opcode(enum ib_qp_state from, enum ib_
 	}
 }
 
-/* For verbs/missed.c. It comes before the command, whose answer the event may overtake. */
+/*
+ * Records the events that this transition can cause, for verbs/missed.c. Call it before the
+ * command, because an event can arrive before the command's answer.
+ */
 static void mthca_note_awaited_events(struct mthca_qp *qp, enum ib_qp_state to,
 				      const struct ib_qp_attr *attr, int mask)
 {
@@ -51,7 +54,7 @@ static void mthca_note_awaited_events(struct mthca_qp *qp, enum ib_qp_state to,
 		set_bit(IB_EVENT_SQ_DRAINED, &qp->awaited_events);
 }
 
-/* The vendor asks for no mailbox with 2ERR, RTS2SQD and 2RST, but cards have always had one. */
+/* 2ERR, RTS2SQD and 2RST are documented without a mailbox, but drivers have always passed one. */
 static int mthca_run_transition(struct mthca_dev *dev, struct mthca_qp *qp, enum ib_qp_state from,
 				enum ib_qp_state to, const struct ib_qp_attr *attr, int mask)
 {
@@ -80,7 +83,7 @@ static int mthca_run_transition(struct mthca_dev *dev, struct mthca_qp *qp, enum
 	mthca_note_awaited_events(qp, to, attr, mask);
 	err = mthca_cmd_run(dev, &cmd);
 
-	/* A QP that the card has lost is as stopped as one can be. */
+	/* A move to RESET or ERR succeeds if the card no longer has the QP. */
 	if (!err || (!cmd.status && mthca_stops_qp(to)))
 		return 0;
 	if (!cmd.status && mthca_defers(dev, qp->user_ring) && !mthca_is_restorer(dev))
@@ -91,7 +94,7 @@ static int mthca_run_transition(struct mthca_dev *dev, struct mthca_qp *qp, enum
 	return mthca_fw_refuse(dev, &cmd, err);
 }
 
-/* For a QP that leaves RESET. Losing its connection is then to take no memory. */
+/* Allocates qp->peer as the QP leaves RESET, so that recovery need not allocate it. */
 static int mthca_qp_add_peer(struct mthca_dev *dev, struct mthca_qp *qp)
 {
 	if (mthca_is_datagram(qp) || mthca_is_drivers_own(qp))
@@ -150,7 +153,7 @@ static void mthca_qp_finish_transition(struct mthca_dev *dev, struct mthca_qp *q
 
 	if (to == IB_QPS_RESET) {
 		mthca_qp_release_peer(qp);
-		/* A last-WQE event of this life must not pass for one of the next. */
+		/* Dispatch a queued last-WQE event now, before the flags are cleared for reuse. */
 		mthca_eq_sync(mthca_async_eq(dev));
 		WRITE_ONCE(qp->fatal_reported, false);
 		WRITE_ONCE(qp->last_wqe_reported, false);
@@ -162,12 +165,12 @@ static void mthca_qp_finish_transition(struct mthca_dev *dev, struct mthca_qp *q
 	}
 	if (to != IB_QPS_RESET && !qp->user_ring && !mthca_is_installed(dev, &qp->installed))
 		mthca_fail_kernel_qp(dev, qp, "the card has died");
-	/* Its owner may destroy the CM ID next. */
+	/* The consumer may destroy its CM ID next, which the COMM_EST handler uses. */
 	if (mthca_stops_qp(to))
 		cancel_work_sync(&qp->established_work);
 }
 
-/* A link trains only while something can answer the subnet manager. */
+/* The port is open only while QP0 can receive from the subnet manager. */
 static void mthca_qp0_update_port(struct mthca_dev *dev, struct mthca_qp *qp)
 {
 	if (qp->state == IB_QPS_RTR)
@@ -193,7 +196,7 @@ static int mthca_qp_make_usable(struct mthca_dev *dev, struct mthca_qp *qp)
 	return 0;
 }
 
-/* The core's table is private, but it can be asked about each mask that is one step away. */
+/* Finds the wrong bit in @mask by flipping each in turn and asking ib_modify_qp_is_ok(). */
 static __cold int mthca_refuse_mask(const struct mthca_qp *qp, enum ib_qp_state from,
 				    enum ib_qp_state to, int mask)
 {
@@ -221,7 +224,10 @@ static int mthca_check_transition(const struct mthca_qp *qp, enum ib_qp_state fr
 	if ((u32)from > IB_QPS_ERR || (u32)to > IB_QPS_ERR)
 		return mthca_refuse_qp(qp, -EINVAL, "states %u and %u are not both 0 to %d",
 				       from, to, IB_QPS_ERR);
-	/* Only the card moves a QP behind our back, and only one that it has been running. */
+	/*
+	 * The card changes a QP's state by itself only from RTS on. Before that, qp->state is
+	 * right.
+	 */
 	if (from != qp->state && qp->state < IB_QPS_RTS)
 		return mthca_refuse_qp(qp, -EINVAL, "cur_qp_state is %s, but it is in %s",
 				       mthca_qp_state_name(from), mthca_qp_state_name(qp->state));
@@ -230,7 +236,10 @@ static int mthca_check_transition(const struct mthca_qp *qp, enum ib_qp_state fr
 	return 0;
 }
 
-/* To an owner who is still connecting it, the QP seems to fail just after its last transition. */
+/*
+ * Whether a reset moved this kernel QP to ERR. A consumer that is still connecting it then has
+ * its remaining transitions succeed without effect, as if the QP had failed just after them.
+ */
 static bool mthca_failed_in_reset(const struct mthca_dev *dev, const struct mthca_qp *qp)
 {
 	return !qp->user_ring && qp->state == IB_QPS_ERR && READ_ONCE(qp->fatal_reported) &&
@@ -284,7 +293,10 @@ int mthca_modify_qp(struct ib_qp *ibqp, struct ib_qp_attr *attr, int mask, struc
 				       "attr_mask is 0x%x, but the card takes only 0x%x", mask,
 				       (u32)IB_QP_ATTR_STANDARD_BITS);
 
-	/* IPoIB stops its QPs from a work queue that all cards share, so this never waits. */
+	/*
+	 * A move to RESET or ERR never waits for a reset, because IPoIB makes it from a
+	 * workqueue that all cards share.
+	 */
 	if (mask & IB_QP_STATE && mthca_stops_qp(attr->qp_state))
 		return mthca_qp_move(to_mthca_qp(ibqp), attr, mask, true);
 
@@ -332,7 +344,7 @@ int mthca_qp_restore(struct mthca_qp *qp)
 	if (qp->state == IB_QPS_RESET || !mthca_qp_survives(qp))
 		return 0;
 
-	/* No transition leads there, and the send that failed is gone. */
+	/* No command leads to SQE, and the failed send is gone, so restore the QP to RTS. */
 	if (qp->state == IB_QPS_SQE)
 		WRITE_ONCE(qp->state, IB_QPS_RTS);
 

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
-/* The life of a shared receive queue. */
+/* Creating, arming, restoring and destroying shared receive queues. */
 
 #include "base/base.h"
 #include "datapath/datapath.h"
@@ -140,7 +140,7 @@ int mthca_srq_restore(struct mthca_srq *srq)
 	if (srq->user_ring)
 		return 0;
 
-	/* The card must find the record at 0, whatever is posted meanwhile. */
+	/* Divert posts to a dummy doorbell record: the real one must be 0 at SW2HW_SRQ. */
 	scoped_guard(spinlock_irq, &srq->lock)
 		srq->post_db_rec = &srq->idle_db_rec;
 
@@ -154,7 +154,7 @@ int mthca_srq_restore(struct mthca_srq *srq)
 	return srq->limit ? mthca_srq_arm(dev, srq, srq->limit) : 0;
 }
 
-/* The part of creating that takes the card. If it fails, the SRQ's memory is freed. */
+/* The part of creation that runs inside mthca_verb_begin(). Frees the SRQ's memory on failure. */
 static int mthca_srq_add(struct mthca_dev *dev, struct mthca_srq *srq)
 {
 	int err = srq->user_ring ? 0 : mthca_srq_alloc_memory(dev, srq);
@@ -162,7 +162,7 @@ static int mthca_srq_add(struct mthca_dev *dev, struct mthca_srq *srq)
 	if (err)
 		return err;
 
-	/* A reset may have taken the process's doorbells away again. */
+	/* A reset since mthca_map_doorbells_again() has unmapped the doorbell page. */
 	if (srq->user_ring && !mthca_is_installed(dev, &srq->installed))
 		err = mthca_refuse_died(dev, "new SRQ");
 	else if (!mthca_defers(dev, srq->user_ring))
@@ -241,7 +241,7 @@ int mthca_destroy_srq(struct ib_srq *ibsrq, struct ib_udata *udata)
 
 static int mthca_srq_set_limit(struct mthca_dev *dev, struct mthca_srq *srq, u32 limit)
 {
-	/* The event may overtake the answer, and ends the arming. */
+	/* Set the limit first: the event, which clears it, can arrive before the answer. */
 	u32 before = xchg(&srq->limit, limit);
 	int err = mthca_defers(dev, srq->user_ring) ? 0 : mthca_srq_arm(dev, srq, limit);
 

@@ -17,7 +17,7 @@ int mthca_alloc_ucontext(struct ib_ucontext *ibucontext, struct ib_udata *udata)
 	};
 	int err;
 
-	/* The core pins only a driver that cannot take its device from a process. */
+	/* The core takes no module reference for a driver that has disassociate_ucontext. */
 	if (!try_module_get(THIS_MODULE))
 		return mthca_refuse(dev, -ENODEV, "new context: the driver is being unloaded");
 
