@@ -3,15 +3,15 @@
  * The firmware's transport error counters. They have 32 bits and a reset
  * clears them, so the driver adds up what they gain between readings.
  *
- * No other driver sends DIAG_RPRT to these cards, so the first one waits until
- * somebody reads a counter. Only after that are they also read unasked.
+ * No other driver sends DIAG_RPRT to these cards, so the first one waits until somebody
+ * reads a counter. Only after that are they also read periodically.
  */
 
 #include "base/base.h"
 #include "firmware/cmd.h"
 #include "stats/stats.h"
 
-/* A card that dies takes with it what it has counted since the last reading. */
+/* Counts since the last reading are lost if the card dies, so read them this often. */
 #define MTHCA_DIAG_PERIOD	(60 * HZ)
 
 static const struct {
@@ -92,7 +92,7 @@ static bool mthca_diag_sample(struct mthca_dev *dev)
 
 	if (!card->totals.diag_answered) {
 		dev->diag.refused = true;
-		/* Anyone can read a counter, and must not kill the card with it again. */
+		/* If DIAG_RPRT killed the card, do not let any reader of sysfs repeat that. */
 		if (mthca_is_dead(dev))
 			set_bit(MTHCA_EXTRA_DIAG_RPRT, &card->fatal_extras);
 		mthca_warn(dev, "The firmware does not answer DIAG_RPRT; its counters stay at 0.\n");

@@ -69,6 +69,6 @@ int mthca_get_stats(struct ib_device *ibdev, struct rdma_hw_stats *stats, u32 po
 		*next++ = atomic64_read(&totals->port[port - 1].link_downs);
 	}
 
-	/* Their number tells the core that all are fresh, and may be cached. */
+	/* Returning num_counters tells the core that all values are fresh, and may be cached. */
 	return wants_firmware || !mthca_params.diag_counters ? stats->num_counters : index;
 }

@@ -35,7 +35,7 @@ static u32 mthca_outstanding(const struct mthca_wq *wq)
 	return min(READ_ONCE(wq->head) - tail, wq->layout.depth);
 }
 
-/* The core shows the state, which it has just asked the card for. */
+/* The QP's state is left out: the core gets it with query_qp and shows it. */
 int mthca_fill_qp(struct sk_buff *msg, struct ib_qp *ibqp)
 {
 	struct nlattr *table = mthca_start_details(msg);
