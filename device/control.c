@@ -11,9 +11,10 @@
 /**
  * mthca_should_retry_start() - whether a start that failed is worth repeating at once
  * @cause: of the failure
- * @refused_command: the firmware refused one on the way
+ * @refused_command: the firmware refused a command during that start
  *
- * Return: false for what only a person can mend, such as a parameter or the flash.
+ * Return: false for a failure that needs an administrator, such as a bad parameter or
+ * flash.
  */
 static bool mthca_should_retry_start(enum mthca_cause cause, bool refused_command)
 {
@@ -29,8 +30,8 @@ static bool mthca_should_retry_start(enum mthca_cause cause, bool refused_comman
  * mthca_card_probe() - start a card for the first time
  * @card: the card
  *
- * A failure that may pass is tried again. Its dump is logged, since a probe that fails
- * takes devlink with it.
+ * A failure that may be temporary is retried. Its dump goes to the kernel log, because a
+ * failed probe also removes the devlink instance.
  *
  * Return: 0 or a negative errno.
  */
@@ -111,14 +112,14 @@ void mthca_card_down(struct mthca_card *card, enum mthca_cause cause)
  * @card: the card, which is about to lose its power or be reset by the PCI core
  * @cause: the fault that is the reason, if any. Its recovery always goes ahead.
  *
- * Without one, a card that was left dead or has failed stays so.
+ * Without a cause, a card that was left dead or has failed stays so.
  */
 void mthca_card_pause(struct mthca_card *card, enum mthca_cause cause)
 {
 	struct mthca_recovery *recovery = &card->recovery;
 	bool killed = false;
 
-	/* A reset that is under way may fail because of us, and must not count that. */
+	/* Set before taking the mutex: a running reset that now fails must not be counted. */
 	WRITE_ONCE(recovery->paused, true);
 
 	scoped_guard(mutex, &card->mutex) {
@@ -141,7 +142,7 @@ void mthca_card_pause(struct mthca_card *card, enum mthca_cause cause)
 		mthca_health_report(card);
 }
 
-/* Only queues the reset: the caller may hold the configuration lock, which that takes. */
+/* Only queues the reset, which needs the PCI configuration lock that the caller may hold. */
 void mthca_card_resume(struct mthca_card *card)
 {
 	guard(mutex)(&card->mutex);
@@ -150,7 +151,7 @@ void mthca_card_resume(struct mthca_card *card)
 		kthread_queue_delayed_work(card->recovery.worker, &card->recovery.reset_work, 0);
 }
 
-/* Waits for the attempts that are due at once. Each that fails counts, and queues the next. */
+/* Waits for the resets without back-off. Each failure raises reset_count and queues the next. */
 void mthca_card_wait_for_restart(struct mthca_card *card)
 {
 	unsigned int count;
@@ -213,11 +214,14 @@ void mthca_card_remove(struct mthca_card *card)
 {
 	WRITE_ONCE(card->removing, true);
 	mthca_card_down(card, MTHCA_CAUSE_NONE);
-	/* Its work items do nothing from here on, but one may be reporting to devlink. */
+	/* The card's work items start nothing now, but one may still be reporting to devlink. */
 	kthread_flush_worker(card->recovery.worker);
 	cancel_work_sync(&card->health.work);
 
-	/* It still knows memory that is freed, and the next driver may turn DMA on first. */
+	/*
+	 * The card still holds addresses of freed memory, and the next driver may enable DMA
+	 * before it resets the card.
+	 */
 	if (card->needs_reset && pci_device_is_present(card->pdev))
 		mthca_reset(card);
 	card->needs_reset = false;

@@ -45,7 +45,7 @@ static void mthca_announce_health(struct mthca_card *card)
 		snprintf(fault, sizeof(fault), "MTHCA_FAULT=%u", latest->number);
 	}
 
-	/* The disk may be behind this card. */
+	/* Avoid reclaim, which could wait for I/O through this card. */
 	reclaim_flags = memalloc_noreclaim_save();
 	kobject_uevent_env(&card->pdev->dev.kobj, KOBJ_CHANGE,
 			   (char *[]){ health, cause, fault, NULL });
@@ -97,7 +97,7 @@ int mthca_health_report(struct mthca_card *card)
 	devl_lock(priv_to_devlink(card));
 	devl_unlock(priv_to_devlink(card));
 
-	/* The dump takes memory, and the disk may be behind this card. */
+	/* The dump allocates memory. Avoid reclaim, which could wait for I/O through this card. */
 	reclaim_flags = memalloc_noreclaim_save();
 	err = devlink_health_report(card->health.reporter,
 				    mthca_causes[READ_ONCE(fault->cause)].text, card);

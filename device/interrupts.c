@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
-/* Interrupts and their handlers, and the way from an event up to its object. */
+/* Interrupts and their handlers, and the callbacks that take events to their objects. */
 
 #include "base/base.h"
 #include "base/mmio.h"
@@ -76,8 +76,8 @@ static irqreturn_t mthca_memfree_intx_handler(int irq, void *data)
 	mthca_eq_arm(dev, to_arm);
 
 	/*
-	 * Empty rings mean a catastrophic error, or another device on the line.
-	 * A busy neighbour must not cost us slow reads: look once a tick.
+	 * Empty rings mean a catastrophic error, or another device on the line. The
+	 * error buffer is slow to read, so check it at most once a tick.
 	 */
 	if (!had_events && time_after_eq(jiffies, dev->events.next_error_check)) {
 		dev->events.next_error_check = jiffies + 1;
@@ -179,7 +179,7 @@ static int mthca_use_events(struct mthca_dev *dev)
 	if (err)
 		return mthca_is_dead(dev) ? err : -ETIMEDOUT;
 
-	/* They were created armed, but no driver has relied on that alone. */
+	/* The EQs were created armed, but drivers have always armed them here as well. */
 	for (int i = 0; i < dev->events.num_eqs; i++)
 		mthca_eq_arm(dev, BIT(dev->events.eq[i].eqn));
 
@@ -242,7 +242,7 @@ int mthca_irq_restart(struct mthca_dev *dev)
 	if (!err)
 		err = mthca_connect_eqs(dev);
 
-	/* A full start can fall back to INTx. */
+	/* A new device can fall back to INTx, which a reset in place cannot. */
 	if (err == -ETIMEDOUT)
 		return mthca_require_new_device(dev, "its interrupts no longer arrive");
 	return err;
@@ -310,7 +310,7 @@ int mthca_irq_start(struct mthca_dev *dev)
 	irq = pci_irq_vector(dev->pdev, MTHCA_EQ_COMMAND);
 	dev->events.num_irqs = vectors;
 	err = mthca_start_base_eqs(dev);
-	/* The EQs cannot be made again while the card has kept the first ones. */
+	/* INTx needs new EQs, which cannot be created if the card would not release these. */
 	if (err != -ETIMEDOUT || dev->teardown_refused)
 		return err;
 

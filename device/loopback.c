@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
 /*
- * A QP that is connected to itself, for the tests that prove an extra feature
- * on this very card, or that it lives. The RDMA core does not know of it, so it
- * can exist before the device is registered. It grants no remote access.
+ * A QP that is connected to itself, for the self-tests of completion vectors and large
+ * pages, and for device/witness.c. The RDMA core does not know of it, so it can exist
+ * before the device is registered. It grants no remote access.
  */
 
 #include <linux/iopoll.h>

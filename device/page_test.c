@@ -12,8 +12,9 @@
  *   MPT      |   page 0     ####|####     page 1   |
  *   memory   |   block 0    ####|  ...  |####     block 1   |
  *
- * Its MTT run is as long as 4 KiB pages would make it, and every entry
- * points into the blocks. A card that strays therefore harms only the test.
+ * Its MTT run is as long as 4 KiB pages would make it, and every entry points into the
+ * blocks. A card that uses the wrong page size therefore reaches only the test's own
+ * memory.
  */
 
 #include <linux/dma-mapping.h>
@@ -127,7 +128,7 @@ static int mthca_try_page_size(struct mthca_page_trial *trial, size_t size)
 	if (err)
 		return err;
 
-	/* The card may write only once it has read from the right place. */
+	/* Test reading first, so that a card that misplaces data never writes. */
 	err = mthca_trial_transfer(trial, &mpt, false);
 	if (!err)
 		err = mthca_trial_transfer(trial, &mpt, true);

@@ -48,7 +48,7 @@ static bool mthca_earlier_card_is_probing(const struct mthca_card *card)
 	return probing && preceded;
 }
 
-/* Idle, since a sick card ahead may take longer than the hung task check allows. */
+/* Waits in TASK_IDLE, since an earlier card's probe may outlast the hung task timeout. */
 int mthca_order_wait(struct mthca_dev *dev)
 {
 	wait_event_idle(mthca_probe_ended, !mthca_earlier_card_is_probing(dev->card));

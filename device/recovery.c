@@ -13,13 +13,13 @@
  *                                       six resets|   `- back-off     | slow retries
  *                                                 `-----> FAILED -----'
  *
- * Each automatic reset raises a count, and each stretch of good service lowers it. While the
- * count is low the reset comes at once, and then after a growing back-off. At last the card has
+ * Each automatic reset raises a count, and each 10 s without a fault lowers it. While the count
+ * is low the reset comes at once, and then after a growing back-off. At last the card has
  * failed, and is retried slowly until it starts or catas_reset_disable is set.
  *
- * A reset may be what lets dirty pages out, so it cannot wait for a new worker. Unregistering
- * flushes the RDMA core's work queues, which a WQ_MEM_RECLAIM queue may not do. Hence
- * recovery has a thread of its own.
+ * Writeback may depend on this card, so a reset cannot wait for memory for a new worker thread.
+ * Unregistering flushes the RDMA core's work queues, which a WQ_MEM_RECLAIM queue may not do.
+ * Hence recovery has a thread of its own.
  */
 
 #include "base/base.h"
@@ -44,7 +44,10 @@ unsigned int mthca_retry_seconds(unsigned int retries)
 	return min(MTHCA_FIRST_RETRY_SECS << min(retries, 8U), MTHCA_LONGEST_RETRY_SECS);
 }
 
-/* Good service ends at the firmware's last success, since a hang takes long to notice. */
+/*
+ * Lowers reset_count by one for each MTHCA_GOOD_SERVICE that the card ran. The time is counted
+ * only up to the last successful command, because a hang takes long to notice.
+ */
 void mthca_decay_reset_count(struct mthca_card *card)
 {
 	struct mthca_recovery *recovery = &card->recovery;
@@ -140,7 +143,10 @@ static void mthca_queue_reset(struct mthca_card *card, unsigned int seconds)
 	kthread_mod_delayed_work(card->recovery.worker, &card->recovery.reset_work, seconds * HZ);
 }
 
-/* The device stays, for its consumers and its counters, unless its objects may be to blame. */
+/*
+ * Keeps the device registered for its consumers and counters, unless the card died while its
+ * objects were being restored, since one of them may be the cause.
+ */
 void mthca_set_failed(struct mthca_card *card)
 {
 	unsigned int delay = mthca_retry_seconds(card->recovery.retries++);
@@ -199,7 +205,7 @@ static void mthca_reset_dead_card(struct mthca_card *card)
 {
 	mthca_take_down(card);
 
-	/* An operator's test says nothing about the card. */
+	/* A reset that an operator asked for as a test does not count toward the back-off. */
 	if (card->fatal.dump.fault.cause == MTHCA_CAUSE_TEST)
 		mthca_queue_restart(card, 0);
 	else
@@ -281,14 +287,17 @@ static void mthca_handle_fault(struct kthread_work *work)
 	struct mthca_card *card = container_of(work, struct mthca_card, recovery.fault_work);
 	int err;
 
-	/* A card that died while it was being started or stopped has been seen to. */
+	/* If the card died during a start or a stop, that code has handled the fault. */
 	scoped_guard(mutex, &card->mutex) {
 		if (card->recovery.state != MTHCA_RUNNING || !mthca_is_dead(card->dev))
 			return;
 		mthca_decay_reset_count(card);
 		mthca_set_state(card, MTHCA_DEAD);
 
-		/* An earlier fault may have left it queued. It runs on this thread. */
+		/*
+		 * An earlier fault may have left reset_work queued. It shares this thread, so
+		 * it cannot be running.
+		 */
 		kthread_cancel_delayed_work_sync(&card->recovery.reset_work);
 	}
 

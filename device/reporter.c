@@ -171,7 +171,10 @@ static int mthca_health_recover(struct devlink_health_reporter *reporter, void *
 	struct mthca_card *card = devlink_health_reporter_priv(reporter);
 	int err;
 
-	/* After a report. That recovery may take many tries, so it runs without devlink's lock. */
+	/*
+	 * A context means auto-recovery. That may take many tries, so queue it, to run without
+	 * devlink's lock.
+	 */
 	if (context)
 		return mthca_start_recovery(card);
 

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
-/* The two ends of a reset in place: letting go of the card, and giving it its objects back. */
+/* The first and last steps of a reset in place: halting the card, and restoring its objects. */
 
 #include "base/base.h"
 #include "device/device.h"
@@ -17,7 +17,7 @@
  */
 void mthca_hca_halt(struct mthca_dev *dev)
 {
-	/* A card that lives gives its last counts, and tells its peers. */
+	/* If the card still works, read its counters a last time and take its links down. */
 	mthca_diag_stop(dev);
 	mthca_pma_stop(dev);
 	for (u32 port = 1; port <= dev->limits.ports; port++)
@@ -32,7 +32,7 @@ void mthca_hca_halt(struct mthca_dev *dev)
 	mthca_zap_mappings(dev);
 	mthca_irq_halt(dev);
 
-	/* Doorbells are rung with interrupts off, after a look at the queue's stamp. */
+	/* Wait for doorbells in progress: they check the stamp and ring with interrupts off. */
 	synchronize_rcu();
 
 	WRITE_ONCE(dev->teardown_refused, false);
@@ -66,7 +66,7 @@ static int mthca_restore_qp(void *qp)
 	return mthca_qp_restore(qp);
 }
 
-/* Each kind comes after those that it uses. No verb adds to them meanwhile. */
+/* Restores objects before those that use them. online.verbs keeps verbs from adding any. */
 static int mthca_restore_kernel_objects(struct mthca_dev *dev)
 {
 	int err;
@@ -92,7 +92,8 @@ static int mthca_restore_kernel_objects(struct mthca_dev *dev)
  * mthca_restore_objects() - install each object on a card that has started again
  * @dev: the device, which is online afterwards
  *
- * A process can have any number of MRs, so the server's network and disks do not wait for them.
+ * Processes' MRs come last: there can be very many, and kernel consumers such as IPoIB and
+ * storage should not wait for them.
  *
  * Return: 0 or a negative errno.
  */

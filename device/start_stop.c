@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
 /*
- * Starting and stopping the adapter: from a chip reset to a registered RDMA
- * device, and back. A reset in place runs the card's share of the same stages again.
+ * Starting and stopping the adapter: from a chip reset to a registered RDMA device, and
+ * back. A reset in place runs the restart function of each stage.
  */
 
 #include <linux/sched/mm.h>
@@ -109,8 +109,9 @@ static void mthca_close_hca(struct mthca_dev *dev)
 }
 
 /*
- * A start that fails leaves nothing of its own behind. A restart finds all that the start
- * made in memory, and leaves it there; mthca_hca_halt() prepares for it.
+ * A start function that fails undoes its own work. A restart function runs after
+ * mthca_hca_halt() and a chip reset. It programs the card again from what start allocated, and
+ * frees none of that, even if it fails.
  */
 static const struct mthca_stage {
 	const char *name;
@@ -189,7 +190,7 @@ void mthca_hca_stop(struct mthca_card *card)
 	if (!dev)
 		return;
 
-	/* Unregistering waits for verbs, and consumers for their requests. */
+	/* Release waiting verbs and flush requests first, or unregistering would wait for them. */
 	flush_work(&dev->catas.report_work);
 	mthca_give_up_in_place(dev, NULL);
 
@@ -242,7 +243,10 @@ static int mthca_hca_try_start(struct mthca_card *card)
 		return err;
 	}
 
-	/* If the card has died already, some consumer may have failed to take it on. */
+	/*
+	 * Allow resets in place only if the card survived registration. Otherwise a consumer
+	 * may have failed to add the device, and only a new registration makes it try again.
+	 */
 	scoped_guard(spinlock_irq, &card->fatal.lock)
 		if (!mthca_is_dead(dev))
 			WRITE_ONCE(dev->online.plan, MTHCA_PLAN_IN_PLACE);
@@ -262,7 +266,7 @@ int mthca_hca_reset_and_start(struct mthca_card *card)
 	unsigned long fatal_extras = card->fatal_extras;
 	int err = mthca_hca_try_start(card);
 
-	/* A test that kills the card costs its extra, and not the start. */
+	/* If the self-test of an optional feature killed the card, start again without it. */
 	if (err && card->fatal_extras != fatal_extras)
 		err = mthca_hca_try_start(card);
 	return err;
@@ -326,7 +330,7 @@ static int mthca_try_in_place(struct mthca_dev *dev, bool *refused)
  */
 int mthca_hca_reset_in_place(struct mthca_dev *dev)
 {
-	/* This may be what lets dirty pages reach their disk, and it needs little. */
+	/* Writeback may depend on this card, so use the reserves and do not enter reclaim. */
 	unsigned int reclaim_flags = memalloc_noreclaim_save();
 	bool refused = false;
 	int err;

@@ -20,7 +20,7 @@ enum mthca_state {
 	MTHCA_FAILED,		/* does not start; tried again from time to time */
 };
 
-/* What stock never asks of a card, and this driver tries out. */
+/* Optional features that the kernel's original driver never uses. See fatal_extras. */
 enum mthca_extra {
 	MTHCA_EXTRA_VECTORS,
 	MTHCA_EXTRA_LARGE_PAGES,
@@ -31,7 +31,7 @@ struct mthca_recovery {
 	enum mthca_state state;
 	bool paused;			/* for a suspend, or while the PCI core resets the card */
 	unsigned int reset_count;	/* recent automatic resets, for the back-off */
-	unsigned int retries;		/* slow ones in a row */
+	unsigned int retries;		/* consecutive retries in MTHCA_FAILED */
 	unsigned long started;		/* jiffies */
 	const char *fallback_reason;	/* why the device was unregistered, until it is back */
 	struct kthread_worker *worker;
@@ -52,13 +52,13 @@ struct mthca_health {
 struct mthca_witness {
 	struct delayed_work work;
 	struct mthca_loopback *loop;
-	struct mthca_stamp proved;	/* when a send through @loop last completed */
-	u64 port_changes;	/* before that */
+	struct mthca_stamp proved;	/* current if the latest send through @loop worked */
+	u64 port_changes;	/* dev->port_changes when @loop was connected */
 };
 
 struct mthca_catas {
 	bool buffer_valid;	/* the error buffer may be read */
-	enum mthca_cause cause;	/* of the death; none if the card was only cut off */
+	enum mthca_cause cause;	/* why the card died; none if it was cut off without a fault */
 	enum mthca_dev_state died_in;
 	unsigned int refused_nops;	/* in a row */
 	unsigned long last_whole_read;	/* of the error buffer by @timer, in jiffies */

@@ -7,9 +7,9 @@
  * itself, the witness, sends a message every second. A card that does not complete one,
  * even with an error, is dead, and is not waited for.
  *
- * The witness counts only once it has worked since the last reset and the last change of a
- * port. That takes an active port, so the commands that start a card, which are the ones
- * that may be slow by design, always get their 60 s.
+ * A failed send is taken as proof only if the witness has worked since the last reset and
+ * the last change of a port. That takes an active port, so the commands that start a card,
+ * which are the ones that may be slow by design, always get their 60 s.
  */
 
 #include "base/base.h"
@@ -43,7 +43,7 @@ static int mthca_witness_create(struct mthca_dev *dev, u32 port, u16 lid)
 		return PTR_ERR(loop);
 	dev->witness.loop = loop;
 
-	/* Nobody is to be told when a reset takes this QP, and no restore is to bring it back. */
+	/* Hide the QP from table walks, so that a reset neither reports it nor restores it. */
 	mthca_table_hide(&dev->qps, loop->qp.qpn, &loop->qp);
 
 	err = mthca_loopback_connect(loop, port, lid);
