@@ -6,9 +6,9 @@
  * nothing else. A timer therefore reads the buffer, and an occasional NOP
  * finds firmware that has stopped working without a report.
  *
- * However the card died, the report here comes next: the dump in the log,
- * IB_EVENT_DEVICE_FATAL, links that go down, and an error on every queue that
- * the card has lost. device/recovery.c takes over from there.
+ * Whatever declared the card dead, mthca_report_death() runs next. It produces the dump
+ * in the log, IB_EVENT_DEVICE_FATAL, links that go down, and an error on every queue
+ * that the card has lost. device/recovery.c takes over from there.
  */
 
 #include "base/base.h"
@@ -39,7 +39,10 @@ static void mthca_catas_rearm(struct mthca_dev *dev)
 	mthca_start_timer(&dev->catas.timer, max(interval - interval / 8, 2UL) - 1);
 }
 
-/* Each read stalls the CPU, so the whole buffer waits unless the next poll would be too late. */
+/*
+ * Each MMIO read stalls the CPU, so most polls read only the first word. The whole buffer is
+ * read at least once in each MTHCA_WHOLE_READ_PERIOD.
+ */
 static void mthca_catas_poll(struct timer_list *timer)
 {
 	struct mthca_dev *dev = timer_container_of(dev, timer, catas.timer);
@@ -102,7 +105,7 @@ static void mthca_note_fatal_delivered(struct ib_event_handler *handler, struct 
 		complete(&container_of(handler, struct mthca_delivery, handler)->done);
 }
 
-/* The core delivers from a work item, which unregistering could overtake. */
+/* Waits for delivery: the core uses a work item, which unregistering could otherwise overtake. */
 static void mthca_raise_fatal(struct mthca_dev *dev)
 {
 	struct ib_event event = { .device = &dev->ibdev, .event = IB_EVENT_DEVICE_FATAL };
@@ -120,9 +123,9 @@ static void mthca_raise_fatal(struct mthca_dev *dev)
 /**
  * mthca_give_up_in_place() - decide that the device will not outlive the next reset
  * @dev: the device
- * @reason: for the log; NULL if it is being stopped anyway, or has one already
+ * @reason: for the log; NULL if the device is being stopped anyway, or a reason is already set
  *
- * Verbs stop waiting, and what was kept for after the reset is flushed.
+ * Verbs stop waiting, and the QPs that would have been restored are flushed.
  */
 void mthca_give_up_in_place(struct mthca_dev *dev, const char *reason)
 {
@@ -176,7 +179,7 @@ int mthca_catas_start(struct mthca_dev *dev)
 	return 0;
 }
 
-/* From here on only a slow command looks at the buffer. */
+/* After this, only a slow command or an interrupt makes the driver read the error buffer. */
 void mthca_catas_stop(struct mthca_dev *dev)
 {
 	cancel_delayed_work_sync(&dev->catas.heartbeat);

@@ -7,11 +7,11 @@
  * from the HCR. After that it arrives as an event with the command's token,
  * and several commands can be outstanding.
  *
- * A command cannot be cancelled, so one that times out kills the card. That
- * cuts its DMA, and a late answer can touch nothing. One timer watches all the
- * commands that wait for events, and is left to run out, so that a burst of
- * commands sets it only once. The operator is told long before the timeout,
- * and device/witness.c then finds out whether the card is worth waiting for.
+ * A command cannot be cancelled, so after a timeout the card is declared dead. That cuts
+ * its DMA, and a late answer can touch nothing. One timer watches all the commands that
+ * wait for events, and is not cancelled by an answer, so that a burst of commands starts
+ * it only once. A command is logged as overdue long before its timeout, and
+ * device/witness.c then tests whether the card still carries traffic.
  */
 
 #include <linux/delay.h>
@@ -257,7 +257,10 @@ static int mthca_post_event_cmd(struct mthca_dev *dev, struct mthca_cmd_slot *sl
 	return mthca_post_cmd(dev, slot, cmd, false);
 }
 
-/* Wakes those who have waited too long. Returns the longest wait, or -1 if nobody waits. */
+/*
+ * Expires the commands that have timed out. Returns the longest wait in jiffies, or -1 if no
+ * command is outstanding.
+ */
 static long mthca_check_cmd_timeouts(struct mthca_dev *dev)
 {
 	long longest = -1;
@@ -328,7 +331,7 @@ static int mthca_execute(struct mthca_dev *dev, struct mthca_cmd *cmd)
 	else
 		err = mthca_run_polled(dev, slot, cmd);
 
-	/* This also waits until a dying card has lost its DMA. */
+	/* This takes fatal.lock, so a card that is being declared dead has lost its DMA. */
 	if (!mthca_stop_waiting(dev, slot) && !err)
 		err = -EIO;
 	if (unlikely(cmd->slow))
@@ -349,7 +352,7 @@ static bool mthca_may_send(const struct mthca_dev *dev, const struct mthca_cmd *
 	return !mthca_is_offline(dev);
 }
 
-/* A command that was meant for the card before a reset must not reach the one after it. */
+/* online.access keeps a reset from starting between the check and the command. */
 static int mthca_execute_if_allowed(struct mthca_dev *dev, struct mthca_cmd *cmd)
 {
 	int err = -EIO;
@@ -367,9 +370,9 @@ static int mthca_execute_if_allowed(struct mthca_dev *dev, struct mthca_cmd *cmd
  * @dev: the device
  * @cmd: the command; its results are filled in
  *
- * Return: 0, the errno of the card's status, -EBUSY or -EAGAIN if the command
- * killed the card by timing out, or -EIO with no status if the device is offline or
- * the card does not have the object.
+ * Return: 0, the errno of the card's status, -EBUSY or -EAGAIN if the command timed out
+ * and the card was declared dead, or -EIO with no status if the device is offline or the
+ * card does not have the object.
  */
 int mthca_cmd_run(struct mthca_dev *dev, struct mthca_cmd *cmd)
 {
@@ -382,7 +385,7 @@ int mthca_cmd_run(struct mthca_dev *dev, struct mthca_cmd *cmd)
 	if (err || likely(!cmd->status))
 		return err;
 
-	/* Whichever command meets these first, they are why the card will not start. */
+	/* If a start fails, these statuses are its cause, whichever command got them. */
 	if (cmd->status == MTHCA_STATUS_BAD_NVMEM)
 		dev->start_failure = MTHCA_CAUSE_BAD_FLASH;
 	if (cmd->status == MTHCA_STATUS_DDR_MEM_ERR)

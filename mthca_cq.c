@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
-/* The life of a completion queue. Its entries are datapath/poll_cq.c's job. */
+/* Creating, resizing, restoring and destroying CQs. Polling is in datapath/poll_cq.c. */
 
 #include "base/base.h"
 #include "base/trace.h"
@@ -162,7 +162,7 @@ static void mthca_cq_init(struct mthca_cq *cq, u32 mask, bool user)
 	mthca_owner_init(&cq->owner, &cq->ibcq.res, user);
 }
 
-/* The part of creating that takes the card. If it fails, the CQ's memory is freed. */
+/* The part of creation that runs inside mthca_verb_begin(). Frees the CQ's memory on failure. */
 static int mthca_cq_add(struct mthca_dev *dev, struct mthca_cq *cq, unsigned int vector)
 {
 	int err;
@@ -172,7 +172,7 @@ static int mthca_cq_add(struct mthca_dev *dev, struct mthca_cq *cq, unsigned int
 		if (err)
 			return err;
 	} else if (!mthca_is_installed(dev, &cq->installed)) {
-		/* A reset has taken the process's doorbells away again. */
+		/* A reset since mthca_map_doorbells_again() has unmapped the doorbell page. */
 		err = mthca_refuse_died(dev, "new CQ");
 		goto free_memory;
 	}
@@ -241,8 +241,8 @@ free_number:
 }
 
 /*
- * The core stops its polling next, and neither a queued event, nor the holdoff timer, nor
- * a flush may restart that. Each of them calls the handler under this lock.
+ * The core stops polling the CQ next, and the completion handler must not restart that.
+ * Events, the holdoff timer and the flush work all call the handler under the EQ's lock.
  */
 int mthca_pre_destroy_cq(struct ib_cq *ibcq)
 {
@@ -256,7 +256,7 @@ int mthca_destroy_cq(struct ib_cq *ibcq, struct ib_udata *udata)
 	struct mthca_dev *dev = to_mthca(ibcq->device);
 	struct mthca_cq *cq = to_mthca_cq(ibcq);
 
-	/* Not every caller has done this. A handler could arm the CQ, and start its timer. */
+	/* The core does not always call this. A handler could arm the CQ and start its timer. */
 	mthca_pre_destroy_cq(ibcq);
 	mthca_table_hide(&dev->cqs, cq->cqn, &cq->notifier);
 	hrtimer_cancel(&cq->holdoff_timer);
@@ -507,7 +507,7 @@ bool mthca_cq_error(struct mthca_dev *dev, u32 cqn, bool overrun)
 	return true;
 }
 
-/* The driver does not read a process's ring, so the process may be woken for nothing. */
+/* Checks only the arm doorbell record, not the ring, so the process may get a spurious event. */
 static bool mthca_user_cq_is_armed(const struct mthca_cq *cq)
 {
 	u32 tag = mthca_db_read_user_tag(&cq->arm_db);

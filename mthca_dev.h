@@ -48,7 +48,7 @@ struct mthca_card {
 	struct workqueue_struct *wq;
 
 	/* device/ */
-	struct mutex mutex;		/* starting, stopping, @dev and @recovery */
+	struct mutex mutex;		/* serializes start and stop; protects @dev, @recovery */
 	struct mthca_dev *dev;
 	struct mthca_recovery recovery;
 	struct mthca_health health;
@@ -56,7 +56,7 @@ struct mthca_card {
 	unsigned long fatal_extras;	/* each &enum mthca_extra whose test has killed the card */
 	bool removing;
 
-	/* mthca_provider.c: what the next registration gets back */
+	/* mthca_provider.c: saved at unregistration, for the next registration */
 	char name[IB_DEVICE_NAME_MAX];
 	char node_desc[IB_DEVICE_NODE_DESC_MAX];
 
@@ -67,7 +67,7 @@ struct mthca_card {
 	struct mthca_lost_peers lost_peers;
 
 	/* memory/ */
-	u32 qp_generations;		/* that earlier devices have used */
+	u32 qp_generations;		/* QP number generations used by earlier devices */
 
 	/* firmware/ */
 	struct mthca_identity identity;	/* under @fatal.lock */
@@ -89,7 +89,7 @@ struct mthca_dev {
 	/* device/ */
 	unsigned int stages_done;
 	enum mthca_cause start_failure;
-	bool died_in_restore;		/* the latest reset in place got as far as the objects */
+	bool died_in_restore;		/* the card died while its objects were restored */
 
 	/* device/witness.c */
 	struct mthca_witness witness;
@@ -117,7 +117,7 @@ struct mthca_dev {
 	/* port/ */
 	struct mthca_node node;
 	struct mthca_port port[MTHCA_MAX_PORTS];
-	atomic64_t port_changes;	/* of a GID, a P_Key or a counter, perhaps */
+	atomic64_t port_changes;	/* rises when a GID, P_Key or counter may have changed */
 	struct mthca_link_log links;
 	struct mthca_pma pma;
 	struct delayed_work tell_peers;
@@ -139,18 +139,18 @@ struct mthca_dev {
 	/* firmware/ */
 	struct mthca_fw_info fw;
 	struct mthca_limits limits;
-	bool teardown_refused;		/* the card has kept something */
+	bool teardown_refused;		/* the firmware has refused to release an object */
 
 	/* mthca_cmd.c */
 	struct mthca_cmd_queue cmd;
 
 	/* base/ */
 	enum mthca_dev_state state;	/* changes under the fatal lock */
-	u32 epoch;			/* rises with each death */
+	u32 epoch;			/* rises each time the card is declared dead */
 	struct mthca_online online;
 	void __iomem *regs;
 	void __iomem *doorbells;	/* the kernel's UAR page */
-	spinlock_t doorbell_lock;	/* where a doorbell takes two stores */
+	spinlock_t doorbell_lock;	/* for 32-bit kernels: a doorbell takes two stores */
 };
 
 #define mthca_log(print, card, ...) do {				\
@@ -165,7 +165,7 @@ struct mthca_dev {
 #define mthca_warn(mdev, ...)		mthca_log(dev_warn, (mdev)->card, __VA_ARGS__)
 #define mthca_info(mdev, ...)		mthca_log(dev_info, (mdev)->card, __VA_ARGS__)
 
-/* For whatever a user or the card can repeat. */
+/* For messages that a user or the card can trigger repeatedly. */
 #define mthca_err_ratelimited(mdev, ...) \
 	mthca_log(dev_err_ratelimited, (mdev)->card, __VA_ARGS__)
 #define mthca_warn_ratelimited(mdev, ...) \
@@ -173,7 +173,7 @@ struct mthca_dev {
 #define mthca_info_ratelimited(mdev, ...) \
 	mthca_log(dev_info_ratelimited, (mdev)->card, __VA_ARGS__)
 
-/* debug_level is the established switch; dynamic debug would need a second one. */
+/* Debug output follows debug_level alone, so that users need not also turn on dynamic debug. */
 static inline bool mthca_is_debugging(void)
 {
 	return IS_ENABLED(CONFIG_INFINIBAND_MTHCA_DEBUG) && READ_ONCE(mthca_params.debug_level);

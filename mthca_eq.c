@@ -14,10 +14,10 @@
  * Outside ARMED the events are handled by irq_poll, which shares the CPU with
  * everything else however fast they come.
  *
- * The card judges how full a ring is by the consumer index that it was last
- * told. It is told before each arming, and otherwise only when room gets short.
- * A sick card that misses it answers each arming with an interrupt, which would
- * lock the CPU up but for the throttling.
+ * The card judges how full a ring is by the consumer index that it was last told. It is
+ * told before each arming, and otherwise only when room gets short. A faulty card that
+ * misses the update interrupts after every arming, which would lock up the CPU without
+ * the throttling.
  *
  * Completion vector 0 has room for an event from every CQ. The EQs of the other
  * vectors are small, and take only as many CQs as they have room for.
@@ -77,7 +77,10 @@ void mthca_eq_arm(struct mthca_dev *dev, u32 eqs)
 		mthca_tavor_eq_doorbell(dev, MTHCA_EQ_DB_ARM, __ffs(eqs), 0);
 }
 
-/* Keeps room for all pending events and one more batch, with half of the ring as a margin. */
+/*
+ * Reports the consumer index if the card could otherwise see the ring more than half full
+ * after all pending events and one more batch.
+ */
 static void mthca_eq_keep_room(struct mthca_eq *eq)
 {
 	if (eq->consumer - eq->reported + eq->max_pending + MTHCA_EQ_BUDGET > eq->mask / 2)
@@ -90,7 +93,7 @@ static bool mthca_dispatch_completion(struct mthca_eq *eq, u32 cqn)
 	struct mthca_cq_notifier *cq = eq->cq_cache[cqn % MTHCA_CQ_CACHE_SIZE];
 	struct mthca_dev *dev = eq->dev;
 
-	/* Destroying a CQ does not wait for the command EQ's handler. */
+	/* Only completion EQs may look up a CQ: the command EQ's lock does not keep it alive. */
 	if (unlikely(!eq->completions))
 		return false;
 
@@ -192,7 +195,7 @@ static enum hrtimer_restart mthca_eq_timer_expired(struct hrtimer *timer)
 
 static noinline void mthca_eq_count_spurious(struct mthca_eq *eq)
 {
-	/* A mem-free card's line does not tell which EQ it is raised for, if any. */
+	/* On a mem-free card, a shared INTx does not tell which EQ raised it, if any. */
 	if (!eq->dev->events.msix && eq->dev->memfree)
 		return;
 
@@ -204,7 +207,7 @@ static noinline void mthca_eq_count_spurious(struct mthca_eq *eq)
 	hrtimer_start(&eq->timer, ms_to_ktime(MTHCA_THROTTLE_MS), HRTIMER_MODE_REL_PINNED);
 }
 
-/* An interrupt's share of the work, under the lock. Tells whether to arm the EQ. */
+/* Handles one batch from an interrupt, under the EQ's lock. Returns whether to arm the EQ. */
 static bool mthca_eq_take_batch(struct mthca_eq *eq)
 {
 	unsigned int done;
@@ -239,7 +242,7 @@ irqreturn_t mthca_eq_interrupt(int irq, void *data)
 }
 
 /**
- * mthca_eq_service() - handle an EQ's share of an interrupt that the caller arms
+ * mthca_eq_service() - handle one batch from an interrupt, and leave arming to the caller
  * @eq: the EQ
  * @to_arm: gets the EQ's bit if mthca_eq_arm() is due
  *
@@ -289,8 +292,8 @@ static int mthca_eq_poll(struct irq_poll *poller, int budget)
  * mthca_eq_sync() - wait for an EQ's running handlers, and dispatch what is queued
  * @eq: the EQ
  *
- * An object that has left both its table and the card can then be freed, and no
- * event of it will meet the next owner of its number.
+ * An object that has left both its table and the card can then be freed, and no event of
+ * it can reach a new object with the same number.
  */
 void mthca_eq_sync(struct mthca_eq *eq)
 {
@@ -353,7 +356,7 @@ static bool mthca_eq_reserve(struct mthca_eq *eq)
  * mthca_eq_attach_cq() - choose the EQ for a CQ's completion events
  * @dev: the device
  * @cq: its EQ is set
- * @vector: the consumer's wish
+ * @vector: the completion vector that the consumer asks for
  *
  * If the vector's EQ has no room for another CQ, vector 0 takes it.
  *
@@ -392,7 +395,7 @@ void mthca_eq_detach_cq(struct mthca_dev *dev, struct mthca_cq_notifier *cq)
 	}
 	mthca_eq_sync(mthca_async_eq(dev));
 
-	/* A stray event on another vector looks at the CQ before it is refused. */
+	/* A handler on another vector may be reading the CQ, to reject a misdirected event. */
 	for (unsigned int i = 0; i < mthca_comp_vectors(dev); i++)
 		if (mthca_vector_eq(dev, i) != eq)
 			mthca_eq_wait_for_handler(mthca_vector_eq(dev, i));
@@ -533,7 +536,7 @@ destroy_ring:
 static void mthca_eq_stop_polling(struct mthca_eq *eq)
 {
 	irq_poll_disable(&eq->poller);
-	/* The poller lets go of the EQ, and may start the timer, just before it unlocks. */
+	/* mthca_eq_poll() completes the poller before it drops the lock, so wait for that. */
 	mthca_eq_wait_for_handler(eq);
 	hrtimer_cancel(&eq->timer);
 	cancel_delayed_work_sync(&eq->overrun_work);

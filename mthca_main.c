@@ -8,7 +8,7 @@
 #include "firmware/firmware.h"
 #include "port/port.h"
 
-/* The architecture's. Some BIOSes set 128, which costs up to half of the bandwidth. */
+/* The PCI Express default. Some BIOSes set 128, which costs up to half of the bandwidth. */
 #define MTHCA_DEFAULT_READRQ	512
 
 enum mthca_chip_id {
@@ -87,7 +87,7 @@ static int mthca_check_bars(struct pci_dev *pdev)
 	return 0;
 }
 
-/* Once only, so that what an operator sets later stays. */
+/* Runs only at probe, so that a reset keeps a MaxReadReq that an operator sets later. */
 static void mthca_check_pcie(struct pci_dev *pdev)
 {
 	u32 capabilities, lanes, used;
@@ -270,7 +270,7 @@ static pci_ers_result_t mthca_error_detected(struct pci_dev *pdev, pci_channel_s
 	return PCI_ERS_RESULT_DISCONNECT;
 }
 
-/* Starting restores the configuration, and resets the chip once more. */
+/* The restart after mthca_error_resume() restores the configuration and resets the chip. */
 static pci_ers_result_t mthca_slot_reset(struct pci_dev *pdev)
 {
 	if (pci_device_is_present(pdev))
@@ -280,7 +280,7 @@ static pci_ers_result_t mthca_slot_reset(struct pci_dev *pdev)
 	return PCI_ERS_RESULT_DISCONNECT;
 }
 
-/* The PCI core clears the error's status next, which must not fall into a reset. */
+/* Waits for the restart, so that the PCI core does not clear the AER status during a reset. */
 static void mthca_error_resume(struct pci_dev *pdev)
 {
 	mthca_card_resume(pci_get_drvdata(pdev));

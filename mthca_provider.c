@@ -241,7 +241,7 @@ static const struct ib_device_ops mthca_fastreg_ops = {
 	.req_notify_cq = mthca_soft_arm_cq,
 };
 
-/* After a reset, under the name that udev or an operator gave it, if that is still free. */
+/* Registers under the previous device's name, if there was one and it is still free. */
 static int mthca_register(struct mthca_dev *dev)
 {
 	const char *name = dev->card->name;
@@ -291,7 +291,7 @@ int mthca_provider_start(struct mthca_dev *dev)
 	if (err)
 		return err;
 
-	/* The core lets it pass if the MAD layer cannot open a port, which is then useless. */
+	/* Registration succeeds even if the MAD layer cannot open a port, which is then useless. */
 	err = dev->agents_error;
 	if (err)
 		ib_unregister_device(&dev->ibdev);
@@ -302,7 +302,7 @@ void mthca_provider_stop(struct mthca_dev *dev)
 {
 	struct mthca_card *card = dev->card;
 
-	/* Consumers hear that the card has died before they lose it. */
+	/* Deliver IB_EVENT_DEVICE_FATAL before consumers see the device removed. */
 	flush_work(&dev->catas.report_work);
 
 	ib_unregister_device(&dev->ibdev);

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
-/* The life of a queue pair. Its transitions are verbs/qp_modify.c's job. */
+/* Creating and destroying QPs, and their events. State transitions are in verbs/qp_modify.c. */
 
 #include <linux/module.h>
 
@@ -103,8 +103,9 @@ static int mthca_qp_alloc_number(struct mthca_dev *dev, struct mthca_qp *qp,
 		return err;
 
 	/*
-	 * A peer refuses a number that an earlier device's connection had, as stale. A UD QP's
-	 * number does start over, because peers have it in their addresses for IPoIB.
+	 * A peer's CM rejects as stale a QP number that a connection of an earlier device had,
+	 * so connected QPs skip those generations. UD QPs get the same numbers again, because
+	 * IPoIB peers have them in their hardware addresses.
 	 */
 	if (!mthca_is_datagram(qp))
 		qp->qpn += dev->card->qp_generations * dev->qps.size;
@@ -229,9 +230,10 @@ void mthca_qp_stamp_queues(struct mthca_qp *qp, struct mthca_stamp stamp)
 
 /**
  * mthca_qp_install() - give the card what a QP needs before it leaves RESET
- * @qp: one that is in RESET on the card, which hears of it only with that transition
+ * @qp: a QP that is in RESET on the card. The QP context is written later, by RST2INIT.
  *
- * Return: 0, -EIO if a reset has cost it a CQ or its SRQ, or another negative errno.
+ * Return: 0, -EIO if one of its CQs or its SRQ was lost in a reset, or another negative
+ * errno.
  */
 int mthca_qp_install(struct mthca_qp *qp)
 {
@@ -256,7 +258,7 @@ int mthca_qp_install(struct mthca_qp *qp)
 	return 0;
 }
 
-/* The part of creating that takes the card. If it fails, the QP's memory is freed. */
+/* The part of creation that runs inside mthca_verb_begin(). Frees the QP's memory on failure. */
 static int mthca_qp_add(struct mthca_dev *dev, struct mthca_qp *qp,
 			const struct ib_qp_init_attr *init, u32 ring_size)
 {
@@ -319,8 +321,8 @@ static void mthca_raise_established(struct work_struct *work)
 }
 
 /*
- * A disk or a mount may depend on a kernel RC QP, even on one that is between connections.
- * IPoIB's come and go with its neighbours.
+ * A disk or a mount may depend on a kernel RC QP, even between connections, so such a QP pins
+ * the module. IPoIB's RC QPs do not: it creates and destroys them as neighbours come and go.
  */
 static bool mthca_qp_keeps_driver_loaded(const struct mthca_qp *qp)
 {
@@ -388,7 +390,7 @@ void mthca_qp_purge(struct mthca_qp *qp)
 		mthca_cq_purge(to_mthca_cq(qp->ibqp.send_cq), qp);
 }
 
-/* Ends a QP's connection. If the card has lost the QP, the peer has not heard of that. */
+/* Drops qp->peer. If the card lost the QP while connected, port/peers.c tells the peer. */
 void mthca_qp_release_peer(struct mthca_qp *qp)
 {
 	struct mthca_dev *dev = to_mthca(qp->ibqp.device);
@@ -401,7 +403,7 @@ void mthca_qp_release_peer(struct mthca_qp *qp)
 		kfree(peer);
 }
 
-/* The card keeps the QP, and so needs all that the QP uses. */
+/* The firmware would not release the QP, so quarantine everything that the QP uses. */
 static void mthca_qp_quarantine(struct mthca_qp *qp)
 {
 	qp->quarantined = true;
@@ -416,9 +418,9 @@ static void mthca_qp_quarantine(struct mthca_qp *qp)
 }
 
 /*
- * A process's buffers are safe from a QP that runs on, since their keys are
- * revoked before they are freed. A kernel consumer's are reached by a key to all
- * of memory: if the firmware will not stop its QP in any way, only a reset does.
+ * For a QP that the firmware would not release: try to move it to ERR. A process's QP may keep
+ * running, since its MRs are revoked before their pages are freed. A kernel QP can reach all
+ * memory through the DMA MR, so if it cannot be stopped the card is declared dead.
  */
 static void mthca_qp_stop_or_reset(struct mthca_dev *dev, struct mthca_qp *qp)
 {
@@ -509,9 +511,9 @@ bool mthca_qp_event(struct mthca_dev *dev, u32 qpn, enum ib_event_type type)
 }
 
 /**
- * mthca_qp_flush() - do for a kernel QP what the card no longer can
+ * mthca_qp_flush() - flush a kernel QP and raise its error events in software
  * @qp: one that the card does not have, and that is to stop. The caller holds its mutex.
- * @fatal: its owner did not ask for that
+ * @fatal: the consumer did not ask for ERR, so raise IB_EVENT_QP_FATAL
  */
 void mthca_qp_flush(struct mthca_qp *qp, bool fatal)
 {
