@@ -16,7 +16,6 @@
 #define MTHCA_MAX_ENTRY_SIZE	1024
 /* A reported limit below this fraction of the usual value is replaced by the usual value. */
 #define MTHCA_LEAST_SHARE	32
-#define MTHCA_USUAL_EQ_SIZE	SZ_128K
 
 static u32 mthca_field(const struct mthca_query_reply *reply, enum mthca_query_field field)
 {
@@ -225,27 +224,30 @@ static void mthca_parse_tables(struct mthca_dev *dev, const struct mthca_query_r
 	limits->qp = (struct mthca_resource_limit){
 		.max = mthca_limit_or(mthca_log_field(reply, MTHCA_LIM_LOG_QPS), usual->num_qp),
 		.reserved = mthca_log_field(reply, MTHCA_LIM_LOG_RSVD_QPS),
-		.entry_size = mthca_entry_size_or(mthca_field(reply, MTHCA_LIM_QPC_SIZE), 256),
+		.entry_size = mthca_entry_size_or(mthca_field(reply, MTHCA_LIM_QPC_SIZE),
+						  MTHCA_USUAL_QPC_SIZE),
 	};
 	if (limits->caps & MTHCA_CAP_SRQ)
 		limits->srq = (struct mthca_resource_limit){
 			.max = mthca_log_field(reply, MTHCA_LIM_LOG_SRQS),
 			.reserved = mthca_log_field(reply, MTHCA_LIM_LOG_RSVD_SRQS),
 			.entry_size = mthca_entry_size_or(mthca_field(reply, MTHCA_LIM_SRQC_SIZE),
-							  32),
+							  MTHCA_USUAL_SRQC_SIZE),
 		};
 	if (limits->srq.reserved >= limits->srq.max)
 		limits->srq = (struct mthca_resource_limit){};
 	limits->cq = (struct mthca_resource_limit){
 		.max = mthca_limit_or(mthca_log_field(reply, MTHCA_LIM_LOG_CQS), usual->num_cq),
 		.reserved = mthca_log_field(reply, MTHCA_LIM_LOG_RSVD_CQS),
-		.entry_size = mthca_entry_size_or(mthca_field(reply, MTHCA_LIM_CQC_SIZE), 64),
+		.entry_size = mthca_entry_size_or(mthca_field(reply, MTHCA_LIM_CQC_SIZE),
+						  MTHCA_USUAL_CQC_SIZE),
 	};
 	/* The reserved EQs are documented both as a count and as a log2. The latter is safe. */
 	limits->eq = (struct mthca_resource_limit){
 		.max = min_t(u32, mthca_log_field(reply, MTHCA_LIM_LOG_EQS), MTHCA_NUM_EQS),
 		.reserved = mthca_log_field(reply, MTHCA_LIM_LOG_RSVD_EQS),
-		.entry_size = mthca_entry_size_or(mthca_field(reply, MTHCA_LIM_EQC_SIZE), 64),
+		.entry_size = mthca_entry_size_or(mthca_field(reply, MTHCA_LIM_EQC_SIZE),
+						  MTHCA_USUAL_EQC_SIZE),
 	};
 	if (limits->eq.reserved + MTHCA_BASE_EQS > limits->eq.max)
 		limits->eq.max = MTHCA_NUM_EQS;
@@ -262,7 +264,8 @@ static void mthca_parse_tables(struct mthca_dev *dev, const struct mthca_query_r
 		.max = min_t(u64, mthca_log_field(reply, MTHCA_LIM_LOG_UAR_MIB) * (u64)SZ_1M,
 			     pci_resource_len(dev->pdev, MTHCA_BAR_UAR)) >> PAGE_SHIFT,
 		.reserved = mthca_field(reply, MTHCA_LIM_RSVD_UARS),
-		.entry_size = mthca_entry_size_or(mthca_field(reply, MTHCA_LIM_SCRATCH_SIZE), 32),
+		.entry_size = mthca_entry_size_or(mthca_field(reply, MTHCA_LIM_SCRATCH_SIZE),
+						  MTHCA_USUAL_SCRATCH_SIZE),
 	};
 	limits->qpc_ext_size = mthca_entry_size_or(mthca_field(reply, MTHCA_LIM_QPC_EXT_SIZE),
 						   dev->card->chip->qpc_ext_size);

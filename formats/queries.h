@@ -98,6 +98,14 @@ enum mthca_query_offset {
 	MTHCA_VSD_PSID			= 0xf0,
 };
 
+/* Used in place of a value from QUERY_DEV_LIM that makes no sense. */
+#define MTHCA_USUAL_QPC_SIZE		256
+#define MTHCA_USUAL_SRQC_SIZE		32
+#define MTHCA_USUAL_CQC_SIZE		64
+#define MTHCA_USUAL_EQC_SIZE		64
+#define MTHCA_USUAL_SCRATCH_SIZE	32
+#define MTHCA_USUAL_EQ_SIZE		SZ_128K	/* entries */
+
 /* In the first and the last 16 bits of the vendor's data, on a board from Topspin. */
 #define MTHCA_VSD_TOPSPIN	0x05ad
 #define MTHCA_PSID_SIZE		16
