@@ -36,7 +36,7 @@ ccflags-y += -I$(src)
 
 # From the top layer to the bottom: a file may call only those after it. make lint checks that.
 ib_mthca-y := mthca_main.o
-ib_mthca-$(CONFIG_NET_DEVLINK) += device/devlink.o device/reporter.o
+ib_mthca-$(CONFIG_NET_DEVLINK) += device/devlink.o
 ib_mthca-y += $(addprefix device/, \
 	control.o recovery.o health.o start_stop.o restore.o probe_order.o page_test.o \
 	witness.o vectors.o loopback.o interrupts.o)

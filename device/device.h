@@ -6,10 +6,8 @@
 
 #include "mthca_dev.h"
 
-/* devlink.c and reporter.c */
+/* devlink.c */
 #ifdef CONFIG_NET_DEVLINK
-extern const struct devlink_health_reporter_ops mthca_health_ops;
-
 struct mthca_card *mthca_card_alloc(struct pci_dev *pdev);
 void mthca_card_free(struct mthca_card *card);
 int mthca_devlink_register(struct mthca_card *card);
