@@ -41,7 +41,7 @@ ib_mthca-y += $(addprefix device/, \
 	control.o recovery.o health.o start_stop.o restore.o probe_order.o page_test.o \
 	witness.o vectors.o loopback.o interrupts.o)
 ib_mthca-y += mthca_provider.o mthca_catas.o
-ib_mthca-y += $(addprefix stats/, hw_counters.o diag_counters.o restrack.o)
+ib_mthca-y += $(addprefix stats/, hw_counters.o restrack.o)
 ib_mthca-y += $(addprefix verbs/, \
 	missed.o lost.o qp_modify.o qp_context.o srq.o ah.o mcast.o pd.o ucontext.o)
 ib_mthca-y += mthca_qp.o mthca_cq.o

@@ -11,11 +11,6 @@ struct rdma_hw_stats *mthca_alloc_device_stats(struct ib_device *ibdev);
 struct rdma_hw_stats *mthca_alloc_port_stats(struct ib_device *ibdev, u32 port);
 int mthca_get_stats(struct ib_device *ibdev, struct rdma_hw_stats *stats, u32 port, int index);
 void mthca_name_counters(struct mthca_dev *dev);
-
-/* diag_counters.c */
-const char *mthca_diag_name(unsigned int index);
-void mthca_diag_update(struct mthca_dev *dev);
-void mthca_diag_read(struct mthca_dev *dev, u64 *values);
 int mthca_diag_start(struct mthca_dev *dev);
 int mthca_diag_restart(struct mthca_dev *dev);
 void mthca_diag_stop(struct mthca_dev *dev);
