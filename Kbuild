@@ -50,7 +50,7 @@ ib_mthca-y += $(addprefix datapath/, \
 	rewind.o user_cq.o post_send.o special_qp.o arm_cq.o poll_cq.o \
 	bad_cqe.o error_cqe.o post_recv.o flush.o cq_ring.o work_queue.o report.o)
 ib_mthca-y += $(addprefix port/, \
-	mad.o offline_agent.o perf_counters.o link.o peers.o traps.o agents.o port.o \
+	mad.o offline_agent.o perf_counters.o link.o peers.o agents.o port.o \
 	attributes.o path.o)
 ib_mthca-y += events/repair.o mthca_eq.o events/async.o events/overrun.o
 ib_mthca-y += $(addprefix memory/, \

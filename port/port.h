@@ -56,12 +56,10 @@ void mthca_peers_stop(struct mthca_dev *dev);
 void mthca_lost_peers_init(struct mthca_lost_peers *lost);
 void mthca_lost_peers_cleanup(struct mthca_lost_peers *lost);
 
-/* traps.c */
+/* agents.c */
 void mthca_forward_trap(struct mthca_dev *dev, u32 port, const struct ib_mad *trap);
 void mthca_wake_local_sm(struct mthca_dev *dev, u32 port, const struct ib_port_info *info,
 			 u16 serial);
-
-/* agents.c */
 void mthca_send_mad(struct mthca_dev *dev, struct rdma_ah_attr *address, u16 pkey_index,
 		    const struct ib_mad_hdr *header);
 int mthca_agents_register(void);
