@@ -43,7 +43,7 @@ ib_mthca-y += $(addprefix device/, \
 ib_mthca-y += mthca_provider.o mthca_catas.o
 ib_mthca-y += $(addprefix stats/, hw_counters.o restrack.o)
 ib_mthca-y += $(addprefix verbs/, \
-	missed.o lost.o qp_modify.o qp_context.o srq.o ah.o mcast.o pd.o ucontext.o)
+	missed.o qp_modify.o lost.o qp_context.o srq.o ah.o mcast.o pd.o ucontext.o)
 ib_mthca-y += mthca_qp.o mthca_cq.o
 ib_mthca-y += $(addprefix fastreg/, post.o poll.o soft_sq.o mr.o remap.o)
 ib_mthca-y += $(addprefix datapath/, \
