@@ -52,7 +52,7 @@ ib_mthca-y += $(addprefix datapath/, \
 ib_mthca-y += $(addprefix port/, \
 	mad.o offline_agent.o perf_counters.o link.o peers.o agents.o port.o \
 	attributes.o path.o)
-ib_mthca-y += events/repair.o mthca_eq.o events/async.o events/overrun.o
+ib_mthca-y += mthca_eq.o events/async.o events/overrun.o
 ib_mthca-y += $(addprefix memory/, \
 	mmap.o mr.o ring.o mpt.o doorbell.o object_table.o icm.o profile.o \
 	quarantine.o)

@@ -9,13 +9,9 @@
 #include "formats/eqe.h"
 #include "mthca_dev.h"
 
-/* repair.c */
-int mthca_eq_repair(struct mthca_eq *eq);
-
 /* mthca_eq.c */
 int mthca_eq_create(struct mthca_dev *dev, unsigned int index);
-void mthca_eq_rewind(struct mthca_eq *eq);
-void mthca_eq_swap_spare(struct mthca_eq *eq);
+int mthca_eq_repair(struct mthca_eq *eq);
 void mthca_eq_halt(struct mthca_eq *eq);
 int mthca_eq_install(struct mthca_eq *eq);
 void mthca_eq_destroy(struct mthca_eq *eq);

@@ -116,7 +116,7 @@ struct mthca_events {
 	unsigned int num_irqs;
 	unsigned int num_eqs;
 	unsigned long next_error_check;	/* jiffies; for a shared INTx line */
-	struct mthca_ring spare_ring;	/* a Tavor's; see events/repair.c */
+	struct mthca_ring spare_ring;	/* a Tavor's; see mthca_eq_repair() */
 	struct mthca_eq eq[MTHCA_NUM_EQS];
 };
 
