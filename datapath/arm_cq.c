@@ -142,13 +142,15 @@ __flatten int mthca_arm_cq(struct ib_cq *ibcq, enum ib_cq_notify_flags flags)
 	bool solicited = (flags & IB_CQ_SOLICITED_MASK) == IB_CQ_SOLICITED;
 	struct mthca_cq *cq = to_mthca_cq(ibcq);
 	bool timed = READ_ONCE(cq->period_us) || READ_ONCE(cq->notifier.eq->overflowed);
+	unsigned long irq_flags;
 
-	guard(spinlock_irqsave)(&cq->lock);
+	spin_lock_irqsave(&cq->lock, irq_flags);
 	WRITE_ONCE(cq->notifier.armed, true);
 	cq->solicited_only = solicited;
 	if (!mthca_cq_is_ring_only(cq))
 		mthca_arm_slow(cq);
 	else if (likely(!timed) || !mthca_arm_by_timer(cq))
 		mthca_arm_on_card(cq, solicited);
+	spin_unlock_irqrestore(&cq->lock, irq_flags);
 	return 0;
 }

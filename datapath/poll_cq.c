@@ -256,8 +256,13 @@ static u32 mthca_poll_all_sources(struct mthca_cq *cq, u32 entries, struct ib_wc
 /* For a CQ that may have completions outside its ring. */
 static noinline __cold int mthca_poll_cq_slow(struct mthca_cq *cq, int entries, struct ib_wc *wc)
 {
-	guard(spinlock_irqsave)(&cq->lock);
-	return entries > 0 ? mthca_poll_all_sources(cq, entries, wc) : 0;
+	unsigned long irq_flags;
+	int polled;
+
+	spin_lock_irqsave(&cq->lock, irq_flags);
+	polled = entries > 0 ? mthca_poll_all_sources(cq, entries, wc) : 0;
+	spin_unlock_irqrestore(&cq->lock, irq_flags);
+	return polled;
 }
 
 static int mthca_poll_cq(struct mthca_cq *cq, int entries, struct ib_wc *wc, bool memfree)
