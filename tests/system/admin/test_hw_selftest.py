@@ -15,6 +15,7 @@ full = pytest.mark.full
 # The tests take the second card, whose ports come back by themselves: OpenSM runs on the first.
 on_cards = pytest.mark.lab(f"--share {SCRIPT.parent} --card {{card}} --card {{card}} "
                            "--param wide_port_counters={wide}")
+TIMES = {"time of a message", "time of an interrupt", "time of a command"}
 MEM_FREE = pytest.mark.parametrize("card, wide", [("sinai,local-memory=1", "Y")])
 
 
@@ -67,7 +68,8 @@ def test_good_card(guest, card, wide, option, skipped):
     resets = guest.stats(1)["resets"]
     status, verdicts, report = selftest(guest, f"mthca1 {option}")
     assert status == 0 and not having("FAIL", verdicts), report
-    assert having("SKIP", verdicts) == skipped | {"larger translation table"}, report
+    # Without --icount a time is the host's, and may be one that the model cannot take.
+    assert having("SKIP", verdicts) - TIMES == skipped | {"larger translation table"}, report
     assert "WARNING" not in report
     assert guest.stats(1)["resets"] - resets == bool(option)
     assert "command_DIAG_RPRT" not in guest.stats(1)
@@ -143,6 +145,37 @@ def test_good_cards_earn_their_extras_and_get_their_parameters_back(boot):
     assert verdicts["with only completion vectors"] == "SKIP"
     assert guest.run(PARAMETERS) == before
     assert guest.run("cat /sys/class/infiniband/*/ports/1/state").stdout.count("ACTIVE") == 2
+
+
+# What Documentation/hw-selftest.rst promises: how far a time may lie from its key.
+TOLERANCE = {"command-us": 5, "sync-us": 5, "link-ms": 5, "read-ns": 50, "interrupt-ns": 500,
+             "wqe-ns": 150, "bus-ns": 50}
+
+
+def keys_of(card):
+    return {key: int(value) for key, value in re.findall(r",([\w-]+-[mun]s)=(\d+)", card)}
+
+
+@full
+@pytest.mark.parametrize("card, arguments", [
+    ("sinai,command-us=320,sync-us=750,link-ms=6500,read-ns=1700,interrupt-ns=4200,wqe-ns=2600,"
+     "bus-ns=850", "--reset --extras"),
+    ("tavor,command-us=15,link-ms=180,interrupt-ns=300,wqe-ns=600,bus-ns=210", "mthca1 --reset"),
+    ("arbel,msix=0,command-us=130,interrupt-ns=2300,wqe-ns=850,bus-ns=520", "mthca1")],
+    ids=["sinai", "tavor", "arbel"])
+@pytest.mark.lab(f"{QUICK} --timing published --param fast_registration=Y"
+                 " --card {card} --card {card}")
+def test_the_times_of_the_model_come_back(guest, card, arguments):
+    status, _, report = selftest(guest, arguments)
+    assert status == 0, report
+    given, lines = keys_of(card), re.findall(r"^  --card (\S+)$", report, re.MULTILINE)
+    print(*lines, sep="\n")
+    assert len(lines) == (1 if "mthca1" in arguments else 2), report
+    for printed in lines:
+        assert printed.split(",")[0] == card.split(",")[0]
+        assert keys_of(printed) == {key: pytest.approx(value, abs=TOLERANCE[key])
+                                    for key, value in given.items()}, report
+    assert set(re.findall(r"^  no (\S+): ", report, re.MULTILINE)) == set(TOLERANCE) - set(given)
 
 
 @full
