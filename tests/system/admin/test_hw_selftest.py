@@ -252,3 +252,22 @@ def test_a_card_that_loops_nothing_back_ends_on_a_warning(guest, card):
     assert done.status == 3, done.output
     assert done.stdout.count("the card looped nothing back") == len(CONNECTED) + 1, done.output
     assert "is NOT PROVEN. NO DATA WAS MOVED. " in done.stdout.splitlines()[-1]
+
+
+@full
+@pytest.mark.spoils
+@pytest.mark.parametrize("card", ["sinai"])
+@uncabled
+def test_a_card_that_does_not_start_again_is_out_of_service(guest, card):
+    guest.run("hcactl 0 fault bad-flash resets=all")
+    status, verdicts, report = selftest(guest, "--reset")
+    assert status == 1 and verdicts["reset"] == "FAIL", report
+    assert not guest.run("ls /sys/class/infiniband").stdout
+    guest.run("hcactl 0 clear; until [ -e /sys/class/infiniband/mthca0 ]; do sleep 1; done", 120)
+
+    guest.run("hcactl 0 fault bad-flash resets=all")
+    status, verdicts, report = selftest(guest, "--extras")
+    assert status == 1 and verdicts["putting the card back"] == "FAIL", report
+    assert not guest.run("hcactl 0 clear; sleep 30; ls /sys/class/infiniband").stdout
+    [remedy] = re.findall("To try again: (.*)", report)
+    assert guest.run(f"{remedy}; ls /sys/class/infiniband").stdout
