@@ -4,6 +4,8 @@
 import re
 import runpy
 import signal
+import subprocess
+import sys
 
 import pytest
 
@@ -40,6 +42,32 @@ def test_censor_takes_out(censor, secret):
     "node70 has 1048576 segments", "InfiniBand [0c06]: Mellanox [15b3:6274]"])
 def test_censor_leaves(censor, text):
     assert censor(text) == text
+
+
+@pytest.mark.parametrize("work", [
+    'script["isolated"](linger)',
+    'script["run"]("sh", "-c", "sleep 0.1; kill $PPID; exec sleep 2")'],
+    ids=["test", "program"])
+def test_an_interruption_leaves_no_process_that_could_hold_the_driver(work):
+    done = subprocess.run([sys.executable, "-c", f"""if True:
+        import os, runpy, signal, time
+        script = runpy.run_path({str(SCRIPT)!r})
+        signal.signal(signal.SIGTERM, script["interrupt"])
+
+        def linger():
+            try:
+                time.sleep(0.1)
+                os.kill(os.getppid(), signal.SIGTERM)
+                time.sleep(2)
+            finally:
+                time.sleep(0.2)
+
+        try:
+            {work}
+        except SystemExit:
+            os.waitpid(-1, os.WNOHANG)
+        """], capture_output=True, text=True)
+    assert "No child processes" in done.stderr
 
 
 def selftest(guest, arguments):
