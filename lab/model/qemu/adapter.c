@@ -1,5 +1,14 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* Mellanox InfiniHost adapters: the PCI device that hosts the model's core. */
+/*
+ * Mellanox InfiniHost adapters: the PCI device that hosts the model's core.
+ *
+ *   -device infinihost-lab,log=FILE[,pcap=FILE]     (must come first)
+ *   -device infinihost,model=NAME,index=N[,guid-base=N][,KEY=VALUE...]
+ *
+ * index and guid-base make the GUIDs. peer=INDEX cables the card to an earlier
+ * one, and cable=CHARDEV to one in another QEMU. ACK timeouts are then four
+ * times as long, as the architecture allows.
+ */
 #include "qemu/osdep.h"
 #include "hw/pci/msi.h"
 #include "hw/pci/msix.h"

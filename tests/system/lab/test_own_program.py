@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
-"""What Documentation/programs.rst shows: packages, explanations, gdbserver and core files."""
+"""What Documentation/lab.rst shows: packages, explanations, gdbserver and core files."""
 
 import re
 import shlex

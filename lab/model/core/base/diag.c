@@ -1,5 +1,8 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* The transport error counters that DIAG_RPRT reports. */
+/*
+ * The transport error counters that DIAG_RPRT reports. The offsets are the
+ * vendor's. Each has 32 bits and wraps; a reset or CLOSE_HCA clears them.
+ */
 #include "base.h"
 
 /* The responder's counter of each pair comes first, the requester's next. */

@@ -1,5 +1,22 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* What "hcactl CARD stats" prints. */
+/*
+ * What "hcactl CARD stats" prints. Counts run on across resets, and times are
+ * the guest's, in nanoseconds. The names that need explaining:
+ *
+ * mmio_*               Register accesses, without DDR and the MSI-X table.
+ *                      doorbells and eq_writes are among the writes.
+ * unpaid_read_ns       The time of register reads that did not stall the CPU:
+ *                      without -icount, with no timing, or in a polling loop.
+ * early_sends          Sends that the card found before their doorbell.
+ * overtaking_commands  Commands that ran before one that was posted earlier.
+ * dma_blocked          Times that the card found bus mastering off, and died.
+ * dead_*               Commands and doorbells sent to a dead or absent card.
+ * bus_resets           These include the machine's start.
+ * last_reset_ns        A power cut sets it too.
+ * live_*               What the card owns now, without the QPs in RESET.
+ * leaked_objects       What it still owned when a command shut it down.
+ * command_*, vector_*  Each appears once it has been used.
+ */
 #include "../base/base.h"
 #include "../events/events.h"
 #include "../firmware/firmware.h"

@@ -6,6 +6,23 @@
  * last reading whenever the entry matters. Each key that it finds stays cached
  * until a SYNC_TPT that was posted after the key left the table completes.
  *
+ * A driver may remap a region by writing its entries, and revoke it by writing
+ * status 0xF and running SYNC_TPT. The rules, with their violations:
+ *
+ * - A cached key still works, on the old contents. Using it is mpt-stale-key,
+ *   or mpt-key-reused if it has been mapped again. HW2SW_MPT drops it.
+ * - A mapping may not change the rights, PD, page size or MTT pointer
+ *   (mpt-direct-write), have different keys at 0x08 and 0x20 (mpt-keys-differ),
+ *   lack a page (mtt-entry), be physical or allow binds (mpt-entry).
+ * - A revoked entry is in use until SYNC_TPT. Before that, SW2HW_MPT and
+ *   CLOSE_HCA are mpt-not-synchronised, and UNMAP_ICM under it or its MTT
+ *   entries is icm-unmap-in-use. If a fault refused the last SYNC_TPT,
+ *   CLOSE_HCA only counts a leak.
+ *
+ * An entry is read when it is used or named in a command, and at SYNC_TPT,
+ * UNMAP_ICM and CLOSE_HCA. A mapping that comes and goes in between is missed.
+ * The pages of a region that was never written directly are not cached.
+ *
  * SYNC_TPT does not read idle regions. If one turns out to have changed, the
  * change is taken to have come before the first SYNC_TPT that passed it over.
  */

@@ -5,6 +5,9 @@
  * The card's sender fetches and decodes a WQE, a port gathers each packet over
  * the bus, the wire carries it, the far card's receiver takes each message up,
  * and the bus places it. Each stage handles one thing at a time, and whole.
+ *
+ * Once a port's buffer is full its QPs wait their turn, and a sender in the
+ * same guest waits for a slow receiver. A fault loses what is in the buffers.
  */
 #include "../base/base.h"
 #include "time.h"
