@@ -4,6 +4,7 @@
 import pytest
 
 from helpers.cards import REPORTER, Card, all_cards, cabled, full, quick, slow, variants
+from helpers.storage import set_srp_delay
 from testbed.bench import Bench
 from testbed.network import ipoib
 from testbed.storage import CONFIGFS, srp_disk, srp_mounted
@@ -101,8 +102,9 @@ def test_bond_keeps_its_member(guest, card, iommu):
         guest.run("ip link delete bond")
 
 
-def write_through(guest, disturbance):
-    guest.run(f"""for i in 1 2 3; do
+def write_through(guest, disturbance, before=""):
+    guest.run(f"""{before}
+        for i in 1 2 3; do
             dd if=/tmp/data of=/mnt/srp/$i bs=64K oflag=direct conv=fsync status=none &
             if [ $i = 2 ]; then {disturbance}; fi; wait $!; done
         sleep 1; sync; echo 3 > /proc/sys/vm/drop_caches
@@ -118,6 +120,7 @@ def test_srp_disk_stays_mounted(guest, card, iommu, end, srq):
     with srp_disk(bench):
         guest.run(f"echo {srq} > {CONFIGFS}/target/srpt/*:*/tpgt_1/attrib/use_srq")
         with srp_mounted(bench):
+            set_srp_delay(guest)
             write_through(guest, ENDS[end])
     # With an SRQ, Linux 6.12's target warns at the end of any session, of a cache it never had.
     assert all(srq and "srpt_cache_put" in problem for problem in guest.take_problems())
@@ -147,16 +150,18 @@ def test_opensm_need_not_wait_for_its_next_sweep(guest, card, iommu, end):
 
 
 @quick
+@pytest.mark.spoils
 @pytest.mark.parametrize("end", [0, pytest.param(1, marks=full)], ids=["near", "far"])
-@pytest.mark.parametrize("delay", [pytest.param(0.1, marks=full), 0.9])
-def test_srp_disk_outlives_a_sweep_that_finds_the_port_down(guest, card, iommu, end, delay):
-    """OpenSM then ignores traps for 10 s."""
-    settle(guest)
+def test_srp_disk_outlives_a_sweep_that_finds_the_port_down(guest, card, iommu, end):
+    """OpenSM then ignores traps until its next sweep, which is after ib_srp's default try."""
+    hca = settle(guest)[end]
     bench = Bench([guest])
+    guest.run("lab-udev")
     with srp_disk(bench), srp_mounted(bench):
-        write_through(guest, f"""hcactl {end} fault catas signal=1; sleep {delay}
-                                 kill -HUP $(cat /run/lab-sm/*/pid)""")
-    assert "reconnect succeeded" in guest.console()
+        write_through(guest, f"hcactl {end} fault catas signal=1", before="""sleep 20
+            mads() { hcactl 1 stats | grep command_MAD_IFC; }
+            idle=$(mads); while [ $(mads) = $idle ]; do sleep 0.1; done; sleep 9.3""")
+    assert hca.log_time("Port 1: link up") - hca.log_time("Catastrophic error") > 10
 
 
 @quick

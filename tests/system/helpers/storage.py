@@ -65,3 +65,9 @@ def serve_srp(bench):
 def log_in_srp(bench, pkey="ffff"):
     bench.guest.run("modprobe -a ib_srp sd_mod")
     return srp_login(bench, pkey)
+
+
+def set_srp_delay(guest, seconds=2):
+    """By default, what the shipped udev rule does. udev runs in few guests."""
+    guest.run(f"""for delay in $(compgen -G '/sys/class/srp_remote_ports/*/reconnect_delay'); do
+                      echo {seconds} >$delay; done""")

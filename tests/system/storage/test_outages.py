@@ -10,6 +10,7 @@ import pytest
 
 from helpers.cards import full
 from helpers.outages import CONSUMERS, ENDS, LOSS_SECONDS, PKEY, Rig, write_partitions
+from helpers.storage import set_srp_delay
 
 # NVMe maps buffers of 16 bytes, and DMA debugging warns of two in one cache line. Tracking their
 # owners spaces them out.
@@ -25,8 +26,8 @@ MACHINES = {
 STEPS = ("2ERR_QP", "2RST_QP", "HW2SW_CQ", "HW2SW_MPT", "SW2HW_MPT", "SW2HW_CQ", "SW2HW_SRQ",
          "RST2INIT_QP", "INIT2INIT_QP", "INIT2RTR_QP", "RTR2RTS_QP", "QUERY_QP", "SYNC_TPT")
 
-# In seconds, by default. No udev runs in these guests.
-RECONNECT_DELAY = {"srp": 10, "nfs": 5, "nvme": 10, "iser": 2, "rds": 1, "ipoib": 0}
+# In seconds, by default.
+RECONNECT_DELAY = {"srp": 2, "nfs": 5, "nvme": 10, "iser": 2, "rds": 1, "ipoib": 0}
 
 machines = pytest.mark.parametrize("machine", MACHINES)
 
@@ -38,10 +39,13 @@ def start(boot, machine, consumers=None, partition=False):
 
 
 def dies_once(rig, end):
+    """The other faults are timed to meet ib_srp's own delay, so that is put back."""
+    set_srp_delay(rig.guest)
     for each in rig.outage(end):
         print(each)
         assert each.failed is None and each.resumed < 5 + RECONNECT_DELAY[each.name]
     rig.settle()
+    set_srp_delay(rig.guest, 10)
 
 
 def test_every_consumer_waits_for_a_card(boot):

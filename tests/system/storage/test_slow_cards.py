@@ -6,13 +6,14 @@ import pytest
 from helpers import manual
 from helpers.cards import full
 from helpers.outages import CONSUMERS, ENDS, Rig
+from helpers.storage import set_srp_delay
 
 SLOWEST = "--timing published,command-us=500,sync-us=1000"
 # An SDR link carries 985 MB/s. The stream ends with the fault.
 FLOOD = """
     stream="ib_read_bw -F -e -s 1048576 -n 1000000"
     $stream -d mthca$((1 - card)) >/dev/null 2>&1 & lab-await tcp 18515
-    { $stream -d mthca$card localhost; echo "stream ended with $?"; kill $!; } >/tmp/stream 2>&1 &
+    { $stream -d mthca$card localhost || echo stream ended; kill $!; } >/tmp/stream 2>&1 &
     words=/sys/class/infiniband/mthca$card/ports/1/counters/port_rcv_data
     until start=$(<$words); sleep 0.1; (($(<$words) - start > RATE * 1000000 / 10 / 4)); do
         kill -0 $!
@@ -20,12 +21,15 @@ FLOOD = """
 
 
 def start(guest, one_card_recipe):
-    """SRP gets what the shipped udev rule gives it, or the manual's recipe. No udev runs here."""
     if one_card_recipe:
         guest.run(manual.recipes("server")["/etc/modprobe.d/srp-one-path.conf"])
-    rig = Rig(guest, CONSUMERS)
-    guest.run("echo 600 | tee /sys/class/srp_host/*/device/target*/*/timeout" if one_card_recipe
-              else "echo 2 | tee /sys/class/srp_remote_ports/*/reconnect_delay")
+    # RDS needs a mem-free card at both ends.
+    tavor = "MT23108" in guest.run("cat /sys/class/infiniband/mthca1/hca_type").stdout
+    rig = Rig(guest, [name for name in CONSUMERS if name != "rds" or not tavor])
+    if one_card_recipe:
+        guest.run("echo 600 | tee /sys/class/srp_host/*/device/target*/*/timeout")
+    else:
+        set_srp_delay(guest)
     return rig
 
 
@@ -34,14 +38,14 @@ def each_end_dies_once(rig, megabytes_a_second):
         outcomes = rig.outage(end, before=f"RATE={megabytes_a_second}; {FLOOD}")
         print(*outcomes, sep="\n")
         assert [each for each in outcomes if each.failed is not None or each.gone] == []
-        rig.guest.run("until grep 'stream ended' /tmp/stream; do sleep 1; done")
+        rig.guest.run("cat /tmp/stream; grep -q 'stream ended' /tmp/stream")
     assert "I/O error" not in rig.guest.console()
 
 
 @pytest.mark.parametrize("link_ms, cards", [
-    (8000, "--card sinai --card tavor"),
-    pytest.param(3000, "--card sinai --card sinai", marks=full),
-    pytest.param(500, "--card arbel --card arbel-compat", marks=full)])
+    (8000, "--card sinai --card sinai"),
+    pytest.param(3000, "--card sinai --card tavor", marks=full),
+    pytest.param(500, "--card arbel --card arbel", marks=full)])
 def test_on_a_cable(boot, link_ms, cards):
     """OpenSM may find the link as late as its next sweep, 10 s on, which is too late for SRP."""
     [guest] = boot(f"--icount {SLOWEST},link-ms={link_ms} {cards} --param fast_registration=Y")
@@ -51,7 +55,7 @@ def test_on_a_cable(boot, link_ms, cards):
 @full
 def test_with_the_subnet_manager_behind_a_switch(boot):
     """The switch's trap brings OpenSM at once. In real time the emulator limits the stream."""
-    *_, guest = boot(f"--hosts 2 {SLOWEST},link-ms=8000 --card sinai --card tavor "
+    *_, guest = boot(f"--hosts 2 {SLOWEST},link-ms=8000 --card sinai --card sinai "
                      "--param fast_registration=Y")
     # It has the fabric's address.
     guest.run("modprobe -r ib_ipoib")
