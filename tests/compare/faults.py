@@ -41,6 +41,7 @@ SCENARIOS = (
     *(Scenario(f"{error}, {load}", f"hcactl 0 fault {fault}", setup)
       for error, fault in ERRORS.items() for load, setup in LOADS.items()),
     Scenario("Firmware silent", "hcactl 0 fault hang"),
+    Scenario("Firmware silent, port active", "hcactl 0 fault hang; ibv_devinfo", TRAFFIC),
     Scenario("Go bit stuck", "hcactl 0 fault go-stuck; ibv_devinfo -d mthca0"),
     Scenario("Reply 70 s late", "hcactl 0 fault late; ibv_devinfo -d mthca0"),
     Scenario("EQ overflow", "hcactl 0 fault eq-overflow"),
