@@ -36,6 +36,15 @@ static struct mthca_soft_sq *mthca_soft_sq_of(const struct ib_wc *wc)
 	return wc->opcode & IB_WC_RECV ? NULL : to_mthca_qp(wc->qp)->soft_sq;
 }
 
+/*
+ * Consumers take the flush of a request on a QP in ERR to mean that all earlier entries of the
+ * CQ have been polled. Software flushes it at once, so it must wait until the ring is empty.
+ */
+static bool mthca_waits_for_ring(const struct mthca_soft_sq *sq)
+{
+	return unlikely(sq->stopped) && mthca_qp_is_flushed(sq->qp);
+}
+
 /* Works in place, so that sends and receives keep their order wherever there is room. */
 static u32 mthca_translate_wcs(struct ib_wc *wc, u32 polled)
 {
@@ -45,8 +54,11 @@ static u32 mthca_translate_wcs(struct ib_wc *wc, u32 polled)
 		struct mthca_soft_sq *sq = mthca_soft_sq_of(&wc[i]);
 
 		if (sq) {
+			u32 room;
+
 			mthca_note_wqe_done(sq, &wc[i]);
-			kept += mthca_soft_sq_complete(sq, i + 1 - kept, wc + kept);
+			room = mthca_waits_for_ring(sq) ? 0 : i + 1 - kept;
+			kept += mthca_soft_sq_complete(sq, room, wc + kept);
 		} else if (kept++ != i) {
 			wc[kept - 1] = wc[i];
 		}
@@ -54,15 +66,16 @@ static u32 mthca_translate_wcs(struct ib_wc *wc, u32 polled)
 	return kept;
 }
 
-static u32 mthca_take_ready(struct mthca_cq *cq, u32 entries, struct ib_wc *wc)
+static u32 mthca_take_ready(struct mthca_cq *cq, bool ring_empty, u32 entries, struct ib_wc *wc)
 {
+	struct mthca_soft_sq *sq, *next;
 	u32 found = 0;
 
-	while (found < entries && !list_empty(&cq->soft_ready)) {
-		struct mthca_soft_sq *sq = list_first_entry(&cq->soft_ready, struct mthca_soft_sq,
-							    ready);
-
-		found += mthca_soft_sq_complete(sq, entries - found, wc + found);
+	list_for_each_entry_safe(sq, next, &cq->soft_ready, ready) {
+		if (found == entries)
+			break;
+		if (ring_empty || !mthca_waits_for_ring(sq))
+			found += mthca_soft_sq_complete(sq, entries - found, wc + found);
 	}
 	return found;
 }
@@ -78,7 +91,7 @@ int mthca_soft_poll_cq(struct ib_cq *ibcq, int entries, struct ib_wc *wc)
 		return 0;
 
 	spin_lock_irqsave(&cq->soft_lock, irq_flags);
-	found = mthca_take_ready(cq, entries, wc);
+	found = mthca_take_ready(cq, false, entries, wc);
 
 	/* Fill @wc if possible: consumers take a short count to mean that the CQ is empty. */
 	while (more && found < entries) {
@@ -86,7 +99,7 @@ int mthca_soft_poll_cq(struct ib_cq *ibcq, int entries, struct ib_wc *wc)
 
 		more = polled == entries - found;
 		found += mthca_translate_wcs(wc + found, polled);
-		found += mthca_take_ready(cq, entries - found, wc + found);
+		found += mthca_take_ready(cq, !more, entries - found, wc + found);
 	}
 	spin_unlock_irqrestore(&cq->soft_lock, irq_flags);
 	return found;

@@ -132,8 +132,7 @@ void mthca_soft_sq_issue(struct mthca_soft_sq *sq)
 		return;
 
 	spin_lock(&qp->sq.lock);
-	if (unlikely(READ_ONCE(qp->state) == IB_QPS_ERR ||
-		     !mthca_is_installed(mthca_soft_sq_dev(sq), &qp->sq.installed)))
+	if (unlikely(mthca_qp_is_flushed(qp)))
 		sq->stopped = true;
 	while (sq->issued != sq->head &&
 	       mthca_issue_request(sq, mthca_request_at(sq, sq->issued), &batch))

@@ -128,6 +128,13 @@ static inline struct mthca_request *mthca_request_at(struct mthca_soft_sq *sq, u
 	return &sq->request[count & (sq->qp->sq.layout.depth - 1)];
 }
 
+/* Whether the QP is in ERR, or the card has lost it. */
+static inline bool mthca_qp_is_flushed(const struct mthca_qp *qp)
+{
+	return READ_ONCE(qp->state) == IB_QPS_ERR ||
+	       !mthca_is_installed(to_mthca(qp->ibqp.device), &qp->sq.installed);
+}
+
 static inline void mthca_soft_sq_queue_work(struct mthca_soft_sq *sq)
 {
 	queue_work(to_mthca(sq->qp->ibqp.device)->fastreg.wq, &sq->work);

@@ -250,6 +250,22 @@ static void fastreg_is_flushed(struct kv_test *t)
 	kv_expect_nothing(t->a);
 }
 
+/* IPoIB and ib_srpt free a connection when such a request completes. */
+static void fastreg_flush_comes_after_earlier_entries(struct kv_test *t)
+{
+	if (!kv_fast_pair(t, kv_plain))
+		return;
+	kv_recv_chain(t->a, 1, 2);
+	kv_send_chain(t->b, 1, 2, IB_SEND_SIGNALED);
+	kv_expect_run(t->b, 1, 2, IB_WC_SUCCESS);
+
+	kv_move(t->a, IB_QPS_ERR);
+	kv_send(t->a, 3, 0, 0);
+	kv_expect_run(t->a, 1, 2, IB_WC_SUCCESS);
+	kv_expect(t->a, 3, IB_WC_WR_FLUSH_ERR);
+	kv_expect_nothing(t->a);
+}
+
 static void kv_count_flush(struct ib_cq *cq, struct ib_wc *wc)
 {
 	struct kv_end *end = cq->cq_context;
@@ -449,6 +465,7 @@ const struct kv_case kv_fastreg_cases[] = {
 	KV_CASE(fastreg_invalidation_waits_for_a_send_from_its_mr),
 	KV_CASE(fastreg_raises_events),
 	KV_CASE(fastreg_is_flushed),
+	KV_CASE(fastreg_flush_comes_after_earlier_entries),
 	KV_CASE(fastreg_drains),
 	KV_CASE(fastreg_mistakes_stop_the_qp),
 	KV_CASE(fastreg_refuses_bad_requests),
