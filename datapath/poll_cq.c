@@ -41,6 +41,8 @@ static bool mthca_sq_complete(struct mthca_qp *qp, u32 address, u64 *wr_id)
 		if (unlikely(!count || (count > 1 && mthca_signalled_before(qp, sq, slot))))
 			return false;
 	}
+	if (unlikely(!mthca_is_signalled(qp, sq, slot)))
+		return false;
 	*wr_id = mthca_wq_complete(sq, slot, count);
 	return true;
 }

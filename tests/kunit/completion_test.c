@@ -123,6 +123,7 @@ static void opcodes(struct kunit *test)
 	};
 	struct rig rig = rig_up(fake_of_family(test), IB_QPT_RC, 3);
 
+	rig.qp->signal_all = true;
 	KUNIT_ASSERT_EQ(test, fake_sends(rig.fake, rig.qp, 0, 7), 0);
 	for (u32 i = 7; i < ARRAY_SIZE(rows); i++)
 		post_buffers(&rig, rig.qp, i, 77);
@@ -177,7 +178,9 @@ static void an_entry_completes_earlier_sends(struct kunit *test)
 
 	/* A full queue, with the same slot named each time. */
 	for (u32 generation = 0; generation < 3; generation++) {
-		KUNIT_ASSERT_EQ(test, fake_sends(rig.fake, rig.qp, generation * 16, 17), -ENOMEM);
+		KUNIT_ASSERT_EQ(test, fake_sends(rig.fake, rig.qp, generation * 16, 15), 0);
+		post_send(&rig, generation * 16 + 15, IB_SEND_SIGNALED);
+		KUNIT_ASSERT_EQ(test, fake_sends(rig.fake, rig.qp, 0, 1), -ENOMEM);
 		put(&rig, rig.qp, SENT, SQ + 15 * 64, 0);
 		expect(&rig, generation * 16 + 15, IB_WC_SUCCESS);
 	}
@@ -368,6 +371,24 @@ static void a_bad_entry_fails_its_connection(struct kunit *test)
 	KUNIT_EXPECT_FALSE(test, mthca_is_dead(&fake->dev));
 }
 
+static void an_unsignalled_send_has_no_entry(struct kunit *test)
+{
+	struct fake *fake = fake_of_family(test);
+
+	/* The entry of request 2 names one of those before it. */
+	for (u32 slot = 0; slot < 2; slot++) {
+		struct rig rig = rig_up(fake, IB_QPT_RC, 3);
+
+		KUNIT_ASSERT_EQ(test, fake_sends(fake, rig.qp, 0, 2), 0);
+		post_send(&rig, 2, IB_SEND_SIGNALED);
+		put(&rig, rig.qp, SENT, SQ + slot * 64, 0);
+		expect_empty(&rig);
+		fail_qps(&rig);
+		for (u32 i = 0; i < 3; i++)
+			expect(&rig, i, IB_WC_WR_FLUSH_ERR);
+	}
+}
+
 static void send_datagrams(struct rig *rig, u64 first, u64 count)
 {
 	struct rdma_ah_attr address = { .type = RDMA_AH_ATTR_TYPE_IB, .port_num = 1 };
@@ -509,6 +530,7 @@ static void entries_find_their_qp_until_it_is_destroyed(struct kunit *test)
 
 	for (u32 i = 0; i < ARRAY_SIZE(qps); i++) {
 		qps[i] = fake_qp(rig.fake, IB_QPT_RC, cap, rig.cq, NULL);
+		qps[i]->signal_all = true;
 		KUNIT_ASSERT_EQ(test, fake_sends(rig.fake, qps[i], 10 * i, 3), 0);
 	}
 	for (u32 i = 0; i < 2 * ARRAY_SIZE(qps); i++) {
@@ -659,7 +681,9 @@ static void a_dead_card_flushes_after_its_last_entry(struct kunit *test)
 {
 	struct rig rig = rig_up(fake_of_family(test), IB_QPT_RC, 3);
 
-	KUNIT_ASSERT_EQ(test, fake_sends(rig.fake, rig.qp, 0, 4), 0);
+	post_send(&rig, 0, 0);
+	post_send(&rig, 1, IB_SEND_SIGNALED);
+	KUNIT_ASSERT_EQ(test, fake_sends(rig.fake, rig.qp, 2, 2), 0);
 	put(&rig, rig.qp, SENT, SQ + 64, 0);
 	mthca_declare_dead(&rig.fake->dev, MTHCA_CAUSE_TEST);
 	rig.fake->dev.flush.before = mthca_stamp_now(&rig.fake->dev);
@@ -685,6 +709,7 @@ static struct kunit_case completion_cases[] = {
 	KUNIT_CASE_FAMILIES(an_error_entry_flushes_what_it_passes_over),
 	KUNIT_CASE_FAMILIES(a_dropped_datagram_keeps_its_receive),
 	KUNIT_CASE_FAMILIES(a_bad_entry_fails_its_connection),
+	KUNIT_CASE_FAMILIES(an_unsignalled_send_has_no_entry),
 	KUNIT_CASE_FAMILIES(a_gap_is_believed_only_after_as_many_bad_entries),
 	KUNIT_CASE(a_lost_datagram_send_is_flushed_in_the_end),
 	KUNIT_CASE_FAMILIES(the_top_byte_of_a_qp_number_is_ignored),
