@@ -80,6 +80,8 @@ int mthca_card_reload(struct mthca_card *card)
 
 	mthca_end_backoff(card);
 	card->fatal_extras = 0;
+	/* An AER recovery that fails never resumes the card. */
+	WRITE_ONCE(card->recovery.paused, false);
 	err = mthca_reset_and_run(card);
 	if (err)
 		mthca_set_failed(card);
@@ -175,6 +177,9 @@ int mthca_card_reset_now(struct mthca_card *card)
 	guard(mutex)(&card->mutex);
 	if (card->recovery.state == MTHCA_STOPPED || READ_ONCE(card->recovery.paused))
 		return -EBUSY;
+	/* An automatic recovery held the mutex, and has succeeded. */
+	if (card->recovery.state == MTHCA_RUNNING && !mthca_is_dead(card->dev))
+		return 0;
 
 	mthca_take_down(card);
 	mthca_set_state(card, MTHCA_RECOVERING);

@@ -6,7 +6,8 @@ import subprocess
 
 import pytest
 
-from helpers.cards import PARAMETERS, DRIVER, Card, alone, parameter, quick, slow, variants
+from helpers.cards import (PARAMETERS, DRIVER, REPORTER, Card, alone, parameter, quick, slow,
+                           variants)
 from mthca_lab import CHECKOUT, DRIVER_C, LAB, cache
 
 pytestmark = alone
@@ -59,6 +60,31 @@ def test_operator_can_hold_recovery_back(guest, iommu, setting, default, faults_
     card.await_recovery()
     assert card.reporter()["state"] == "healthy"
     card.health("set", default)
+
+
+@quick
+def test_recover_during_a_recovery_costs_no_second_reset(guest, iommu):
+    card = Card(guest)
+    resets = card.stats()["resets"]
+    guest.run(f"""hcactl 0 fault late ms=3000 at=INIT_HCA; hcactl 0 fault catas
+        until devlink health diagnose {card.handle} {REPORTER} | grep -q recovering; do :; done
+        devlink health recover {card.handle} {REPORTER}""")
+    assert (card.reporter()["state"], card.diagnose()["state"]) == ("healthy", "running")
+    assert card.stats()["resets"] == resets + 1
+
+
+@slow
+@pytest.mark.spoils
+@pytest.mark.parametrize("card", ["sinai"])
+def test_card_reloaded_after_a_failed_aer_recovery_recovers_again(guest, card, iommu):
+    hca = Card(guest)
+    guest.run("hcactl 0 fault aer fatal=1; hcactl 0 fault gone")
+    guest.wait_for_console("device recovery failed")
+    guest.run("hcactl 0 clear")
+    hca.reload()
+    guest.clear_console()
+    hca.fault("catas")
+    hca.await_recovery()
 
 
 @variants("fault, log", [("catas at=SW2HW_EQ resets=all", "Failed to start: internal error")], [
