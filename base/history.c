@@ -109,8 +109,12 @@ void mthca_note_fault(struct mthca_card *card, struct mthca_fault *fault)
 /* Whether the card has yet to come back from a fault. */
 bool mthca_has_open_fault(struct mthca_card *card)
 {
-	guard(spinlock_irq)(&card->fatal.lock);
-	return card->fatal.log.recovered != card->fatal.log.latest;
+	bool open;
+
+	spin_lock_irq(&card->fatal.lock);
+	open = card->fatal.log.recovered != card->fatal.log.latest;
+	spin_unlock_irq(&card->fatal.lock);
+	return open;
 }
 
 /* Marks the open faults in the log as recovered, by @path. */
