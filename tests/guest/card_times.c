@@ -22,6 +22,7 @@
 #define MAX_BYTES (1 << 20)
 #define MAX_INLINE 64
 #define MAX_PORTS 2
+#define MAX_TRIPS 101
 #define DEPTH 16
 #define STREAM_BYTES 65536
 #define STREAM_MESSAGES 64
@@ -132,27 +133,39 @@ static void reap(struct end *end)
 	}
 }
 
+static int by_value(const void *first, const void *second)
+{
+	double a = *(const double *)first, b = *(const double *)second;
+
+	return (a > b) - (a < b);
+}
+
+/* The median leaves out the trips that met a timer's tick, or another process's turn. */
 static double pingpong(int bytes)
 {
-	int trips = bytes <= MAX_INLINE ? 200 : 4;
+	int trips = bytes <= MAX_INLINE ? MAX_TRIPS : 5;
+	double took[MAX_TRIPS], start = now_ns();
 	struct end pair[2] = {};
-	double start = 0;
 
 	open_pair(pair, 1);
-	/* The first round trip only warms up. */
-	for (int trip = -2; trip < trips; trip++) {
-		struct end *end = &pair[trip & 1];
-		uint8_t mark = trip + 3;
+	for (int leg = 0; leg < 2 * trips; leg++) {
+		struct end *end = &pair[leg & 1];
+		uint8_t mark = leg + 1;
 
-		if (!trip)
-			start = now_ns();
 		end->out[bytes - 1] = mark;
 		write_to_peer(end, bytes);
+		if (leg & 1) {
+			double now = now_ns();
+
+			took[leg / 2] = now - start;
+			start = now;
+		}
 		reap(end);
 		while (__atomic_load_n(&end->peer->in[bytes - 1], __ATOMIC_ACQUIRE) != mark)
 			;
 	}
-	return (now_ns() - start) / trips;
+	qsort(took, trips, sizeof(*took), by_value);
+	return took[trips / 2] / 2;
 }
 
 static double stream(int ports, int ways)

@@ -2,7 +2,6 @@
 """The stock driver meets the published figures, which Documentation/model.rst lists."""
 
 import re
-from statistics import median
 
 import pytest
 
@@ -21,10 +20,9 @@ calibration = pytest.mark.lab("--icount --timing published --driver stock "
 
 
 def measure(guest, what):
-    """A run lasts a few milliseconds of the one CPU, so another process's turn can spoil it."""
-    runs = guest.run(f"for run in 1 2 3; do card_times {what}; done").stdout.split()
-    print(f"{what}: {runs}")
-    return median(map(int, runs))
+    figure = int(guest.run(f"card_times {what}").stdout)
+    print(f"{what}: {figure}")
+    return figure
 
 
 def netpipe_gbits(guest):
