@@ -105,13 +105,17 @@ static void dropped_mapping_stays_empty(void)
 	void *doorbells = map_doorbells(context);
 
 	reset_card();
-	for (int nth = 1; ; nth++) {
+	/* No two forks allocate quite alike, so one pass can step over that allocation. */
+	for (int nth = 1, passes = 0; ; nth++) {
 		pid_t child;
 
+		CHECK(passes < 5);
 		sweep->arm(nth);
 		child = _Fork();
-		if (child)
-			CHECK(sweep->disarm());
+		if (child && !sweep->disarm()) {
+			nth = 0;
+			passes++;
+		}
 		if (child >= 0 && check_child(child, context, doorbells) == NOTHING)
 			return;
 	}

@@ -112,6 +112,8 @@ static void ports_do_not_wait_for_regions(void)
 	sender.mr = ibv_reg_mr(sender.pd, sender.buffer, BUFFER_BYTES, IBV_ACCESS_LOCAL_WRITE);
 	CHECK(sender.mr);
 
+	/* A sweep that fell into the reset would keep the port from ACTIVE for 10 s. */
+	CHECK_EQ(system("lab-sm stop; lab-sm start; sleep 2"), 0);
 	installed = model_counter(0, "command_SW2HW_MPT");
 	model_tell(0, "fault late ms=10 at=SW2HW_MPT count=%d resets=1", MANY_REGIONS);
 	kill_card();

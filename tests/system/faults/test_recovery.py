@@ -43,7 +43,7 @@ def test_name_and_description_outlive_a_recovery(guest, iommu, in_place):
 @quick
 @pytest.mark.parametrize("setting, default, faults_that_recover, log", [
     ("auto_recover false", "auto_recover true", 0, "Automatic recovery is off"),
-    ("grace_period 4000000000", "grace_period 0", 1, "within devlink's grace period"),
+    ("grace_period 4000000000", "grace_period 0", 1, "The fault is within devlink's grace period"),
 ], ids=["auto_recover", "grace_period"])
 def test_operator_can_hold_recovery_back(guest, iommu, setting, default, faults_that_recover, log):
     card = Card(guest)
