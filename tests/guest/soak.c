@@ -182,14 +182,14 @@ static void withdraw_second_fault(int card)
 	} while (!strstr(stats.text, "state=open"));
 }
 
-static void run_round(const struct disturbance *disturbance, int card,
+static void run_round(const struct disturbance *disturbance, int card, bool slow_link,
 		      const struct services *services)
 {
 	int go[2];
 	char byte;
 
 	alarm(ROUND_SECONDS);
-	set_disk_timeouts(disturbance->effect == KILLS_TWICE);
+	set_disk_timeouts(slow_link || disturbance->effect == KILLS_TWICE);
 	CHECK_EQ(pipe(go), 0);
 	fflush(stdout);
 	if (!fork()) {
@@ -226,8 +226,8 @@ int main(int argc, char **argv)
 	struct services services;
 	int recoveries = 0;
 
-	if (argc != 6)
-		errx(2, "usage: soak SEED RECOVERIES NAMESPACE ADDRESS FILE");
+	if (argc != 6 && (argc != 7 || strcmp(argv[6], "slow-link")))
+		errx(2, "usage: soak SEED RECOVERIES NAMESPACE ADDRESS FILE [slow-link]");
 	services = services_open(argv[3], argv[4], argv[5]);
 
 	/* The last round shows that traffic flows after the last recovery. */
@@ -242,7 +242,7 @@ int main(int argc, char **argv)
 		card = below(2);
 		printf("round=%d card=%d disturbance=%s ", round, card, disturbance->name);
 		incarnation = device_incarnation(card);
-		run_round(disturbance, card, &services);
+		run_round(disturbance, card, argc == 7, &services);
 		resets = device_incarnation(card) - incarnation;
 		CHECK(resets == (disturbance->effect >= KILLS) ||
 		      (resets == 2 && disturbance->second_fault));

@@ -34,8 +34,10 @@ Round = dict[str, str]
 
 def run_rounds(bench: Bench, seed: int, recoveries: int) -> list[Round]:
     guest = bench.guest
+    # Its links take up to 8 s, which SRP outlasts only with the manual's recipe for one card.
+    slow = "slow-link" * (guest.options.timing["timing"] == "random")
     process = guest.start(f"exec soak {seed} {recoveries} /run/netns/{bench.far.namespace} "
-                          f"{bench.far.address} /mnt/srp/file")
+                          f"{bench.far.address} /mnt/srp/file {slow}")
     shown, heard = 0, time.monotonic()
     while process.running:
         time.sleep(0.5)

@@ -27,6 +27,12 @@ def test_short_soak_with_a_remote_subnet_manager(boot):
     soak.soak(guest, seed=1, recoveries=2)
 
 
+@pytest.mark.full
+def test_short_soak_with_random_timing(boot):
+    [guest] = boot(f"{soak.LAB} {soak.CARDS} --timing random")
+    soak.soak(guest, seed=1, recoveries=10)
+
+
 @pytest.mark.parametrize("kib_each, seconds_each, growing", [
     (0, 0, None), (8, 0, "memory"), (0, 0.001, "recovery time of mthca0")])
 def test_growth_is_noticed(kib_each, seconds_each, growing):
