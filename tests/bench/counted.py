@@ -7,9 +7,6 @@ from collections import defaultdict
 
 from mthca_lab import LabError
 from mthca_lab.session import Session
-from testbed.bench import Bench
-from testbed.network import ipoib
-from testbed.storage import srp_disk, srp_login
 
 from . import Samples
 
@@ -18,9 +15,7 @@ CARDS = 4
 FAULT_LIMIT_SECONDS = 15
 # Spread over the error timers' periods.
 FAULT_DELAYS_MS = (20, 55, 90)
-KERNEL_OBJECTS = 10000
 STEP = "/sys/module/lab_bench/parameters/step"
-UD_SERVICE = 1
 IDLE_SECONDS = 20
 
 
@@ -31,8 +26,6 @@ def _add_rounds(samples: Samples, output: str) -> None:
         if "commands" in counts:
             counts["accesses"] = counts["mmio_reads"] + counts["mmio_writes"]
             counts["all_interrupts"] = counts["interrupts"] + counts["timers"]
-            counts["event_cost"] = counts["interrupts"] + counts["eq_writes"]
-            counts["event_cost_with_timers"] = counts["event_cost"] + counts["timers"]
         for key, value in counts.items():
             samples[f"{name}:{key}"].append(value / operations)
 
@@ -97,27 +90,11 @@ def idle(guest: Session) -> Samples:
     return {"idle:mmio_reads": [(int(reads[1]) - int(reads[0])) / IDLE_SECONDS]}
 
 
-def perftest(guest: Session, options: str) -> list[float]:
-    """Return ib_write_bw's average MB/s and millions of messages a second."""
-    command = f"ib_write_bw -F --use_old_post_send {options}"
-    output = guest.run(f"""
-        {command} -d mthca1 >/dev/null & lab-await tcp 18515
-        {command} -d mthca0 localhost >/run/perftest; wait $!; cat /run/perftest
-        """, timeout=300).stdout
-    found = re.search(r"^ *\d+\s+\d+\s+[\d.]+\s+([\d.]+)\s+([\d.]+)", output, re.MULTILINE)
-    if not found:
-        raise LabError(f"ib_write_bw printed no result:\n{output}")
-    return [float(found[1]) * 2**20 / 1e6, float(found[2])]
-
-
-def bypass(guest: Session) -> Samples:
-    return {"bypass:rate": [perftest(guest, "-s 64 -n 5000 -N")[1]]}
-
-
-def _time_faults(guest: Session, card: int, kind: str, delays_ms: tuple[int, ...]) -> Samples:
+def time_faults(guest: Session, card: int, kind: str, delays_ms: tuple[int, ...],
+                limit: int = FAULT_LIMIT_SECONDS) -> Samples:
     samples: Samples = defaultdict(list)
     for delay in delays_ms:
-        output = guest.run(f"bench_fault {card} {kind} {delay} {FAULT_LIMIT_SECONDS} "
+        output = guest.run(f"bench_fault {card} {kind} {delay} {limit} "
                            ">/run/fault; cat /run/fault", timeout=300).stdout
         times = dict(re.findall(r"(\w+)=(\d+)", output))
         for key in ("report", "back", "ready"):
@@ -131,35 +108,5 @@ def faults(guest: Session) -> Samples:
     """Each kind has a card to itself, since a card may never come back. This comes last."""
     samples: Samples = {}
     for card, kind in enumerate(("stopped", "polled", "signal")):
-        samples |= _time_faults(guest, card, kind, FAULT_DELAYS_MS)
-    return samples
-
-
-def loaded_fault(guest: Session) -> Samples:
-    """Datagram QPs, since an RC QP needs no restoring. Each has a CQ."""
-    guest.run(f"modprobe lab_bench; echo service {UD_SERVICE} >{STEP}; "
-              f"echo open_separate {KERNEL_OBJECTS // 2} >{STEP}", timeout=600)
-    samples = _time_faults(guest, 0, "loaded", FAULT_DELAYS_MS[:1])
-    guest.run(f"echo close 0 >{STEP}; lab-sm start", timeout=600)
-    return samples
-
-
-def services(guest: Session) -> Samples:
-    """From the report until IPoIB and SRP serve again. OpenSM runs on the card that dies."""
-    samples: Samples = defaultdict(list)
-    bench = Bench([guest])
-    with srp_disk(bench), ipoib(bench):
-        disk = srp_login(bench)
-        for _ in FAULT_DELAYS_MS:
-            guest.clear_console()
-            guest.run(f"""sleep 30; dmesg --clear; hcactl 0 fault catas signal=1; sleep 0.1
-                {{ dd if=/dev/zero of={disk} bs=4K count=1 oflag=direct status=none
-                   echo bench: first write > /dev/kmsg; }} &
-                until ping -q -c 1 -W 0.05 {bench.far.address}; do sleep 0.02; done >/dev/null
-                echo bench: first ping > /dev/kmsg; wait $!""", timeout=300)
-            report, ping, write = (
-                float(guest.wait_for_console(rf"\[ *([\d.]+)\].* {text}")[1])
-                for text in ("Catastrophic error", "bench: first ping", "bench: first write"))
-            samples["service:ping"].append(ping - report)
-            samples["service:write"].append(write - report)
+        samples |= time_faults(guest, card, kind, FAULT_DELAYS_MS)
     return samples

@@ -3,10 +3,11 @@
 
 import re
 
+from mthca_lab import LabError
 from mthca_lab.session import Session
 
 from . import Samples
-from .counted import STEP, perftest
+from .counted import STEP
 
 CARDS = 2
 CPUS = 8
@@ -70,10 +71,23 @@ def vectors(guest: Session) -> Samples:
     }
 
 
+def _write_bandwidth(guest: Session) -> float:
+    """Return ib_write_bw's average, in MB/s."""
+    command = "ib_write_bw -F --use_old_post_send -s 1048576 -n 200 -N"
+    output = guest.run(f"""
+        {command} -d mthca1 >/dev/null & lab-await tcp 18515
+        {command} -d mthca0 localhost >/run/perftest; wait $!; cat /run/perftest
+        """, timeout=300).stdout
+    found = re.search(r"^ *\d+\s+\d+\s+[\d.]+\s+([\d.]+)", output, re.MULTILINE)
+    if not found:
+        raise LabError(f"ib_write_bw printed no result:\n{output}")
+    return float(found[1]) * 2**20 / 1e6
+
+
 def model(guest: Session) -> Samples:
     _use_cpus(guest, 2)
     guest.run("modprobe ib_mthca; lab-sm start")
-    return {"model:rate": [perftest(guest, "-s 1048576 -n 200 -N")[0] for _ in range(ROUNDS)]}
+    return {"model:rate": [_write_bandwidth(guest) for _ in range(ROUNDS)]}
 
 
 def capacity(guest: Session) -> Samples:

@@ -25,6 +25,8 @@ def _parse() -> argparse.Namespace:
     parser.add_argument("row", choices=[*WORKLOADS, *CYCLES], metavar="ROW", help="%(choices)s")
     parser.add_argument("--card", default="sinai", help="as for lab/run; default: %(default)s")
     parser.add_argument("--driver", choices=("stock", "ours"), default="ours")
+    parser.add_argument("--timing", choices=("none", "published"), default="none",
+                        help="with published, a register read counts as its nanoseconds")
     parser.add_argument("--functions", type=int, default=30, metavar="N",
                         help="how many to list; default: %(default)s")
     return parser.parse_args()
@@ -49,7 +51,7 @@ class Symbols:
 
 def _measure(guest: Session, row: str) -> Samples:
     guest.run(f"printf {CYCLES.get(row, row)} >/run/profiled")
-    return counted.objects(guest) if row in CYCLES else workloads.run(guest, [row], by_side=False)
+    return counted.objects(guest) if row in CYCLES else workloads.run(guest, [row])
 
 
 def _table(title: str, counts: list[tuple[str, int]], total: int, instructions: float) -> str:
@@ -60,9 +62,8 @@ def _table(title: str, counts: list[tuple[str, int]], total: int, instructions: 
 
 def _profile(arguments: argparse.Namespace) -> str:
     row, card = arguments.row, arguments.card
-    if row in WORKLOADS:
-        card = WORKLOADS[row].card(card)
-    with booted(f"--driver {arguments.driver} --icount --card {card} --card {card}") as (guest,):
+    with booted(f"--driver {arguments.driver} --icount --timing {arguments.timing} "
+                f"--card {card} --card {card}") as (guest,):
         symbols = Symbols(guest)
         samples = _measure(guest, row)
         guest.check()

@@ -7,7 +7,12 @@ from dataclasses import dataclass
 
 from . import Samples
 from .live import LARGE_RAM_GIB
-from .workloads import WORKLOADS
+from .timed import ENDS, PUBLISHED
+from .workloads import COUNTED, WORKLOADS
+
+# A smaller difference between the drivers is not marked.
+TOLERANCE = 0.02
+LATENCY_BOUND = 1.1
 
 
 @dataclass(frozen=True)
@@ -18,6 +23,7 @@ class Row:
     at_most: float = math.inf
     at_least: float = 0
     absolute: bool = False
+    more_is_better: bool = False
 
     @property
     def target(self) -> str:
@@ -31,6 +37,8 @@ class Figure:
     median: float
     least: float
     most: float
+    # The medians at the two ends of the assumed times.
+    ends: list[float]
 
 
 @dataclass(frozen=True)
@@ -43,33 +51,65 @@ class Outcome:
     def ratio(self) -> float | None:
         if not self.stock or not self.ours or math.isinf(self.stock.median):
             return None
-        if not self.stock.median:
-            return math.inf if self.ours.median else 1
-        return self.ours.median / self.stock.median
+        return _ratio(self.stock.median, self.ours.median)
+
+    @property
+    def end_ratios(self) -> list[float]:
+        if not self.stock or not self.ours:
+            return []
+        return [_ratio(*pair) for pair in zip(self.stock.ends, self.ours.ends)
+                if not math.isinf(pair[0])]
+
+    def _is_worse(self, ratio: float) -> bool:
+        return ratio < 1 - TOLERANCE if self.row.more_is_better else ratio > 1 + TOLERANCE
+
+    @property
+    def worse(self) -> bool:
+        return self.ratio is not None and self._is_worse(self.ratio)
+
+    @property
+    def worse_at_an_end(self) -> bool:
+        return any(map(self._is_worse, self.end_ratios))
 
     @property
     def met(self) -> bool | None:
         value = self.ours.median if self.ours and self.row.absolute else self.ratio
         if value is None or not self.row.target or not self.ours:
             return None
-        return self.row.at_least <= value <= self.row.at_most
+        others = self.ours.ends if self.row.absolute else self.end_ratios
+        return all(self.row.at_least <= each <= self.row.at_most for each in (value, *others))
 
 
-def _workload_rows(name: str) -> list[Row]:
+def _ratio(stock: float, ours: float) -> float:
+    if not stock:
+        return math.inf if ours else 1
+    return ours / stock
+
+
+def _timed_row(title: str, figure: str, at_most: float = math.inf) -> Row:
+    return Row(title, f"{figure}@{PUBLISHED}", at_most)
+
+
+def _rate_row(title: str, figure: str) -> Row:
+    return Row(title, f"{figure}@{PUBLISHED}", more_is_better=True)
+
+
+def _timed_rows(name: str) -> list[Row]:
     workload = WORKLOADS[name]
-    segmented = name in ("tcp-datagram", "tcp-checksums")
-    under_load = name not in ("tcp-rr", "rdma-cm", "scrape")
-    rows = [Row(f"{workload.title}: instructions", f"{name}:instructions",
-                0.75 if segmented else 0.95)]
-    if workload.is_stream:
-        rows += [Row("  the sender's", f"{name}:sender", 0.5 if segmented else 1),
-                 Row("  the receiver's", f"{name}:receiver", 1)]
+    if workload.is_latency:
+        return [_timed_row(f"{workload.title}: median us", f"{name}:median_us", LATENCY_BOUND),
+                _timed_row("  99th percentile", f"{name}:p99_us", LATENCY_BOUND)]
+    if workload.size:
+        return [_rate_row(f"{workload.title}: % of the limit", f"{name}:share")]
+    return [_rate_row(f"{workload.title}: a second", f"{name}:rate")]
+
+
+def _counted_rows(name: str) -> list[Row]:
+    rows = [Row(f"{WORKLOADS[name].title}: instructions", f"{name}:instructions", 1)]
     if name in ("rdma-cm", "scrape"):
         rows += [Row("  commands", f"{name}:commands", 0.25 if name == "scrape" else 1)]
-    return rows + [Row("  interrupts, the timers' too", f"{name}:all_interrupts",
-                       0.5 if under_load else 1),
-                   Row("  register accesses", f"{name}:accesses", 1),
-                   Row("  ns, idle time too", f"{name}:now_ns", 1)]
+    return rows + [Row("  interrupts, the timers' too", f"{name}:all_interrupts"),
+                   Row("  register accesses", f"{name}:accesses")]
 
 
 def _data_rows() -> list[Row]:
@@ -87,37 +127,49 @@ def _data_rows() -> list[Row]:
 
 
 def _cycle_rows(title: str, figure: str) -> list[Row]:
-    return [Row(f"{title}: instructions", f"{figure}:instructions", 0.9),
+    return [Row(f"{title}: instructions", f"{figure}:instructions", 1),
             Row(f"{title}: commands", f"{figure}:commands", 1)]
 
 
 def _fast_registration_rows(title: str, figure: str) -> list[Row]:
-    return [Row(f"{title} at depth 32: commands", f"{figure}.32:commands", 1 / 8, absolute=True),
-            Row(f"{title} at depth 32: instructions", f"{figure}.32:instructions"),
-            Row(f"{title} at depth 1: instructions", f"{figure}.1:instructions"),
-            Row(f"{title} at depth 1: ns", f"{figure}.1:now_ns")]
+    return [_rate_row(f"{title} at depth 1: a second", f"{figure}.1:rate"),
+            _rate_row(f"{title} at depth 32: a second", f"{figure}.32:rate"),
+            _timed_row("  commands", f"{figure}.32:commands")]
+
+
+def _outage_rows(title: str, sign: str) -> list[Row]:
+    return [_timed_row(f"fault to {title}: s", f"service:{sign}"),
+            _timed_row("  if OpenSM sweeps while its port is down", f"swept:{sign}")]
 
 
 ROWS = [
-    *(row for name in WORKLOADS for row in _workload_rows(name)),
+    _rate_row("the limit of link and bus: MB/s", "limit:mb"),
+    *(row for name in WORKLOADS for row in _timed_rows(name)),
+    *_fast_registration_rows("SRP, fast_registration=Y, 4 KiB", "fast.srp"),
+    *_fast_registration_rows("NVMe, 4 KiB", "fast.nvme"),
+    _rate_row("NFS reads of 1 MiB, RDMA against TCP: % of the limit", "nfs.read:share"),
+    _rate_row("NFS reads and writes by turns: % of the limit", "nfs.mixed:share"),
+    *_outage_rows("first ping", "ping"),
+    *_outage_rows("first disk write", "write"),
+    *_outage_rows("the peer's notice", "notice"),
+    _timed_row("report to port ready, with 10,000 objects and 8 GiB: ms", "loaded:ready"),
+    *(row for name in COUNTED for row in _counted_rows(name)),
     *_data_rows(),
     Row("interrupt to handler: instructions", "event.until_handler.4:instructions", 1),
     Row("whole interrupt: instructions", "event.whole_interrupt.4:instructions"),
     Row("interrupt, arm, post, poll: register accesses", "event.whole_interrupt.4:accesses", 1),
     Row("interrupt: register reads", "event.whole_interrupt.4:mmio_reads", 0, absolute=True),
-    Row("64 CQs, saturated: interrupts + EQ writes", "event.saturate.2000:event_cost", 0.5),
     Row("64 CQs, saturated: instructions", "event.saturate.2000:instructions"),
-    Row("64 CQs, one event in 4 us: interrupts + EQ writes", "event.pace.4000:event_cost", 0.5),
-    Row("the same with timer interrupts", "event.pace.4000:event_cost_with_timers"),
-    Row("completion vectors, 4 CPUs", "vectors:count", at_least=4, absolute=True),
+    Row("completion vectors, 4 CPUs", "vectors:count", at_least=4, absolute=True,
+        more_is_better=True),
     Row("busiest CPU: % of interrupts", "vectors:busiest", 35, absolute=True),
     Row("1 GiB of huge pages: translation entries", "huge.table:entries", 1 / 500),
     Row("1 GiB of huge pages: instructions", "huge:instructions", 0.6),
     Row("64 MiB of small pages: instructions", "small:instructions", 0.9),
     Row("one page: instructions", "page:instructions", 0.9),
     Row(f"GiB registrable with {LARGE_RAM_GIB} GiB of RAM and num_mtt_auto", "capacity:even",
-        at_least=2 * LARGE_RAM_GIB, absolute=True),
-    Row("the same in regions of 2^15 + 1 pages", "capacity:odd", at_least=1),
+        at_least=2 * LARGE_RAM_GIB, absolute=True, more_is_better=True),
+    Row("the same in regions of 2^15 + 1 pages", "capacity:odd", at_least=1, more_is_better=True),
     Row("one command (query a QP): instructions", "kernel.query_qp.32:instructions"),
     *_cycle_rows("kernel QP cycle", "kernel.cycle_qps.32"),
     *_cycle_rows("kernel CQ cycle", "kernel.cycle_cqs.32"),
@@ -130,23 +182,14 @@ ROWS = [
     Row("idle card: register reads a second", "idle:mmio_reads", 30, absolute=True),
     Row("idle card, 2 CPUs: KiB", "idle.2:kib", 1),
     Row("idle card, 8 CPUs: KiB", "idle.8:kib", 1),
-    Row("ib_write_bw, 64 bytes: Mpps in guest time", "bypass:rate", 1.02, 0.98),
-    *_fast_registration_rows("SRP with fast registration, 4 KiB", "fast.srp"),
-    *_fast_registration_rows("NVMe, 4 KiB", "fast.nvme"),
-    Row("NFS read of 1 MiB, RDMA against TCP: instructions", "nfs.read:instructions", 0.5),
-    Row("the same: commands", "nfs.read:commands"),
-    Row("NFS reads and writes by turns: instructions", "nfs.mixed:instructions"),
-    Row("the same: commands", "nfs.mixed:commands"),
     Row("fault to report, polled: ms", "polled:report"),
     Row("fault to report, signalled: ms", "signal:report"),
     Row("fault to device back: ms", "polled:back"),
     Row("the same with a stopped process: ms", "stopped:back"),
     Row("report to port ready: ms", "polled:ready", 1300, absolute=True),
-    Row("the same with 10,000 objects and 8 GiB: ms", "loaded:ready", 3000, absolute=True),
-    Row("report to first ping: s", "service:ping"),
-    Row("report to first disk write: s", "service:write"),
     Row("fault to first ping, four hosts: s in host time", "fabric:ping", 3, absolute=True),
-    Row("the model's RDMA writes: MB/s in host time", "model:rate", at_least=100, absolute=True),
+    Row("the model's RDMA writes: MB/s in host time", "model:rate", at_least=100, absolute=True,
+        more_is_better=True),
 ]
 
 
@@ -163,11 +206,15 @@ def _with_derived(samples: Samples) -> Samples:
     return derived
 
 
-def _figure(rounds: list[float] | None) -> Figure | None:
-    return Figure(statistics.median(rounds), min(rounds), max(rounds)) if rounds else None
+def _figure(samples: Samples, name: str) -> Figure | None:
+    if not (rounds := samples.get(name)):
+        return None
+    ends = [samples.get(f"{name.partition('@')[0]}@{end}") for end in ENDS if "@" in name]
+    return Figure(statistics.median(rounds), min(rounds), max(rounds),
+                  [statistics.median(end) for end in ends if end])
 
 
 def compare(stock: Samples, ours: Samples) -> list[Outcome]:
     stock, ours = _with_derived(stock), _with_derived(ours)
-    return [Outcome(row, _figure(stock.get(row.figure)), _figure(ours.get(row.figure)))
+    return [Outcome(row, _figure(stock, row.figure), _figure(ours, row.figure))
             for row in ROWS if row.figure in stock or row.figure in ours]

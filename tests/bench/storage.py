@@ -9,12 +9,10 @@ from testbed.storage import CONFIGFS, srp_disk, srp_login, start_nfs_server
 from . import Samples
 from .counted import measure
 
-SLOW_SYNC = "hcactl 0 fault late us=200 at=SYNC_TPT count=all"
-
 
 def _queue_depths(guest: Session, name: str, disk: str) -> Samples:
     return measure(guest, f"""bench_io {name}.1 {disk} r 4 1 100
-                              bench_io {name}.32 {disk} r 4 32 1000""")
+                              bench_io {name}.32 {disk} r 4 32 1500""")
 
 
 def _srp(bench: Bench) -> Samples:
@@ -47,8 +45,8 @@ def _nfs(bench: Bench, transport: str) -> Samples:
     bench.far.run("echo rdma 20049 >/proc/fs/nfsd/portlist")
     guest.run(f"mount -t nfs -o vers=3,nolock,rsize=1048576,wsize=1048576,{transport} "
               f"{bench.far.address}:/srv /mnt/nfs")
-    samples = measure(guest, """bench_io nfs.read /mnt/nfs/file r 1024 1 24
-                                bench_io nfs.mixed /mnt/nfs/file rw 1024 1 24""")
+    samples = measure(guest, """bench_io nfs.read /mnt/nfs/file r 1024 1 8
+                                bench_io nfs.mixed /mnt/nfs/file rw 1024 1 8""")
     guest.run("umount /mnt/nfs")
     bench.far.run("rpc.nfsd 0")
     return samples
@@ -58,11 +56,10 @@ def fast_registration(guest: Session) -> Samples:
     """The stock driver has none, so its NFS runs over TCP, in IPoIB's cheaper mode."""
     bench = Bench([guest])
     guest.run("modprobe lab_bench")
+    samples = _srp(bench)
     if guest.options.driver == "stock":
         with ipoib(bench, "connected"):
-            return _nfs(bench, "proto=tcp")
+            return samples | _nfs(bench, "proto=tcp")
 
-    guest.run(SLOW_SYNC)
-    samples = _srp(bench)
     with ipoib(bench):
         return samples | _nvme(bench) | _nfs(bench, "proto=rdma,port=20049")

@@ -12,7 +12,7 @@ from testbed.network import ipoib
 from testbed.storage import srp_disk, srp_login
 
 from . import Samples
-from .counted import STEP, measure
+from .counted import measure
 
 # Each setting gives what its workloads are aimed at.
 Setting = Callable[[Bench], contextlib.AbstractContextManager[str]]
@@ -40,63 +40,91 @@ def _port(bench: Bench) -> contextlib.AbstractContextManager[str]:
     return contextlib.nullcontext(f"/sys/class/infiniband/{bench.near.device}/ports/1")
 
 
+def _cards(bench: Bench) -> contextlib.AbstractContextManager[str]:
+    return contextlib.nullcontext("")
+
+
 @dataclass(frozen=True)
 class Workload:
     title: str
     setting: Setting
     command: str
-    is_stream: bool = False
-    needs_checksums: bool = False
+    # Of one operation, if its throughput is of interest.
+    size: int = 0
 
-    def card(self, model: str) -> str:
-        return model + ",checksums=1" * self.needs_checksums
+    @property
+    def is_latency(self) -> bool:
+        return bool({"polled", "latency", "beside"} & set(self.command.split()))
 
 
-STREAM = "bench_net {name} stream {target} 48"
+KIB, MIB = 2**10, 2**20
+
+
+def _verbs(title: str, arguments: str, size: int = 0) -> Workload:
+    return Workload(f"verbs, {title}", _cards, f"bench_verbs {{name}} {arguments}", size)
+
+
+def _ip(mode: str, title: str, kind: str, arguments: str, size: int = 0) -> Workload:
+    return Workload(f"IPoIB {mode}, {title}",
+                    _datagram_mode if mode == "datagram" else _connected_mode,
+                    f"bench_net {{name}} {kind} {{target}} {arguments}", size)
+
+
+def _ip_latencies(mode: str) -> dict[str, Workload]:
+    return {f"{mode}-small": _ip(mode, "TCP request of 100 B", "latency", "1000 100"),
+            f"{mode}-beside": _ip(mode, "the same beside a stream", "beside", "1000 100"),
+            f"{mode}-large": _ip(mode, "TCP request of 20 kB", "latency", "400 20000")}
+
+
+def _disk(title: str, arguments: str, size: int = 0) -> Workload:
+    return Workload(f"SRP, {title}", _srp, f"bench_io {{name}} {{target}} {arguments}", size)
+
+
+def _connection(depth: int) -> Workload:
+    return Workload(f"rdma_cm, connection with queues of {depth}", _datagram_mode,
+                    f"bench_cm {{name}} {{target}} {depth} 10")
+
+
 WORKLOADS = {
-    "tcp-datagram": Workload("TCP stream, datagram mode, a MiB", _datagram_mode, STREAM, True),
-    "udp": Workload("UDP, a packet of 64 bytes", _datagram_mode,
-                    "bench_net {name} udp {target} 4000"),
-    "tcp-rr": Workload("TCP, a request and its response", _datagram_mode,
-                       "bench_net {name} rr {target} 2000"),
-    "rdma-cm": Workload("rdma_cm, a connection", _datagram_mode, "bench_cm {name} {target} 40"),
-    "tcp-connected": Workload("TCP stream, connected mode, a MiB", _connected_mode, STREAM, True),
-    "srp-read": Workload("SRP, a 4 KiB read at depth 32", _srp,
-                         "bench_io {name} {target} r 4 32 5000"),
-    "srp-write": Workload("SRP, a 1 MiB write at depth 4", _srp,
-                          "bench_io {name} {target} w 1024 4 128"),
-    "scrape": Workload("sysfs, a scrape of a port", _port,
+    "verbs-polled": _verbs("polled send of 24 B", "polled 24 1000"),
+    "verbs-small": _verbs("send of 24 B", "latency 24 1000"),
+    "verbs-beside": _verbs("the same beside a stream", "beside 24 1000"),
+    "verbs-large": _verbs("send of 96 KiB", f"latency {96 * KIB} 400"),
+    "write-small": _verbs("RDMA write of 24 B", "write 24 2000"),
+    "write-large": _verbs("RDMA write of 96 KiB", f"write {96 * KIB} 50", 96 * KIB),
+    "register-small": _verbs("registration of 12 KiB", f"register {12 * KIB} 50"),
+    "register-large": _verbs("registration of 24 MiB", f"register {24 * MIB} 3"),
+    **_ip_latencies("datagram"),
+    "tcp-datagram": _ip("datagram", "MiB of TCP", "stream", "24", MIB),
+    "udp": _ip("datagram", "UDP packet of 64 B", "udp", "1500"),
+    "tcp-rr": _ip("datagram", "TCP request of 64 B", "rr", "200"),
+    "rdma-cm": _connection(16),
+    "rdma-cm-large": _connection(3000),
+    **_ip_latencies("connected"),
+    "tcp-connected": _ip("connected", "MiB of TCP", "stream", "32", MIB),
+    "udp-connected": _ip("connected", "UDP packet of 64 B", "udp", "1500"),
+    "srp-small": _disk("read of 4 KiB", "r 4 latency 1000"),
+    "srp-beside": _disk("the same beside a stream", "r 4 beside 1000"),
+    "srp-large": _disk("read of 192 KiB", "r 192 latency 400"),
+    "srp-read": _disk("read of 4 KiB at depth 32", "r 4 32 2000"),
+    "srp-write": _disk("write of 1 MiB at depth 4", "w 1024 4 48", MIB),
+    "scrape": Workload("sysfs, scrape of a port", _port,
                        "bench_scrape {name} {target}/{{counters/*,state,phys_state,rate}}"),
-    "tcp-checksums": Workload("TCP stream, datagram mode with checksums=1, a MiB", _datagram_mode,
-                              STREAM, True, True),
 }
+# Those whose instructions are counted.
+COUNTED = ["tcp-datagram", "udp", "tcp-rr", "rdma-cm", "tcp-connected", "srp-read", "srp-write",
+           "scrape"]
 
 
-def _by_side(guest: Session, name: str, command: str, totals: list[float]) -> Samples:
-    """Dividing the time costs some, so that has a run of its own, which gives only the shares."""
-    near, far = map(int, guest.run(f"""
-        echo divide_time 1 >{STEP}; {command} >/dev/null; echo divide_time 0 >{STEP}
-        cat /sys/module/lab_bench/parameters/sides""", timeout=900).stdout.split())
-    return {f"{name}:{side}": [total * share / (near + far) for total in totals]
-            for side, share in (("sender", near), ("receiver", far))}
-
-
-def run(guest: Session, names: Iterable[str], by_side: bool = True) -> Samples:
+def run(guest: Session, names: Iterable[str]) -> Samples:
     samples: Samples = {}
     guest.run("modprobe lab_bench")
     for setting, group in itertools.groupby(names, lambda name: WORKLOADS[name].setting):
         with setting(Bench([guest])) as target:
             for name in group:
-                command = WORKLOADS[name].command.format(name=name, target=target)
-                samples |= measure(guest, command)
-                if by_side and WORKLOADS[name].is_stream:
-                    samples |= _by_side(guest, name, command, samples[f"{name}:instructions"])
+                samples |= measure(guest, WORKLOADS[name].command.format(name=name, target=target))
     return samples
 
 
 def workloads(guest: Session) -> Samples:
-    return run(guest, [name for name, each in WORKLOADS.items() if not each.needs_checksums])
-
-
-def checksums(guest: Session) -> Samples:
-    return run(guest, [name for name, each in WORKLOADS.items() if each.needs_checksums])
+    return run(guest, COUNTED)

@@ -10,6 +10,7 @@
 #include "lib/far.h"
 
 static const char *host;
+static unsigned int depth;
 
 static struct rdma_addrinfo *look_up(int flags)
 {
@@ -22,7 +23,7 @@ static struct rdma_addrinfo *look_up(int flags)
 
 static struct rdma_cm_id *create_endpoint(struct rdma_addrinfo *address)
 {
-	struct ibv_qp_init_attr attr = { .cap = { 16, 16, 1, 1, 0 } };
+	struct ibv_qp_init_attr attr = { .cap = { depth, depth, 1, 1, 0 } };
 	struct rdma_cm_id *id;
 
 	CHECK_EQ(rdma_create_ep(&id, address, NULL, &attr), 0);
@@ -67,12 +68,13 @@ static void connect_often(long count)
 
 int main(int argc, char **argv)
 {
-	if (argc != 4 || atol(argv[3]) < 1)
-		errx(2, "usage: bench_cm NAME ADDRESS COUNT");
+	if (argc != 5 || atol(argv[3]) < 1 || atol(argv[4]) < 1)
+		errx(2, "usage: bench_cm NAME ADDRESS DEPTH COUNT");
 	host = argv[2];
+	depth = atol(argv[3]);
 
 	far_start(serve);
-	measure_workload(argv[1], connect_often, atol(argv[3]));
+	measure_workload(argv[1], connect_often, atol(argv[4]));
 	far_stop();
 	return 0;
 }

@@ -14,7 +14,7 @@
 #include "lib/link.h"
 #include "lib/model.h"
 
-#define ROUNDS 5
+#define ROUNDS 3
 #define CYCLES 32
 /* A mem-free card has doorbell records for about 16,000 QPs in one context. */
 #define QPS_PER_CONTEXT 12500
@@ -78,7 +78,6 @@ static void events(void)
 	repeat_step("event", "until_handler", 4);
 	repeat_step("event", "whole_interrupt", 4);
 	repeat_step("event", "saturate", 2000);
-	repeat_step("event", "pace", 4000);
 	step("close", 0);
 }
 

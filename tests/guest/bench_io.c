@@ -1,5 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-/* Measures direct I/O at random places of a disk or a file, with both cards' costs. */
+/*
+ * Measures direct I/O at random places of a disk or a file, with both cards' costs. In place of
+ * a depth, "latency" times one request at a time, and "beside" does so while another process
+ * reads 48 KiB every 400 us.
+ */
 
 #include <err.h>
 #include <fcntl.h>
@@ -12,13 +16,16 @@
 
 #include "lib/costs.h"
 #include "lib/dice.h"
+#include "lib/latency.h"
 
 #define MAX_DEPTH 32
 #define PAGE 4096
+#define STREAM_BYTES (48 << 10)
+#define STREAM_INTERVAL_US 400
 
 static struct {
 	int fd;
-	const char *pattern;
+	const char *path, *pattern;
 	size_t bytes, blocks;
 	long depth;
 	aio_context_t context;
@@ -67,13 +74,13 @@ static char *allocate_buffers(void)
 	return buffers;
 }
 
-static void open_load(const char *path)
+static void open_load(void)
 {
 	char *buffers = allocate_buffers();
 
-	load.fd = open(path, O_RDWR | O_DIRECT);
+	load.fd = open(load.path, O_RDWR | O_DIRECT);
 	if (load.fd < 0)
-		err(1, "%s", path);
+		err(1, "%s", load.path);
 	load.blocks = lseek(load.fd, 0, SEEK_END) / load.bytes;
 	CHECK_EQ(syscall(SYS_io_setup, MAX_DEPTH, &load.context), 0);
 
@@ -88,21 +95,41 @@ static void open_load(const char *path)
 	}
 }
 
+static void run_one(void)
+{
+	run(1);
+}
+
+static void open_stream(void)
+{
+	load.pattern = "r";
+	load.bytes = STREAM_BYTES;
+	open_load();
+}
+
 int main(int argc, char **argv)
 {
 	long count = argc == 7 ? atol(argv[6]) : 0;
+	bool beside = count && !strcmp(argv[5], "beside");
+	bool latency = beside || (count && !strcmp(argv[5], "latency"));
 
 	if (count) {
+		load.path = argv[2];
 		load.pattern = argv[3];
 		load.bytes = atol(argv[4]) << 10;
-		load.depth = atol(argv[5]);
+		load.depth = latency ? 1 : atol(argv[5]);
 	}
 	if (!load.bytes || load.bytes % PAGE || load.depth < 1 || load.depth > MAX_DEPTH ||
 	    count < load.depth)
-		errx(2, "usage: bench_io NAME FILE r|w|rw KIB DEPTH COUNT");
+		errx(2, "usage: bench_io NAME FILE r|w|rw KIB DEPTH|latency|beside COUNT");
 
 	dice_seed(1, 0);
-	open_load(argv[2]);
-	measure_workload(argv[1], run, count);
+	if (beside)
+		start_stream(open_stream, run_one, STREAM_INTERVAL_US);
+	open_load();
+	if (latency)
+		measure_latency(argv[1], run_one, count);
+	else
+		measure_workload(argv[1], run, count);
 	return 0;
 }

@@ -1,5 +1,13 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-/* Measures IP traffic to a process in the network namespace "far". */
+/*
+ * Measures IP traffic to a process in the network namespace "far".
+ *
+ *   stream     COUNT MiB of TCP
+ *   udp        packets, as fast as they go
+ *   rr         TCP requests and responses, one after the other
+ *   latency    the same with pauses, each timed
+ *   beside     that, while another process sends a UDP packet of 256 bytes every 50 us
+ */
 
 #include <arpa/inet.h>
 #include <err.h>
@@ -13,12 +21,15 @@
 #include "lib/cases.h"
 #include "lib/costs.h"
 #include "lib/far.h"
+#include "lib/latency.h"
 
 #define MIB (1 << 20)
 #define CHUNK (128 << 10)
-#define SMALL 64
+#define STREAM_BYTES 256
+#define STREAM_INTERVAL_US 50
 
 static char buffer[CHUNK];
+static size_t message_bytes = 64;
 static int peer;
 
 static void send_bytes(size_t bytes)
@@ -52,30 +63,41 @@ static void receive_stream(long mib)
 static void send_packets(long count)
 {
 	while (count--)
-		send_bytes(SMALL);
+		send_bytes(message_bytes);
 	receive_bytes(1);
 }
 
 static void receive_packets(long count)
 {
-	receive_bytes(count * SMALL);
+	receive_bytes(count * message_bytes);
 	send_bytes(1);
 }
 
 static void ask(long count)
 {
 	while (count--) {
-		send_bytes(SMALL);
-		receive_bytes(SMALL);
+		send_bytes(message_bytes);
+		receive_bytes(message_bytes);
 	}
+}
+
+static void ask_once(void)
+{
+	ask(1);
 }
 
 static void answer(long count)
 {
 	while (count--) {
-		receive_bytes(SMALL);
-		send_bytes(SMALL);
+		receive_bytes(message_bytes);
+		send_bytes(message_bytes);
 	}
+}
+
+static void discard_packets(long count)
+{
+	while (count--)
+		CHECK_EQ(read(peer, buffer, CHUNK), STREAM_BYTES);
 }
 
 static const struct kind {
@@ -87,6 +109,8 @@ static const struct kind {
 	{ "stream", SOCK_STREAM, send_stream, receive_stream },
 	{ "udp", SOCK_DGRAM, send_packets, receive_packets },
 	{ "rr", SOCK_STREAM, ask, answer },
+	{ "latency", SOCK_STREAM, NULL, answer },
+	{ "beside", SOCK_STREAM, NULL, answer },
 };
 
 static const struct kind *kind;
@@ -116,33 +140,59 @@ static void serve(void)
 		/* No packet may be lost. */
 		set_option(SOL_SOCKET, SO_RCVBUFFORCE, 64 * MIB);
 		far_is_ready();
-		CHECK_EQ(recvfrom(peer, buffer, SMALL, MSG_PEEK, &client, &size), SMALL);
+		CHECK_EQ(recvfrom(peer, buffer, 1, MSG_PEEK, &client, &size), 1);
 		CHECK_EQ(connect(peer, &client, size), 0);
 	}
 	for (;;)
 		kind->far(count);
 }
 
+static void open_peer(void)
+{
+	far_start(serve);
+	peer = socket(AF_INET, kind->type, 0);
+	CHECK_EQ(connect(peer, &address, sizeof(address)), 0);
+	if (kind->far == answer)
+		set_option(IPPROTO_TCP, TCP_NODELAY, 1);
+}
+
+static void open_stream(void)
+{
+	static const struct kind paced = { .type = SOCK_DGRAM, .far = discard_packets };
+
+	kind = &paced;
+	open_peer();
+}
+
+static void send_stream_packet(void)
+{
+	send_bytes(STREAM_BYTES);
+}
+
 int main(int argc, char **argv)
 {
-	for (size_t i = 0; argc == 5 && i < ARRAY_SIZE(kinds); i++)
+	for (size_t i = 0; (argc == 5 || argc == 6) && i < ARRAY_SIZE(kinds); i++)
 		if (!strcmp(argv[2], kinds[i].name))
 			kind = &kinds[i];
 	count = kind ? atol(argv[4]) : 0;
-	if (count < 1 || !inet_aton(argv[3], &address.sin_addr))
-		errx(2, "usage: bench_net NAME stream|udp|rr ADDRESS COUNT");
+	if (argc == 6)
+		message_bytes = atol(argv[5]);
+	if (count < 1 || message_bytes < 1 || message_bytes > CHUNK ||
+	    !inet_aton(argv[3], &address.sin_addr))
+		errx(2, "usage: bench_net NAME stream|udp|rr|latency|beside ADDRESS COUNT [BYTES]");
 	address.sin_port = htons(7400);
 
 	/* On two hosts both ends sleep for each message. Here one might preempt the other. */
 	if (kind->near == ask)
 		CHECK_EQ(sched_setscheduler(0, SCHED_BATCH, &(struct sched_param){}), 0);
 
-	far_start(serve);
-	peer = socket(AF_INET, kind->type, 0);
-	CHECK_EQ(connect(peer, &address, sizeof(address)), 0);
-	if (kind->near == ask)
-		set_option(IPPROTO_TCP, TCP_NODELAY, 1);
-	measure_workload(argv[1], kind->near, count);
+	if (!strcmp(kind->name, "beside"))
+		start_stream(open_stream, send_stream_packet, STREAM_INTERVAL_US);
+	open_peer();
+	if (kind->near)
+		measure_workload(argv[1], kind->near, count);
+	else
+		measure_latency(argv[1], ask_once, count);
 	far_stop();
 	return 0;
 }

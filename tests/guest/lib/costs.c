@@ -5,6 +5,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <time.h>
 #include <unistd.h>
 
 #include "cases.h"
@@ -14,7 +15,7 @@
 #define WORKLOAD_ROUNDS 3
 
 static const char *const counters[MODEL_COUNTERS] = {
-	"mmio_reads", "mmio_writes", "commands", "interrupts", "eq_writes", "events", "now_ns",
+	"mmio_reads", "mmio_writes", "commands", "interrupts",
 };
 
 void read_parameter(const char *path, char *text, size_t size)
@@ -26,6 +27,14 @@ void read_parameter(const char *path, char *text, size_t size)
 		err(EXIT_FAILURE, "%s", path);
 	text[length] = '\0';
 	close(fd);
+}
+
+uint64_t now_ns(void)
+{
+	struct timespec now;
+
+	clock_gettime(CLOCK_MONOTONIC, &now);
+	return now.tv_sec * SECOND_NS + now.tv_nsec;
 }
 
 uint64_t busy_ns(void)
@@ -51,8 +60,7 @@ static void take_snapshot(struct snapshot *snapshot, int cards)
 
 	for (int card = 0; card < cards; card++) {
 		model_read(card, &model);
-		/* The cards share their clock, which comes last. */
-		for (int i = 0; i < MODEL_COUNTERS - !!card; i++)
+		for (int i = 0; i < MODEL_COUNTERS; i++)
 			snapshot->counter[i] += model_value(&model, counters[i]);
 	}
 }
@@ -69,18 +77,20 @@ struct round begin_round(const char *name, int cards)
 	take_snapshot(&round.before, cards);
 	if (round.profiled)
 		model_profile("start");
+	round.start_ns = now_ns();
 	return round;
 }
 
 void end_round(const struct round *round, uint64_t operations, uint64_t instructions)
 {
+	uint64_t elapsed = now_ns() - round->start_ns;
 	struct snapshot after;
 
 	if (round->profiled)
 		model_profile("stop");
 	take_snapshot(&after, round->cards);
-	printf("%s operations=%lu instructions=%lu timers=%lu", round->name, operations,
-	       instructions, after.timers - round->before.timers);
+	printf("%s operations=%lu instructions=%lu now_ns=%lu timers=%lu", round->name, operations,
+	       instructions, elapsed, after.timers - round->before.timers);
 	for (int i = 0; i < MODEL_COUNTERS; i++)
 		printf(" %s=%lu", counters[i], after.counter[i] - round->before.counter[i]);
 	putchar('\n');
