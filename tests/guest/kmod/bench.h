@@ -16,7 +16,6 @@ struct bench_link {
 	struct ib_qp *qp;
 	struct ib_cq *send_cq;
 	struct ib_cq *recv_cq;
-	bool busy;
 };
 
 struct bench {
@@ -59,8 +58,6 @@ int bench_until_handler(struct bench *bench, unsigned int count);
 int bench_whole_interrupt(struct bench *bench, unsigned int count);
 int bench_saturate(struct bench *bench, unsigned int events);
 int bench_take_turns(struct bench *bench, unsigned int events);
-int bench_pace(struct bench *bench, unsigned int interval_ns);
-int bench_divide_time(struct bench *bench, unsigned int on);
 
 void bench_on_completion(struct ib_cq *cq, void *context);
 

@@ -5,7 +5,6 @@
 
 #include "bench.h"
 
-#define BENCH_PACED_EVENTS	4000
 #define BENCH_CARD_DELAY_US	30
 #define BENCH_QUIET_US		300
 #define BENCH_TIMEOUT		(60 * HZ)
@@ -18,7 +17,6 @@ static void bench_kick(struct bench_link *link)
 		.wr.send_flags = IB_SEND_SIGNALED,
 	};
 
-	WRITE_ONCE(link->busy, true);
 	if (ib_req_notify_cq(link->send_cq, IB_CQ_NEXT_COMP) ||
 	    ib_post_send(link->qp, &write.wr, NULL))
 		link->bench->wrong_completion = true;
@@ -38,8 +36,6 @@ void bench_on_completion(struct ib_cq *cq, void *context)
 
 	if (atomic_dec_if_positive(&bench->to_repost) >= 0)
 		bench_kick(link);
-	else
-		WRITE_ONCE(link->busy, false);
 	atomic_inc(&bench->handled);
 }
 
@@ -118,23 +114,4 @@ int bench_take_turns(struct bench *bench, unsigned int events)
 		err = bench_await(bench, bench->links);
 	}
 	return err;
-}
-
-/* Requests go out at a steady rate, from a thread that has the CPU between interrupts. */
-int bench_pace(struct bench *bench, unsigned int interval_ns)
-{
-	unsigned long deadline = jiffies + BENCH_TIMEOUT;
-	u64 due = ktime_get_ns();
-
-	for (int i = 0; i < BENCH_PACED_EVENTS; i++, due += interval_ns) {
-		struct bench_link *link = &bench->link[i % bench->links];
-
-		while (ktime_get_ns() < due || READ_ONCE(link->busy)) {
-			if (time_after(jiffies, deadline))
-				return -ETIMEDOUT;
-			cond_resched();
-		}
-		bench_kick(link);
-	}
-	return bench_await(bench, BENCH_PACED_EVENTS);
 }

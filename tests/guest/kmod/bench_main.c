@@ -39,7 +39,6 @@ static const struct bench_step {
 	{ "open_shared", bench_open_shared },
 	{ "open_separate", bench_open_separate },
 	{ "close", bench_close },
-	{ "divide_time", bench_divide_time },
 	{ "cycle_qps", bench_cycle_qps, true },
 	{ "query_qp", bench_query_qp, true },
 	{ "cycle_cqs", bench_cycle_cqs, true },
@@ -51,7 +50,6 @@ static const struct bench_step {
 	{ "whole_interrupt", bench_whole_interrupt, true },
 	{ "saturate", bench_saturate, true },
 	{ "take_turns", bench_take_turns, true },
-	{ "pace", bench_pace, true },
 };
 
 static int bench_run_step(const char *text, const struct kernel_param *param)
