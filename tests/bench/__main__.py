@@ -2,10 +2,11 @@
 """The benchmark's command line, and the guests that it boots, one at a time."""
 
 import argparse
+import contextlib
 import os
 import sys
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
 from mthca_lab import LabError
@@ -40,6 +41,11 @@ def _parse() -> argparse.Namespace:
     return parser.parse_args()
 
 
+def _boot(options: str) -> contextlib.AbstractContextManager[list[Session]]:
+    print(f"bench: {options}", file=sys.stderr)
+    return booted(options)
+
+
 def _run_groups(guest: Session, groups: list[Group]) -> Samples:
     samples: Samples = {}
     for group in groups:
@@ -57,70 +63,70 @@ def _is_mem_free(card: str) -> bool:
 
 
 def _time(card: str, driver: str, wanted: list[str], times: str) -> Samples:
-    print(f"bench: {driver} on {card}, {times} times", file=sys.stderr)
     samples: Samples = {}
     options = (f"--driver {driver} --icount --timing published"
                + f" --card {timed.with_times(card, times)}" * 2)
     # The stock driver restores nothing.
     if groups := [group for group in TIMED if group.__name__ in wanted
                   and (driver == "ours" or group is not timed.loaded_fault)]:
-        with booted(options) as (guest,):
+        with _boot(options) as (guest,):
             samples |= _run_groups(guest, groups)
     if "fast_registration" in wanted and _is_mem_free(card):
-        with booted(options + " --param fast_registration=Y" * (driver == "ours")) as (guest,):
+        with _boot(options + " --param fast_registration=Y" * (driver == "ours")) as (guest,):
             samples |= _run_groups(guest, [timed.fast_registration])
     return {f"{name}@{times}": rounds for name, rounds in samples.items()}
 
 
 def _count(card: str, driver: str, wanted: list[str]) -> Samples:
-    print(f"bench: {driver} on {card}, untimed", file=sys.stderr)
     samples: Samples = {}
     options = f"--driver {driver} --timing none"
     if "workloads" in wanted:
-        with booted(f"{options} --icount" + f" --card {card}" * 2) as (guest,):
+        with _boot(f"{options} --icount" + f" --card {card}" * 2) as (guest,):
             samples |= _run_groups(guest, [workloads.workloads])
     common = f"{options} --no-sm"
     groups = [group for group in COUNTED if group.__name__ in wanted]
     if groups or "probe" in wanted:
-        with booted(f"{common} --icount" + f" --card {card}" * counted.CARDS) as (guest,):
+        with _boot(f"{common} --icount" + f" --card {card}" * counted.CARDS) as (guest,):
             samples |= _run_groups(guest, [counted.probe])
             counted.activate_ports(guest)
             samples |= _run_groups(guest, groups)
     if groups := [group for group in LIVE if group.__name__ in wanted]:
-        with booted(f"{common} --cpus {live.CPUS}" + f" --card {card}" * live.CARDS) as (guest,):
+        with _boot(f"{common} --cpus {live.CPUS}" + f" --card {card}" * live.CARDS) as (guest,):
             samples |= _run_groups(guest, groups)
     # The other cards keep the table in their own memory, whatever the host has.
     if "capacity" in wanted and _is_mem_free(card):
         large = f"--memory {live.LARGE_RAM_GIB}G" + " --param num_mtt_auto=Y" * (driver == "ours")
-        with booted(f"{common} --cpus 1 {large} --card {card}") as (guest,):
+        with _boot(f"{common} --cpus 1 {large} --card {card}") as (guest,):
             samples |= _run_groups(guest, [live.capacity])
     if "fabric" in wanted and driver == "ours":
-        with booted(f"--hosts {fabric.HOSTS} --card {card}") as hosts:
+        with _boot(f"--hosts {fabric.HOSTS} --card {card}") as hosts:
             samples |= _run_groups(hosts[0], [fabric.fabric])
     return samples
 
 
-def _measure(card: str, driver: str, arguments: argparse.Namespace) -> Samples:
+def _measure(card: str, driver: str, arguments: argparse.Namespace) -> Iterator[Samples]:
     wanted = arguments.group or [group for group in GROUPS if group not in ON_REQUEST]
-    samples: Samples = {}
     for times in [timed.PUBLISHED] if arguments.no_ranges else timed.TIMES:
-        samples |= _time(card, driver, wanted, times)
-    return samples | _count(card, driver, wanted)
+        yield _time(card, driver, wanted, times)
+    yield _count(card, driver, wanted)
 
 
 def main() -> int:
     arguments = _parse()
-    samples, outcomes = {}, {}
+    samples: dict[str, dict[str, Samples]] = {}
+    outcomes = {}
     try:
         for card in arguments.card or ("sinai", "tavor"):
-            samples[card] = {driver: _measure(card, driver, arguments)
-                             for driver in arguments.driver or ("stock", "ours")}
-            outcomes[card] = rows.compare(samples[card].get("stock", {}),
-                                          samples[card].get("ours", {}))
+            samples[card] = {"stock": {}, "ours": {}}
+            for driver in arguments.driver or ("stock", "ours"):
+                for more in _measure(card, driver, arguments):
+                    samples[card][driver] |= more
+                    outcomes[card] = rows.compare(**samples[card])
+                    # A run that fails later keeps what it has measured.
+                    if arguments.json:
+                        arguments.json.write_text(report.as_json(outcomes, samples))
             print(report.table(card, outcomes[card]), end="\n\n", flush=True)
         print(report.NOTE)
-        if arguments.json:
-            arguments.json.write_text(report.as_json(outcomes, samples))
     except (LabError, OSError) as error:
         print(f"bench: {error}", file=sys.stderr)
         return 1
