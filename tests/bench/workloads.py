@@ -33,6 +33,8 @@ def _connected_mode(bench: Bench) -> Iterator[str]:
 @contextlib.contextmanager
 def _srp(bench: Bench) -> Iterator[str]:
     with srp_disk(bench):
+        # Otherwise the first rounds would also pay for the target's memory.
+        bench.guest.run("dd if=/dev/zero of=/tmp/disk bs=1M count=64 conv=notrunc status=none")
         yield srp_login(bench)
 
 
