@@ -139,7 +139,7 @@ def _fast_registration_rows(title: str, figure: str) -> list[Row]:
 
 def _outage_rows(title: str, sign: str) -> list[Row]:
     return [_timed_row(f"fault to {title}: s", f"service:{sign}"),
-            _timed_row("  if OpenSM sweeps while its port is down", f"swept:{sign}")]
+            _timed_row("  the slowest", f"slowest.service:{sign}")]
 
 
 ROWS = [

@@ -31,10 +31,6 @@ OUTAGE_LIMIT_SECONDS = 45
 OUTAGES = 5
 # For the driver to forgive a reset, and for the old connections to end.
 REST_SECONDS = 30
-# OpenSM then finds its own port down, and waits 10 s before it looks again.
-SWEEP_WHILE_DOWN = """
-    until grep -q DOWN /sys/class/infiniband/mthca0/ports/1/state; do sleep 0.1; done
-    kill -HUP $(cat /run/lab-sm/*/pid)"""
 
 
 def with_times(card: str, times: str) -> str:
@@ -100,11 +96,11 @@ def loaded_fault(guest: Session) -> Samples:
     return samples
 
 
-def _outage(bench: Bench, device: str, meanwhile: str) -> dict[str, float]:
+def _outage(bench: Bench, device: str) -> dict[str, float]:
     """Return the seconds from a fault to each sign of life."""
-    output = bench.guest.run(f"""sleep {REST_SECONDS}; {{ {meanwhile}; }} &
+    output = bench.guest.run(f"""sleep {REST_SECONDS}
         bench_outage {bench.far.address} {device} {OUTAGE_LIMIT_SECONDS} >/run/outage
-        wait $!; cat /run/outage""", timeout=600).stdout
+        cat /run/outage""", timeout=600).stdout
     times = dict(re.findall(r"(\w+)=(\d+)", output))
     return {sign: float(times.get(sign, math.inf)) / 1e9 for sign in ("ping", "write", "notice")}
 
@@ -121,10 +117,11 @@ def services(guest: Session) -> Samples:
     bench.far.namespace = "far"
     for side in (bench.far, bench.near):
         configure(side, "datagram")
-    for name, meanwhile in [("service", ":")] * OUTAGES + [("swept", SWEEP_WHILE_DOWN)]:
-        seconds = _outage(bench, device, meanwhile)
+    for _ in range(OUTAGES):
+        seconds = _outage(bench, device)
         for sign, value in seconds.items():
-            samples[f"{name}:{sign}"].append(value)
+            samples[f"service:{sign}"].append(value)
         if math.isinf(seconds["ping"] + seconds["write"]):
             break
-    return samples
+    # A fault that meets one of OpenSM's sweeps takes far longer than the median.
+    return samples | {f"slowest.{name}": [max(rounds)] for name, rounds in samples.items()}
