@@ -109,6 +109,7 @@ typedef struct IhConfig {
     double loss_percent;
     uint32_t large_pages; /* an IhLargePages */
     int command_doorbell; /* negative: as the real card */
+    int qp1_loss;
     int diag_counters;
     int checksums;
     int hidden_ddr;

@@ -101,11 +101,12 @@ def test_a_second_fault_does_not_lose_the_news(lab):
 
 @full
 def test_lost_messages_are_repeated(lab):
-    guest, cards = lab("--card sinai,loss=10 --card sinai")
-    guest.run(f"""{TOOLS} connect 1 20; kill -STOP $client; lab-sm stop; hcactl 0 fault catas
-                  sleep 2; lab-sm start; sleep 30""")
-    assert ending(guest, "server")[1] == "disconnected=20 removed=0"
-    assert sum(card.stats()["packets_lost"] for card in cards) > 10
+    guest, cards = lab("--card sinai,loss=10,qp1-loss=1 --card sinai")
+    lost = "hcactl 0 stats | grep packets_lost | cut -d= -f2"
+    before, after = map(int, guest.run(f"""{TOOLS} connect 1 40; kill -STOP $client; lab-sm stop
+        {lost}; hcactl 0 fault catas; sleep 2; lab-sm start; sleep 30; {lost}""").stdout.split())
+    assert ending(guest, "server")[1] == "disconnected=40 removed=0"
+    assert after - before > 3
 
 
 @full

@@ -64,6 +64,7 @@ static const struct {
     { "uar-bar", SWITCH(uar_bar) },
     { "msix", SWITCH(msix) },
     { "aer", SWITCH(aer) },
+    { "qp1-loss", SWITCH(qp1_loss) },
     { "trace", SWITCH(trace) },
     { "explain", SWITCH(explain) },
     { "facts", SWITCH(facts) },

@@ -72,12 +72,12 @@ static bool choose_lane(const IhPort *port, IhPacket *packet)
            packet->length <= 128u << port->neighbour_mtu;
 }
 
-/* Spares management traffic, whose retries take seconds. */
+/* By default spares management traffic, whose retries take seconds. */
 static bool is_lost(IhCard *card, const IhPacket *packet)
 {
     double percent = card->config.loss_percent;
 
-    return percent > 0 && packet->dest_qp > 1 &&
+    return percent > 0 && packet->dest_qp > (card->config.qp1_loss ? 0 : 1) &&
            g_rand_double_range(card->random, 0, 100) < percent;
 }
 
