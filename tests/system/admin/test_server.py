@@ -251,14 +251,15 @@ def test_multipath_keeps_a_disk_through_the_death_of_either_card_and_of_both(gue
 
 
 @full
-def test_the_driver_unloads_under_a_mounted_disk_and_a_running_job(boot):
+def test_a_card_is_unbound_under_a_mounted_disk_and_a_running_job(boot):
     [guest] = boot("--icount")
     offer_disk(guest, [("mthca0", "mthca1")])
     guest.run("""modprobe ib_srp; srp_daemon -e -o -i mthca0 -p 1
         until [ -b /dev/sda ]; do sleep 0.2; done; mke2fs -qF -t ext4 /dev/sda
         mount -m /dev/sda /mnt; echo before >/mnt/file; sync""")
     holder = start_holder(guest)
-    guest.run("modprobe -r ib_mthca")
+    assert "in use" in guest.run("modprobe -r ib_mthca", check=False).stderr
+    guest.run(f"echo {Card(guest).address} >/sys/bus/pci/drivers/ib_mthca/unbind")
     finish_holder(guest, holder)
     assert guest.run("echo after | dd of=/mnt/file conv=fsync", check=False).status
 

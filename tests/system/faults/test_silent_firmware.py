@@ -76,7 +76,9 @@ def test_without_an_active_port_the_wait_is_whole(guest, iommu, change):
 
 
 @slow
-def test_loopback_that_never_worked_proves_nothing(guest, iommu):
+def test_loopback_that_never_worked_proves_nothing(guest, card, iommu):
+    if card == "tavor":
+        pytest.skip("its EQs need doorbells too, so commands would go unanswered")
     card = Card(guest)
     run(guest, """lab-sm stop; hcactl 0 fault drop-doorbells resets=0
                   ibportstate -C mthca0 -D 0 1 lid 78; sleep 5

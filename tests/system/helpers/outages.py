@@ -23,6 +23,12 @@ LOSS_SECONDS = 600
 PARTITIONS = "/etc/opensm/partitions.conf"
 PKEY = "8012"
 HOST_SECONDS = 600
+# The debug kernel's reports about Linux itself: a part of the first line, and a part of the rest.
+# Each comes at most once, and turns its checker's reports off for the rest of the boot.
+NOT_OURS = (("circular locking", "rds_trans_sem -->"),
+            ("check_unmap", "rds_dma_hdrs_free"),
+            ("check_sync", "isert_create_send_desc"),
+            ("irq lock inversion", "&sess->conn_lock --> &tpg->tpg_state_lock"))
 FUNCTIONS = """
 nap() { read -rt $1 <>/run/lab-sm/idle || true; }
 recoveries() { read -r count </sys/class/infiniband/mthca$card/hw_counters/recoveries; }
@@ -126,17 +132,14 @@ class Rig:
                           """)
 
     def _connect_rds(self):
-        """Lockdep takes all of rdma_cm's IDs for one, and so stops at RDS's first connection."""
         self.guest.run(f"""modprobe rds_rdma
             rds_rdma write {SERVER} {CLIENT} 1 2>/tmp/rds & trap "kill $!" EXIT
             until grep bound /tmp/rds; do sleep 0.1; done; rds_rdma own {CLIENT} {SERVER} 1""")
-        self._excuse("circular locking", "rds_trans_sem -->")
 
-    def _excuse(self, report, detail):
-        """One report of the debug kernel about Linux itself, before any fault."""
-        problems = self.guest.take_problems()
-        assert not problems or (len(problems) == 1 and report in problems[0]
-                                and detail in self.guest.console()), problems
+    def _check(self):
+        for problem in self.guest.take_problems():
+            report = self.guest.console().partition(problem.removeprefix("kernel: "))[2][:8000]
+            assert any(first in problem and rest in report for first, rest in NOT_OURS), problem
 
     def log_in(self, name):
         guest = self.guest
@@ -147,8 +150,6 @@ class Rig:
                 stream = f"file {storage.log_in_nvme(guest)} /dev/ram1"
             case "iser":
                 stream = f"file {storage.log_in_iser(guest)} /dev/ram2"
-                # The target syncs each descriptor before it maps it.
-                self._excuse("check_sync", "isert_create_send_desc")
             case "nfs":
                 # The debug kernel has no later version, and version 3 mounts over TCP.
                 storage.mount_nfs(guest, "4.0")
@@ -161,6 +162,7 @@ class Rig:
                 self._connect_ipoib()
                 stream = "tcp /run/netns/far 192.168.78.2"
         self.streams[name] = stream
+        self._check()
 
     def outage(self, end, script="", fault="catas", before=""):
         """Inject the fault amid writes, run the script, and wait until all write again.
@@ -179,7 +181,7 @@ class Rig:
             checked_writes {next(self.seeds)} $card '{fault}' 'exec bash -ec "$script" >&2' \\
                 {streams}""")
         result = writing.wait(HOST_SECONDS, check=False)
-        self.guest.check()
+        self._check()
         assert not result.status, result.output
         outcomes = [_outcome(line) for line in result.stdout.splitlines()]
         assert {each.name for each in outcomes} == set(self.streams)
