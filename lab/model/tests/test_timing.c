@@ -176,6 +176,47 @@ static void test_order_of_commands(void)
     g_assert_cmphex(order_of_commands("sinai,timing=random,seed=2"), !=, order);
 }
 
+/* It is posted just before the first would end, so it is often chosen first. */
+static void test_overtaking_takes_time(Rig *rig)
+{
+    Node *node = &rig->a;
+
+    rig->command_time = MILLISECOND;
+    bring_up(node);
+    for (unsigned round = 0; round < 10; round++) {
+        const uint8_t *event;
+
+        post_command(node, QUERY_FW, 0, 0, 0, 1);
+        rig_run(rig, 99 * MICROSECOND);
+        post_command(node, QUERY_FW, 0, 0, 0, 2);
+        rig_run(rig, 99 * MICROSECOND);
+        while ((event = next_event(node))) {
+            g_assert_cmpuint(event[7], ==, 1);
+        }
+        rig_run(rig, MILLISECOND);
+        while (next_event(node)) {
+        }
+    }
+    g_assert_cmpuint(node_stat(node, "overtaking_commands"), >, 0);
+}
+
+static void test_late_command_keeps_its_time(Rig *rig)
+{
+    Node *node = &rig->a;
+
+    rig->command_time = MILLISECOND;
+    bring_up(node);
+    node_control(node, "fault late ms=10");
+    post_command(node, QUERY_FW, 0, 0, 0, 1);
+    for (unsigned token = 2; token <= 9; token++) {
+        rig_run(rig, MILLISECOND / 2);
+        post_command(node, QUERY_FW, 0, 0, 0, token);
+        rig_run(rig, MILLISECOND / 2);
+        expect_event(node, 0x0a, token);
+    }
+    expect_answer_after(node, 2100 * MICROSECOND, 1);
+}
+
 static const uint8_t *port_info(Node *node)
 {
     expect_ok(smp(node, 1, PORT_INFO, NULL));
@@ -331,6 +372,10 @@ void add_timing_tests(void)
     g_test_add_func("/timing/wire", test_wire_rates);
     g_test_add_func("/timing/switches-and-scale", test_switches_and_scale);
     g_test_add_func("/timing/order-of-commands", test_order_of_commands);
+    rig_add_test_for("/timing/overtaking", "sinai,timing=random,command-us=100",
+                     test_overtaking_takes_time);
+    rig_add_test_for("/timing/late", "sinai,timing=random,command-us=100",
+                     test_late_command_keeps_its_time);
     rig_add_test_for("/timing/slow-receiver", "sinai" PUBLISHED,
                      test_slow_receiver);
     add_for_families("/timing/beside", PUBLISHED, test_small_beside_long);

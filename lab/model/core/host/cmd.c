@@ -144,8 +144,9 @@ static void take_turn(IhCard *card, IhCommand *cmd)
                                  g_rand_int_range(card->times.random, 0,
                                                   pending->length + 1));
     }
-    if (other) {
-        cmd->due = other->due;
+    /* One that a fault holds back has had its turn. */
+    if (other && other->due > ih_now(card)) {
+        cmd->due = MAX(other->due, ih_now(card) + work);
         other->due = card->times.firmware;
         card->stats.overtaking_commands++;
     }
