@@ -272,6 +272,37 @@ static void test_training_at_one_end(Rig *rig)
     expect_link_after(rig, 8000, 1);
 }
 
+static unsigned training_ms(const char *card, unsigned reads)
+{
+    unsigned ms = 0;
+    Rig rig;
+
+    rig_start(&rig, card);
+    node_replace(&rig.b, "sinai");
+    while (reads--) {
+        node_read(&rig.a, ERROR_BUFFER);
+    }
+    bring_up(&rig.a);
+    bring_up(&rig.b);
+    for (; (port_info(&rig.b)[32] & 0xf) == 1; ms += 10) {
+        g_assert_cmpuint(ms, <=, 8000);
+        rig_run(&rig, 10 * MILLISECOND);
+    }
+    rig_finish(&rig);
+    return ms;
+}
+
+/* How often a guest polls a register differs from run to run. */
+static void test_seed_repeats_training(void)
+{
+    unsigned ms = training_ms("sinai,timing=random,command-us=1", 0);
+
+    g_assert_cmpuint(training_ms("sinai,timing=random,command-us=1", 1), ==,
+                     ms);
+    g_assert_cmpuint(training_ms("sinai,timing=random,command-us=1,seed=2", 0),
+                     !=, ms);
+}
+
 static void test_register_reads(Rig *rig)
 {
     node_replace(&rig->b, "sinai");
@@ -386,6 +417,7 @@ void add_timing_tests(void)
                      "sinai,timing=published,command-us=1,link-speed=ddr",
                      test_training);
     rig_add_test_for("/timing/one-end", "sinai", test_training_at_one_end);
+    g_test_add_func("/timing/seed", test_seed_repeats_training);
     rig_add_test_for("/timing/reads", "sinai,read-ns=700", test_register_reads);
     add_for_families("/timing/not-early", PUBLISHED,
                      test_send_waits_for_doorbell);

@@ -124,6 +124,10 @@ IhCard *ih_card_new(const IhConfig *config, const IhHost *host, void *opaque,
     card->timed_qps = g_sequence_new(NULL);
     card->random = g_rand_new_with_seed(config->seed + config->index);
     card->times.random = g_rand_new_with_seed_array(seeds, G_N_ELEMENTS(seeds));
+    for (IhDelay delay = 0; delay < IH_DELAY_COUNT; delay++) {
+        card->times.draws[delay] =
+            g_rand_new_with_seed(g_rand_int(card->times.random));
+    }
     card->lie_random = g_rand_new_with_seed(0);
     card->reported = g_hash_table_new(g_str_hash, g_str_equal);
     card->half_doorbells = g_hash_table_new_full(NULL, NULL, NULL, g_free);
@@ -159,6 +163,9 @@ void ih_card_free(IhCard *card)
     g_hash_table_destroy(card->reported);
     g_clear_pointer(&card->facts.seen, g_hash_table_destroy);
     g_rand_free(card->lie_random);
+    for (IhDelay delay = 0; delay < IH_DELAY_COUNT; delay++) {
+        g_rand_free(card->times.draws[delay]);
+    }
     g_rand_free(card->times.random);
     g_rand_free(card->random);
     g_free(card);

@@ -15,6 +15,8 @@ typedef struct IhPortTimes {
 
 typedef struct IhTimes {
     GRand *random;
+    /* One for each, so that one more register read changes no other draw. */
+    GRand *draws[IH_DELAY_COUNT];
     int64_t of_run; /* the instant that a paced card is working through */
     int64_t firmware, sender, receiver;
     int64_t to_card, to_host; /* the bus */

@@ -32,7 +32,8 @@ static int64_t choose(IhCard *card, IhDelay delay, uint32_t usual)
         return card->config.delays[delay] * unit;
     }
     if (card->config.timing == IH_TIMING_RANDOM) {
-        return unit * g_rand_int_range(card->times.random, delays[delay].least,
+        return unit * g_rand_int_range(card->times.draws[delay],
+                                       delays[delay].least,
                                        delays[delay].most + 1);
     }
     return ih_is_paced(card) ? usual * unit : 0;
