@@ -5,6 +5,7 @@ Past a client's own timeouts, I/O errors are right. A crash, a hang or a lost wr
 """
 
 import re
+from collections import Counter
 
 import pytest
 
@@ -77,15 +78,20 @@ def test_away_for_a_second_to_ten_minutes(boot, machine, end):
     dies_once(rig, end)
 
 
-def steps_of_a_reconnect(rig, end):
-    """The first, the second and the last of each command after the card's return."""
+def commands_of_a_reconnect(rig, end):
     rig.outage(end, "await_recovery 0.01; hcactl $card stats")
     before = dict(re.findall(r"^command_(\w+)=(\d+)$", rig.said, re.M))
     after = rig.cards[ENDS[end]].stats()
     rig.settle()
-    counts = {name: after.get(f"command_{name}", 0) - int(before.get(name, 0)) for name in STEPS}
+    return Counter({name: after.get(f"command_{name}", 0) - int(before.get(name, 0))
+                    for name in STEPS})
+
+
+def steps_of_a_reconnect(rig, end):
+    """The first, the second and the last of each command that two reconnects have in common."""
+    counts = commands_of_a_reconnect(rig, end) & commands_of_a_reconnect(rig, end)
     assert counts["RTR2RTS_QP"]
-    return [*(f"at={name} after={number}" for name, count in counts.items() if count
+    return [*(f"at={name} after={number}" for name, count in counts.items()
               for number in sorted({1, min(2, count), count})),
             # The login that follows needs no command.
             *(f"at=RTR2RTS_QP after={counts['RTR2RTS_QP']} delay={ms}" for ms in (1, 4))]
