@@ -103,6 +103,7 @@ def steps_of_a_reconnect(rig, end):
     ("defaults", "srp"), ("defaults", "ipoib"), ("rds", "rds")])
 def test_dying_again_at_each_step_of_the_reconnect(boot, machine, consumer):
     rig = start(boot, machine, [consumer])
+    set_srp_delay(rig.guest)
     for end, index in ENDS.items():
         steps, met = steps_of_a_reconnect(rig, end), []
         for step in steps:
