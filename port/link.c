@@ -42,10 +42,12 @@ static void mthca_log_link_up(struct mthca_dev *dev, u32 port)
 	scnprintf(rate, sizeof(dev->links.rate[0]), "%dX %s", lanes,
 		  mthca_speed_name(info.linkspeedactive_enabled >> 4));
 
-	mthca_info_ratelimited(dev, "Port %u: link up, %s\n", port, rate);
+	if (!__ratelimit(&dev->links.limit))
+		return;
+	mthca_info(dev, "Port %u: link up, %s\n", port, rate);
 	if (lanes < allowed)
-		mthca_warn_ratelimited(dev, "Port %u: the link is only %dX, but the port allows %dX\n",
-				       port, lanes, allowed);
+		mthca_warn(dev, "Port %u: the link is only %dX, but the port allows %dX\n",
+			   port, lanes, allowed);
 }
 
 /* The card reports a link as up only once it is active, so the rate may be unknown. */
@@ -53,8 +55,8 @@ static void mthca_log_link_down(struct mthca_dev *dev, u32 port)
 {
 	char *rate = dev->links.rate[port - 1];
 
-	mthca_info_ratelimited(dev, "Port %u: link down, was %s\n", port,
-			       *rate ? rate : "not active");
+	if (__ratelimit(&dev->links.limit))
+		mthca_info(dev, "Port %u: link down, was %s\n", port, *rate ? rate : "not active");
 	*rate = '\0';
 }
 
@@ -189,6 +191,8 @@ int mthca_links_restore(struct mthca_dev *dev)
 int mthca_link_start(struct mthca_dev *dev)
 {
 	INIT_KFIFO(dev->links.changes);
+	ratelimit_state_init(&dev->links.limit, DEFAULT_RATELIMIT_INTERVAL,
+			     2 * DEFAULT_RATELIMIT_BURST);
 	INIT_WORK(&dev->links.work, mthca_log_links);
 	INIT_DELAYED_WORK(&dev->links.watch, mthca_watch_links);
 	for (u32 port = 1; port <= dev->limits.ports; port++)

@@ -6,6 +6,7 @@
 
 #include <linux/hashtable.h>
 #include <linux/kfifo.h>
+#include <linux/ratelimit.h>
 #include <linux/workqueue.h>
 #include <rdma/ib_pma.h>
 #include <rdma/ib_smi.h>
@@ -137,6 +138,8 @@ struct mthca_link_change {
 struct mthca_link_log {
 	struct work_struct work;
 	struct delayed_work watch;
+	/* Two cards' links often change together, and a shared limit drops a line if contended. */
+	struct ratelimit_state limit;
 	u16 wakes;		/* traps sent by mthca_wake_local_sm() */
 	DECLARE_KFIFO(changes, struct mthca_link_change, 32);
 	bool open;		/* under the asynchronous EQ's lock */
