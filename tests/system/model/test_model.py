@@ -232,7 +232,8 @@ def test_surprise_removal_and_return(guest):
     guest.run(f"""echo {ADDRESSES[0]} >{DRIVER}/unbind || true
                   hcactl 0 fault remove
                   while [ -e {device} ]; do sleep 0.1; done
-                  hcactl 0 plug
+                  # pciehp takes a second to turn the slot off, which would eject the card again.
+                  sleep 2; hcactl 0 plug
                   until [ -e {device}/infiniband ]; do sleep 0.1; done""", timeout=60)
     assert guest.stats(0)["live_eqs"] == 3
 
