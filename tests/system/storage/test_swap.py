@@ -5,7 +5,7 @@ import re
 
 import pytest
 
-from helpers import storage
+from helpers import manual, storage
 from helpers.cards import Card, full
 from testbed.bench import Bench
 from testbed.storage import CONFIGFS
@@ -20,7 +20,7 @@ def start_swapping(boot, tmp_path, kernel, card):
     server.run(f"""modprobe configfs; modprobe brd rd_nr=4 rd_size=262144
                    mount -t configfs none {CONFIGFS}""")
     storage.serve_srp(bench)
-    client.run("modprobe ib_srp dev_loss_tmo=off fast_io_fail_tmo=600 reconnect_delay=2")
+    client.run(manual.recipes("server")["/etc/modprobe.d/srp-one-path.conf"])
     disk = storage.log_in_srp(bench)
     client.run(f"mkswap {disk}; swapon {disk}")
     return client, dying
