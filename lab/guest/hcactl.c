@@ -38,6 +38,7 @@ static const char usage[] =
 	"  storm [ms=N] [eq=N] [type=N [subtype=N] [data0=N ... data5=N]]\n"
 	"  drop-msix [vector=N]    drop-interrupts    drop-doorbells\n"
 	"  send-invalidate [key=N] [count=N|all]\n"
+	"  stray value=N [count=N|all]    old-key [count=N|all]\n"
 	"  lie [only=events|completions|replies] [percent=N] [seed=N]\n"
 	"      [count=N|all] [word=N] [value=N] [mask=N] [type=N] [attribute=N]\n"
 	"Every fault also takes:\n"

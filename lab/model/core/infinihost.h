@@ -70,6 +70,13 @@ typedef enum IhLargePages {
     IH_LARGE_PAGES_REFUSED,
 } IhLargePages;
 
+typedef enum IhRemap {
+    IH_REMAP_WORKS,
+    IH_REMAP_IGNORED,
+    IH_REMAP_STALE,
+    IH_REMAP_ALIGNED,
+} IhRemap;
+
 typedef enum IhTiming {
     IH_TIMING_NONE,
     IH_TIMING_PUBLISHED,
@@ -108,10 +115,12 @@ typedef struct IhConfig {
     uint64_t firmware;
     double loss_percent;
     uint32_t large_pages; /* an IhLargePages */
+    uint32_t remap; /* an IhRemap */
     int command_doorbell; /* negative: as the real card */
     int qp1_loss;
     int diag_counters;
     int checksums;
+    int bmme;
     int hidden_ddr;
     int local_memory;
     int uar_bar;

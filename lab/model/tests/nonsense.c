@@ -223,6 +223,7 @@ static void control(Actor *actor)
         "fault drop-doorbells", "fault aer", "fault remove", "fault lie",
         "fault changed what=limits", "fault send-invalidate count=all",
         "fault late us=200 count=all",
+        "fault stray value=4096", "fault old-key count=all",
     };
     static const char *const triggers[] = {
         "", "", "", " after=2", " delay=1", " resets=1", " at=2RST_QP",

@@ -175,6 +175,18 @@ static void test_log_is_bounded(Rig *rig)
     g_assert_cmpuint(node_stat(node, "violations"), ==, 1);
 }
 
+static void test_bmme(Rig *rig)
+{
+    node_replace(&rig->b, "sinai,bmme=1");
+    start_firmware(&rig->a);
+    start_firmware(&rig->b);
+    expect_ok(command(&rig->a, QUERY_DEV_LIM, 0));
+    expect_ok(command(&rig->b, QUERY_DEV_LIM, 0));
+    g_assert_cmphex(get32(rig->a.out + 0x94), ==, 0);
+    put32(rig->a.out + 0x94, 1);
+    g_assert_cmpmem(rig->a.out, 0x100, rig->b.out, 0x100);
+}
+
 void add_command_tests(void)
 {
     rig_add_test("/commands/checks", test_command_checks);
@@ -185,4 +197,5 @@ void add_command_tests(void)
     rig_add_test("/commands/table-layout", test_table_layout);
     rig_add_test("/commands/close-counts-leaks", test_close_counts_leaks);
     rig_add_test_for("/commands/log-is-bounded", "sinai", test_log_is_bounded);
+    rig_add_test_for("/commands/bmme", "sinai", test_bmme);
 }

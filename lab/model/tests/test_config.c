@@ -11,6 +11,8 @@ static void test_bad_keys(void)
         { "sinai", "colour", "red", "there is no card key 'colour'" },
         { "sinai", "msix", "2", "msix must be 0 or 1*" },
         { "sinai", "large-pages", "off", "large-pages must be on, *" },
+        { "sinai", "remap", "off", "remap must be works, *" },
+        { "tavor", "bmme", "1", "bmme is for *" },
         { "sinai", "loss", "101", "loss must be a percentage*" },
         { "sinai", "loss", "nan", "loss must be a percentage*" },
         { "sinai", "firmware", "1.2", "firmware must be a version*" },

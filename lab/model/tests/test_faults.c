@@ -18,6 +18,7 @@ static void test_bad_command_lines(Rig *rig)
     static const char *const cases[][2] = {
         { "", "expected stats, *" },
         { "stats now", "expected stats, *" },
+        { "fault stray", "stray needs value=NUMBER" },
         { "fault", "the fault must be one of: catas *" },
         { "clear fire", "the fault must be one of: catas *" },
         { "fault hang ms=1", "'ms=1' is not KEY=VALUE with a key that hang *" },
@@ -307,6 +308,49 @@ static void send_with_invalidate(Rig *rig, uint32_t length)
     post_receive(&b, 0x600000, length);
     post_send(&a, (Request) { .opcode = SEND, 0x700000, length });
     expect_completion(&a, 0);
+}
+
+static void test_stray(Rig *rig)
+{
+    Qp a, b;
+
+    connect_pair(rig, RC, &a, &b);
+    a.node->ram[0x700000] = 1;
+    node_control(a.node, "fault stray value=16 count=2");
+    post_send(&a, (Request) { READ, 0x500000, 1, .remote_addr = 0x600000 });
+    expect_completion(&a, 0);
+    rig->drop_mask = BIT(rig->packets); /* the retry must stray as far */
+    for (unsigned i = 0; i < 3; i++) {
+        post_send(&a, (Request) {
+            WRITE, 0x700000, 1, .remote_addr = 0x600000 + i
+        });
+        rig_run(rig, 10 * MILLISECOND);
+        expect_completion(&a, 0);
+    }
+    g_assert_cmpuint(node_stat(a.node, "retries"), ==, 1);
+    g_assert_cmpmem(b.node->ram + 0x600000, 3, "\0\0\1", 3);
+    g_assert_cmpmem(b.node->ram + 0x600010, 3, "\1\1\0", 3);
+}
+
+static void test_old_key(Rig *rig)
+{
+    Qp a, b;
+
+    connect_pair(rig, RC, &a, &b);
+    memcpy(a.node->ram + 0x700000, "abc", 3);
+    node_control(a.node, "fault old-key");
+    for (unsigned i = 0; i < 3; i++) {
+        uint64_t page = 0x600000 + 0x1000 * i;
+        uint32_t key = register_pages(b.node, i, 1, 12, &page, 1);
+
+        post_send(&a, (Request) {
+            WRITE, 0x700000 + i, 1, .remote_addr = i, .rkey = key
+        });
+        expect_completion(&a, 0);
+    }
+    g_assert_cmpint(b.node->ram[0x600000], ==, 'b');
+    g_assert_cmpint(b.node->ram[0x601001], ==, 0);
+    g_assert_cmpint(b.node->ram[0x602002], ==, 'c');
 }
 
 static void test_send_only_with_invalidate(Rig *rig)
@@ -625,6 +669,8 @@ void add_fault_tests(void)
     rig_add_test("/faults/hang", test_hang_stops_loopback);
     rig_add_test("/faults/invalidate-only", test_send_only_with_invalidate);
     rig_add_test("/faults/invalidate-last", test_send_last_with_invalidate);
+    rig_add_test("/faults/stray", test_stray);
+    rig_add_test("/faults/old-key", test_old_key);
     rig_add_test("/faults/reserved-opcode", test_reserved_opcode);
     rig_add_test("/faults/gone", test_gone);
     rig_add_test("/faults/resets-that-fail", test_resets_that_fail);

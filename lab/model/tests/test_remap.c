@@ -13,14 +13,27 @@
 #define NEW_PAGE 0x700000
 #define REFUSED 0
 
-static int install(Node *node)
+static int install_at(Node *node, uint32_t index, uint64_t length)
 {
-    node->next_mpt = INDEX - 1;
-    fill_mpt(node, ALL_RIGHTS, 0, 0);
+    uint32_t next_mpt = node->next_mpt;
+
+    node->next_mpt = index - 1;
+    fill_mpt(node, ALL_RIGHTS, 0, length);
     put_bits(node->in, 9, 9, 0);
     put64(node->in + 0x2c, node->table_base + TRANSLATIONS);
-    node->next_mpt = 100;
-    return command(node, SW2HW_MPT, INDEX);
+    node->next_mpt = next_mpt;
+    return command(node, SW2HW_MPT, index);
+}
+
+static int install(Node *node)
+{
+    return install_at(node, INDEX, 0);
+}
+
+static int install_mapped(Node *node, uint64_t page)
+{
+    put64(table_memory(node, TRANSLATIONS), page | 1);
+    return install_at(node, INDEX, 8);
 }
 
 static Node *set_up(Rig *rig)
@@ -284,6 +297,146 @@ static void test_idle_regions(Rig *rig)
     register_pages(node, 0, 8, 12, &(uint64_t) { NEW_PAGE }, 1);
 }
 
+static void test_installed_mapped(Rig *rig)
+{
+    Node *node = &rig->b;
+
+    bring_up_fabric(rig);
+    expect_ok(install_mapped(node, OLD_PAGE));
+    expect_reach(node, PLACEHOLDER_TAG, OLD_PAGE);
+    sync_tpt(node); /* which leaves it idle */
+    revoke_entry(node);
+    sync_tpt(node);
+    remap(node, 1, NEW_PAGE);
+    expect_reach(node, 1, NEW_PAGE);
+    expect_reach(node, PLACEHOLDER_TAG, REFUSED);
+    revoke_entry(node);
+    sync_tpt(node);
+    expect_ok(install_mapped(node, OLD_PAGE));
+    expect_reach(node, PLACEHOLDER_TAG, OLD_PAGE);
+    expect_reach(node, 1, REFUSED);
+}
+
+static void test_shared_translations(Rig *rig)
+{
+    Node *node = set_up(rig);
+
+    put64(table_memory(node, TRANSLATIONS), OLD_PAGE | 1);
+    expect_ok(install_at(node, INDEX + 1, 8));
+    *table_memory(node, ENTRY + 64) = 0xf0;
+    remap(node, 1, NEW_PAGE);
+    expect_reach(node, 1, NEW_PAGE);
+    sync_tpt(node);
+    expect_reach(node, 1, NEW_PAGE);
+
+    revoke_entry(node);
+    put64(table_memory(node, TRANSLATIONS), OLD_PAGE | 1);
+    expect_ok(install_at(node, INDEX + 1, 8));
+    sync_tpt(node);
+    expect_reach(node, 1, REFUSED);
+    expect_stat(node, "live_mtt_entries", 1 + 3); /* and one for each QP */
+}
+
+static void test_empty_write(Rig *rig)
+{
+    Qp a, b;
+
+    connect_pair(rig, RC, &a, &b);
+    put32(write_send(&a, (Request) { .opcode = WRITE }) + 24, 0); /* R_Key */
+    ring_send(&a);
+    rig_run(rig, MILLISECOND);
+    expect_completion(&a, 0);
+}
+
+static void test_entry_from_before_reset(Rig *rig)
+{
+    Node *node = set_up(rig);
+
+    remap(node, 1, OLD_PAGE);
+    expect_reach(node, 1, OLD_PAGE);
+    node_write(&rig->a, RESET_REGISTER, 1);
+    node_write(node, RESET_REGISTER, 1);
+    rig_run(rig, 1000 * MILLISECOND);
+    bring_up_fabric(rig);
+    remap(node, 1, OLD_PAGE);
+    expect_reach(node, 1, REFUSED);
+    expect_ok(install(node));
+}
+
+static void test_ignored(Rig *rig)
+{
+    Node *node = &rig->b;
+
+    bring_up_fabric(rig);
+    expect_ok(install_mapped(node, OLD_PAGE));
+    remap(node, 1, NEW_PAGE);
+    expect_reach(node, 1, REFUSED);
+    revoke_entry(node);
+    sync_tpt(node);
+    expect_reach(node, PLACEHOLDER_TAG, OLD_PAGE);
+    expect_status(install(node), 0x09);
+    expect_ok(command(node, HW2SW_MPT, INDEX));
+    expect_reach(node, PLACEHOLDER_TAG, REFUSED);
+    expect_ok(install(node));
+}
+
+static void test_stale(Rig *rig)
+{
+    Node *node = set_up(rig);
+
+    remap(node, 1, OLD_PAGE);
+    expect_reach(node, 1, OLD_PAGE);
+    revoke_entry(node);
+    expect_reach(node, 1, OLD_PAGE);
+    expect_violation(node, "mpt-stale-key"); /* software's own */
+    sync_tpt(node);
+    expect_reach(node, 1, OLD_PAGE);
+    remap(node, 2, NEW_PAGE);
+    expect_reach(node, 2, NEW_PAGE);
+    remap(node, 1, NEW_PAGE);
+    expect_reach(node, 1, OLD_PAGE);
+
+    node->revoked_page = OLD_PAGE;
+    expect_reach(node, 1, REFUSED);
+    expect_quiet(node);
+    node->revoked_page = NEW_PAGE;
+    remap(node, 3, NEW_PAGE);
+    expect_reach(node, 3, REFUSED);
+    expect_violation(node, "dma-fault");
+    revoke_entry(node);
+    sync_tpt(node);
+    expect_ok(command(node, CLOSE_HCA, 0));
+}
+
+static void expect_placed_at(Rig *rig, uint32_t offset)
+{
+    Request write = { WRITE, SOURCE, 1, .remote_addr = 0x102 };
+    Qp a, b;
+
+    connect_pair(rig, RC, &a, &b);
+    a.node->ram[SOURCE] = 1;
+    write.rkey = register_pages(b.node, 0x100, 8, 12,
+                                &(uint64_t) { OLD_PAGE }, 1);
+    post_send(&a, write);
+    g_assert_cmpuint(b.node->ram[OLD_PAGE + 0x102], ==, 1);
+
+    expect_ok(install(b.node));
+    put64(remap(b.node, 1, NEW_PAGE) + 0x10, 0x100);
+    write.rkey = b.node->mem_free ? INDEX << 8 | 1 : 1 << 24 | INDEX;
+    post_send(&a, write);
+    g_assert_cmpuint(b.node->ram[NEW_PAGE + offset], ==, 1);
+}
+
+static void test_offset(Rig *rig)
+{
+    expect_placed_at(rig, 0x102);
+}
+
+static void test_aligned(Rig *rig)
+{
+    expect_placed_at(rig, 2);
+}
+
 void add_remap_tests(void)
 {
     rig_add_test("/remap/old-keys", test_old_keys_last_until_sync);
@@ -298,4 +451,15 @@ void add_remap_tests(void)
     rig_add_test_for("/remap/unmap-after-sync", "sinai", test_unmap_after_sync);
     rig_add_test("/remap/revoked-during-sync", test_revoked_during_sync);
     rig_add_test_for("/remap/idle-regions", "sinai", test_idle_regions);
+    rig_add_test("/remap/installed-mapped", test_installed_mapped);
+    rig_add_test("/remap/shared-translations", test_shared_translations);
+    rig_add_test("/remap/empty-write", test_empty_write);
+    rig_add_test("/remap/before-reset", test_entry_from_before_reset);
+    rig_add_test("/remap/offset", test_offset);
+    rig_add_test_for("/remap/flaw", "sinai,remap=ignored", test_ignored);
+    rig_add_test_for("/remap/flaw", "tavor,remap=ignored", test_ignored);
+    rig_add_test_for("/remap/flaw", "sinai,remap=stale", test_stale);
+    rig_add_test_for("/remap/flaw", "tavor,remap=stale", test_stale);
+    rig_add_test_for("/remap/flaw", "sinai,remap=aligned", test_aligned);
+    rig_add_test_for("/remap/flaw", "tavor,remap=aligned", test_aligned);
 }

@@ -30,6 +30,7 @@ static const struct {
     { "firmware", .type = KEY_FIRMWARE },
     { "loss", .type = KEY_PERCENT },
     { "large-pages", CHOICE(large_pages, "on, ignored or refused") },
+    { "remap", CHOICE(remap, "works, ignored, stale or aligned") },
     { "index", NUMBER(index, 0, 255) },
     { "guid-base", NUMBER(guid_base, 0, 0xffff) },
     { "node-guid", GUID(node_guid) },
@@ -59,6 +60,7 @@ static const struct {
     { "cmd-doorbell", SWITCH(command_doorbell) },
     { "diag-counters", SWITCH(diag_counters) },
     { "checksums", SWITCH(checksums) },
+    { "bmme", SWITCH(bmme) },
     { "hidden-ddr", SWITCH(hidden_ddr) },
     { "local-memory", SWITCH(local_memory) },
     { "uar-bar", SWITCH(uar_bar) },
@@ -287,6 +289,9 @@ static const char *find_conflict(const IhConfig *config)
     }
     if (config->checksums && !chip->mem_free) {
         return "checksums is for the mem-free models, sinai and arbel";
+    }
+    if (config->bmme && !chip->mem_free) {
+        return "bmme is for the mem-free models, sinai and arbel";
     }
     if (config->hidden_ddr && !ih_config_ddr_size(config)) {
         return "hidden-ddr on a mem-free model needs local-memory=1";

@@ -26,8 +26,8 @@ static void report(IhCard *card, bool violation, const char *name,
     const IhCommand *cmd = card->commands.current;
     g_autoptr(GString) line = NULL;
 
-    /* What a dead card finds wrong is of its own making. */
-    if (card->dead) {
+    /* What a dead or straying card finds wrong is of its own making. */
+    if (card->dead || card->mr_cache.astray) {
         return;
     }
     /* Software may act on a lie, but no lie excuses it from mapping memory. */

@@ -46,6 +46,8 @@ static const struct {
                        "percent=100 seed=1 count=all mask=0xffffffff" },
     [IH_FAULT_CHANGED] = { "changed", "what", "resets=all" },
     [IH_FAULT_SEND_INVALIDATE] = { "send-invalidate", "count key", "" },
+    [IH_FAULT_STRAY] = { "stray", "count value", "" },
+    [IH_FAULT_OLD_KEY] = { "old-key", "count", "" },
 };
 
 static const struct {
@@ -103,6 +105,8 @@ static const struct {
     { IH_FAULT_LATE, "count=all", IH_ALL },
     { IH_FAULT_STATUS, "count=all", IH_ALL },
     { IH_FAULT_SEND_INVALIDATE, "count=all", IH_ALL },
+    { IH_FAULT_STRAY, "count=all", IH_ALL },
+    { IH_FAULT_OLD_KEY, "count=all", IH_ALL },
     { IH_FAULT_LIE, "count=all", IH_ALL },
     { IH_FAULT_LIE, "only=events", IH_LIE_EVENTS },
     { IH_FAULT_LIE, "only=completions", IH_LIE_COMPLETIONS },
@@ -225,6 +229,9 @@ bool ih_fault_parse(char **words, IhFaultKind *kind, IhFaultOptions *options,
     }
     if (*kind == IH_FAULT_EVENT && options->type == IH_UNSET) {
         return ih_fail(error, "event needs type=NUMBER");
+    }
+    if (*kind == IH_FAULT_STRAY && !options->has_value) {
+        return ih_fail(error, "stray needs value=NUMBER");
     }
     if (*kind == IH_FAULT_CHANGED && options->what == IH_CHANGE_NONE) {
         return ih_fail(error, "changed needs what=firmware, guid or limits");

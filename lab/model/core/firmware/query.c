@@ -140,6 +140,7 @@ IhStatus ih_cmd_query_dev_lim(IhCard *card, IhCommand *cmd)
         report_wqe_limit(out + 0x50, IH_MAX_WQE_MEM_FREE);
         report_wqe_limit(out + 0x54, IH_MAX_WQE_MEM_FREE);
         put32(out + 0x90, 8 << 16 | 64); /* MTT and MPT entry sizes */
+        put_bits(out + 0x94, 0, 0, card->config.bmme);
         put64(out + 0xa0, IH_MAX_ICM);
     } else {
         put_bits(out + 0x24, 5, 0, 24); /* log address vectors */

@@ -38,6 +38,7 @@ void ih_mr_check_unused(IhCard *card, const IhMr *mr);
 bool ih_mr_refresh(IhCard *card, IhMr *mr);
 void ih_mr_refresh_all(IhCard *card);
 const IhMapping *ih_mr_cached(const IhMr *mr, uint32_t stored_key);
+const IhMapping *ih_mr_stuck(const IhMr *mr, uint32_t stored_key);
 /* The live regions and their MTT entries. It leaves the card as it was. */
 void ih_mr_count(IhCard *card, uint64_t *regions, uint64_t *translations);
 

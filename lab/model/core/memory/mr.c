@@ -13,6 +13,13 @@ static IhMr *find_live(IhCard *card, uint32_t index)
                : NULL;
 }
 
+/* A card that ignores direct writes takes a revoked entry for its own. */
+static IhMr *find_despite_revocation(IhCard *card, uint32_t index)
+{
+    return card->config.remap == IH_REMAP_IGNORED ? ih_lookup(card->mrs, index)
+                                                  : NULL;
+}
+
 static bool awaits_sync(const IhMr *mr)
 {
     return ih_mpt_is_revoked(mr->seen) && !mr->free;
@@ -75,6 +82,9 @@ IhStatus ih_cmd_sw2hw_mpt(IhCard *card, IhCommand *cmd)
         return ih_reject(card, IH_BAD_RES_STATE, "mpt-not-synchronised",
                          "no SYNC_TPT has followed the entry's revocation");
     }
+    if (find_despite_revocation(card, mr.index)) {
+        return IH_BAD_RES_STATE;
+    }
     memcpy(entry, cmd->in, sizeof(entry));
     put_bits(entry, 31, 28, 0);
     flaw = ih_mpt_find_flaw(card, &mr, entry);
@@ -104,12 +114,15 @@ IhStatus ih_cmd_query_mpt(IhCard *card, IhCommand *cmd)
     if (status) {
         return status;
     }
-    mr = find_live(card, cmd->in_mod);
+    mr = find_live(card, cmd->in_mod)
+             ?: find_despite_revocation(card, cmd->in_mod);
     if (!mr) {
         return ih_reject(card, IH_BAD_RES_STATE, "mpt-ownership",
                          "the card does not own the entry");
     }
-    memcpy(cmd->out, mr->seen, sizeof(mr->seen));
+    memcpy(cmd->out,
+           card->config.remap == IH_REMAP_IGNORED ? mr->installed : mr->seen,
+           IH_MPT_ENTRY_SIZE);
     return IH_OK;
 }
 

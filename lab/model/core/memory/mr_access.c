@@ -62,6 +62,16 @@ static const IhMapping *find_mapping(IhCard *card, IhMr *mr, uint32_t key)
     return mapping;
 }
 
+/* What the card serves, where one without a flaw would serve @due. */
+static const IhMapping *apply_flaw(const IhCard *card, const IhMr *mr,
+                                   uint32_t key, const IhMapping *due)
+{
+    if (!mr->stuck || (due && due->has_stuck_copy)) {
+        return due;
+    }
+    return ih_mr_stuck(mr, stored_form(card, key));
+}
+
 static void explain_refusal(IhCard *card, const IhMr *mr,
                             const IhMapping *mapping, const IhAccess *access,
                             uint64_t len)
@@ -93,8 +103,12 @@ static const IhMapping *authorise(IhCard *card, const IhAccess *access,
 {
     IhMr *mr = ih_lookup(card->mrs,
                          ih_mpt_index(card, stored_form(card, access->key)));
-    const IhMapping *mapping = mr ? find_mapping(card, mr, access->key) : NULL;
+    const IhMapping *mapping = NULL;
 
+    if (mr) {
+        mapping = find_mapping(card, mr, access->key);
+        mapping = apply_flaw(card, mr, access->key, mapping);
+    }
     if (!mapping || mr->pd != access->pd || !(mr->rights & access->right) ||
         !range_within(access->addr, len, mapping->start, mapping->length)) {
         ih_trace(card, "access refused key=%#x pd=%#x right=%#x addr=%#" PRIx64
@@ -193,23 +207,18 @@ void ih_mr_touch_kept(IhCard *card)
     }
 }
 
-static bool transfer(IhCard *card, const IhAccess *access, uint8_t *buf,
-                     size_t len, IhDirection direction)
+static bool move_data(IhCard *card, const IhMr *mr, const IhMapping *mapping,
+                      uint64_t start, uint8_t *buf, size_t len,
+                      IhDirection direction)
 {
-    const IhMr *mr;
-    const IhMapping *mapping = authorise(card, access, len, &mr);
-    bool misread;
+    bool misread = mr->log_page > IH_PAGE_SHIFT &&
+                   card->config.large_pages == IH_LARGE_PAGES_IGNORED;
 
-    if (!mapping) {
-        return false;
-    }
     if (mr->physical) {
-        return ih_bus_access(card, access->addr, buf, len, direction);
+        return ih_bus_access(card, start, buf, len, direction);
     }
-    misread = mr->log_page > IH_PAGE_SHIFT &&
-              card->config.large_pages == IH_LARGE_PAGES_IGNORED;
     for (size_t done = 0, piece; done < len; done += piece) {
-        uint64_t addr = access->addr + done;
+        uint64_t addr = start + done;
         uint64_t page_size = misread ? IH_PAGE_SIZE : BIT(mr->log_page);
         uint64_t bus_addr;
 
@@ -221,6 +230,27 @@ static bool transfer(IhCard *card, const IhAccess *access, uint8_t *buf,
         }
     }
     return true;
+}
+
+static bool transfer(IhCard *card, const IhAccess *access, uint8_t *buf,
+                     size_t len, IhDirection direction)
+{
+    const IhMr *mr;
+    const IhMapping *mapping = authorise(card, access, len, &mr);
+    uint64_t slip = 0;
+    bool moved;
+
+    if (!mapping) {
+        return false;
+    }
+    if (card->config.remap == IH_REMAP_ALIGNED && mapping->direct) {
+        slip = mapping->start % BIT(mr->log_page);
+    }
+    card->mr_cache.astray = slip || g_slist_find(mr->stuck, mapping);
+    moved = move_data(card, mr, mapping, access->addr - slip, buf, len,
+                      direction);
+    card->mr_cache.astray = false;
+    return moved;
 }
 
 bool ih_mr_permits(IhCard *card, const IhAccess *access, uint64_t len)

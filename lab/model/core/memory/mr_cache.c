@@ -25,6 +25,9 @@
  *
  * SYNC_TPT does not read idle regions. If one turns out to have changed, the
  * change is taken to have come before the first SYNC_TPT that passed it over.
+ *
+ * A card with a flaw from the key "remap" holds software to the same rules. It
+ * keeps what it wrongly goes on serving apart, as stuck mappings.
  */
 #include "../base/base.h"
 #include "memory.h"
@@ -101,9 +104,9 @@ static void free_mapping(void *data)
     g_free(mapping);
 }
 
-const IhMapping *ih_mr_cached(const IhMr *mr, uint32_t stored_key)
+static const IhMapping *find_key(GSList *mappings, uint32_t stored_key)
 {
-    for (GSList *link = mr->mappings; link; link = link->next) {
+    for (GSList *link = mappings; link; link = link->next) {
         const IhMapping *mapping = link->data;
 
         if (mapping->stored_key == stored_key) {
@@ -113,6 +116,16 @@ const IhMapping *ih_mr_cached(const IhMr *mr, uint32_t stored_key)
     return NULL;
 }
 
+const IhMapping *ih_mr_cached(const IhMr *mr, uint32_t stored_key)
+{
+    return find_key(mr->mappings, stored_key);
+}
+
+const IhMapping *ih_mr_stuck(const IhMr *mr, uint32_t stored_key)
+{
+    return find_key(mr->stuck, stored_key);
+}
+
 void ih_mr_drop(IhCard *card, IhMr *mr)
 {
     set_free(card, mr, true);
@@ -120,6 +133,7 @@ void ih_mr_drop(IhCard *card, IhMr *mr)
     card->kept_mrs = g_slist_remove(card->kept_mrs, mr);
     g_hash_table_remove(card->mrs, GUINT_TO_POINTER(mr->index));
     g_slist_free_full(mr->mappings, free_mapping);
+    g_slist_free_full(mr->stuck, free_mapping);
     g_free(mr);
 }
 
@@ -150,6 +164,21 @@ static GByteArray *read_translations(IhCard *card, const IhMr *mr,
     return g_steal_pointer(&all);
 }
 
+static void stick_if_flawed(IhCard *card, IhMr *mr)
+{
+    IhMapping mapping = *mr->current;
+    bool sticks = card->config.remap == IH_REMAP_STALE ||
+                  (card->config.remap == IH_REMAP_IGNORED && !mapping.direct);
+
+    if (sticks && !ih_mr_stuck(mr, mapping.stored_key)) {
+        mapping.translations =
+            read_translations(card, mr, ih_mtt_count(mr, &mapping));
+        mr->stuck =
+            g_slist_prepend(mr->stuck, g_memdup2(&mapping, sizeof(mapping)));
+        mr->current->has_stuck_copy = true;
+    }
+}
+
 void ih_mr_install(IhCard *card, const IhMr *decoded, const uint8_t *entry)
 {
     IhMr *previous = ih_lookup(card->mrs, decoded->index);
@@ -170,6 +199,7 @@ void ih_mr_install(IhCard *card, const IhMr *decoded, const uint8_t *entry)
     memcpy(mr->installed, entry, IH_MPT_ENTRY_SIZE);
     memcpy(mr->seen, entry, IH_MPT_ENTRY_SIZE);
     add_mapping(mr, mapping);
+    stick_if_flawed(card, mr);
     ih_icm_hold(card, ih_mpt_address(card, mr->index), IH_MPT_ENTRY_SIZE);
     hold_mtt(card, mr, count);
     g_hash_table_insert(card->mrs, GUINT_TO_POINTER(mr->index), mr);
@@ -207,7 +237,9 @@ static void load_mapping(IhCard *card, IhMr *mr)
         report_translations(card, mr, count);
     } else if (!ih_mr_cached(mr, mapping.stored_key)) {
         mapping.translations = g_steal_pointer(&translations);
+        mapping.direct = true;
         add_mapping(mr, mapping);
+        stick_if_flawed(card, mr);
     }
 }
 

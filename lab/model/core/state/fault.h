@@ -32,6 +32,8 @@ typedef enum IhFaultKind {
     IH_FAULT_LIE,
     IH_FAULT_CHANGED,
     IH_FAULT_SEND_INVALIDATE,
+    IH_FAULT_STRAY,
+    IH_FAULT_OLD_KEY,
     IH_FAULT_COUNT,
 } IhFaultKind;
 

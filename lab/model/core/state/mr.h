@@ -31,6 +31,8 @@ typedef struct IhMapping {
     uint64_t start, length;
     GByteArray *translations; /* MTT entries; NULL in an ordinary region */
     uint64_t flushed_by; /* the first SYNC_TPT that will drop it, or 0 */
+    bool direct; /* not from SW2HW_MPT */
+    bool has_stuck_copy;
 } IhMapping;
 
 typedef struct IhMr {
@@ -44,6 +46,7 @@ typedef struct IhMr {
 
     uint8_t seen[IH_MPT_ENTRY_SIZE]; /* in the table, when last read */
     GSList *mappings;
+    GSList *stuck; /* copies that a flawed card serves despite SYNC_TPT */
     IhMapping *current; /* the one that agrees with @seen, if any */
     uint64_t freed_by; /* the first SYNC_TPT after its revocation, or 0 */
     bool free; /* revoked and synchronised, so it holds nothing */
@@ -62,6 +65,7 @@ typedef struct IhMrCache {
     GQueue recent; /* the other regions used since the last SYNC_TPT */
     uint64_t posted, completed;
     bool sync_refused; /* the last one, by an injected fault */
+    bool astray; /* the access under way follows a flaw of the card */
 } IhMrCache;
 
 #endif

@@ -87,6 +87,12 @@ typedef struct IhReceiveQueue {
     IhSyndrome failure; /* of the current one, until the flush reports it */
 } IhReceiveQueue;
 
+typedef struct IhWriteTarget {
+    bool valid;
+    uint32_t rkey;
+    uint64_t addr;
+} IhWriteTarget;
+
 typedef struct IhRequester {
     uint32_t next_psn; /* for the next WQE to start */
     uint32_t unacked_psn;
@@ -98,6 +104,7 @@ typedef struct IhRequester {
     uint8_t retries_used, rnr_retries_used;
     bool rewound; /* and nothing has been acknowledged since */
     bool rnr_waiting;
+    IhWriteTarget last_write; /* as software posted it */
 } IhRequester;
 
 typedef struct IhResponder {

@@ -122,6 +122,26 @@ static void play_newer_card(IhCard *card, const IhQp *qp, IhWqe *wqe)
     }
 }
 
+/* Likewise once for each message. */
+static void misdirect_write(IhCard *card, IhQp *qp, IhWqe *wqe)
+{
+    IhWriteTarget last = qp->requester.last_write;
+
+    if (wqe->ref.opcode != IH_WQE_WRITE &&
+        wqe->ref.opcode != IH_WQE_WRITE_IMMEDIATE) {
+        return;
+    }
+    qp->requester.last_write =
+        (IhWriteTarget) { true, wqe->rkey, wqe->remote_addr };
+    if (last.valid && ih_fault_use(card, IH_FAULT_OLD_KEY)) {
+        wqe->rkey = last.rkey;
+        wqe->remote_addr = last.addr;
+    }
+    if (ih_fault_use(card, IH_FAULT_STRAY)) {
+        wqe->remote_addr += card->faults[IH_FAULT_STRAY].options.value;
+    }
+}
+
 static bool start_next(IhCard *card, IhQp *qp)
 {
     IhRequester *requester = &qp->requester;
@@ -138,6 +158,7 @@ static bool start_next(IhCard *card, IhQp *qp)
     if (!wqe->syndrome && wqe->ref.opcode != IH_WQE_NOP) {
         wqe->packets = ih_packets_for(wqe->length, qp->attr.mtu);
         play_newer_card(card, qp, wqe);
+        misdirect_write(card, qp, wqe);
     }
     requester->next_psn = ih_psn_add(wqe->first_psn, wqe->packets);
     requester->reads += ih_wqe_awaits_data(&wqe->ref);
