@@ -154,7 +154,6 @@ static void mthca_cq_init(struct mthca_cq *cq, u32 mask, bool user)
 	cq->ibcq.cqe = mask;
 	INIT_LIST_HEAD(&cq->backlog);
 	INIT_LIST_HEAD(&cq->flush_entry);
-	spin_lock_init(&cq->soft_lock);
 	INIT_LIST_HEAD(&cq->soft_ready);
 	mthca_holdoff_init(cq);
 	timer_setup(&cq->overdue_timer, mthca_sends_overdue, 0);

@@ -54,6 +54,7 @@ struct mthca_card {
 	struct mthca_health health;
 	struct list_head probing;
 	unsigned long fatal_extras;	/* each &enum mthca_extra whose test has killed the card */
+	unsigned int remap_test_deaths;
 	bool removing;
 
 	/* mthca_provider.c: saved at unregistration, for the next registration */
@@ -133,7 +134,7 @@ struct mthca_dev {
 	struct mthca_mtt_pool mtt;
 	struct mthca_uars uars;
 	struct mthca_contexts contexts;
-	struct mthca_page_test page_test;
+	struct mthca_self_tests self_tests;
 	struct llist_head quarantine;
 
 	/* firmware/ */

@@ -236,9 +236,6 @@ static const struct ib_device_ops mthca_fastreg_ops = {
 	.alloc_mr = mthca_alloc_mr,
 	.map_mr_sg = mthca_map_mr_sg,
 	.dereg_mr = mthca_dereg_any_mr,
-	.post_send = mthca_soft_post_send,
-	.poll_cq = mthca_soft_poll_cq,
-	.req_notify_cq = mthca_soft_arm_cq,
 };
 
 /* Registers under the previous device's name, if there was one and it is still free. */

@@ -6,7 +6,6 @@
 #include "base/base.h"
 #include "datapath/datapath.h"
 #include "events/events.h"
-#include "fastreg/fastreg.h"
 #include "firmware/cmd.h"
 #include "firmware/firmware.h"
 #include "memory/memory.h"
@@ -193,8 +192,6 @@ static int mthca_qp_alloc_memory(struct mthca_dev *dev, struct mthca_qp *qp, u32
 	if (!err)
 		err = mthca_db_create(dev, &qp->rq.db, MTHCA_DB_REC_RECV, qp->qpn);
 	if (!err)
-		err = mthca_soft_sq_create(qp);
-	if (!err)
 		err = mthca_cq_attach(to_mthca_cq(qp->ibqp.send_cq), qp);
 	if (!err && qp->ibqp.recv_cq != qp->ibqp.send_cq)
 		err = mthca_cq_attach(to_mthca_cq(qp->ibqp.recv_cq), qp);
@@ -377,6 +374,13 @@ int mthca_create_qp(struct ib_qp *ibqp, struct ib_qp_init_attr *init, struct ib_
 	if (err)
 		return err;
 
+	/* Only now that the QP is in the table, where its PD's first fast MR would find it. */
+	err = mthca_soft_sq_create(qp);
+	if (err) {
+		mthca_destroy_qp(ibqp, udata);
+		return err;
+	}
+
 	qp->holds_module = mthca_qp_keeps_driver_loaded(qp) && try_module_get(THIS_MODULE);
 	mthca_qp_caps(qp, &init->cap);
 	return 0;
@@ -500,7 +504,7 @@ bool mthca_qp_event(struct mthca_dev *dev, u32 qpn, enum ib_event_type type)
 	cause = mthca_qp_event_cause(qp, type);
 	if (cause)
 		mthca_report_qp_error(qp, cause);
-	if (type == IB_EVENT_QP_REQ_ERR && mthca_qp_has_valid_mrs(qp))
+	if (type == IB_EVENT_QP_REQ_ERR && READ_ONCE(qp->uses_soft_sq))
 		mthca_warn_ratelimited(dev, "QP %06x of %s got an invalid request. If its peer is a newer card, that was a send with invalidate, which this card cannot receive.\n",
 				       qp->qpn, mthca_owner_name(&qp->owner));
 	if (type == IB_EVENT_COMM_EST && !qp->user_ring)

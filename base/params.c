@@ -21,6 +21,7 @@
 	.num_udav = SZ_32K,			\
 	.msi_x = IS_ENABLED(CONFIG_PCI_MSI),	\
 	.catas_poll_ms = 100,			\
+	.fast_registration = MTHCA_FASTREG_AUTO,	\
 	.large_pages = true,			\
 	.idle_nop = true,			\
 	.recover_in_place = true,		\
@@ -68,8 +69,6 @@ module_param_named(wide_port_counters, mthca_params.wide_port_counters, bool, 04
 MODULE_PARM_DESC(wide_port_counters, "Keep the ports' traffic counters in 64 bits (default N)");
 module_param_named(idle_nop, mthca_params.idle_nop, bool, 0444);
 MODULE_PARM_DESC(idle_nop, "Send an idle card a NOP, to find out that it has hung (default Y)");
-module_param_named(fast_registration, mthca_params.fast_registration, bool, 0444);
-MODULE_PARM_DESC(fast_registration, "Let NFS, NVMe and iSER clients register memory on mem-free cards (default N)");
 module_param_named(like_stock, mthca_params.like_stock, bool, 0444);
 MODULE_PARM_DESC(like_stock, "Turn off all that the kernel's original driver does not ask of a card (default N)");
 
@@ -118,6 +117,37 @@ static const struct kernel_param_ops mthca_poll_ms_ops = {
 module_param_cb(catas_poll_ms, &mthca_poll_ms_ops, &mthca_params.catas_poll_ms, 0644);
 MODULE_PARM_DESC(catas_poll_ms, "Milliseconds between error checks, 10 to 60000 (default 100)");
 
+static int mthca_set_fastreg(const char *text, const struct kernel_param *param)
+{
+	bool all = true;
+
+	if (text && sysfs_streq(text, "auto"))
+		mthca_params.fast_registration = MTHCA_FASTREG_AUTO;
+	else if (!text || !kstrtobool(text, &all))
+		mthca_params.fast_registration = all ? MTHCA_FASTREG_ALL : MTHCA_FASTREG_OFF;
+	else
+		return -EINVAL;
+	return 0;
+}
+
+static int mthca_get_fastreg(char *buffer, const struct kernel_param *param)
+{
+	static const char * const names[] = {
+		[MTHCA_FASTREG_OFF] = "N", [MTHCA_FASTREG_AUTO] = "auto", [MTHCA_FASTREG_ALL] = "Y",
+	};
+
+	return sysfs_emit(buffer, "%s\n", names[mthca_params.fast_registration]);
+}
+
+static const struct kernel_param_ops mthca_fastreg_param_ops = {
+	.flags = KERNEL_PARAM_OPS_FL_NOARG,
+	.set = mthca_set_fastreg,
+	.get = mthca_get_fastreg,
+};
+
+module_param_cb(fast_registration, &mthca_fastreg_param_ops, &mthca_params.fast_registration, 0444);
+MODULE_PARM_DESC(fast_registration, "Keys for each storage I/O: Y, N, or auto for all but NFS and SMB clients (default auto)");
+
 static void mthca_correct_size(const char *name, int *value, int fallback)
 {
 	int right = *value <= 0 ? fallback : roundup_pow_of_two(min(*value, SZ_1G));
@@ -135,7 +165,7 @@ static void mthca_turn_off_extras(struct mthca_params *params)
 	params->diag_counters = false;
 	params->wide_port_counters = false;
 	params->idle_nop = false;
-	params->fast_registration = false;
+	params->fast_registration = MTHCA_FASTREG_OFF;
 }
 
 void mthca_params_correct(struct mthca_params *params)

@@ -10,6 +10,12 @@
 #include <linux/spinlock.h>
 #include <linux/wait.h>
 
+enum mthca_fastreg_mode {
+	MTHCA_FASTREG_OFF,
+	MTHCA_FASTREG_AUTO,	/* for all but the clients of file systems */
+	MTHCA_FASTREG_ALL,
+};
+
 struct mthca_params {
 	int num_qp;
 	int rdb_per_qp;
@@ -26,12 +32,12 @@ struct mthca_params {
 	int debug_level;
 	int catas_poll_ms;
 	unsigned int num_comp_vectors;
+	enum mthca_fastreg_mode fast_registration;
 	bool large_pages;
 	bool diag_counters;
 	bool wide_port_counters;
 	bool num_mtt_auto;
 	bool idle_nop;
-	bool fast_registration;
 	bool like_stock;
 	bool recover_in_place;
 };

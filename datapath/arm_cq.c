@@ -147,7 +147,7 @@ __flatten int mthca_arm_cq(struct ib_cq *ibcq, enum ib_cq_notify_flags flags)
 	spin_lock_irqsave(&cq->lock, irq_flags);
 	WRITE_ONCE(cq->notifier.armed, true);
 	cq->solicited_only = solicited;
-	if (!mthca_cq_is_ring_only(cq))
+	if (!mthca_cq_is_ring_only(cq) || unlikely(!list_empty(&cq->soft_ready)))
 		mthca_arm_slow(cq);
 	else if (likely(!timed) || !mthca_arm_by_timer(cq))
 		mthca_arm_on_card(cq, solicited);

@@ -43,6 +43,11 @@ int mthca_poll_cq_memfree(struct ib_cq *ibcq, int entries, struct ib_wc *wc);
 /* bad_cqe.c */
 void mthca_sends_overdue(struct timer_list *timer);
 
+/* soft_sq.c */
+int mthca_soft_sq_create(struct mthca_qp *qp);
+void mthca_soft_sq_reset(struct mthca_qp *qp);
+void mthca_soft_sq_destroy(struct mthca_qp *qp);
+
 /* flush.c */
 void mthca_flush_init(struct mthca_dev *dev);
 bool mthca_cq_event_is_due(struct mthca_cq *cq);

@@ -13,6 +13,7 @@
 #include "base/mmio.h"
 #include "datapath/completion.h"
 #include "datapath/datapath.h"
+#include "datapath/soft_sq.h"
 #include "memory/memory.h"
 
 static noinline struct mthca_qp *mthca_cq_find_qp(struct mthca_cq *cq, u32 qpn)
@@ -222,41 +223,72 @@ static int mthca_poll_ring(struct mthca_cq *cq, int entries, struct ib_wc *wc, u
 	return entries - left;
 }
 
-/* For a ring that the card may no longer have. */
+/*
+ * For a ring that the card may no longer have, or that serves software send queues. It returns
+ * fewer than @entries only if the ring is empty.
+ */
 __flatten noinline u32 mthca_poll_ring_slow(struct mthca_cq *cq, u32 entries, struct ib_wc *wc)
 {
 	struct mthca_dev *dev = to_mthca(cq->ibcq.device);
-	u32 freed, polled = mthca_poll_ring(cq, entries, wc, &freed);
+	u32 found = 0, freed, polled, room;
 
-	if (freed && mthca_is_installed(dev, &cq->installed))
-		mthca_report_consumer(cq, freed, dev->memfree);
-	return polled;
+	do {
+		room = entries - found;
+		polled = mthca_poll_ring(cq, room, wc + found, &freed);
+		if (freed && mthca_is_installed(dev, &cq->installed))
+			mthca_report_consumer(cq, freed, dev->memfree);
+		found += mthca_soft_sqs_absorb(cq, wc + found, polled);
+	} while (polled == room && found < entries);
+	return found;
 }
 
-/* Polls the backlog, then the ring, and then flushes the requests that the card has lost. */
+static u32 mthca_flush_lost(struct mthca_cq *cq, struct mthca_stamp before, u32 entries,
+			    struct ib_wc *wc)
+{
+	u32 found = 0, flushed, room;
+
+	do {
+		room = entries - found;
+		flushed = mthca_flush_qps(cq, before, room, wc + found);
+		found += mthca_soft_sqs_absorb(cq, wc + found, min(flushed, room));
+	} while (flushed > room && found < entries);
+
+	if (found < entries && cq->sends_overdue)
+		found += mthca_flush_overdue(cq, entries - found, wc + found);
+	return found;
+}
+
+/*
+ * Polls the backlog, then the ring, and then flushes the requests that the card has lost. The
+ * software send queues come both before and after those, so that a busy ring cannot starve them.
+ */
 static u32 mthca_poll_all_sources(struct mthca_cq *cq, u32 entries, struct ib_wc *wc)
 {
 	/* Pairs with mthca_fail_objects(): the ring gets no more entries for older queues. */
 	struct mthca_stamp before = smp_load_acquire(&to_mthca(cq->ibcq.device)->flush.before);
-	u32 found;
+	bool ring_only = mthca_cq_is_ring_only(cq);
+	u32 found = 0;
 
-	/* Set this first, so that a concurrent mthca_request_flush() clears it again. */
-	mthca_set_stamp(&cq->ring_only, READ_ONCE(cq->installed));
-
-	found = mthca_backlog_take(cq, entries, wc);
+	if (!ring_only) {
+		/* Set this first, so that a concurrent mthca_request_flush() clears it again. */
+		mthca_set_stamp(&cq->ring_only, READ_ONCE(cq->installed));
+		found = mthca_backlog_take(cq, entries, wc);
+	}
+	found += mthca_soft_sqs_complete(cq, entries - found, wc + found);
 	found += mthca_poll_ring_slow(cq, entries - found, wc + found);
-	mthca_flush_lost_sends(wc, found);
-	if (found < entries)
-		found += mthca_flush_qps(cq, before, entries - found, wc + found);
-	if (found < entries && cq->sends_overdue)
-		found += mthca_flush_overdue(cq, entries - found, wc + found);
-	if (found >= entries)
-		mthca_set_stamp(&cq->ring_only, MTHCA_STAMP_NONE);
-	return min(found, entries);
+
+	if (!ring_only) {
+		mthca_flush_lost_sends(wc, found);
+		if (found < entries)
+			found += mthca_flush_lost(cq, before, entries - found, wc + found);
+		if (found == entries)
+			mthca_set_stamp(&cq->ring_only, MTHCA_STAMP_NONE);
+	}
+	return found + mthca_soft_sqs_complete(cq, entries - found, wc + found);
 }
 
 /* For a CQ that may have completions outside its ring. */
-static noinline __cold int mthca_poll_cq_slow(struct mthca_cq *cq, int entries, struct ib_wc *wc)
+static noinline int mthca_poll_cq_slow(struct mthca_cq *cq, int entries, struct ib_wc *wc)
 {
 	unsigned long irq_flags;
 	int polled;
@@ -274,7 +306,7 @@ static int mthca_poll_cq(struct mthca_cq *cq, int entries, struct ib_wc *wc, boo
 	u32 freed;
 
 	spin_lock_irqsave(&cq->lock, irq_flags);
-	if (!mthca_cq_is_ring_only(cq)) {
+	if (!mthca_cq_is_ring_only(cq) || unlikely(cq->soft_sqs)) {
 		/* As a tail call, this costs the usual case no registers. */
 		spin_unlock_irqrestore(&cq->lock, irq_flags);
 		return mthca_poll_cq_slow(cq, entries, wc);

@@ -17,7 +17,8 @@
 #ifndef MTHCA_DATAPATH_POST_H
 #define MTHCA_DATAPATH_POST_H
 
-#include "datapath/queues.h"
+#include "base/mmio.h"
+#include "datapath/datapath.h"
 
 /* The WQEs that the next doorbell will announce, and the first of them. */
 struct mthca_batch {
@@ -25,20 +26,6 @@ struct mthca_batch {
 	u32 first;	/* its address, opcode and fence, as the doorbell has them */
 	u32 units;
 };
-
-/* A send WQE that is in its slot, but not yet linked from the one before. */
-struct mthca_built_wqe {
-	u8 opcode;
-	u8 units;
-	bool fence;
-};
-
-/* post_send.c */
-int mthca_build_ahead(struct mthca_qp *qp, const struct ib_send_wr *wr, u32 ahead,
-		      struct mthca_built_wqe *built);
-void mthca_append_built(struct mthca_qp *qp, const struct mthca_built_wqe *built, u64 wr_id,
-			struct mthca_batch *batch);
-void mthca_ring_built(struct mthca_qp *qp, struct mthca_batch *batch);
 
 /* post_recv.c */
 int mthca_rq_add_list(struct mthca_qp *qp, const struct ib_recv_wr *wr);
@@ -54,6 +41,7 @@ __cold void mthca_refuse_send_sges(const struct mthca_qp *qp, const struct ib_se
 __cold void mthca_refuse_recv_sges(const struct mthca_qp *qp, const struct ib_recv_wr *wr);
 __cold void mthca_refuse_srq_sges(const struct mthca_srq *srq, const struct ib_recv_wr *wr);
 __cold void mthca_refuse_opcode(const struct mthca_qp *qp, const struct ib_send_wr *wr);
+__cold void mthca_refuse_invalidate(const struct mthca_qp *qp);
 __cold void mthca_refuse_unready(const struct mthca_qp *qp, bool send);
 __cold void mthca_refuse_full(const struct mthca_qp *qp, const struct mthca_wq *wq, u32 batched);
 __cold void mthca_refuse_srq_full(const struct mthca_srq *srq);
@@ -82,6 +70,62 @@ static inline void mthca_wq_push(struct mthca_qp *qp, struct mthca_wq *wq, u64 w
 		mthca_wq_start_run(wq, &qp->ring, slot == wq->layout.depth ? 0 : slot);
 	}
 	WRITE_ONCE(wq->head, wq->head + 1);
+}
+
+static inline void mthca_ring_send(struct mthca_qp *qp, struct mthca_batch *batch, bool memfree)
+{
+	struct mthca_dev *dev = to_mthca(qp->ibqp.device);
+	u32 first = batch->first, count = batch->count;
+
+	batch->count = 0;
+	if (!mthca_is_installed(dev, &qp->sq.installed)) {
+		mthca_request_flush(qp->ibqp.send_cq);
+		return;
+	}
+
+	if (memfree) {
+		u32 head = qp->sq.head;
+
+		first |= FIELD_PREP(MTHCA_DB_SEND_COUNT, count) |
+			 FIELD_PREP(MTHCA_DB_SEND_COUNTER, head - count);
+		/* The card may act on the record without waiting for the doorbell. */
+		dma_wmb();
+		WRITE_ONCE(qp->sq.db.cpu->counter, cpu_to_be32((u16)head));
+	}
+	mthca_ring_doorbell(dev, MTHCA_DB_SEND, first,
+			    FIELD_PREP(MTHCA_DB_QUEUE, qp->qpn) | batch->units);
+}
+
+static inline void mthca_link_send(struct mthca_wqe *previous, u32 next, u32 next_size)
+{
+	WRITE_ONCE(previous->next, cpu_to_be32(next));
+	dma_wmb();
+	WRITE_ONCE(previous->next_size, cpu_to_be32(next_size));
+}
+
+/* Links the WQE at the head from the one before, and adds it to the batch. */
+static inline void mthca_append_send(struct mthca_qp *qp, u32 opcode, u32 units, bool fence,
+				     u64 wr_id, struct mthca_batch *batch, bool memfree)
+{
+	u32 link = units | fence * MTHCA_LINK_FENCE | (memfree ? MTHCA_LINK_DOORBELL : 0);
+	struct mthca_wq *sq = &qp->sq;
+	u32 address = mthca_slot_offset(&sq->layout, sq->head_slot);
+	struct mthca_wqe *wqe = sq->head_wqe;
+
+	if (!batch->count++) {
+		batch->first = (memfree ? 0 : address) | opcode | fence * MTHCA_DB_FENCE;
+		batch->units = units;
+		link |= MTHCA_LINK_DOORBELL;
+	}
+
+	/* A Tavor follows links until one is empty. Mem-free cards go by the counter. */
+	if (!memfree) {
+		wqe->next = 0;
+		wqe->next_size = 0;
+	}
+	mthca_wq_push(qp, sq, wr_id);
+	mthca_link_send(sq->last_wqe, address | opcode, link);
+	sq->last_wqe = wqe;
 }
 
 static inline void mthca_put_sge(struct mthca_wqe_data *entry, const struct ib_sge *sge)

@@ -2,9 +2,9 @@
 /* Posting to a send queue. */
 
 #include "base/base.h"
-#include "base/mmio.h"
 #include "datapath/datapath.h"
 #include "datapath/post.h"
+#include "datapath/soft_sq.h"
 
 static const u8 mthca_opcodes[] = {
 	[IB_WR_RDMA_WRITE] = MTHCA_WQE_WRITE,
@@ -14,11 +14,7 @@ static const u8 mthca_opcodes[] = {
 	[IB_WR_RDMA_READ] = MTHCA_WQE_READ,
 	[IB_WR_ATOMIC_CMP_AND_SWP] = MTHCA_WQE_COMPARE_SWAP,
 	[IB_WR_ATOMIC_FETCH_AND_ADD] = MTHCA_WQE_FETCH_ADD,
-	/*
-	 * The card has no send with invalidate. A peer that gets a plain send invalidates the
-	 * key itself.
-	 */
-	[IB_WR_SEND_WITH_INV] = MTHCA_WQE_SEND,
+	[IB_WR_SEND_WITH_INV] = MTHCA_WQE_SEND,	/* see verbs/pd.c */
 };
 
 #define MTHCA_HEADER(flags)	cpu_to_be32(MTHCA_WQE_ONE | (flags))
@@ -65,62 +61,6 @@ static void *mthca_put_datagram(struct mthca_wqe_datagram *segment,
 	return segment + 1;
 }
 
-static void mthca_ring_send(struct mthca_qp *qp, struct mthca_batch *batch, bool memfree)
-{
-	struct mthca_dev *dev = to_mthca(qp->ibqp.device);
-	u32 first = batch->first, count = batch->count;
-
-	batch->count = 0;
-	if (!mthca_is_installed(dev, &qp->sq.installed)) {
-		mthca_request_flush(qp->ibqp.send_cq);
-		return;
-	}
-
-	if (memfree) {
-		u32 head = qp->sq.head;
-
-		first |= FIELD_PREP(MTHCA_DB_SEND_COUNT, count) |
-			 FIELD_PREP(MTHCA_DB_SEND_COUNTER, head - count);
-		/* The card may act on the record without waiting for the doorbell. */
-		dma_wmb();
-		WRITE_ONCE(qp->sq.db.cpu->counter, cpu_to_be32((u16)head));
-	}
-	mthca_ring_doorbell(dev, MTHCA_DB_SEND, first,
-			    FIELD_PREP(MTHCA_DB_QUEUE, qp->qpn) | batch->units);
-}
-
-static void mthca_link_send(struct mthca_wqe *previous, u32 next, u32 next_size)
-{
-	WRITE_ONCE(previous->next, cpu_to_be32(next));
-	dma_wmb();
-	WRITE_ONCE(previous->next_size, cpu_to_be32(next_size));
-}
-
-/* Links the WQE at the head from the one before, and adds it to the batch. */
-static void mthca_append_send(struct mthca_qp *qp, u32 opcode, u32 units, bool fence,
-			      u64 wr_id, struct mthca_batch *batch, bool memfree)
-{
-	u32 link = units | fence * MTHCA_LINK_FENCE | (memfree ? MTHCA_LINK_DOORBELL : 0);
-	struct mthca_wq *sq = &qp->sq;
-	u32 address = mthca_slot_offset(&sq->layout, sq->head_slot);
-	struct mthca_wqe *wqe = sq->head_wqe;
-
-	if (!batch->count++) {
-		batch->first = (memfree ? 0 : address) | opcode | fence * MTHCA_DB_FENCE;
-		batch->units = units;
-		link |= MTHCA_LINK_DOORBELL;
-	}
-
-	/* A Tavor follows links until one is empty. Mem-free cards go by the counter. */
-	if (!memfree) {
-		wqe->next = 0;
-		wqe->next_size = 0;
-	}
-	mthca_wq_push(qp, sq, wr_id);
-	mthca_link_send(sq->last_wqe, address | opcode, link);
-	sq->last_wqe = wqe;
-}
-
 static void *mthca_end_inline(struct mthca_wqe_inline *segment, u32 length)
 {
 	segment->length = cpu_to_be32(MTHCA_WQE_INLINE | length);
@@ -156,6 +96,12 @@ static noinline void *mthca_put_inline(const struct mthca_qp *qp, struct mthca_w
 static void *mthca_bad_opcode(const struct mthca_qp *qp, const struct ib_send_wr *wr)
 {
 	mthca_refuse_opcode(qp, wr);
+	return NULL;
+}
+
+static void *mthca_bad_invalidate(const struct mthca_qp *qp)
+{
+	mthca_refuse_invalidate(qp);
 	return NULL;
 }
 
@@ -245,6 +191,8 @@ static void *mthca_build_send(struct mthca_qp *qp, struct mthca_wqe *wqe,
 			end = mthca_put_atomic(end, atomic_wr(wr));
 		else if (opcode != IB_WR_SEND_WITH_INV)
 			return mthca_bad_opcode(qp, wr);
+		else if (!to_mthca_pd(qp->ibqp.pd)->peers_invalidate)
+			return mthca_bad_invalidate(qp);
 	}
 
 	if (unlikely(flags & IB_SEND_INLINE && qp->max_inline))
@@ -277,6 +225,65 @@ static int mthca_add_send(struct mthca_qp *qp, const struct ib_send_wr *wr,
 	return 0;
 }
 
+static int mthca_add_soft(struct mthca_qp *qp, const struct ib_send_wr *wr)
+{
+	struct mthca_soft_sq *sq = qp->soft_sq;
+	struct mthca_wqe *wqe;
+	void *end;
+
+	/* A request has at most one WQE, so the card's queue has room if this one has. */
+	if (unlikely(sq->head - sq->tail >= qp->sq.layout.depth)) {
+		mthca_refuse_full(qp, &qp->sq, 0);
+		return -ENOMEM;
+	}
+	if (mthca_is_memory_request(wr))
+		return mthca_soft_sq_add_memory(sq, wr);
+
+	wqe = mthca_soft_sq_next_wqe(sq);
+	end = mthca_build_send(qp, wqe, wr, to_mthca(qp->ibqp.device)->memfree);
+	if (unlikely(!end))
+		return -EINVAL;
+
+	mthca_soft_sq_add_wqe(sq, wr, mthca_opcodes[wr->opcode], mthca_units(wqe, end));
+	return 0;
+}
+
+static noinline __flatten int mthca_post_soft(struct mthca_qp *qp, const struct ib_send_wr *wr,
+					      const struct ib_send_wr **bad_wr)
+{
+	struct mthca_soft_sq *sq = qp->soft_sq;
+	unsigned long irq_flags;
+	int err = 0;
+
+	spin_lock_irqsave(&sq->cq->lock, irq_flags);
+	spin_lock(&qp->sq.lock);
+	if (unlikely(!qp->uses_soft_sq))
+		mthca_soft_sq_engage(sq);
+
+	for (; wr; wr = wr->next) {
+		err = mthca_add_soft(qp, wr);
+		if (unlikely(err)) {
+			*bad_wr = wr;
+			break;
+		}
+	}
+	mthca_soft_sq_run(sq);
+	spin_unlock(&qp->sq.lock);
+	spin_unlock_irqrestore(&sq->cq->lock, irq_flags);
+	return err;
+}
+
+/* For a QP that has a software send queue. */
+static bool mthca_needs_soft_sq(const struct mthca_qp *qp, const struct ib_send_wr *wr)
+{
+	if (qp->uses_soft_sq)
+		return true;
+
+	while (wr && !mthca_is_memory_request(wr))
+		wr = wr->next;
+	return wr;
+}
+
 static int mthca_post_send(struct mthca_qp *qp, const struct ib_send_wr *wr,
 			   const struct ib_send_wr **bad_wr, bool memfree)
 {
@@ -293,6 +300,11 @@ static int mthca_post_send(struct mthca_qp *qp, const struct ib_send_wr *wr,
 		return 0;
 
 	spin_lock_irqsave(&qp->sq.lock, irq_flags);
+	if (unlikely(qp->soft_sq) && mthca_needs_soft_sq(qp, wr)) {
+		spin_unlock_irqrestore(&qp->sq.lock, irq_flags);
+		return mthca_post_soft(qp, wr, bad_wr);
+	}
+
 	for (;;) {
 		err = mthca_add_send(qp, wr, &batch, memfree);
 		if (unlikely(err) || likely(!wr->next))
@@ -319,53 +331,4 @@ __flatten int mthca_post_send_memfree(struct ib_qp *ibqp, const struct ib_send_w
 				      const struct ib_send_wr **bad_wr)
 {
 	return mthca_post_send(to_mthca_qp(ibqp), wr, bad_wr, true);
-}
-
-/**
- * mthca_build_ahead() - build a signalled WQE past the head, without linking it (mem-free only)
- * @qp: a QP whose head nobody else moves
- * @wr: the request
- * @ahead: how many WQEs are already built past the head
- * @built: for mthca_append_built()
- *
- * Return: 0 or a negative errno.
- */
-__flatten int mthca_build_ahead(struct mthca_qp *qp, const struct ib_send_wr *wr, u32 ahead,
-				struct mthca_built_wqe *built)
-{
-	struct mthca_wq *sq = &qp->sq;
-	struct mthca_wqe *wqe;
-	void *end;
-
-	/* Pairs with mthca_wq_complete(). */
-	if (unlikely(sq->head + ahead - smp_load_acquire(&sq->tail) >= sq->layout.depth)) {
-		mthca_refuse_full(qp, sq, 0);
-		return -ENOMEM;
-	}
-
-	wqe = mthca_wqe_at(&qp->ring, &sq->layout, (sq->head + ahead) & (sq->layout.depth - 1));
-	end = mthca_build_send(qp, wqe, wr, true);
-	if (unlikely(!end))
-		return -EINVAL;
-
-	wqe->flags |= cpu_to_be32(MTHCA_WQE_SIGNAL);
-	built->opcode = mthca_opcodes[wr->opcode];
-	built->units = mthca_units(wqe, end);
-	built->fence = wr->send_flags & IB_SEND_FENCE;
-	return 0;
-}
-
-/* The caller holds the send queue's lock, until after mthca_ring_built(). */
-__flatten void mthca_append_built(struct mthca_qp *qp, const struct mthca_built_wqe *built,
-				  u64 wr_id, struct mthca_batch *batch)
-{
-	mthca_append_send(qp, built->opcode, built->units, built->fence, wr_id, batch, true);
-	if (unlikely(batch->count == MTHCA_MEMFREE_SEND_BATCH))
-		mthca_ring_send(qp, batch, true);
-}
-
-__flatten void mthca_ring_built(struct mthca_qp *qp, struct mthca_batch *batch)
-{
-	if (batch->count)
-		mthca_ring_send(qp, batch, true);
 }

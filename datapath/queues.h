@@ -41,6 +41,7 @@ struct mthca_cq {
 	struct mthca_stamp installed;
 	/* Equals @installed while all completions are in the ring. Selects the fast path. */
 	struct mthca_stamp ring_only;
+	u32 soft_sqs;			/* the software send queues in use that complete here */
 	struct mthca_cq_notifier notifier;
 	bool solicited_only;		/* how it was last armed */
 	bool sends_overdue;		/* @overdue_timer has expired */
@@ -62,8 +63,7 @@ struct mthca_cq {
 	struct mutex resize_mutex;	/* serializes resizing and purging */
 	struct list_head backlog;	/* completions from before a reset, oldest first */
 	struct list_head flush_entry;
-	spinlock_t soft_lock;		/* the software send queues that complete here */
-	struct list_head soft_ready;	/* the software send queues with a completion to poll */
+	struct list_head soft_ready;	/* those of @soft_sqs that may have a completion */
 	struct mthca_mr *user_ring;
 	enum mthca_cause error;
 	struct mthca_owner owner;
@@ -137,7 +137,8 @@ struct mthca_qp {
 	u32 max_inline;
 	struct mthca_wq sq;
 	struct mthca_wq rq;
-	struct mthca_soft_sq *soft_sq;	/* with fast registration */
+	struct mthca_soft_sq *soft_sq;	/* once its PD has fast MRs; set under the SQ's lock */
+	bool uses_soft_sq;		/* set under that lock, and the send CQ's */
 	struct mthca_ring ring;
 	struct mthca_mr *user_ring;
 	u32 uar;
@@ -213,6 +214,12 @@ struct mthca_srq {
 static inline const char *mthca_owner_name(const struct mthca_owner *owner)
 {
 	return owner->module ?: owner->comm;
+}
+
+/* The RDMA core does not know of the driver's own QPs. */
+static inline bool mthca_is_drivers_own(const struct mthca_qp *qp)
+{
+	return !qp->user_ring && !qp->ibqp.res.kern_name;
 }
 
 static inline bool mthca_is_datagram(const struct mthca_qp *qp)

@@ -113,6 +113,14 @@ void mthca_refuse_opcode(const struct mthca_qp *qp, const struct ib_send_wr *wr)
 			wr->opcode, wr->num_sge, rule);
 }
 
+void mthca_refuse_invalidate(const struct mthca_qp *qp)
+{
+	mthca_warn_ratelimited(to_mthca(qp->ibqp.device),
+			       "QP %06x of %s needs a send with invalidate, which this card does not have.\n",
+			       qp->qpn, qp->ibqp.pd->res.kern_name);
+	mthca_refuse_qp(qp, -EINVAL, "its peer would not know that a send left its key valid");
+}
+
 void mthca_refuse_unready(const struct mthca_qp *qp, bool send)
 {
 	if (!send && qp->ibqp.srq)
@@ -157,6 +165,10 @@ void mthca_report_error_wc(const struct ib_wc *wc)
 {
 	struct mthca_qp *qp = to_mthca_qp(wc->qp);
 	char owner[MTHCA_OWNER_TEXT_SIZE];
+
+	/* A self-test logs its own verdict, and one of them fails a send on purpose. */
+	if (mthca_is_drivers_own(qp))
+		return;
 
 	mthca_warn_ratelimited(to_mthca(qp->ibqp.device),
 			       "%s on QP %06x failed: %s (vendor code 0x%02x) in %s\n",

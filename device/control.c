@@ -80,6 +80,7 @@ int mthca_card_reload(struct mthca_card *card)
 
 	mthca_end_backoff(card);
 	card->fatal_extras = 0;
+	card->remap_test_deaths = 0;
 	/* An AER recovery that fails never resumes the card. */
 	WRITE_ONCE(card->recovery.paused, false);
 	err = mthca_reset_and_run(card);

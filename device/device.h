@@ -82,9 +82,9 @@ void mthca_order_join(struct mthca_card *card);
 void mthca_order_leave(struct mthca_card *card);
 int mthca_order_wait(struct mthca_dev *dev);
 
-/* page_test.c */
-int mthca_page_test_start(struct mthca_dev *dev);
-void mthca_page_test_stop(struct mthca_dev *dev);
+/* self_test.c */
+int mthca_self_tests_start(struct mthca_dev *dev);
+void mthca_self_tests_stop(struct mthca_dev *dev);
 
 /* witness.c */
 int mthca_witness_start(struct mthca_dev *dev);

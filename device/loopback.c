@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
 /*
- * A QP that is connected to itself, for the self-tests of completion vectors and large
- * pages, and for device/witness.c. The RDMA core does not know of it, so it can exist
- * before the device is registered. It grants no remote access.
+ * A QP that is connected to itself, for the self-tests and for device/witness.c. The RDMA core
+ * does not know of it, so it can exist before the device is registered. It grants no remote
+ * access.
  */
 
 #include <linux/iopoll.h>
@@ -200,6 +200,8 @@ static int mthca_loopback_wait(struct mthca_loopback *loop)
 			  MTHCA_SEND_TIMEOUT_US, false, &loop->cq.ibcq, 1, &wc);
 	if (!polled)
 		return -ETIMEDOUT;
+	if (wc.status == IB_WC_LOC_PROT_ERR || wc.status == IB_WC_REM_OP_ERR)
+		return -EACCES;
 	return wc.status == IB_WC_SUCCESS ? 0 : -EIO;
 }
 
@@ -209,7 +211,8 @@ static int mthca_loopback_wait(struct mthca_loopback *loop)
  * @from: what to send, or NULL for no bytes
  * @to: where to receive it, or NULL
  *
- * Return: 0, -ETIMEDOUT if a completion does not come, or another negative errno.
+ * Return: 0, -ETIMEDOUT if a completion does not come, -EACCES if the card refuses a key, or
+ * another negative errno.
  */
 int mthca_loopback_send(struct mthca_loopback *loop, struct ib_sge *from, struct ib_sge *to)
 {

@@ -137,7 +137,7 @@ static const struct mthca_stage {
 	{ "fast registration", mthca_fastreg_start, mthca_fastreg_stop },
 	{ "the verbs", mthca_provider_init },
 	{ "completion vectors", mthca_vectors_start },
-	{ "the test of large pages", mthca_page_test_start, mthca_page_test_stop },
+	{ "the self-tests", mthca_self_tests_start, mthca_self_tests_stop },
 	{ "the witness", mthca_witness_start, mthca_witness_stop },
 	{ "lost connections", mthca_peers_start, mthca_peers_stop },
 	{ "the link log", mthca_link_start, mthca_link_stop },

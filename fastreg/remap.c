@@ -1,258 +1,96 @@
 // SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
-/**
- * DOC: Remapping
- *
- * A mem-free card reads its MPT and MTT from host memory, so software can give an entry
- * other pages and a new key without a command. The card's cache sets three rules:
- *
- * - An old key works until a SYNC_TPT that began after its revocation has ended.
- * - A key may not be reused before then, or the card would take it for the old one.
- * - Rights and page size change only by SW2HW_MPT, on an entry that is revoked and synced.
- *
- * An entry is installed by the first registration that needs it, since only that knows the
- * rights. So a reset, after which no entry is installed, leaves every MR invalid.
+/*
+ * Rewriting an MPT entry and its translations without a command: in host memory on a mem-free
+ * card, and through the DDR BAR on a Tavor. The caller has checked that the card is alive, and
+ * keeps interrupts off, which a reset waits for.
  */
 
+#include <linux/io.h>
+
 #include "base/base.h"
-#include "fastreg/remap.h"
+#include "fastreg/fastreg.h"
 #include "firmware/cmd.h"
 #include "firmware/firmware.h"
+#include "formats/wqe.h"
 
-static void mthca_set_owner(struct mthca_fast_mr *mr, u8 owner)
+/* Counts in the bits above the index, so that an entry's keys repeat as late as possible. */
+u32 mthca_next_key(const struct mthca_dev *dev, u32 key)
 {
-	WRITE_ONCE(*(u8 *)&mr->entry->flags, owner);
-	dma_wmb();
+	u32 stored = mthca_key_to_stored(dev, key);
+
+	do {
+		stored += dev->keys.size;
+		if (dev->profile.sinai_keys &&
+		    !(stored & MTHCA_SINAI_KEY_COPY) != !(stored & MTHCA_SINAI_KEY_SOURCE))
+			stored += MTHCA_SINAI_KEY_COPY;
+	} while (stored == MTHCA_LKEY_END);
+	return mthca_key_from_stored(dev, stored);
 }
 
-/* The caller holds the table's lock with interrupts off, which a reset waits for. */
-static struct mthca_fast_mr *mthca_find_fast_mr(struct mthca_dev *dev, u32 pdn, u32 key)
-{
-	struct mthca_fast_mr *mr = xa_load(&dev->fastreg.mrs, mthca_lkey_index(dev, key));
-
-	if (!mr || mr->mr.mpt.pdn != pdn || (mr->mr.mpt.lkey ^ key) & ~MTHCA_KEY_TAG)
-		return NULL;
-
-	if (!mthca_is_installed(dev, &mr->mr.mpt.installed)) {
-		mr->live = false;
-		mr->valid = false;
-	}
-	return mr;
-}
-
-static void mthca_revoke(struct mthca_dev *dev, struct mthca_fast_mr *mr)
-{
-	if (!mr->live)
-		return;
-
-	mthca_set_owner(mr, MTHCA_MPT_OWNER_SOFTWARE);
-	mr->live = false;
-	mr->valid = false;
-
-	if (mthca_is_synced(dev, mr->ticket))
-		bitmap_zero(mr->revoked, MTHCA_KEY_TAG + 1);
-	__set_bit(mr->key & MTHCA_KEY_TAG, mr->revoked);
-	mr->ticket = dev->fastreg.syncs_begun + 1;
-}
-
-static bool mthca_is_installed_for(const struct mthca_dev *dev, const struct mthca_mpt *mpt,
-				   const struct mthca_mapping *mapping)
-{
-	return mthca_is_installed(dev, &mpt->installed) && mpt->access == mapping->access &&
-	       mpt->page_shift == mapping->page_shift;
-}
-
-static void mthca_copy_pages(void *cursor, __be64 *entries, size_t count)
+/* A &mthca_page_source for an array of MTT entries. */
+void mthca_copy_pages(void *cursor, __be64 *entries, size_t count)
 {
 	const __be64 **next = cursor;
 
-	while (count--)
-		WRITE_ONCE(*entries++, *(*next)++);
+	memcpy(entries, *next, count * sizeof(*entries));
+	*next += count;
 }
 
-static void mthca_write_mapping(struct mthca_dev *dev, struct mthca_fast_mr *mr,
-				const struct mthca_mapping *mapping, u32 pages)
+/* For an entry that no key reaches. */
+void mthca_remap_pages(struct mthca_dev *dev, const struct mthca_mpt *mpt, const __be64 *page)
 {
-	__be32 stored_key = cpu_to_be32(ror32(mapping->key, MTHCA_KEY_ROTATION));
-	const __be64 *next = mr->page;
-
-	mthca_mtt_write_icm(dev, mr->mr.mpt.first_mtt, pages, mthca_copy_pages, &next);
-	mr->entry->key = stored_key;
-	mr->entry->parent_key = stored_key;
-	mr->entry->start = cpu_to_be64(mapping->iova);
-	mr->entry->length = cpu_to_be64(mapping->length);
-	dma_wmb();
-	mthca_set_owner(mr, MTHCA_MPT_OWNER_CARD);
-
-	mr->key = mapping->key;
-	mr->live = true;
-	mr->valid = true;
+	if (dev->memfree)
+		mthca_mtt_write_icm(dev, mpt->first_mtt, mpt->pages, mthca_copy_pages, &page);
+	else
+		__iowrite64_copy(dev->mtt.ddr + mpt->first_mtt * sizeof(*page), page, mpt->pages);
 }
 
-static enum mthca_remap_result mthca_refuse_key(struct mthca_dev *dev, u32 key, const char *reason)
+static void mthca_write_entry(struct mthca_dev *dev, const struct mthca_mpt *mpt, size_t offset,
+			      const void *bytes, size_t size)
 {
-	mthca_refuse(dev, -EINVAL, "key 0x%08x: %s", key, reason);
-	return MTHCA_REMAP_REFUSED;
+	size_t index = mthca_lkey_index(dev, mpt->lkey), contiguous;
+
+	if (dev->memfree)
+		memcpy(mthca_icm_entry(dev, MTHCA_TABLE_MPT, index, &contiguous) + offset, bytes,
+		       size);
+	else
+		memcpy_toio(dev->fastreg.ddr_mpt + index * sizeof(struct mthca_mpt_entry) + offset,
+			    bytes, size);
 }
 
-/**
- * mthca_remap() - make an MR valid, with the pages that were last mapped to it
- * @dev: the device
- * @pdn: of the QP
- * @mapping: the registration
- * @ticket: set if it needs a SYNC_TPT first
- *
- * The caller holds the lock of the table of MRs, with interrupts off.
- *
- * Return: the outcome. If a command is needed, call again after it.
- */
-enum mthca_remap_result mthca_remap(struct mthca_dev *dev, u32 pdn,
-				    const struct mthca_mapping *mapping, u64 *ticket)
+static void mthca_set_owner(struct mthca_dev *dev, const struct mthca_mpt *mpt, u8 owner)
 {
-	u64 in_page = BIT_ULL(mapping->page_shift) - 1;
-	u64 pages = ((mapping->iova & in_page) + mapping->length + in_page) >> mapping->page_shift;
-	struct mthca_fast_mr *mr;
-
-	lockdep_assert_held(&dev->fastreg.mrs.xa_lock);
-	mr = mthca_find_fast_mr(dev, pdn, mapping->key);
-	if (!mr)
-		return mthca_refuse_key(dev, mapping->key, "its MR has been deregistered");
-	if (mr->valid)
-		return mthca_refuse_key(dev, mapping->key, "its MR has not been invalidated");
-	if (pages > READ_ONCE(mr->pages))
-		return mthca_refuse_key(dev, mapping->key, "its length exceeds the mapped pages");
-	if (!mthca_is_installed_for(dev, &mr->mr.mpt, mapping))
-		return MTHCA_REMAP_NEEDS_INSTALL;
-
-	mthca_revoke(dev, mr);
-	if (test_bit(mapping->key & MTHCA_KEY_TAG, mr->revoked) &&
-	    !mthca_is_synced(dev, mr->ticket)) {
-		*ticket = mr->ticket;
-		return MTHCA_REMAP_NEEDS_SYNC;
-	}
-
-	mthca_write_mapping(dev, mr, mapping, pages);
-	return MTHCA_REMAP_DONE;
+	/* The card may read the entry at any time, and must find it whole once it owns it. */
+	wmb();
+	mthca_write_entry(dev, mpt, 0, &owner, sizeof(owner));
 }
 
-/**
- * mthca_invalidate() - revoke an MR's key
- * @dev: the device
- * @pdn: of the QP
- * @key: the key
- * @ticket: set to the SYNC_TPT after which the card can no longer reach the pages
- *
- * Locked as for mthca_remap(). An MR that is invalid already stays so.
- *
- * Return: the outcome, which is never that a command must come first.
- */
-enum mthca_remap_result mthca_invalidate(struct mthca_dev *dev, u32 pdn, u32 key, u64 *ticket)
+/* Gives a revoked entry the key and bounds of @mpt. The next doorbell may use the key. */
+void mthca_remap_entry(struct mthca_dev *dev, const struct mthca_mpt *mpt)
 {
-	struct mthca_fast_mr *mr;
+	const size_t start = offsetof(struct mthca_mpt_entry, start);
+	struct mthca_mpt_entry entry;
 
-	lockdep_assert_held(&dev->fastreg.mrs.xa_lock);
-	mr = mthca_find_fast_mr(dev, pdn, key);
-	if (!mr)
-		return mthca_refuse_key(dev, key, "no MR from ib_alloc_mr() in the QP's PD has it");
-	if (mr->valid && mr->key != key)
-		return mthca_refuse_key(dev, key, "its MR is valid under another key");
+	entry.key = cpu_to_be32(mthca_key_to_stored(dev, mpt->lkey));
+	entry.start = cpu_to_be64(mpt->start);
+	entry.length = cpu_to_be64(mpt->length);
+	entry.parent_key = entry.key;
 
-	if (mr->valid)
-		mthca_revoke(dev, mr);
-	*ticket = mr->ticket;
-	return MTHCA_REMAP_DONE;
+	mthca_write_entry(dev, mpt, offsetof(struct mthca_mpt_entry, key), &entry.key,
+			  sizeof(entry.key));
+	mthca_write_entry(dev, mpt, start, (void *)&entry + start,
+			  offsetofend(struct mthca_mpt_entry, parent_key) - start);
+	mthca_set_owner(dev, mpt, MTHCA_MPT_OWNER_CARD);
 }
 
-static void mthca_sync_locked_or_reset(struct mthca_dev *dev, u64 ticket)
+/* The card may go on using its cached copy until mthca_sync_tpt(). */
+void mthca_revoke_entry(struct mthca_dev *dev, const struct mthca_mpt *mpt)
 {
-	struct mthca_cmd cmd = { .opcode = MTHCA_OP_SYNC_TPT };
-	struct mthca_fastreg *fastreg = &dev->fastreg;
-
-	lockdep_assert_held(&fastreg->mutex);
-	if (mthca_is_synced(dev, ticket))
-		return;
-
-	scoped_guard(spinlock_irq, &fastreg->mrs.xa_lock)
-		ticket = ++fastreg->syncs_begun;
-
-	/* Consumers free the pages next, so if SYNC_TPT fails the card must lose its DMA. */
-	if (!mthca_fw_teardown(dev, &cmd))
-		mthca_declare_dead(dev, MTHCA_CAUSE_DESTROY_FAILED);
-	atomic64_set(&fastreg->syncs_ended, ticket);
+	mthca_set_owner(dev, mpt, MTHCA_MPT_OWNER_SOFTWARE);
 }
 
-/* Returns once @ticket is served: by a SYNC_TPT that others may share, or by the card's death. */
-void mthca_sync_tpt_or_reset(struct mthca_dev *dev, u64 ticket)
+/* Empties the card's cache of entries. It sleeps, and returns as mthca_fw_teardown(). */
+bool mthca_sync_tpt(struct mthca_dev *dev)
 {
-	if (mthca_is_synced(dev, ticket))
-		return;
-
-	guard(mutex)(&dev->fastreg.mutex);
-	mthca_sync_locked_or_reset(dev, ticket);
-}
-
-/* Returns the MR, revoked and marked as not installed, or NULL if that is no longer needed. */
-static struct mthca_fast_mr *mthca_uninstall(struct mthca_dev *dev, u32 pdn,
-					     const struct mthca_mapping *mapping)
-{
-	struct mthca_fast_mr *mr = mthca_find_fast_mr(dev, pdn, mapping->key);
-
-	if (!mr || mr->valid || mthca_is_installed_for(dev, &mr->mr.mpt, mapping))
-		return NULL;
-
-	mthca_revoke(dev, mr);
-	mr->mr.mpt.installed = MTHCA_STAMP_NONE;
-	return mr;
-}
-
-/**
- * mthca_remap_install() - install an MR's entry, empty, with the rights that a mapping needs
- * @dev: the device
- * @pdn: of the QP
- * @mapping: the registration for which mthca_remap() returned MTHCA_REMAP_NEEDS_INSTALL
- *
- * Return: 0 if mthca_remap() can now decide, or a negative errno.
- */
-int mthca_remap_install(struct mthca_dev *dev, u32 pdn, const struct mthca_mapping *mapping)
-{
-	struct mthca_fastreg *fastreg = &dev->fastreg;
-	struct mthca_fast_mr *mr;
-	struct mthca_mpt mpt;
-	int err;
-
-	guard(mutex)(&fastreg->mutex);
-	xa_lock_irq(&fastreg->mrs);
-	mr = mthca_uninstall(dev, pdn, mapping);
-	xa_unlock_irq(&fastreg->mrs);
-	if (!mr)
-		return 0;
-	mthca_sync_locked_or_reset(dev, mr->ticket);
-
-	/* Work on a copy, so that the stamp and mr->live change together under the lock. */
-	mpt = mr->mr.mpt;
-	mpt.access = mapping->access;
-	mpt.page_shift = mapping->page_shift;
-	err = mthca_mpt_sw2hw(dev, &mpt);
-	if (err)
-		return err;
-
-	xa_lock_irq(&fastreg->mrs);
-	mr->mr.mpt = mpt;
-	mr->key = mpt.lkey;
-	mr->live = true;
-	xa_unlock_irq(&fastreg->mrs);
-	return 0;
-}
-
-/* Takes an MR from the table and from the card. HW2SW_MPT would fail on a revoked entry. */
-void mthca_remap_remove(struct mthca_dev *dev, struct mthca_fast_mr *mr)
-{
-	struct mthca_fastreg *fastreg = &dev->fastreg;
-
-	guard(mutex)(&fastreg->mutex);
-	scoped_guard(spinlock_irq, &fastreg->mrs.xa_lock) {
-		__xa_erase(&fastreg->mrs, mthca_lkey_index(dev, mr->mr.mpt.lkey));
-		if (mthca_is_installed(dev, &mr->mr.mpt.installed))
-			mthca_revoke(dev, mr);
-	}
-	mthca_sync_locked_or_reset(dev, mr->ticket);
+	return mthca_fw_teardown(dev, &(struct mthca_cmd){ .opcode = MTHCA_OP_SYNC_TPT });
 }

@@ -9,17 +9,35 @@
 #include <linux/xarray.h>
 
 /**
- * struct mthca_fastreg - remappable MRs, and the SYNC_TPT commands that revoke their keys
+ * struct mthca_fastreg - the regions that fast MRs borrow, and the commands that they need
  * @wq: runs the commands that requests wait for; NULL if fast registration is off
- * @mutex: serializes those commands, and keeps an MR from being freed during its SW2HW_MPT
- * @mrs: by the index of their MPT entry. Its lock covers their state, and @syncs_begun.
- * @syncs_begun: the SYNC_TPTs so far. A ticket is the number of one that is yet to begin.
+ * @ddr_mpt: a Tavor's MPT, if the CPU can reach it
+ * @broken: the card has failed the test of remapping
+ * @pools_mutex: @pools, their sizes, and @mpts and @mtts
+ * @pools: one for each PD and size of MR
+ * @mpts: the MPT entries that all regions take
+ * @mtts: the MTT entries that they take
+ * @mutex: serializes SYNC_TPT and SW2HW_MPT, and keeps a region from being freed during one
+ * @regions: by the index of their MPT entries. Its lock covers their state, and what follows.
+ * @installing: the region whose SW2HW_MPT is under way
+ * @to_take_back: without remapping, the revoked regions that need a HW2SW_MPT
+ * @syncs_begun: the syncs so far. A ticket is the number of one that is yet to begin.
  * @syncs_ended: the latest ticket that has been served
  */
 struct mthca_fastreg {
 	struct workqueue_struct *wq;
-	struct mutex mutex;	/* SYNC_TPT and SW2HW_MPT */
-	struct xarray mrs;
+	void __iomem *ddr_mpt;
+	bool broken;
+
+	struct mutex pools_mutex;	/* adding and removing MRs */
+	struct list_head pools;
+	u32 mpts;
+	unsigned long mtts;
+
+	struct mutex mutex;	/* commands */
+	struct xarray regions;
+	struct mthca_region *installing;
+	struct list_head to_take_back;
 	u64 syncs_begun;
 	atomic64_t syncs_ended;
 };

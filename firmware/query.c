@@ -365,6 +365,7 @@ int mthca_fw_query_limits(struct mthca_dev *dev)
 	if (!dev->memfree)
 		limits.caps &= ~MTHCA_CAP_IPOIB_CSUM;
 	limits.min_page_shift = mthca_field(&reply, MTHCA_LIM_MIN_PAGE_SHIFT);
+	limits.memory_extensions = dev->memfree && mthca_field(&reply, MTHCA_LIM_MEMORY_EXTENSIONS);
 	mthca_parse_tables(dev, &reply, &limits);
 	mthca_parse_queues(dev, &reply, &limits);
 	mthca_parse_ports(dev, &reply, &limits);

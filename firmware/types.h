@@ -139,6 +139,7 @@ struct mthca_limits {
 	u8 vls;
 	u8 ack_delay;
 	u8 min_page_shift;
+	bool memory_extensions;	/* only logged: no opcode for their WQEs is known */
 };
 
 /* For devlink, from the latest start in which QUERY_ADAPTER succeeded. */

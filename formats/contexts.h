@@ -39,6 +39,10 @@ static_assert(sizeof(struct mthca_mpt_entry) == 0x40);
 /* On mem-free cards, an lkey or rkey is the MPT's key rotated left by this many bits. */
 #define MTHCA_KEY_ROTATION	8
 
+/* With the Sinai optimisation, these two bits of a stored key must be equal. */
+#define MTHCA_SINAI_KEY_SOURCE	BIT(3)
+#define MTHCA_SINAI_KEY_COPY	BIT(23)
+
 #define MTHCA_MTT_PRESENT	BIT(0)
 #define MTHCA_TAVOR_LOG_SEGMENT	3	/* an MPT's MTT entries start on a segment */
 

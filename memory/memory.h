@@ -28,6 +28,11 @@ struct mthca_pd {
 	struct ib_pd ibpd;
 	u32 pdn;
 	bool quarantined;
+	bool mounts_file_systems;	/* these two are explained in verbs/pd.c */
+	bool peers_invalidate;
+	bool refusal_logged;		/* that of an MR, for @mounts_file_systems */
+	bool needs_soft_sqs;		/* it has, or has had, a fast MR */
+	bool has_soft_sqs;		/* each of its RC QPs has one */
 };
 
 struct mthca_mr {
@@ -36,7 +41,7 @@ struct mthca_mr {
 	struct mthca_mpt mpt;
 	struct ib_umem *umem;
 	struct mthca_ucontext *context;
-	bool remappable;		/* it is a &struct mthca_fast_mr */
+	bool fast;			/* it is a &struct mthca_fast_mr */
 	/* These are under the lock of the table of keys. */
 	unsigned int rings;		/* the queues whose ring it holds */
 	struct task_struct *creator;	/* the registering task, until it uses the MR as a ring */
@@ -84,17 +89,28 @@ struct mthca_mr *mthca_mr_get_ring(struct mthca_dev *dev, struct mthca_ucontext 
 void mthca_mr_quarantine_ring(struct mthca_mr *mr);
 void mthca_mr_put_ring(struct mthca_dev *dev, struct mthca_mr *mr);
 
-/* Runs the test of large pages, if that is due. */
-static inline void mthca_request_page_test(struct mthca_dev *dev)
+/* The tests of device/self_test.c that have no verdict, and may reach one now. */
+static inline unsigned long mthca_due_self_tests(const struct mthca_dev *dev)
 {
-	struct mthca_page_test *test = &dev->page_test;
+	unsigned long due = READ_ONCE(dev->self_tests.wanted) & ~READ_ONCE(dev->self_tests.done);
 
-	if (!READ_ONCE(test->wanted) || READ_ONCE(test->done) ||
-	    !READ_ONCE(mthca_params.large_pages))
+	return READ_ONCE(mthca_params.large_pages) ? due : due & ~BIT(MTHCA_TEST_LARGE_PAGES);
+}
+
+static inline void mthca_request_self_tests(struct mthca_dev *dev)
+{
+	if (mthca_due_self_tests(dev))
+		queue_work(dev->card->wq, &dev->self_tests.work);
+}
+
+/* The port may only just have become active, or large_pages only just have been set. */
+static inline void mthca_await_self_test(struct mthca_dev *dev, enum mthca_self_test test)
+{
+	if (test_bit_acquire(test, &dev->self_tests.done))
 		return;
 
-	WRITE_ONCE(test->wanted, false);
-	queue_work(dev->card->wq, &test->work);
+	mthca_request_self_tests(dev);
+	flush_work(&dev->self_tests.work);
 }
 
 /* ring.c */
@@ -145,9 +161,25 @@ int mthca_mpt_create(struct mthca_dev *dev, struct mthca_mpt *mpt,
 		     mthca_page_source *source, void *cursor);
 int mthca_mpt_install(struct mthca_dev *dev, struct mthca_mpt *mpt,
 		      mthca_page_source *source, void *cursor);
+bool mthca_mpt_hw2sw(struct mthca_dev *dev, const struct mthca_mpt *mpt);
 void mthca_mpt_destroy(struct mthca_dev *dev, struct mthca_mpt *mpt);
 u32 mthca_stored_key(u32 number, u32 table_size, bool sinai);
-u32 mthca_lkey_index(const struct mthca_dev *dev, u32 lkey);
+
+/* From the key of a WQE or a packet to the one in the MPT entry, and back. */
+static inline u32 mthca_key_to_stored(const struct mthca_dev *dev, u32 key)
+{
+	return dev->memfree ? ror32(key, MTHCA_KEY_ROTATION) : key;
+}
+
+static inline u32 mthca_key_from_stored(const struct mthca_dev *dev, u32 stored)
+{
+	return dev->memfree ? rol32(stored, MTHCA_KEY_ROTATION) : stored;
+}
+
+static inline u32 mthca_lkey_index(const struct mthca_dev *dev, u32 lkey)
+{
+	return mthca_key_to_stored(dev, lkey) & (dev->keys.size - 1);
+}
 
 static inline bool mthca_has_ddr_bar(const struct mthca_dev *dev)
 {
@@ -180,6 +212,7 @@ int mthca_table_alloc(struct mthca_dev *dev, struct mthca_table *table, u32 *num
 int mthca_table_alloc_as_verb(struct mthca_dev *dev, struct mthca_table *table, u32 *number,
 			      bool user);
 int mthca_table_alloc_index(struct mthca_dev *dev, struct mthca_table *table, u32 index);
+int mthca_table_alloc_pair(struct mthca_dev *dev, struct mthca_table *table, u32 *number);
 void mthca_table_free(struct mthca_dev *dev, struct mthca_table *table, u32 number);
 int mthca_table_walk(struct mthca_table *table, int (*visit)(void *object));
 void mthca_table_hide(struct mthca_table *table, u32 number, const void *object);

@@ -15,10 +15,6 @@
 #include "formats/wqe.h"
 #include "memory/memory.h"
 
-/* With the Sinai optimisation, these two bits of a stored key must be equal. */
-#define MTHCA_SINAI_KEY_SOURCE	BIT(3)
-#define MTHCA_SINAI_KEY_COPY	BIT(23)
-
 /*
  * The generation is bit-reversed into the top of the key, so it reaches bit 23, which a Sinai
  * overwrites, as late as possible.
@@ -35,11 +31,6 @@ u32 mthca_stored_key(u32 number, u32 table_size, bool sinai)
 
 	/* On Tavor this key would end an SRQ's scatter list. */
 	return key == MTHCA_LKEY_END ? key | BIT(24) : key;
-}
-
-u32 mthca_lkey_index(const struct mthca_dev *dev, u32 lkey)
-{
-	return mthca_table_index(&dev->keys, dev->memfree ? ror32(lkey, MTHCA_KEY_ROTATION) : lkey);
 }
 
 static u64 mthca_mtt_address(const struct mthca_dev *dev, unsigned long index)
@@ -129,18 +120,13 @@ static int mthca_mtt_create(struct mthca_dev *dev, struct mthca_mpt *mpt)
 	return err;
 }
 
-static u32 mthca_mpt_stored_key(const struct mthca_dev *dev, const struct mthca_mpt *mpt)
-{
-	return mthca_stored_key(mpt->number, dev->keys.size, dev->profile.sinai_keys);
-}
-
 int mthca_mpt_sw2hw(struct mthca_dev *dev, struct mthca_mpt *mpt)
 {
 	u32 flags = MTHCA_MPT_SOFTWARE | MTHCA_MPT_MEM_CYCLES | MTHCA_MPT_REGION |
 		    MTHCA_MPT_LOCAL_READ | mpt->access;
 	struct mthca_mpt_entry entry = {
 		.flags = cpu_to_be32(flags | (mpt->pages ? 0 : MTHCA_MPT_PHYSICAL)),
-		.key = cpu_to_be32(mthca_mpt_stored_key(dev, mpt)),
+		.key = cpu_to_be32(mthca_key_to_stored(dev, mpt->lkey)),
 		.pdn = cpu_to_be32(mpt->pdn),
 		.start = cpu_to_be64(mpt->start),
 		.length = cpu_to_be64(mpt->length),
@@ -155,8 +141,8 @@ int mthca_mpt_sw2hw(struct mthca_dev *dev, struct mthca_mpt *mpt)
 		entry.mtt_lo = cpu_to_be32(lower_32_bits(mtt));
 	}
 
-	err = mthca_fw_install(dev, MTHCA_OP_SW2HW_MPT, mthca_table_index(&dev->keys, mpt->number),
-			       &entry, sizeof(entry), &mpt->installed);
+	err = mthca_fw_install(dev, MTHCA_OP_SW2HW_MPT, mthca_lkey_index(dev, mpt->lkey), &entry,
+			       sizeof(entry), &mpt->installed);
 	if (err && !mthca_is_offline(dev))
 		mthca_warn_ratelimited(dev, "SW2HW_MPT failed (%d)\n", err);
 	return err;
@@ -189,25 +175,34 @@ int mthca_mpt_install(struct mthca_dev *dev, struct mthca_mpt *mpt,
 	return mthca_mpt_sw2hw(dev, mpt);
 }
 
+static void mthca_mpt_free_number(struct mthca_dev *dev, const struct mthca_mpt *mpt)
+{
+	if (mpt->paired)
+		mthca_table_free(dev, &dev->keys, mpt->number + 1);
+	mthca_table_free(dev, &dev->keys, mpt->number);
+}
+
 /* Gives an MPT its key and its run of MTT entries. It sends no SW2HW_MPT. */
 int mthca_mpt_alloc(struct mthca_dev *dev, struct mthca_mpt *mpt)
 {
-	int err = mthca_table_alloc(dev, &dev->keys, &mpt->number);
+	int err = mpt->paired ? mthca_table_alloc_pair(dev, &dev->keys, &mpt->number) :
+				mthca_table_alloc(dev, &dev->keys, &mpt->number);
 
 	if (err)
 		return err;
 
-	mpt->lkey = rol32(mthca_mpt_stored_key(dev, mpt), dev->memfree ? MTHCA_KEY_ROTATION : 0);
+	mpt->lkey = mthca_key_from_stored(dev, mthca_stored_key(mpt->number, dev->keys.size,
+								dev->profile.sinai_keys));
 	err = mthca_mtt_create(dev, mpt);
 	if (err)
-		mthca_table_free(dev, &dev->keys, mpt->number);
+		mthca_mpt_free_number(dev, mpt);
 	return err;
 }
 
 void mthca_mpt_free(struct mthca_dev *dev, const struct mthca_mpt *mpt)
 {
 	mthca_mtt_destroy(dev, mpt);
-	mthca_table_free(dev, &dev->keys, mpt->number);
+	mthca_mpt_free_number(dev, mpt);
 }
 
 /**
@@ -233,6 +228,23 @@ int mthca_mpt_create(struct mthca_dev *dev, struct mthca_mpt *mpt,
 	return err;
 }
 
+/* Revokes an MPT's key by a command. Returns as mthca_fw_teardown(). */
+bool mthca_mpt_hw2sw(struct mthca_dev *dev, const struct mthca_mpt *mpt)
+{
+	struct mthca_cmd cmd = {
+		.opcode = MTHCA_OP_HW2SW_MPT,
+		.op_mod = MTHCA_HW2SW_NO_OUTPUT,
+		.in_mod = mthca_lkey_index(dev, mpt->lkey),
+		.installed = &mpt->installed,
+	};
+
+	if (mthca_fw_teardown(dev, &cmd))
+		return true;
+
+	mthca_warn_ratelimited(dev, "HW2SW_MPT failed (%d)\n", mthca_status_errno(cmd.status));
+	return false;
+}
+
 /**
  * mthca_mpt_destroy() - take an MPT back from the card, which revokes its key
  * @dev: the device
@@ -243,18 +255,8 @@ int mthca_mpt_create(struct mthca_dev *dev, struct mthca_mpt *mpt,
  */
 void mthca_mpt_destroy(struct mthca_dev *dev, struct mthca_mpt *mpt)
 {
-	struct mthca_cmd cmd = {
-		.opcode = MTHCA_OP_HW2SW_MPT,
-		.op_mod = MTHCA_HW2SW_NO_OUTPUT,
-		.in_mod = mthca_table_index(&dev->keys, mpt->number),
-		.installed = &mpt->installed,
-	};
-
-	if (!mpt->quarantined && !mthca_fw_teardown(dev, &cmd)) {
-		mthca_warn_ratelimited(dev, "HW2SW_MPT failed (%d)\n",
-				       mthca_status_errno(cmd.status));
-		mpt->quarantined = true;
-	}
+	if (!mpt->quarantined)
+		mpt->quarantined = !mthca_mpt_hw2sw(dev, mpt);
 	if (mpt->quarantined) {
 		if (mpt->pages)
 			mthca_quarantine_mtt(dev, mpt->first_mtt, mpt->pages);

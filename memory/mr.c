@@ -115,13 +115,8 @@ static unsigned long mthca_best_page_size(struct mthca_dev *dev, struct mthca_mr
 	    !READ_ONCE(mthca_params.large_pages))
 		return PAGE_SIZE;
 
-	/* The port has only just become active, or large_pages has only just been set. */
-	if (!READ_ONCE(dev->page_test.done)) {
-		mthca_request_page_test(dev);
-		flush_work(&dev->page_test.work);
-	}
-
-	sizes = READ_ONCE(dev->page_test.sizes);
+	mthca_await_self_test(dev, MTHCA_TEST_LARGE_PAGES);
+	sizes = READ_ONCE(dev->self_tests.page_sizes);
 	return sizes ? ib_umem_find_best_pgsz(mr->umem, sizes, mr->mpt.start) : PAGE_SIZE;
 }
 
@@ -136,7 +131,7 @@ static int mthca_map_largest_pages(struct mthca_dev *dev, struct mthca_mr *mr,
 	/* If small pages work, it was the page size that the firmware refused. */
 	err = mthca_map_pages(dev, mr, PAGE_SIZE);
 	if (!err) {
-		WRITE_ONCE(dev->page_test.sizes, 0);
+		WRITE_ONCE(dev->self_tests.page_sizes, 0);
 		mthca_warn(dev, "The firmware refused pages of %lu KiB; going on without large pages.\n",
 			   page_size / SZ_1K);
 	}

@@ -143,7 +143,7 @@ int mthca_table_alloc_as_verb(struct mthca_dev *dev, struct mthca_table *table, 
  * mthca_table_alloc_index() - mthca_table_alloc() for a fixed index, such as QP0's
  * @dev: the device
  * @table: the numbers of one kind of object
- * @index: below the first that is handed out cyclically
+ * @index: the index
  *
  * Return: 0, -EBUSY if it is taken, or another negative errno.
  */
@@ -168,6 +168,28 @@ int mthca_table_alloc_index(struct mthca_dev *dev, struct mthca_table *table, u3
 void mthca_table_free(struct mthca_dev *dev, struct mthca_table *table, u32 number)
 {
 	mthca_table_put_index(dev, table, mthca_table_index(table, number), table->contexts);
+}
+
+/* mthca_table_alloc() that takes the next index too. The two differ only in the low byte. */
+int mthca_table_alloc_pair(struct mthca_dev *dev, struct mthca_table *table, u32 *number)
+{
+	for (u32 tries = table->size - READ_ONCE(table->used); tries; tries--) {
+		int err = mthca_table_alloc(dev, table, number);
+		u32 next;
+
+		if (err)
+			return err;
+
+		next = mthca_table_index(table, *number + 1);
+		err = (u8)next ? mthca_table_alloc_index(dev, table, next) : -EBUSY;
+		if (err)
+			mthca_table_free(dev, table, *number);
+		if (err != -EBUSY)
+			return err;
+		cond_resched();
+	}
+	return mthca_refuse(dev, -ENOMEM, "table of %s: no two adjacent entries are free",
+			    table->name);
 }
 
 /**

@@ -96,6 +96,7 @@ struct mthca_mpt {
 	u32 pdn;
 	u32 access;
 	u8 page_shift;
+	bool paired;		/* it takes the next entry too */
 	u32 lkey;
 	u32 number;
 	unsigned long first_mtt;
@@ -136,11 +137,18 @@ struct mthca_contexts {
 	struct list_head mapped;
 };
 
-struct mthca_page_test {
+enum mthca_self_test {
+	MTHCA_TEST_REMAPPING,
+	MTHCA_TEST_LARGE_PAGES,
+	MTHCA_SELF_TESTS
+};
+
+/* @wanted and @done have a bit for each test. */
+struct mthca_self_tests {
 	struct work_struct work;
-	unsigned long sizes;	/* a bit for each page size that passed */
-	bool wanted;		/* a port has become active since the last try */
-	bool done;
+	unsigned long wanted;		/* a port has become active since the last try */
+	unsigned long done;
+	unsigned long page_sizes;	/* a bit for each that passed */
 };
 
 #endif

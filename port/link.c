@@ -128,8 +128,9 @@ static void mthca_note_link_change(struct mthca_dev *dev, u32 port, bool up)
 	if (kfifo_put(&dev->links.changes, change))
 		queue_work(dev->card->wq, &dev->links.work);
 	if (up) {
-		WRITE_ONCE(dev->page_test.wanted, true);
-		mthca_request_page_test(dev);
+		for (int test = 0; test < MTHCA_SELF_TESTS; test++)
+			set_bit(test, &dev->self_tests.wanted);
+		mthca_request_self_tests(dev);
 		mthca_queue_delayed(dev->card, &dev->tell_peers, 0);
 	} else {
 		mthca_watch_for_link(dev, port);

@@ -5,6 +5,39 @@
 #include "memory/memory.h"
 #include "verbs/verbs.h"
 
+/*
+ * The card can neither send nor receive a send with invalidate. What follows from that depends
+ * on the protocol, and the owner of a PD is all that tells a driver which one it serves.
+ *
+ * mounts_file_systems: a server on a newer card sends such a reply only for some requests. So a
+ * mount succeeds, and later I/O waits for ever. These get MRs only with fast_registration=Y.
+ * NFS's server has the same name, but needs none.
+ *
+ * peers_invalidate: this server's clients check each reply, and invalidate the key themselves
+ * if it came as a plain send. Those of any other would free pages that the key still reaches.
+ */
+static const struct {
+	const char *module;
+	bool mounts_file_systems;
+	bool peers_invalidate;
+} mthca_consumers[] = {
+	{ "rpcrdma", .mounts_file_systems = true, .peers_invalidate = true },
+	{ "cifs", .mounts_file_systems = true },
+	{ "smbdirect", .mounts_file_systems = true },
+	{ "nvmet_rdma", .peers_invalidate = true },
+	{ "ib_isert", .peers_invalidate = true },
+};
+
+static void mthca_pd_note_owner(struct mthca_pd *pd, const char *module)
+{
+	for (int i = 0; module && i < ARRAY_SIZE(mthca_consumers); i++) {
+		if (!strcmp(module, mthca_consumers[i].module)) {
+			pd->mounts_file_systems = mthca_consumers[i].mounts_file_systems;
+			pd->peers_invalidate = mthca_consumers[i].peers_invalidate;
+		}
+	}
+}
+
 static int mthca_pdn_alloc(struct mthca_dev *dev, u32 *pdn)
 {
 	int id = ida_alloc_range(&dev->pdns, dev->limits.reserved_pds, MTHCA_NUM_PDS - 1,
@@ -27,6 +60,7 @@ int mthca_alloc_pd(struct ib_pd *ibpd, struct ib_udata *udata)
 	struct mthca_alloc_pd_resp resp = {};
 	int err;
 
+	mthca_pd_note_owner(pd, ibpd->res.kern_name);
 	err = mthca_pdn_alloc(dev, &pd->pdn);
 	if (err || !udata)
 		return err;

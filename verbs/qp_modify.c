@@ -7,7 +7,6 @@
 #include "base/trace.h"
 #include "datapath/datapath.h"
 #include "events/events.h"
-#include "fastreg/fastreg.h"
 #include "firmware/cmd.h"
 #include "firmware/firmware.h"
 #include "port/port.h"

@@ -54,6 +54,11 @@ void mthca_mcast_stop(struct mthca_dev *dev);
 int mthca_attach_mcast(struct ib_qp *ibqp, union ib_gid *gid, u16 lid);
 int mthca_detach_mcast(struct ib_qp *ibqp, union ib_gid *gid, u16 lid);
 
+/* fast_mr.c */
+struct ib_mr *mthca_alloc_mr(struct ib_pd *ibpd, enum ib_mr_type type, u32 max_pages);
+int mthca_map_mr_sg(struct ib_mr *ibmr, struct scatterlist *sg, int nents, unsigned int *offset);
+int mthca_dereg_any_mr(struct ib_mr *ibmr, struct ib_udata *udata);
+
 /* pd.c */
 int mthca_pds_start(struct mthca_dev *dev);
 void mthca_pds_stop(struct mthca_dev *dev);
@@ -82,12 +87,6 @@ void mthca_qp_flush(struct mthca_qp *qp, bool fatal);
 static inline bool mthca_stops_qp(enum ib_qp_state to)
 {
 	return to == IB_QPS_RESET || to == IB_QPS_ERR;
-}
-
-/* The RDMA core does not know of the driver's own QPs. */
-static inline bool mthca_is_drivers_own(const struct mthca_qp *qp)
-{
-	return !qp->user_ring && !qp->ibqp.res.kern_name;
 }
 
 static inline bool mthca_qp_has_cq_error(const struct mthca_qp *qp)

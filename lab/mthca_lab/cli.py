@@ -44,9 +44,12 @@ def _run(chosen: options.Options) -> int:
     lab: Guest | Fabric = Fabric(chosen, chosen.fabric) if chosen.fabric else Guest(chosen)
     guests = list(lab.guests.values()) if isinstance(lab, Fabric) else [lab]
     timed_out = False
+    explained: dict[Guest, int] = {}
     try:
         _announce(chosen)
         lab.boot()
+        # The driver's own test has the card refuse a key as the ports come up.
+        explained = {guest: len(reports.explanations(guest.logs / "model.log")) for guest in guests}
         status = stdio.run(lab, chosen.command)
         if chosen.cores:
             for guest in guests:
@@ -61,7 +64,7 @@ def _run(chosen: options.Options) -> int:
         lab.stop()
 
     for guest in guests if chosen.explain else ():
-        for line in reports.explanations(guest.logs / "model.log"):
+        for line in reports.explanations(guest.logs / "model.log")[explained.get(guest, 0):]:
             say(guest.label + line)
     problems = [guest.label + problem for guest in guests
                 for problem in guest.watcher.new_problems()]

@@ -33,6 +33,7 @@ struct kv_options {
 	bool srq;
 	bool impatient;		/* gives up on a peer that is silent or not ready */
 	bool callbacks;		/* ib_core polls the CQ; each wr_id is a &struct ib_cqe */
+	const char *owner;	/* the module whose name the PD bears */
 	struct kv_end *share;	/* use its PD, CQ and SRQ */
 };
 
@@ -141,6 +142,7 @@ void kv_expect_event(struct kv_end *end, enum ib_event_type type);
 void kv_exchange(struct kv_end *from, u32 first, u32 count);
 
 /* kverbs_mr.c */
+#define KV_IOVA		0xabcd00000000ULL
 #define KV_WRITABLE	(IB_ACCESS_LOCAL_WRITE | IB_ACCESS_REMOTE_WRITE)
 #define KV_ANY_ACCESS	(KV_WRITABLE | IB_ACCESS_REMOTE_READ)
 
@@ -153,7 +155,7 @@ void kv_grant(struct kv_end *end, struct ib_mr *mr, u32 page, int access);
 void kv_revoke(struct kv_end *end, struct ib_mr *mr);
 void kv_reach(struct kv_end *from, enum ib_wr_opcode opcode, u32 key, u64 address,
 	      enum ib_wc_status status);
-void kv_expect_write(struct kv_end *end, struct ib_mr *mr, u32 page);
+void kv_expect_write(struct kv_end *end, u32 key, u32 page);
 void kv_expect_no_access(struct kv_end *end, enum ib_wr_opcode opcode, u32 key, u64 address);
 
 #endif

@@ -51,7 +51,7 @@ static bool kv_open_shared(struct kv_test *t, struct kv_end *end)
 	};
 
 	/* ib_core offers no key that allows atomics. */
-	if (!kv_keep(t, end->pd, ib_alloc_pd(end->device, 0)) ||
+	if (!kv_keep(t, end->pd, __ib_alloc_pd(end->device, 0, options->owner ?: KBUILD_MODNAME)) ||
 	    !kv_keep(t, end->mr,
 		     end->device->ops.get_dma_mr(end->pd, IB_ACCESS_LOCAL_WRITE | KV_ACCESS)))
 		return false;

@@ -4,7 +4,6 @@
 #include "kverbs.h"
 
 #define KV_HELPER_ID	1000
-#define KV_IOVA		0xabcd00000000ULL
 
 /* A connection whose end a has its fast MRs. */
 bool kv_fast_pair(struct kv_test *t, struct kv_options options)
@@ -93,10 +92,10 @@ void kv_reach(struct kv_end *from, enum ib_wr_opcode opcode, u32 key, u64 addres
 	kv_expect(from, KV_HELPER_ID, status);
 }
 
-/* The peer's write through @mr lands in @page and nowhere else. The page is then put back. */
-void kv_expect_write(struct kv_end *end, struct ib_mr *mr, u32 page)
+/* The peer's write through @key lands in @page and nowhere else. The page is then put back. */
+void kv_expect_write(struct kv_end *end, u32 key, u32 page)
 {
-	kv_reach(end->peer, IB_WR_RDMA_WRITE, mr->rkey, KV_IOVA, IB_WC_SUCCESS);
+	kv_reach(end->peer, IB_WR_RDMA_WRITE, key, KV_IOVA, IB_WC_SUCCESS);
 	kv_expect_data(end, page * SZ_4K, end->peer, 0, SZ_4K);
 	for (u32 i = page * SZ_4K; i < (page + 1) * SZ_4K; i++)
 		end->buffer[i] = kv_pattern(end, i);

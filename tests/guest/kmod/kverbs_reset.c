@@ -437,6 +437,7 @@ static void fastreg_reset_in_place(struct kv_test *t)
 	kv_grant(t->a, pending, 2, KV_ANY_ACCESS);
 	kv_send_chain(t->a, 1, 1, 0);
 	kv_invalidate(t->a, pending->rkey, 2, IB_SEND_FENCE);
+	kv_map(t->a, pending, 2);
 	kv_register(t->a, pending, 3, KV_ANY_ACCESS, 0);
 
 	kv_lose_card(t);
@@ -448,7 +449,7 @@ static void fastreg_reset_in_place(struct kv_test *t)
 	kv_reconnect(t);
 	kv_expect_no_access(t->a, IB_WR_RDMA_WRITE, kept->rkey, kept->iova);
 	kv_grant(t->a, kept, 3, KV_ANY_ACCESS);
-	kv_expect_write(t->a, kept, 3);
+	kv_expect_write(t->a, kept->rkey, 3);
 }
 
 const struct kv_case kv_reset_cases[] = {

@@ -358,11 +358,11 @@ static void multicast(struct kv_test *t)
 }
 
 /* It arrives as a plain send, and the key stays good. */
-static void send_with_invalidate(struct kv_test *t)
+static void kv_send_with_invalidate(struct kv_test *t, const char *owner)
 {
 	struct kv_send send;
 
-	if (!kv_twins(t, kv_plain))
+	if (!kv_twins(t, (struct kv_options){ .owner = owner }))
 		return;
 
 	kv_recv(t->b, 1, 0, 100);
@@ -378,8 +378,29 @@ static void send_with_invalidate(struct kv_test *t)
 	kv_expect(t->a, 3, IB_WC_SUCCESS);
 }
 
+static void send_with_invalidate(struct kv_test *t)
+{
+	kv_send_with_invalidate(t, "rpcrdma");
+	kv_send_with_invalidate(t, "nvmet_rdma");
+	kv_send_with_invalidate(t, "ib_isert");
+}
+
+static void send_with_invalidate_is_refused_to_others(struct kv_test *t)
+{
+	struct kv_send send;
+
+	if (!kv_twins(t, (struct kv_options){ .owner = "rtrs_core" }))
+		return;
+
+	kv_recv(t->b, 1, 0, 100);
+	kv_build(t->a, &send, IB_WR_SEND_WITH_INV, 2, 0, 100);
+	kv_equal(t, ib_post_send(t->a->qp, &send.wr, NULL), -EINVAL);
+	kv_expect_nothing(t->b);
+}
+
 const struct kv_case kv_transfer_cases[] = {
 	KV_CASE(send_with_invalidate),
+	KV_CASE(send_with_invalidate_is_refused_to_others),
 	KV_CASE(rc),
 	KV_CASE(uc),
 	KV_CASE(ud),

@@ -159,6 +159,14 @@ def earned(report):
 
 
 @full
+def test_a_card_that_cannot_remap_fails(boot):
+    [guest] = boot(f"{QUICK} --card sinai --card sinai,remap=stale")
+    status, verdicts, report = selftest(guest, "mthca1")
+    assert status == 1 and having("FAIL", verdicts) == {"remapping for storage"}, report
+    assert "remapping for storage: a revoked key still works" in report
+
+
+@full
 def test_good_cards_earn_their_extras_and_get_their_parameters_back(boot):
     # With such short segments, this much memory makes the translation table grow.
     [guest] = boot(f"{QUICK} --memory 5G --param log_mtts_per_seg=1 --param like_stock=Y"
@@ -188,11 +196,10 @@ def keys_of(card):
 @pytest.mark.parametrize("card, arguments", [
     ("sinai,command-us=320,sync-us=750,link-ms=6500,read-ns=1700,interrupt-ns=4200,wqe-ns=2600,"
      "bus-ns=850", "--reset --extras"),
-    ("tavor,command-us=15,link-ms=180,interrupt-ns=300,wqe-ns=600,bus-ns=210", "mthca1 --reset"),
+    ("tavor,command-us=15,sync-us=30,link-ms=180,interrupt-ns=300,wqe-ns=600,bus-ns=210", "mthca1 --reset"),
     ("arbel,msix=0,command-us=130,interrupt-ns=2300,wqe-ns=850,bus-ns=520", "mthca1")],
     ids=["sinai", "tavor", "arbel"])
-@pytest.mark.lab(f"{QUICK} --timing published --param fast_registration=Y"
-                 " --card {card} --card {card}")
+@pytest.mark.lab(f"{QUICK} --timing published --card {{card}} --card {{card}}")
 def test_the_times_of_the_model_come_back(guest, card, arguments):
     status, _, report = selftest(guest, arguments)
     assert status == 0, report

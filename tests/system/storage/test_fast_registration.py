@@ -5,17 +5,25 @@ import re
 
 import pytest
 
-from helpers.cards import REPORTER, Card, full, parameter, reload_module
+from helpers.cards import REPORTER, Card, full, parameter
 from mthca_lab import CHECKOUT
-from testbed.bench import Bench
-from testbed.storage import srp_disk, srp_mounted
 
 CASES = re.findall(r"KV_CASE\((\w+)\)",
                    (CHECKOUT / "tests/guest/kmod/kverbs_fastreg.c").read_text())
 RUN = "modprobe kverbs; cat /sys/kernel/debug/kverbs/"
-LAB = "--kernel debug --icount --iommu --param fast_registration=Y --card {card} --card tavor"
+LAB = "--kernel debug --icount --iommu --card {card} --card tavor"
+HIDDEN = "tavor,hidden-ddr=1"
+# These check nothing unless the firmware is slower than the case.
+NEED_SLOW_SYNC = ("fastreg_revoked_key_reaches_nothing", "fastreg_pages_wait_for_the_sync",
+                  "fastreg_queue_does_not_fill_during_a_sync")
 pytestmark = [pytest.mark.lab(LAB),
-              pytest.mark.parametrize("card", ["sinai", pytest.param("arbel", marks=full)])]
+              pytest.mark.parametrize("card", [
+                  "sinai", "tavor", pytest.param(HIDDEN, id="hidden"),
+                  pytest.param("arbel", marks=full), pytest.param("arbel-compat", marks=full)])]
+
+
+def sync_command(card):
+    return "HW2SW_MPT" if card == HIDDEN else "SYNC_TPT"
 
 
 @pytest.mark.parametrize("case", CASES)
@@ -23,10 +31,10 @@ def test_verbs(guest, card, case):
     assert guest.run(RUN + case).stdout == "ok\n"
 
 
-@full
-@pytest.mark.parametrize("case", CASES)
+@pytest.mark.parametrize("case", [
+    case if case in NEED_SLOW_SYNC else pytest.param(case, marks=full) for case in CASES])
 def test_verbs_with_slow_commands(guest, card, case):
-    assert guest.run(f"""hcactl 0 fault late ms=5 at=SYNC_TPT count=all
+    assert guest.run(f"""hcactl 0 fault late ms=50 at={sync_command(card)} count=all
                          {RUN}{case}; hcactl 0 clear""").stdout == "ok\n"
 
 
@@ -35,12 +43,6 @@ def test_other_seeds(guest, card):
     assert guest.run(f"""modprobe kverbs; for seed in {{2..9}} 1; do
         echo $seed > /sys/module/kverbs/parameters/seed; {RUN}fastreg_at_random
         done""", 600).stdout == "ok\n" * 9
-
-
-def test_only_a_mem_free_card_offers_it(guest, card):
-    flags = guest.run("ibv_devinfo -v").stdout.split("hca_id:")[1:]
-    assert {text.split()[0]: "MEM_MGT_EXTENSIONS" in text for text in flags} == {
-        "mthca0": True, "mthca1": False}
 
 
 def test_a_reset_leaves_every_mr_invalid(guest, card):
@@ -55,23 +57,13 @@ def test_a_reset_leaves_every_mr_invalid(guest, card):
 
 
 @full
-def test_srp_needs_no_global_key(guest, card):
-    bench = Bench([guest])
-    before = guest.stats(0).get("command_SYNC_TPT", 0)
-    with srp_disk(bench), srp_mounted(bench):
-        guest.run("""head -c 2M /dev/urandom | tee /tmp/file >/mnt/srp/file; sync
-                     echo 3 >/proc/sys/vm/drop_caches; cmp /tmp/file /mnt/srp/file""")
-        assert "rkey" not in guest.run("rdma resource show pd dev mthca0").stdout
-        assert "rkey" in guest.run("rdma resource show pd dev mthca1").stdout
-    assert guest.stats(0)["command_SYNC_TPT"] > before
-
-
-@full
 @pytest.mark.parametrize("fault, command", [
     ("status", "SW2HW_MPT"), ("status", "SYNC_TPT"), ("status count=2", "SYNC_TPT"),
     ("catas signal=1", "SW2HW_MPT"), ("catas signal=1", "SYNC_TPT")])
 def test_each_command_can_fail(guest, card, fault, command):
     hca = Card(guest)
+    if command == "SYNC_TPT":
+        command = sync_command(card)
     before = hca.stats()
     assert guest.run(f"{RUN}fastreg_with_any_outcome").stdout == "ok\n"
     commands = hca.stats()[f"command_{command}"] - before[f"command_{command}"]
@@ -94,11 +86,3 @@ def test_every_allocation_can_fail(guest, card):
                        3600).stdout
     assert int(re.search(r"failed=(\d+)", output)[1]) > 10
     guest.run("lab-leaks", 600)
-
-
-@full
-@pytest.mark.spoils
-def test_firmware_without_sync_tpt_gets_none(guest, card):
-    reload_module(guest, fault="status at=SYNC_TPT count=all")
-    guest.wait_for_console("No fast registration: SYNC_TPT failed")
-    assert "MEM_MGT_EXTENSIONS" not in guest.run("ibv_devinfo -v").stdout

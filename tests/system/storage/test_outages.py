@@ -17,11 +17,12 @@ from helpers.storage import set_srp_delay
 # owners spaces them out.
 LAB = "--kernel debug --icount --append slab_debug=U,kmalloc-16"
 FAST = "--param fast_registration=Y"
-# Only two clients work without fast registration. RDS needs it at both ends, and stops lockdep.
+# Only two clients work without fast registration. RDS needs a mem-free card, and stops lockdep.
 MACHINES = {
     "fast": (f"--card sinai --card tavor {FAST}", ("srp", "nfs", "nvme", "iser", "ipoib")),
-    "defaults": ("--card tavor --card sinai", ("srp", "ipoib")),
-    "rds": (f"--card sinai --card arbel {FAST}", ("rds",)),
+    "defaults": ("--card tavor --card sinai", ("srp", "nvme", "iser", "ipoib")),
+    "off": ("--card tavor --card sinai --param fast_registration=N", ("srp", "ipoib")),
+    "rds": ("--card sinai --card arbel", ("rds",)),
 }
 # What a card is asked while a connection is replaced.
 STEPS = ("2ERR_QP", "2RST_QP", "HW2SW_CQ", "HW2SW_MPT", "SW2HW_MPT", "SW2HW_CQ", "SW2HW_SRQ",
@@ -64,6 +65,23 @@ def test_srp_logs_in_again_after_a_reconnect_that_found_the_card_away(boot):
     rig.reset_slowly("client", 13)
 
 
+@pytest.mark.parametrize("options, consumers", [
+    pytest.param("--icount", ["srp"], id="srp"),
+    *(pytest.param(f"{LAB} --timing random,link-ms=500 --card {card} --card sinai",
+                   ["srp", "nvme", "iser"], marks=full, id=card) for card in ("sinai", "tavor"))])
+def test_reconnecting_with_the_table_of_mrs_nearly_full(boot, options, consumers):
+    """There is room for SRP's new queues, but not for its new MRs beside the old."""
+    [guest] = boot(f"{options} --param num_mpt=2048")
+    rig = Rig(guest, consumers)
+    guest.start("exec hold_mrs 12").wait_for("holding")
+    dies_once(rig, "client")
+    # The others free their MRs first, which may leave SRP room.
+    if consumers == ["srp"]:
+        assert "Fast MRs are short of room, and share it; raise num_mpt." in guest.console()
+    dies_once(rig, "server")
+    rig.keep_dying("client")
+
+
 @full
 @machines
 @pytest.mark.parametrize("end", ENDS)
@@ -100,7 +118,7 @@ def steps_of_a_reconnect(rig, end):
 @full
 @pytest.mark.parametrize("machine, consumer", [
     *(("fast", name) for name in ("srp", "nfs", "nvme", "iser")),
-    ("defaults", "srp"), ("defaults", "ipoib"), ("rds", "rds")])
+    ("defaults", "srp"), ("off", "srp"), ("off", "ipoib"), ("rds", "rds")])
 def test_dying_again_at_each_step_of_the_reconnect(boot, machine, consumer):
     rig = start(boot, machine, [consumer])
     set_srp_delay(rig.guest)

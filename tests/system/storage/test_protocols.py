@@ -24,12 +24,13 @@ def test_every_recipe_is_followed():
 
 @pytest.fixture
 def pair(boot, tmp_path):
-    """Returns a client with fast registration, and a server with the default parameters."""
-    def start(client_card, server_card, server_options=""):
+    """Returns a client and a server. Only a client of NFS has a parameter set."""
+    def start(client_card, server_card, nfs=False):
         client, server = guests = boot(
             f"--cpus 1 --iommu --driver none --card {client_card},cable={tmp_path}/cable",
-            f"--cpus 1 --driver none --card {server_card},cable={tmp_path}/cable {server_options}")
-        follow(client, "/etc/modprobe.d/mthca-storage.conf")
+            f"--cpus 1 --driver none --card {server_card},cable={tmp_path}/cable")
+        if nfs:
+            follow(client, "/etc/modprobe.d/mthca-storage.conf")
         for guest in guests:
             guest.run(f"""modprobe ib_mthca
                           mountpoint -q {CONFIGFS} || mount -t configfs none {CONFIGFS}""")
@@ -92,9 +93,11 @@ def die_under_load(client, victims, folder):
 
 
 @full
-@pytest.mark.parametrize("server_card", ["sinai", "arbel", "tavor", "arbel-compat"])
-def test_servers_need_no_parameter(pair, server_card):
-    client, server = pair("sinai", server_card)
+@pytest.mark.parametrize("client_card, server_card", [
+    ("tavor", "sinai"), ("arbel-compat", "arbel"), ("sinai", "tavor"),
+    ("tavor,hidden-ddr=1", "arbel-compat")])
+def test_each_card_can_be_client_and_server(pair, client_card, server_card):
+    client, server = pair(client_card, server_card, nfs=True)
     serve_nfs(server)
     mount_nfs(client, "3")
     client.run("file_exerciser /mnt/nfs/file 1 30; umount /mnt/nfs", 600)
@@ -104,7 +107,7 @@ def test_servers_need_no_parameter(pair, server_card):
 
 @full
 def test_nfs(pair):
-    client, server = pair("arbel", "sinai")
+    client, server = pair("arbel", "sinai", nfs=True)
     serve_nfs(server)
     for version in ("3", "4.2"):
         mount_nfs(client, version)
@@ -127,7 +130,7 @@ def test_disk(pair, connect):
 
 @full
 def test_rds(pair):
-    client, server = pair("sinai", "arbel", "--param fast_registration=Y")
+    client, server = pair("sinai", "arbel")
     for guest in (client, server):
         guest.run("modprobe rds_rdma")
 
@@ -148,7 +151,7 @@ def test_rds(pair):
 
 @full
 def test_a_newer_server_costs_the_connection_and_no_data(pair):
-    client, server = pair("sinai", "sinai")
+    client, server = pair("sinai", "sinai", nfs=True)
     serve_nfs(server)
     mount_nfs(client, "3")
     server.run("head -c 1M /dev/urandom >/srv/nfs/file")

@@ -1,0 +1,45 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+/* Takes all but a few entries of mthca0's table of MRs, and keeps them. */
+#include <err.h>
+#include <errno.h>
+#include <infiniband/verbs.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+#include "lib/cases.h"
+
+int main(int argc, char **argv)
+{
+	struct ibv_device **devices = ibv_get_device_list(NULL);
+	struct ibv_context *context;
+	struct ibv_mr **spare;
+	struct ibv_pd *pd;
+	static char byte;
+	int count;
+
+	if (argc != 2)
+		errx(2, "usage: hold_mrs ENTRIES_TO_LEAVE");
+	count = atoi(argv[1]);
+	spare = calloc(count, sizeof(*spare));
+
+	CHECK(spare && devices && devices[0]);
+	context = ibv_open_device(devices[0]);
+	pd = context ? ibv_alloc_pd(context) : NULL;
+	CHECK(pd);
+
+	for (int i = 0; i < count; i++) {
+		spare[i] = ibv_reg_mr(pd, &byte, 1, 0);
+		CHECK(spare[i]);
+	}
+	while (ibv_reg_mr(pd, &byte, 1, 0))
+		;
+	CHECK_EQ(errno, ENOMEM);
+	for (int i = 0; i < count; i++)
+		CHECK_EQ(ibv_dereg_mr(spare[i]), 0);
+
+	puts("holding");
+	fflush(stdout);
+	pause();
+	return 0;
+}
