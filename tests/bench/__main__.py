@@ -71,7 +71,7 @@ def _time(card: str, driver: str, wanted: list[str], times: str) -> Samples:
                   and (driver == "ours" or group is not timed.loaded_fault)]:
         with _boot(options) as (guest,):
             samples |= _run_groups(guest, groups)
-    if "fast_registration" in wanted and _is_mem_free(card):
+    if "fast_registration" in wanted:
         with _boot(options + " --param fast_registration=Y" * (driver == "ours")) as (guest,):
             samples |= _run_groups(guest, [timed.fast_registration])
     return {f"{name}@{times}": rounds for name, rounds in samples.items()}

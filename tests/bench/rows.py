@@ -145,9 +145,12 @@ def _outage_rows(title: str, sign: str) -> list[Row]:
 ROWS = [
     _rate_row("the limit of link and bus: MB/s", "limit:mb"),
     *(row for name in WORKLOADS for row in _timed_rows(name)),
-    *_fast_registration_rows("SRP, fast_registration=Y, 4 KiB", "fast.srp"),
+    *_fast_registration_rows("SRP, 4 KiB", "fast.srp"),
+    _timed_row("  a key outlives its I/O by: median us", "window:median_us"),
+    _timed_row("  the longest", "window:longest_us"),
     *_fast_registration_rows("NVMe, 4 KiB", "fast.nvme"),
     _rate_row("NFS reads of 1 MiB, RDMA against TCP: % of the limit", "nfs.read:share"),
+    _timed_row("  instructions", "nfs.read:instructions", 0.5),
     _rate_row("NFS reads and writes by turns: % of the limit", "nfs.mixed:share"),
     *_outage_rows("first ping", "ping"),
     *_outage_rows("first disk write", "write"),

@@ -1,6 +1,9 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
 """Storage over two cards of one guest under --icount. The figures count both ends."""
 
+import re
+import statistics
+
 from mthca_lab.session import Session
 from testbed.bench import Bench
 from testbed.network import ipoib
@@ -15,9 +18,29 @@ def _queue_depths(guest: Session, name: str, disk: str) -> Samples:
                               bench_io {name}.32 {disk} r 4 32 1500""")
 
 
+def _stale_keys(guest: Session, disk: str) -> Samples:
+    """From each I/O's completion to the end of the first SYNC_TPT that began after it."""
+    trace = guest.run(f"""cd /sys/kernel/tracing; [ -e trace ] || mount -t tracefs none .; cd "$PWD"
+        echo mono >trace_clock
+        echo 1 | tee events/{{scsi/scsi_dispatch_cmd_done,ib_mthca/mthca_command}}/enable
+        bench_io window {disk} r 4 32 500; bench_io window {disk} r 4 latency 100; sleep 0.01
+        echo 0 >events/enable; cat trace""").stdout
+    syncs = [(1e6 * float(end) - int(ns) / 1e3, 1e6 * float(end)) for end, ns in
+             re.findall(r" ([\d.]+): mthca_command: \S+ SYNC_TPT .* latency_ns=(\d+)", trace)]
+    if not syncs:
+        return {}
+    completions = (1e6 * float(time) for time in re.findall(r" ([\d.]+): scsi_dispatch", trace))
+    windows = [next(end for began, end in syncs if began >= done) - done for done in completions]
+    return {"window:median_us": [statistics.median(windows)], "window:longest_us": [max(windows)]}
+
+
 def _srp(bench: Bench) -> Samples:
     with srp_disk(bench):
-        return _queue_depths(bench.guest, "fast.srp", srp_login(bench))
+        disk = srp_login(bench)
+        samples = _queue_depths(bench.guest, "fast.srp", disk)
+        if bench.guest.options.driver == "ours":
+            samples |= _stale_keys(bench.guest, disk)
+        return samples
 
 
 def _nvme(bench: Bench) -> Samples:

@@ -49,7 +49,8 @@ def test_a_command_on_all_hosts_and_a_report_on_one():
 
 @pytest.mark.full
 def test_a_host_that_panics_is_named_and_its_link_drops():
-    script = """lab-on host2 sh -c 'echo c >/proc/sysrq-trigger'
+    script = """until hcactl switch1 stats | grep -q link_changes=2; do sleep 0.2; done
+                lab-on host2 sh -c 'echo c >/proc/sysrq-trigger'
                 until hcactl switch1 stats | grep link_changes=3; do sleep 0.2; done"""
     done = lab("--hosts", "2", "--driver", "stock", "--no-sm", "--timeout", "600", "--",
                "sh", "-c", script)
