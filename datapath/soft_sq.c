@@ -71,9 +71,11 @@ static bool mthca_is_for_memory(const struct mthca_request *request)
 /* Does software's part of a request. Returns false if that has to wait for the work item. */
 static bool mthca_prepare_request(struct mthca_soft_sq *sq, struct mthca_request *request)
 {
+	struct mthca_dev *dev = mthca_soft_sq_dev(sq);
+
 	if (mthca_is_registration(request) && !request->status) {
 		if (!mthca_soft_sq_is_stopped(sq)) {
-			sq->needs_command = !mthca_activate_key(mthca_soft_sq_dev(sq), request->key);
+			sq->needs_command = !mthca_activate_key(dev, request->key);
 			return !sq->needs_command;
 		}
 		request->status = IB_WC_WR_FLUSH_ERR;

@@ -254,7 +254,8 @@ struct mthca_pool *mthca_pool_join(struct mthca_dev *dev, u32 pdn, u32 pages)
 		const char *param = mthca_mpt_is_short(dev) ? "num_mpt" : "num_mtt";
 
 		if (refused)
-			mthca_err_ratelimited(dev, "No room for another fast MR; raise %s.\n", param);
+			mthca_err_ratelimited(dev, "No room for another fast MR; raise %s.\n",
+					      param);
 		else if (!pool->sharing)
 			mthca_warn(dev, "Fast MRs are short of room, and share it; raise %s.\n",
 				   param);

@@ -193,8 +193,9 @@ static void kv_command(struct kv_test *t, struct ib_mr *mr, u32 id)
 static void fastreg_pages_wait_for_the_sync(struct kv_test *t)
 {
 	const u32 commands = 64;
+	struct kv_options options = { .depth = 8 * commands };
 
-	if (!kv_fast_pair(t, (struct kv_options){ .depth = 8 * commands }))
+	if (!kv_fast_pair(t, options))
 		return;
 	kv_grant(t->a, t->a->fast_mr[0], 0, KV_ANY_ACCESS);
 	for (u32 id = 1; id <= commands; id++)
@@ -223,7 +224,9 @@ static void fastreg_queue_does_not_fill_during_a_sync(struct kv_test *t)
 
 static void fastreg_writes_no_cqe_unasked(struct kv_test *t)
 {
-	if (!kv_fast_pair(t, (struct kv_options){ .cq_depth = 1 }))
+	struct kv_options options = { .cq_depth = 1 };
+
+	if (!kv_fast_pair(t, options))
 		return;
 	kv_grant(t->a, t->a->fast_mr[0], 1, KV_ANY_ACCESS);
 	for (u32 id = 1; id < 12; id++) {
@@ -468,10 +471,13 @@ static void fastreg_is_not_for_file_systems(struct kv_test *t)
 {
 	static const char * const owners[] = { "rpcrdma", "cifs", "smbdirect" };
 
-	for (int i = 0; i < ARRAY_SIZE(owners); i++)
-		if (kv_twins(t, (struct kv_options){ .owner = owners[i] }))
-			kv_equal(t, PTR_ERR(ib_alloc_mr(t->a->pd, IB_MR_TYPE_MEM_REG, 1)),
-				 -EOPNOTSUPP);
+	for (int i = 0; i < ARRAY_SIZE(owners); i++) {
+		struct kv_options options = { .owner = owners[i] };
+
+		if (!kv_twins(t, options))
+			return;
+		kv_equal(t, PTR_ERR(ib_alloc_mr(t->a->pd, IB_MR_TYPE_MEM_REG, 1)), -EOPNOTSUPP);
+	}
 }
 
 static void fastreg_refuses_bad_requests(struct kv_test *t)

@@ -360,9 +360,10 @@ static void multicast(struct kv_test *t)
 /* It arrives as a plain send, and the key stays good. */
 static void kv_send_with_invalidate(struct kv_test *t, const char *owner)
 {
+	struct kv_options options = { .owner = owner };
 	struct kv_send send;
 
-	if (!kv_twins(t, (struct kv_options){ .owner = owner }))
+	if (!kv_twins(t, options))
 		return;
 
 	kv_recv(t->b, 1, 0, 100);
@@ -387,9 +388,10 @@ static void send_with_invalidate(struct kv_test *t)
 
 static void send_with_invalidate_is_refused_to_others(struct kv_test *t)
 {
+	struct kv_options options = { .owner = "rtrs_core" };
 	struct kv_send send;
 
-	if (!kv_twins(t, (struct kv_options){ .owner = "rtrs_core" }))
+	if (!kv_twins(t, options))
 		return;
 
 	kv_recv(t->b, 1, 0, 100);

@@ -196,7 +196,8 @@ def keys_of(card):
 @pytest.mark.parametrize("card, arguments", [
     ("sinai,command-us=320,sync-us=750,link-ms=6500,read-ns=1700,interrupt-ns=4200,wqe-ns=2600,"
      "bus-ns=850", "--reset --extras"),
-    ("tavor,command-us=15,sync-us=30,link-ms=180,interrupt-ns=300,wqe-ns=600,bus-ns=210", "mthca1 --reset"),
+    ("tavor,command-us=15,sync-us=30,link-ms=180,interrupt-ns=300,wqe-ns=600,bus-ns=210",
+     "mthca1 --reset"),
     ("arbel,msix=0,command-us=130,interrupt-ns=2300,wqe-ns=850,bus-ns=520", "mthca1")],
     ids=["sinai", "tavor", "arbel"])
 @pytest.mark.lab(f"{QUICK} --timing published --card {{card}} --card {{card}}")
