@@ -114,11 +114,6 @@ static void mthca_add_registration(struct mthca_soft_sq *sq, struct mthca_reques
 		request->key = wr->key;
 }
 
-static bool mthca_has_keyed_wqes(const struct mthca_soft_sq *sq)
-{
-	return sq->keyed_until - sq->qp->sq.tail - 1 < sq->qp->sq.layout.depth;
-}
-
 static void mthca_add_invalidation(struct mthca_soft_sq *sq, struct mthca_request *request,
 				   const struct ib_send_wr *wr)
 {
@@ -133,7 +128,7 @@ static void mthca_add_invalidation(struct mthca_soft_sq *sq, struct mthca_reques
 
 	request->key = key;
 	if (mthca_soft_sq_is_stopped(sq) ||
-	    !(wr->send_flags & IB_SEND_FENCE || mthca_has_keyed_wqes(sq)))
+	    (!(wr->send_flags & IB_SEND_FENCE) && mthca_wqes_are_done(sq, sq->keyed_until)))
 		mthca_soft_sq_revoke(sq, request);
 }
 

@@ -165,12 +165,15 @@ static u32 mthca_soft_sq_complete(struct mthca_soft_sq *sq, u32 entries, struct 
 	/* See mthca_flush_lost_sends(). */
 	if (!mthca_is_installed(dev, &wq->installed))
 		sq->flushing = true;
+	/* Otherwise the counts would wrap past it. */
+	if (mthca_wqes_are_done(sq, sq->keyed_until))
+		sq->keyed_until = wq->tail;
 
 	for (; sq->tail != sq->issued; sq->tail++) {
 		struct mthca_request *request = mthca_request_at(sq, sq->tail);
 		bool fails = request->status != IB_WC_SUCCESS || sq->flushing;
 
-		if ((s32)(request->wqe_count - wq->tail) > 0)
+		if (!mthca_wqes_are_done(sq, request->wqe_count))
 			break;
 		/* The consumer takes a registration that fails for one that never happened. */
 		if (request->key && (fails || !mthca_is_registration(request)))
@@ -346,7 +349,7 @@ static void mthca_drop_requests(struct mthca_soft_sq *sq)
 	sq->issued = sq->head;
 
 	sq->waiting_wqes = 0;
-	sq->keyed_until = 0;
+	sq->keyed_until = 0;	/* as the card's queue's counts will be */
 	sq->sync_planned = false;
 	sq->last_unsignalled = false;
 	sq->needs_command = false;

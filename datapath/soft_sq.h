@@ -131,6 +131,12 @@ static inline bool mthca_soft_sq_is_stopped(const struct mthca_soft_sq *sq)
 			!mthca_is_installed(mthca_soft_sq_dev(sq), &sq->qp->sq.installed));
 }
 
+/* Whether the card has completed every WQE up to a &struct mthca_request's wqe_count. */
+static inline bool mthca_wqes_are_done(const struct mthca_soft_sq *sq, u32 wqe_count)
+{
+	return (s32)(wqe_count - sq->qp->sq.tail) <= 0;
+}
+
 /* Where the next WQE is to be built. */
 static inline struct mthca_wqe *mthca_soft_sq_next_wqe(const struct mthca_soft_sq *sq)
 {

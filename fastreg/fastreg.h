@@ -46,7 +46,7 @@
  * @pages: the most that a region can map
  * @mrs: that borrow from it
  * @regions: free or lent
- * @sharing: the log has said that there was no room for a region
+ * @short_of_room: the log has said that there was no room for a region
  */
 struct mthca_pool {
 	struct list_head entry;
@@ -56,7 +56,7 @@ struct mthca_pool {
 	u32 pages;
 	u32 mrs;
 	u32 regions;
-	bool sharing;
+	bool short_of_room;
 };
 
 /**
@@ -127,7 +127,7 @@ static inline bool mthca_is_synced(const struct mthca_dev *dev, u64 ticket)
 /* pool.c */
 int mthca_fastreg_start(struct mthca_dev *dev);
 void mthca_fastreg_stop(struct mthca_dev *dev);
-struct mthca_pool *mthca_pool_join(struct mthca_dev *dev, u32 pdn, u32 pages);
+struct mthca_pool *mthca_pool_join(struct mthca_dev *dev, const struct mthca_pd *pd, u32 pages);
 void mthca_pool_leave(struct mthca_dev *dev, struct mthca_pool *pool);
 
 /* region.c, in any context */

@@ -12,10 +12,7 @@
 /* Beyond one for each MR: iSER maps an MR before it invalidates it, and revoked keys linger. */
 #define MTHCA_SPARE_REGIONS	32
 
-/*
- * When the tables are full, this many MRs may share a region. SRP needs that to reconnect,
- * since it makes its new MRs before it frees the old. Few MRs are in use at any one time.
- */
+/* When the tables are full, this many MRs may share a region, if their owner can bear that. */
 #define MTHCA_MRS_PER_REGION	4
 
 int mthca_fastreg_start(struct mthca_dev *dev)
@@ -227,21 +224,21 @@ static struct mthca_pool *mthca_find_or_add_pool(struct mthca_dev *dev, u32 pdn,
 /**
  * mthca_pool_join() - provide for one more MR
  * @dev: the device
- * @pdn: the MR's PD
+ * @pd: the MR's
  * @pages: its size
  *
  * The caller is inside mthca_verb_begin().
  *
  * Return: the MR's pool, or an ERR_PTR().
  */
-struct mthca_pool *mthca_pool_join(struct mthca_dev *dev, u32 pdn, u32 pages)
+struct mthca_pool *mthca_pool_join(struct mthca_dev *dev, const struct mthca_pd *pd, u32 pages)
 {
 	struct mthca_pool *pool;
 	bool refused;
 	int err = 0;
 
 	guard(mutex)(&dev->fastreg.pools_mutex);
-	pool = mthca_find_or_add_pool(dev, pdn, pages);
+	pool = mthca_find_or_add_pool(dev, pd->pdn, pages);
 	if (!pool)
 		return ERR_PTR(mthca_refuse_no_memory(dev, "new MR"));
 
@@ -249,17 +246,17 @@ struct mthca_pool *mthca_pool_join(struct mthca_dev *dev, u32 pdn, u32 pages)
 	while (!err && pool->regions < mthca_pool_target(pool))
 		err = mthca_pool_grow(dev, pool);
 
-	refused = pool->mrs > pool->regions * MTHCA_MRS_PER_REGION;
+	refused = pd->shares_regions ? pool->mrs > pool->regions * MTHCA_MRS_PER_REGION :
+				       pool->mrs >= pool->regions;
 	if (err == -ENOSPC) {
 		const char *param = mthca_mpt_is_short(dev) ? "num_mpt" : "num_mtt";
 
 		if (refused)
 			mthca_err_ratelimited(dev, "No room for another fast MR; raise %s.\n",
 					      param);
-		else if (!pool->sharing)
-			mthca_warn(dev, "Fast MRs are short of room, and share it; raise %s.\n",
-				   param);
-		pool->sharing = true;
+		else if (!pool->short_of_room)
+			mthca_warn(dev, "Fast MRs are short of room; raise %s.\n", param);
+		pool->short_of_room = true;
 		err = mthca_refuse(dev, -ENOMEM, "new MR: %s leaves no room for its region", param);
 	}
 	if (!refused)

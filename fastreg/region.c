@@ -146,10 +146,10 @@ static const char *mthca_mark_invalid(struct mthca_region *region, u32 pdn, u32 
 
 	/* If iSER gives up a mapping, it later invalidates the MR by that mapping's key. */
 	if (region == mr->mapped) {
-		if (*key == region->offered_key && mr->registered) {
-			*key = mr->registered->wanted.lkey;
+		region = *key == region->offered_key ? mr->registered : NULL;
+		*key = region ? region->wanted.lkey : 0;
+		if (region)
 			mr->registered = NULL;
-		}
 		return NULL;
 	}
 
@@ -164,7 +164,7 @@ static const char *mthca_mark_invalid(struct mthca_region *region, u32 pdn, u32 
  * mthca_post_invalidation() - let an MR be registered again
  * @dev: the device
  * @pdn: of the QP
- * @key: the request's; changed to the one for mthca_revoke_key()
+ * @key: the request's; changed to the one for mthca_revoke_key(), or to 0 if there is none
  *
  * An MR that is invalid already stays so.
  *

@@ -28,8 +28,9 @@ struct mthca_pd {
 	struct ib_pd ibpd;
 	u32 pdn;
 	bool quarantined;
-	bool mounts_file_systems;	/* these two are explained in verbs/pd.c */
+	bool mounts_file_systems;	/* these three are explained in verbs/pd.c */
 	bool peers_invalidate;
+	bool shares_regions;
 	bool refusal_logged;		/* that of an MR, for @mounts_file_systems */
 	bool needs_soft_sqs;		/* it has, or has had, a fast MR */
 	bool has_soft_sqs;		/* each of its RC QPs has one */

@@ -80,7 +80,7 @@ struct ib_mr *mthca_alloc_mr(struct ib_pd *ibpd, enum ib_mr_type type, u32 max_p
 	if (!err) {
 		err = mthca_pd_allow_requests(dev, pd);
 		if (!err) {
-			mr->pool = mthca_pool_join(dev, pd->pdn, max_pages);
+			mr->pool = mthca_pool_join(dev, pd, max_pages);
 			err = PTR_ERR_OR_ZERO(mr->pool);
 		}
 		mthca_verb_end(dev, &verb);
@@ -114,7 +114,7 @@ int mthca_map_mr_sg(struct ib_mr *ibmr, struct scatterlist *sg, int nents, unsig
 		return mthca_refuse(dev, -EINVAL, "key 0x%08x: its MR is not from ib_alloc_mr()",
 				    ibmr->lkey);
 
-	/* SRP, iSER and NVMe try the I/O again later. */
+	/* Only SRP can be left without one for long, or iSER for a moment. Both try again. */
 	region = mthca_borrow_region(mr);
 	if (unlikely(!region))
 		return mthca_refuse(dev, -ENOMEM, "key 0x%08x: all regions of its pool are in use",

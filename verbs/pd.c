@@ -6,26 +6,32 @@
 #include "verbs/verbs.h"
 
 /*
- * The card can neither send nor receive a send with invalidate. What follows from that depends
- * on the protocol, and the owner of a PD is all that tells a driver which one it serves.
+ * What depends on the protocol. The owner of a PD is all that tells a driver which it serves.
  *
- * mounts_file_systems: a server on a newer card sends such a reply only for some requests. So a
- * mount succeeds, and later I/O waits for ever. These get MRs only with fast_registration=Y.
- * NFS's server has the same name, but needs none.
+ * mounts_file_systems: the card cannot receive a send with invalidate, and a server on a newer
+ * card sends one only for some requests. So a mount succeeds, and later I/O waits for ever.
+ * These get MRs only with fast_registration=Y. NFS's server has the same name, but needs none.
  *
- * peers_invalidate: this server's clients check each reply, and invalidate the key themselves
- * if it came as a plain send. Those of any other would free pages that the key still reaches.
+ * peers_invalidate: the card cannot send one either. This server's clients check each reply, and
+ * invalidate the key themselves if it came as a plain send. Those of any other would free pages
+ * that the key still reaches.
+ *
+ * shares_regions: SRP makes its new MRs before it frees the old, so with full tables it can
+ * reconnect only by sharing. It retries an I/O that finds no region. NFS would fail that I/O,
+ * and iSER's idle MRs would keep every region for ever.
  */
 static const struct {
 	const char *module;
 	bool mounts_file_systems;
 	bool peers_invalidate;
+	bool shares_regions;
 } mthca_consumers[] = {
 	{ "rpcrdma", .mounts_file_systems = true, .peers_invalidate = true },
 	{ "cifs", .mounts_file_systems = true },
 	{ "smbdirect", .mounts_file_systems = true },
 	{ "nvmet_rdma", .peers_invalidate = true },
 	{ "ib_isert", .peers_invalidate = true },
+	{ "ib_srp", .shares_regions = true },
 };
 
 static void mthca_pd_note_owner(struct mthca_pd *pd, const char *module)
@@ -34,6 +40,7 @@ static void mthca_pd_note_owner(struct mthca_pd *pd, const char *module)
 		if (!strcmp(module, mthca_consumers[i].module)) {
 			pd->mounts_file_systems = mthca_consumers[i].mounts_file_systems;
 			pd->peers_invalidate = mthca_consumers[i].peers_invalidate;
+			pd->shares_regions = mthca_consumers[i].shares_regions;
 		}
 	}
 }

@@ -33,10 +33,11 @@ static u32 interrupt(struct mthca_eq *eq)
 
 static void wait_for_poller(struct mthca_eq *eq)
 {
-	/* On a slow CPU ksoftirqd finishes the ring, and disabling the poller would stop that. */
-	for (int ms = 0; ms < 10 * MSEC_PER_SEC && READ_ONCE(eq->mode) == MTHCA_EQ_DRAINING; ms++)
-		usleep_range(USEC_PER_MSEC, 2 * USEC_PER_MSEC);
+	int mode;
 
+	/* On a slow CPU ksoftirqd finishes the ring, and disabling the poller would stop that. */
+	read_poll_timeout(READ_ONCE, mode, mode != MTHCA_EQ_DRAINING, USEC_PER_MSEC,
+			  10 * USEC_PER_SEC, false, eq->mode);
 	irq_poll_disable(&eq->poller);
 	scoped_guard(spinlock_irq, &eq->lock)
 		irq_poll_enable(&eq->poller);

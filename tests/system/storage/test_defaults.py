@@ -10,6 +10,7 @@ from helpers import storage
 from helpers.cards import PARAMETERS, full, reload_module
 from helpers.outages import Rig
 from helpers.storage import set_srp_delay
+from mthca_lab.session import CommandFailed
 
 pytestmark = pytest.mark.spoils
 # Reads the disk's first sector into each of two pages, with a fault at the target before the
@@ -101,7 +102,7 @@ def test_the_limit_names_its_parameter(guest):
     """Half of the table holds 256 regions, which 1,024 MRs may share. A channel has 124."""
     rig = Rig(guest, ["srp"])
     log_in_again(guest, 1, 7)
-    assert guest.console().count("Fast MRs are short of room, and share it; raise num_mtt.") == 1
+    assert guest.console().count("Fast MRs are short of room; raise num_mtt.") == 1
     assert "No room" not in guest.console()
 
     done = guest.run("""cd /sys/class/srp_host/host0/device/scsi_host/host0
@@ -110,6 +111,22 @@ def test_the_limit_names_its_parameter(guest):
     assert "Cannot allocate memory" in done.stderr
     guest.wait_for_console("No room for another fast MR; raise num_mtt.")
     guest.run(f"cmp {rig.streams['srp'].split(maxsplit=1)[1]}")
+
+
+@full
+@pytest.mark.lab("--icount --param num_mtt=1024 --param fast_registration=Y")
+def test_nfs_and_iser_never_share_their_room(guest):
+    """Half of the table holds fewer regions than iSER has MRs, and than NFS would like."""
+    rig = Rig(guest, ["nfs"])
+    guest.run("""head -c 16M /dev/urandom >/tmp/file; cp /tmp/file /mnt/nfs/large; sync
+                 echo 3 >/proc/sys/vm/drop_caches; cmp /tmp/file /mnt/nfs/large""", 600)
+    guest.wait_for_console("No room for another fast MR; raise num_mtt.")
+    assert {each.failed for each in rig.outage("client")} == {None}
+
+    guest.run("umount /mnt/nfs")
+    storage.serve_iser(guest)
+    with pytest.raises(CommandFailed, match="iscsiadm"):
+        storage.log_in_iser(guest)
 
 
 @full

@@ -77,7 +77,7 @@ def test_reconnecting_with_the_table_of_mrs_nearly_full(boot, options, consumers
     dies_once(rig, "client")
     # The others free their MRs first, which may leave SRP room.
     if consumers == ["srp"]:
-        assert "Fast MRs are short of room, and share it; raise num_mpt." in guest.console()
+        assert "Fast MRs are short of room; raise num_mpt." in guest.console()
     dies_once(rig, "server")
     rig.keep_dying("client")
 
