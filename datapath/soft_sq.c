@@ -333,9 +333,10 @@ int mthca_soft_sq_create(struct mthca_qp *qp)
 	hrtimer_setup(&sq->sync_timer, mthca_sync_is_due, CLOCK_MONOTONIC, HRTIMER_MODE_REL);
 	INIT_WORK(&sq->work, mthca_soft_sq_work);
 
-	scoped_guard(spinlock_irq, &qp->sq.lock)
-		if (!qp->soft_sq)
-			swap(qp->soft_sq, sq);
+	spin_lock_irq(&qp->sq.lock);
+	if (!qp->soft_sq)
+		swap(qp->soft_sq, sq);
+	spin_unlock_irq(&qp->sq.lock);
 	kvfree(sq);
 	return 0;
 }
@@ -377,8 +378,12 @@ void mthca_soft_sq_reset(struct mthca_qp *qp)
 /* For a kernel QP that has been reset, and has left its CQs. */
 void mthca_soft_sq_destroy(struct mthca_qp *qp)
 {
-	if (qp->uses_soft_sq)
-		scoped_guard(spinlock_irq, &qp->soft_sq->cq->lock)
-			qp->soft_sq->cq->soft_sqs--;
-	kvfree(qp->soft_sq);
+	struct mthca_soft_sq *sq = qp->soft_sq;
+
+	if (qp->uses_soft_sq) {
+		spin_lock_irq(&sq->cq->lock);
+		sq->cq->soft_sqs--;
+		spin_unlock_irq(&sq->cq->lock);
+	}
+	kvfree(sq);
 }
