@@ -345,6 +345,14 @@ int mthca_create_qp(struct ib_qp *ibqp, struct ib_qp_init_attr *init, struct ib_
 	if (!ibqp->send_cq || !ibqp->recv_cq)
 		return mthca_refuse(dev, -EINVAL, "new QP: it needs both a send_cq and a recv_cq");
 
+	/*
+	 * Only a server does RDMA itself. If NFS's client were refused just its MRs, it would
+	 * connect again hundreds of times a second, until the mount timed out.
+	 */
+	err = init->cap.max_rdma_ctxs ? 0 : mthca_check_client(to_mthca_pd(ibqp->pd), "new QP");
+	if (err)
+		return err;
+
 	err = mthca_qp_layout(dev, service, &init->cap, udata, &layout);
 	if (err)
 		return err;

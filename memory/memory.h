@@ -31,7 +31,6 @@ struct mthca_pd {
 	bool mounts_file_systems;	/* these three are explained in verbs/pd.c */
 	bool peers_invalidate;
 	bool shares_regions;
-	bool refusal_logged;		/* that of an MR, for @mounts_file_systems */
 	bool needs_soft_sqs;		/* it has, or has had, a fast MR */
 	bool has_soft_sqs;		/* each of its RC QPs has one */
 };

@@ -12,6 +12,8 @@
 static int mthca_check_new_mr(struct mthca_dev *dev, struct mthca_pd *pd, enum ib_mr_type type,
 			      u32 max_pages)
 {
+	int err;
+
 	if (type != IB_MR_TYPE_MEM_REG)
 		return mthca_refuse(dev, -EINVAL, "new MR: mr_type is %d, not IB_MR_TYPE_MEM_REG",
 				    type);
@@ -19,14 +21,9 @@ static int mthca_check_new_mr(struct mthca_dev *dev, struct mthca_pd *pd, enum i
 		return mthca_refuse(dev, -EINVAL, "new MR: max_num_sg is %u, not 1 to %u",
 				    max_pages, MTHCA_LARGEST_FAST_MR);
 
-	if (pd->mounts_file_systems && mthca_params.fast_registration != MTHCA_FASTREG_ALL) {
-		if (!pd->refusal_logged)
-			mthca_warn_ratelimited(dev, "%s gets no MRs: with a server on a newer card its I/O would hang, since this card cannot receive a send with invalidate. If no server is one, set fast_registration=Y.\n",
-					       pd->ibpd.res.kern_name);
-		pd->refusal_logged = true;
-		return mthca_refuse(dev, -EOPNOTSUPP, "new MR: %s needs fast_registration=Y",
-				    pd->ibpd.res.kern_name);
-	}
+	err = mthca_check_client(pd, "new MR");
+	if (err)
+		return err;
 
 	mthca_await_self_test(dev, MTHCA_TEST_REMAPPING);
 	if (READ_ONCE(dev->fastreg.broken))

@@ -10,7 +10,7 @@
  *
  * mounts_file_systems: the card cannot receive a send with invalidate, and a server on a newer
  * card sends one only for some requests. So a mount succeeds, and later I/O waits for ever.
- * These get MRs only with fast_registration=Y. NFS's server has the same name, but needs none.
+ * These are served only with fast_registration=Y. NFS's server has the same name, but no MRs.
  *
  * peers_invalidate: the card cannot send one either. This server's clients check each reply, and
  * invalidate the key themselves if it came as a plain send. Those of any other would free pages
@@ -43,6 +43,20 @@ static void mthca_pd_note_owner(struct mthca_pd *pd, const char *module)
 			pd->shares_regions = mthca_consumers[i].shares_regions;
 		}
 	}
+}
+
+/* For an object that only a client asks for. Returns -EPERM if the PD's owner is not served. */
+int mthca_check_client(const struct mthca_pd *pd, const char *object)
+{
+	struct mthca_dev *dev = to_mthca(pd->ibpd.device);
+	const char *module = pd->ibpd.res.kern_name;
+
+	if (!pd->mounts_file_systems || mthca_params.fast_registration != MTHCA_FASTREG_AUTO)
+		return 0;
+
+	mthca_warn_ratelimited(dev, "Refused a mount by %s: with a server on a newer card its I/O would hang, since this card cannot receive a send with invalidate. If no server has one, set fast_registration=Y.\n",
+			       module);
+	return mthca_refuse(dev, -EPERM, "%s: %s needs fast_registration=Y", object, module);
 }
 
 static int mthca_pdn_alloc(struct mthca_dev *dev, u32 *pdn)

@@ -34,6 +34,7 @@ struct kv_options {
 	bool impatient;		/* gives up on a peer that is silent or not ready */
 	bool callbacks;		/* ib_core polls the CQ; each wr_id is a &struct ib_cqe */
 	const char *owner;	/* the module whose name the PD bears */
+	bool server;		/* it asks for an RDMA context, as storage servers do */
 	struct kv_end *share;	/* use its PD, CQ and SRQ */
 };
 

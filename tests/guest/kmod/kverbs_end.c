@@ -81,6 +81,8 @@ static bool kv_open_qp(struct kv_test *t, struct kv_end *end)
 		.cap.max_send_sge = options->sges,
 		.cap.max_recv_sge = end->srq ? 0 : options->sges,
 		.cap.max_inline_data = options->max_inline,
+		.cap.max_rdma_ctxs = options->server,
+		.port_num = options->server ? KV_PORT : 0,
 		.sq_sig_type = IB_SIGNAL_REQ_WR,
 		.qp_type = options->type,
 	};

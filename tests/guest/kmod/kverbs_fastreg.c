@@ -481,11 +481,11 @@ static void fastreg_is_not_for_file_systems(struct kv_test *t)
 	static const char * const owners[] = { "rpcrdma", "cifs", "smbdirect" };
 
 	for (int i = 0; i < ARRAY_SIZE(owners); i++) {
-		struct kv_options options = { .owner = owners[i] };
+		struct kv_options options = { .owner = owners[i], .server = true };
 
 		if (!kv_twins(t, options))
 			return;
-		kv_equal(t, PTR_ERR(ib_alloc_mr(t->a->pd, IB_MR_TYPE_MEM_REG, 1)), -EOPNOTSUPP);
+		kv_equal(t, PTR_ERR(ib_alloc_mr(t->a->pd, IB_MR_TYPE_MEM_REG, 1)), -EPERM);
 	}
 }
 

@@ -360,7 +360,7 @@ static void multicast(struct kv_test *t)
 /* It arrives as a plain send, and the key stays good. */
 static void kv_send_with_invalidate(struct kv_test *t, const char *owner)
 {
-	struct kv_options options = { .owner = owner };
+	struct kv_options options = { .owner = owner, .server = true };
 	struct kv_send send;
 
 	if (!kv_twins(t, options))

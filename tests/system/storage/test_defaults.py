@@ -75,10 +75,13 @@ def test_nfs_is_refused_with_its_reason_and_the_others_work(guest):
 
     storage.serve_nfs(guest)
     guest.clear_console()
-    done = guest.run(f"""mkdir -p /mnt/nfs; timeout 60 mount -t nfs \\
-        -o vers=4.0,proto=rdma,port=20049,retry=0 {storage.SERVER}:/nfs /mnt/nfs""", check=False)
-    assert done.status == 32, done.output
-    assert len(re.findall("rpcrdma gets no MRs: .*newer card.* set fast_registration=Y",
+    connections = guest.stats(1)["command_RTR2RTS_QP"]
+    done = guest.run(f"""mkdir -p /mnt/nfs
+        mount -t nfs -o vers=4.2,proto=rdma,port=20049 {storage.SERVER}:/nfs /mnt/nfs""",
+                     check=False)
+    assert "Operation not permitted" in done.stderr
+    assert guest.stats(1)["command_RTR2RTS_QP"] == connections
+    assert len(re.findall("Refused a mount by rpcrdma: .*newer card.* set fast_registration=Y",
                           guest.console())) == 1
 
 
