@@ -21,7 +21,7 @@ int main(int argc, char **argv)
 	if (argc != 2)
 		errx(2, "usage: hold_mrs ENTRIES_TO_LEAVE");
 	count = atoi(argv[1]);
-	spare = calloc(count, sizeof(*spare));
+	spare = calloc(count + 1, sizeof(*spare));
 
 	CHECK(spare && devices && devices[0]);
 	context = ibv_open_device(devices[0]);

@@ -117,16 +117,18 @@ def test_the_limit_names_its_parameter(guest):
 
 
 @full
-@pytest.mark.lab("--icount --param num_mtt=1024 --param fast_registration=Y")
+@pytest.mark.lab("--icount --param num_mpt=1024 --param fast_registration=Y")
 def test_nfs_and_iser_never_share_their_room(guest):
-    """Half of the table holds fewer regions than iSER has MRs, and than NFS would like."""
-    rig = Rig(guest, ["nfs"])
-    guest.run("""head -c 16M /dev/urandom >/tmp/file; cp /tmp/file /mnt/nfs/large; sync
-                 echo 3 >/proc/sys/vm/drop_caches; cmp /tmp/file /mnt/nfs/large""", 600)
-    guest.wait_for_console("No room for another fast MR; raise num_mtt.")
-    assert {each.failed for each in rig.outage("client")} == {None}
+    """NFS waits for room, and fails no I/O. iSER's login fails, with room for half its MRs."""
+    Rig(guest, ["nfs"])
+    guest.run("""head -c 16M /dev/urandom >/tmp/file; mkfifo /tmp/held
+        hold_mrs 0 >/tmp/held & read -r </tmp/held
+        (sleep 0.5; kill $!) &
+        dd if=/tmp/file of=/mnt/nfs/large bs=16M oflag=direct; cmp /tmp/file /srv/nfs/large""")
+    guest.wait_for_console("No room for another fast MR; raise num_mpt.")
 
-    guest.run("umount /mnt/nfs")
+    guest.run("umount /mnt/nfs; sleep 1")
+    guest.start("exec hold_mrs 70").wait_for("holding")
     storage.serve_iser(guest)
     with pytest.raises(CommandFailed, match="iscsiadm"):
         storage.log_in_iser(guest)
