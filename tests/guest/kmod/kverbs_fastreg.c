@@ -259,12 +259,12 @@ static void fastreg_mapping_changes_nothing_yet(struct kv_test *t)
 	kv_expect_no_access(t->a, IB_WR_RDMA_WRITE, key, KV_IOVA);
 
 	/* Such an invalidation, even if it comes late, spares the registration of that mapping. */
-	kv_send_chain(t->a, 1, 1, IB_SEND_SIGNALED);
+	kv_send(t->a, 1, 0, 0);
 	kv_invalidate(t->a, mr->rkey, 2, IB_SEND_FENCE);
 	kv_register(t->a, mr, 2, KV_ANY_ACCESS, IB_SEND_SIGNALED);
-	kv_recv_chain(t->b, 1, 1);
+	kv_recv(t->b, 1, 0, 0);
 	kv_expect_run(t->a, 1, 2, IB_WC_SUCCESS);
-	kv_expect_messages(t->b, 1, 1);
+	kv_expect(t->b, 1, IB_WC_SUCCESS);
 	kv_expect_write(t->a, mr->rkey, 2);
 }
 

@@ -121,10 +121,10 @@ def test_the_limit_names_its_parameter(guest):
 def test_nfs_and_iser_never_share_their_room(guest):
     """NFS waits for room, and fails no I/O. iSER's login fails, with room for half its MRs."""
     Rig(guest, ["nfs"])
-    guest.run("""head -c 16M /dev/urandom >/tmp/file; mkfifo /tmp/held
+    guest.run("""head -c 8M /dev/urandom >/tmp/file; mkfifo /tmp/held
         hold_mrs 0 >/tmp/held & read -r </tmp/held
         (sleep 0.5; kill $!) &
-        dd if=/tmp/file of=/mnt/nfs/large bs=16M oflag=direct; cmp /tmp/file /srv/nfs/large""")
+        dd if=/tmp/file of=/mnt/nfs/large bs=8M oflag=direct; cmp /tmp/file /srv/nfs/large""")
     guest.wait_for_console("No room for another fast MR; raise num_mpt.")
 
     guest.run("umount /mnt/nfs; sleep 1")
