@@ -62,9 +62,8 @@ def test_a_test_that_cannot_run_changes_nothing(guest, card):
 def test_a_test_that_kills_the_card_is_repeated_once(guest, card, deaths):
     hca = Card(guest)
     guest.run(f"""lab-sm stop; devlink dev reload {hca.handle}
-        for ((i = 0; i < {deaths}; i++)); do
-            hcactl 0 fault catas at=SYNC_TPT; lab-sm start 1 || true; sleep 4; lab-sm stop
-        done; lab-sm start""")
+        hcactl 0 fault catas at=SYNC_TPT resets={deaths - 1}
+        lab-sm start 1 || true; sleep 30; lab-sm start""")
     assert hca.new_faults() == {"internal_error": deaths}
     if deaths == 1:
         hca.await_log(PASSED)
