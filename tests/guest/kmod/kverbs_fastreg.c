@@ -186,6 +186,30 @@ static void kv_command(struct kv_test *t, struct ib_mr *mr, u32 id)
 	kv_expect(t->b, id, IB_WC_SUCCESS);
 }
 
+/* Fenced invalidations behind a send that cannot complete keep each region from its pool. */
+static void kv_install_all_regions(struct kv_test *t, struct ib_mr *mr, u32 most)
+{
+	struct scatterlist sg;
+	int mapped;
+
+	sg_init_table(&sg, 1);
+	sg_dma_address(&sg) = t->a->dma;
+	sg_dma_len(&sg) = SZ_4K;
+
+	kv_send_chain(t->a, 0, 1, 0);
+	while ((mapped = ib_map_mr_sg(mr, &sg, 1, NULL, SZ_4K)) == 1 && kv_true(t, most--)) {
+		kv_register(t->a, mr, 1, KV_ANY_ACCESS, 0);
+		kv_invalidate(t->a, mr->rkey, 1, IB_SEND_FENCE);
+	}
+	kv_equal(t, mapped, -ENOMEM);
+
+	kv_send(t->a, 1, 0, 0);
+	kv_recv(t->b, 0, KV_BUFFER - SZ_4K, SZ_4K);
+	kv_recv(t->b, 1, 0, 0);
+	kv_expect_run(t->b, 0, 2, IB_WC_SUCCESS);
+	kv_expect(t->a, 1, IB_WC_SUCCESS);
+}
+
 /*
  * These are more commands than the MRs have regions. So by the last, the first key's
  * translations have been rewritten, and its invalidation must be complete.
@@ -197,6 +221,7 @@ static void fastreg_pages_wait_for_the_sync(struct kv_test *t)
 
 	if (!kv_fast_pair(t, options))
 		return;
+	kv_install_all_regions(t, t->a->fast_mr[0], commands - 2);
 	kv_grant(t->a, t->a->fast_mr[0], 0, KV_ANY_ACCESS);
 	for (u32 id = 1; id <= commands; id++)
 		kv_command(t, t->a->fast_mr[0], id);
