@@ -5,9 +5,19 @@
 #include <infiniband/verbs.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/mman.h>
 #include <unistd.h>
 
 #include "lib/cases.h"
+
+/* Each has a page of its own, since DMA debugging warns of one that is mapped many times. */
+static struct ibv_mr *take_mr(struct ibv_pd *pd)
+{
+	void *page = mmap(NULL, 1, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+
+	CHECK(page != MAP_FAILED);
+	return ibv_reg_mr(pd, page, 1, IBV_ACCESS_LOCAL_WRITE);
+}
 
 int main(int argc, char **argv)
 {
@@ -15,7 +25,6 @@ int main(int argc, char **argv)
 	struct ibv_context *context;
 	struct ibv_mr **spare;
 	struct ibv_pd *pd;
-	static char byte;
 	int count;
 
 	if (argc != 2)
@@ -29,10 +38,10 @@ int main(int argc, char **argv)
 	CHECK(pd);
 
 	for (int i = 0; i < count; i++) {
-		spare[i] = ibv_reg_mr(pd, &byte, 1, 0);
+		spare[i] = take_mr(pd);
 		CHECK(spare[i]);
 	}
-	while (ibv_reg_mr(pd, &byte, 1, 0))
+	while (take_mr(pd))
 		;
 	CHECK_EQ(errno, ENOMEM);
 	for (int i = 0; i < count; i++)

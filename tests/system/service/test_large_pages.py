@@ -66,10 +66,10 @@ def test_the_test_waits_until_large_pages_are_wanted(guest):
 @pytest.mark.full
 def test_a_test_that_kills_the_card_is_not_repeated(guest):
     card = Card(guest, 1)
-    # The regions before it are the test of remapping's four, and this one's CQ, QP and message.
+    # Its nine regions follow about as many of the witness, the test of remapping and its own QP.
     guest.run(f"""lab-sm stop; devlink dev reload {card.handle}
-        hcactl 1 fault catas at=SW2HW_MPT after=8; lab-sm start 1 || true""")
-    card.await_log("Pages of 8 KiB failed the loopback test")
+        hcactl 1 fault catas at=SW2HW_MPT after=14; lab-sm start 1 || true""")
+    card.await_log(r"Pages of \d+ KiB failed the loopback test")
     card.await_recovery()
     guest.run("lab-sm start")
     assert entries(guest, "whole") == SMALL_PAGES
