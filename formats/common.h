@@ -9,11 +9,14 @@
 #ifndef MTHCA_FORMATS_COMMON_H
 #define MTHCA_FORMATS_COMMON_H
 
+/* The provider library, which shares these headers, brings its own helpers. */
+#ifdef __KERNEL__
 #include <linux/bitfield.h>
 #include <linux/bits.h>
 #include <linux/build_bug.h>
 #include <linux/sizes.h>
 #include <linux/types.h>
+#endif
 
 /* The firmware's unit of memory, whatever the host's page size. */
 #define MTHCA_PAGE_SHIFT	12

@@ -114,6 +114,13 @@ class Archive:
                          self._release, tarball, self._state / "sources.list"],
                         self._state / "bootstrap.log")
 
+    def unpack_upstream(self, package: str, parts: Sequence[str], folder: Path) -> None:
+        """Unpack some files and folders of the tarball from which Debian builds a package."""
+        self._apt_get(f"fetching the source of {package}", "source", "--download-only", package)
+        host.output(["tar", "-xf", next(self._downloads.glob("*.orig.tar.?z")), "--no-same-owner",
+                     "--strip-components=1", "--wildcards", "--no-wildcards-match-slash",
+                     *(f"*/{part}" for part in parts)], folder)
+
     def unpack_source(self, package: str, folder: Path) -> None:
         self._apt_get(f"fetching the source of {package}", "source", "--download-only", package)
         host.output(["dpkg-source", "--no-copy", "-x", next(self._downloads.glob("*.dsc")), folder])

@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
-"""Build the working tree's own guest code: the driver, other modules and programs.
+"""Build the working tree's own guest code: the driver, other modules, the provider and programs.
 
 Sources are copied to a folder in the cache and built there, so the checkout stays
 clean and only what has changed is compiled again.
@@ -10,13 +10,16 @@ import shutil
 import tempfile
 from pathlib import Path
 
-from . import CHECKOUT, DRIVER_C, cache, host, intree
+from . import CHECKOUT, DRIVER_C, archive, cache, host, intree
 from .kernels import Build, Headers, Kernel
 
 DRIVER_SOURCES = ("Kbuild", *DRIVER_C, "tests/kunit/*")
 PROGRAM_SOURCES = ("lab/guest/Makefile", "lab/guest/*.[ch]", "lab/guest/init/*.[ch]",
                    "tests/guest/*.[ch]", "tests/guest/lib/*.[ch]")
 PROGRAM_PACKAGES = ("build-essential", "libibverbs-dev", "librdmacm-dev", "libibumad-dev")
+PROVIDER_SOURCES = ("provider/Makefile", "provider/mthca/*.[ch]", "formats/*.h", "uapi/*.h")
+# What the provider needs of rdma-core's source, which is none of the other providers.
+RDMA_CORE_PARTS = ("CMakeLists.txt", "buildlib", "ccan", "kernel-headers", "libibverbs", "util")
 # Debian's kernel headers insist on the compiler that built the kernel.
 MODULE_PACKAGES = ("build-essential", "gcc-12", "libelf-dev")
 # Line numbers for reports, and a check that is too noisy for the whole kernel.
@@ -167,3 +170,32 @@ def programs() -> Path:
                              f"DESTDIR={result}", "install"], work / "build.log", work)
 
     return cache.product("programs", cache.key_of(sources), compile_programs)
+
+
+def rdma_core() -> Path:
+    """Return the source of the guest's libibverbs."""
+    def fetch(folder: Path) -> None:
+        with archive.opened("trixie") as trixie:
+            trixie.unpack_upstream("rdma-core", RDMA_CORE_PARTS, folder)
+
+    return cache.ensure(cache.ROOT / "rdma-core", cache.key_of("trixie", RDMA_CORE_PARTS), fetch)
+
+
+def provider(sanitizer: str = "") -> Path:
+    """Return our provider library for the guest, built with -fsanitize if one is named."""
+    sources = cache.read_sources(CHECKOUT, PROVIDER_SOURCES)
+    kind = f"provider-{sanitizer}".rstrip("-")
+    flags = "-O2 -g -Werror" + f" -fsanitize={sanitizer}" * bool(sanitizer)
+
+    def compile_provider(result: Path) -> None:
+        host.need_packages(*PROGRAM_PACKAGES)
+        source = rdma_core()
+        with cache.locked(_work_folder(kind)) as work:
+            cache.sync_sources(sources, work)
+            host.run_logged("building the provider",
+                            ["make", host.JOBS, "-f", "provider/Makefile", f"CFLAGS={flags}",
+                             f"RDMA_CORE={source}", f"VERBS_H={source}/libibverbs/verbs.h"],
+                            work / "build.log", work)
+            shutil.copy(next(work.glob("build/*.so")), result)
+
+    return next(cache.product(kind, cache.key_of(sources, flags), compile_provider).glob("*.so"))

@@ -92,6 +92,7 @@ def _build_all(kernel_name: str) -> None:
     switches.build()
     rootfs.build()
     checkout.programs()
+    checkout.provider()
     kernel = kernels.build(kernel_name)
     checkout.guest_modules(kernel)
     checkout.driver(kernel)
@@ -104,6 +105,8 @@ def _prepare(arguments: Sequence[str]) -> int:
         "module": lambda name: checkout.driver(kernels.build(name)),
         "objects": lambda name: checkout.driver_objects(kernels.build(name)),
         "programs": lambda _: checkout.programs(),
+        "provider": lambda _: checkout.provider(),
+        "rdma-core": lambda _: checkout.rdma_core(),
         "root": lambda _: rootfs.build(),
     }
     parser = options.Parser(prog="lab/prepare", description="Build what lab/run needs.")
@@ -112,7 +115,8 @@ def _prepare(arguments: Sequence[str]) -> int:
     only = parser.add_mutually_exclusive_group()
     only.add_argument("--print", choices=parts,
                       help="make one part and print its path: the kernel's KDIR, the source of "
-                      "Linux 6.12, our module, its objects, the guest's programs or its root disk")
+                      "Linux 6.12, our module, its objects, the guest's programs, its provider, "
+                      "the source of its libibverbs or its root disk")
     only.add_argument("--check", action="store_true",
                       help="only compile our kernel code, with W=1 and sparse")
     given = parser.parse_args(arguments)

@@ -38,6 +38,7 @@ class Options:
     fabric: Topology | None
     on: str | None
     driver: str
+    provider: str
     module: Path | None
     params: list[str]
     kunit: bool
@@ -193,6 +194,8 @@ def _parser() -> Parser:
         "(default: the first)")
     add("--driver", choices=("ours", "stock", "none"), default="ours",
         help="the ib_mthca to load; none leaves ours for modprobe (default: ours)")
+    add("--provider", choices=("ours", "stock"),
+        help="libibverbs' provider for the cards (default: stock with --driver stock, else ours)")
     add("--module", metavar="FILE", type=_file, help="use this ib_mthca.ko in place of ours")
     add("--param", dest="params", metavar="NAME=VALUE", type=_param, action="append", default=[],
         help="module parameter; repeatable")
@@ -276,6 +279,7 @@ def parse(arguments: Sequence[str]) -> Options:
     usual_cards = 0 if given.topology else 1 if given.hosts else 2
     given.cards = given.cards or [Card("sinai", {})] * usual_cards
     given.cpus = given.cpus or (1 if given.icount or given.hosts or given.topology else 2)
+    given.provider = given.provider or ("stock" if given.driver == "stock" else "ours")
     if conflict := _conflict(given, command):
         parser.error(conflict)
     values = vars(given)

@@ -13,6 +13,7 @@ from .options import Options
 PACKAGES = ("kmod", "cpio", "erofs-utils", "binutils")
 # What init needs to mount the root, if the kernel does not have it built in.
 BOOT_MODULES = ("virtio_pci", "virtio_console", "virtio_blk", "crc32c_generic", "erofs", "overlay")
+PROVIDERS = "usr/lib/x86_64-linux-gnu/libibverbs"
 
 
 def _modinfo(module: Path, field: str) -> str:
@@ -90,6 +91,9 @@ def write(options: Options, kernel: Kernel, files: Mapping[str, str], folder: Pa
     shutil.copytree(LAB / "guest/root", layer)
     shutil.copytree(programs / "bin", layer / "usr/local/bin", dirs_exist_ok=True)
     shutil.copytree(CHECKOUT / "udev", layer / "usr/lib/udev/rules.d")
+    if options.provider == "ours":
+        (layer / PROVIDERS).mkdir(parents=True)
+        shutil.copy(checkout.provider(), layer / PROVIDERS)
     modules = _install_modules(options, kernel, profiled, layer)
     (layer / "etc/modprobe.d").mkdir(parents=True, exist_ok=True)
     (layer / "etc/modprobe.d/lab.conf").write_text(

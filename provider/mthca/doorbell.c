@@ -1,0 +1,146 @@
+// SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
+/*
+ * The doorbell records of a mem-free card. Send and arm records are counted from the bottom of
+ * the context's array, the others from the top, and the two never share a page. The kernel
+ * keeps a page pinned until the context is closed, so the library keeps it too.
+ */
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "mthca.h"
+
+#define MTHCA_MAP_BITS	64
+
+struct mthca_db_page {
+	struct mthca_db_rec *recs;
+	bool upper;
+	uint32_t used;
+	uint64_t taken[MTHCA_PAGE_DB_RECS / MTHCA_MAP_BITS];	/* by mthca_mirror() */
+};
+
+int mthca_db_init(struct mthca_context *context, uint32_t uarc_size)
+{
+	context->db_pages = calloc(uarc_size / MTHCA_PAGE_SIZE, sizeof(*context->db_pages));
+	if (!context->db_pages)
+		return ENOMEM;
+	context->num_db_pages = uarc_size / MTHCA_PAGE_SIZE;
+	return 0;
+}
+
+void mthca_db_cleanup(struct mthca_context *context)
+{
+	for (uint32_t i = 0; i < context->num_db_pages; i++) {
+		if (context->db_pages[i].recs)
+			ibv_dofork_range(context->db_pages[i].recs, context->page_size);
+		free(context->db_pages[i].recs);
+	}
+	free(context->db_pages);
+}
+
+/* Turns a position among @count in the upper group into an index, and back. */
+static uint32_t mthca_mirror(uint32_t position, uint32_t count, bool upper)
+{
+	return upper ? count - 1 - position : position;
+}
+
+static bool mthca_db_page_init(struct mthca_db_page *page, size_t page_size, bool upper)
+{
+	void *recs;
+
+	if (posix_memalign(&recs, page_size, page_size))
+		return false;
+	if (ibv_dontfork_range(recs, page_size)) {
+		free(recs);
+		return false;
+	}
+	page->recs = memset(recs, 0, MTHCA_PAGE_SIZE);
+	page->upper = upper;
+	return true;
+}
+
+static struct mthca_db_page *mthca_db_page_with_room(struct mthca_context *context, bool upper)
+{
+	for (uint32_t i = 0; i < context->num_db_pages; i++) {
+		struct mthca_db_page *page =
+			&context->db_pages[mthca_mirror(i, context->num_db_pages, upper)];
+
+		if (!page->recs)
+			return mthca_db_page_init(page, context->page_size, upper) ? page : NULL;
+		if (page->upper != upper)
+			break;
+		if (page->used < MTHCA_PAGE_DB_RECS)
+			return page;
+	}
+	return NULL;
+}
+
+/* Returns the index in its page of the record that it has taken. */
+static uint32_t mthca_db_page_take(struct mthca_db_page *page)
+{
+	uint32_t word = 0, bit;
+
+	while (!~page->taken[word])
+		word++;
+	bit = __builtin_ctzll(~page->taken[word]);
+	page->taken[word] |= 1ULL << bit;
+	page->used++;
+	return mthca_mirror(word * MTHCA_MAP_BITS + bit, MTHCA_PAGE_DB_RECS, page->upper);
+}
+
+/* Like the other functions here, it does nothing for a Tavor. */
+int mthca_db_alloc(struct mthca_context *context, struct mthca_db *db, enum mthca_db_rec_type type)
+{
+	struct mthca_db_page *page;
+
+	if (!context->memfree)
+		return 0;
+
+	pthread_mutex_lock(&context->mutex);
+	page = mthca_db_page_with_room(context,
+				       type != MTHCA_DB_REC_CQ_ARM && type != MTHCA_DB_REC_SEND);
+	if (page) {
+		uint32_t index = mthca_db_page_take(page);
+
+		db->rec = &page->recs[index];
+		db->index = (page - context->db_pages) * MTHCA_PAGE_DB_RECS + index;
+	}
+	pthread_mutex_unlock(&context->mutex);
+	return page ? 0 : ENOMEM;
+}
+
+uint64_t mthca_db_page_address(const struct mthca_db *db)
+{
+	return (uintptr_t)db->rec & ~(uintptr_t)(MTHCA_PAGE_SIZE - 1);
+}
+
+/* The queue's number is known only once the kernel has created it. */
+void mthca_db_start(const struct mthca_db *db, enum mthca_db_rec_type type, uint32_t number)
+{
+	if (db->rec)
+		mthca_put_word(&db->rec->tag, FIELD_PREP(MTHCA_DB_REC_NUMBER, number) |
+					      FIELD_PREP(MTHCA_DB_REC_TYPE, type));
+}
+
+void mthca_db_rewind(const struct mthca_db *db)
+{
+	if (db->rec)
+		mthca_put_word(&db->rec->counter, 0);
+}
+
+void mthca_db_free(struct mthca_context *context, struct mthca_db *db)
+{
+	struct mthca_db_page *page;
+	uint32_t position;
+
+	if (!db->rec)
+		return;
+
+	*db->rec = (struct mthca_db_rec){};
+	pthread_mutex_lock(&context->mutex);
+	page = &context->db_pages[db->index / MTHCA_PAGE_DB_RECS];
+	position = mthca_mirror(db->index % MTHCA_PAGE_DB_RECS, MTHCA_PAGE_DB_RECS, page->upper);
+	page->taken[position / MTHCA_MAP_BITS] &= ~(1ULL << position % MTHCA_MAP_BITS);
+	page->used--;
+	pthread_mutex_unlock(&context->mutex);
+}

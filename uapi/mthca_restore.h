@@ -1,0 +1,62 @@
+/* SPDX-License-Identifier: (GPL-2.0 WITH Linux-syscall-note) OR Linux-OpenIB */
+/*
+ * What the driver and its provider library add to <rdma/mthca-abi.h>, so that a process's
+ * queues can outlive a reset in place. Neither half uses it unless the other has it too.
+ */
+
+#ifndef MTHCA_UAPI_RESTORE_H
+#define MTHCA_UAPI_RESTORE_H
+
+#include <linux/types.h>
+#include <rdma/ib_user_ioctl_cmds.h>
+#include <rdma/mthca-abi.h>
+
+/* The library watches the epoch page, and restores its queues. */
+#define MTHCA_CONTEXT_RESTORES	1
+
+struct mthca_alloc_ucontext_ex {
+	__u32 features;
+	__u32 reserved;
+};
+
+struct mthca_alloc_ucontext_resp_ex {
+	struct mthca_alloc_ucontext_resp base;
+	__u32 features;		/* those of the request that the driver has */
+	__u32 epoch_offset;	/* for mmap() */
+};
+
+/*
+ * The epoch page is read-only, and starts with one __u32. Bits 31:1 rise each time the card
+ * dies, after its DMA has stopped. Bit 0 is set while queues can be restored and created.
+ * The whole word is 0 once the device is gone, or is going to be registered anew.
+ */
+#define MTHCA_EPOCH_ONLINE	1
+#define MTHCA_EPOCH_SHIFT	1
+#define MTHCA_EPOCH_REMOVED	0
+
+enum mthca_methods {
+	/* For a CQ, SRQ or QP. EAGAIN: the epoch is not the one in the request. */
+	MTHCA_METHOD_RESTORE = (1U << UVERBS_ID_NS_SHIFT),
+	/* For a CQ: raises a completion event. */
+	MTHCA_METHOD_WAKE,
+	/* For the device: waits for a reset, as a verb does. */
+	MTHCA_METHOD_AWAIT,
+};
+
+enum mthca_attrs {
+	MTHCA_ATTR_HANDLE = (1U << UVERBS_ID_NS_SHIFT),
+	MTHCA_ATTR_REQUEST,
+	MTHCA_ATTR_RESPONSE,
+};
+
+struct mthca_restore {
+	__u32 epoch;
+	__u32 number;		/* the queue's, since its handle may have been reused */
+};
+
+struct mthca_restore_resp {
+	__u32 installed;	/* 0: the queue has failed, and its owner gets an event */
+	__u32 events;		/* the completion events that a CQ has had so far */
+};
+
+#endif
