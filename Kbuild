@@ -16,7 +16,7 @@ mthca-headers := $(addprefix $(srctree)/include/,rdma/ib_verbs.h rdma/ib_umem.h 
 	linux/aer.h linux/hrtimer.h linux/mm.h)
 mthca-features := ib_dmah ib_umem_get_va resize_user_cq default_graceful_period hrtimer_setup \
 	devlink_set_features devlink_info_driver_name_put pci_enable_pcie_error_reporting \
-	fill_res_srq_entry zap_special_vma_range pre_destroy_cq
+	fill_res_srq_entry zap_special_vma_range pre_destroy_cq vm_flags_clear
 ccflags-y += $(addprefix -DMTHCA_HAS_,$(sort \
 	$(shell grep -how $(addprefix -e ,$(mthca-features)) $(mthca-headers))))
 ccflags-y += $(shell grep -A1 -w create_cq $(srctree)/include/rdma/ib_verbs.h | \
@@ -42,6 +42,7 @@ ib_mthca-y += $(addprefix device/, \
 	remap_test.o page_test.o trial.o witness.o vectors.o loopback.o interrupts.o)
 ib_mthca-y += mthca_provider.o mthca_catas.o
 ib_mthca-y += $(addprefix stats/, hw_counters.o restrack.o)
+ib_mthca-$(CONFIG_INFINIBAND_USER_ACCESS) += verbs/user_restore.o
 ib_mthca-y += $(addprefix verbs/, \
 	missed.o qp_modify.o lost.o qp_context.o srq.o ah.o mcast.o fast_mr.o ucontext.o)
 ib_mthca-y += mthca_qp.o mthca_cq.o verbs/pd.o

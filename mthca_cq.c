@@ -123,7 +123,7 @@ static int mthca_cq_install(struct mthca_dev *dev, struct mthca_cq *cq)
 	return mthca_cq_sw2hw(dev, cq);
 }
 
-/* After a reset. A process's CQ stays lost: only the process knows where it is in the ring. */
+/* After a reset. A process's CQ is left to it: only the process knows where it is in the ring. */
 int mthca_cq_restore(struct mthca_cq *cq)
 {
 	int err;
@@ -141,6 +141,50 @@ int mthca_cq_restore(struct mthca_cq *cq)
 	WRITE_ONCE(cq->error, MTHCA_CAUSE_NONE);
 	mthca_cq_rearm(cq);
 	return 0;
+}
+
+/* Raises a completion event that is not the card's. */
+void mthca_user_cq_wake(struct mthca_cq *cq)
+{
+	guard(spinlock_irq)(&cq->notifier.eq->lock);
+	cq->uncounted_events++;
+	mthca_cq_call_handler(&cq->notifier);
+}
+
+/**
+ * mthca_user_cq_restore() - install a CQ whose process has emptied its ring
+ * @cq: the CQ
+ * @events: set to its completion events so far, none of which the card knows of
+ *
+ * Return: whether the card has the CQ. If it has refused, the process gets %IB_EVENT_CQ_ERR.
+ */
+bool mthca_user_cq_restore(struct mthca_cq *cq, u32 *events)
+{
+	struct mthca_dev *dev = to_mthca(cq->ibcq.device);
+	struct ib_event event = {
+		.device = cq->ibcq.device,
+		.event = IB_EVENT_CQ_ERR,
+		.element.cq = &cq->ibcq,
+	};
+	bool lost;
+
+	guard(mutex)(&cq->resize_mutex);
+	lost = !mthca_is_installed(dev, &cq->installed);
+	scoped_guard(spinlock_irq, &cq->notifier.eq->lock) {
+		if (lost)
+			cq->uncounted_events += cq->notifier.arm_sequence - 1;
+		*events = cq->uncounted_events;
+	}
+	if (!lost)
+		return true;
+
+	cq->quarantined = false;
+	WRITE_ONCE(cq->error, MTHCA_CAUSE_NONE);
+	if (!mthca_cq_install(dev, cq))
+		return true;
+	if (!mthca_is_offline(dev) && cq->ibcq.event_handler)
+		cq->ibcq.event_handler(&event, cq->ibcq.cq_context);
+	return false;
 }
 
 static void mthca_cq_init(struct mthca_cq *cq, u32 mask, bool user)

@@ -183,6 +183,7 @@ static const struct ib_device_ops mthca_common_ops = {
 
 	.get_dma_mr = mthca_get_dma_mr,
 	.reg_user_mr = mthca_reg_user_mr,
+	.rereg_user_mr = mthca_rereg_user_mr,
 	.dereg_mr = mthca_dereg_mr,
 
 	INIT_RDMA_OBJ_SIZE(ib_ah, mthca_ah, ibah),
@@ -266,6 +267,8 @@ int mthca_provider_init(struct mthca_dev *dev)
 	ibdev->node_type = RDMA_NODE_IB_CA;
 	ibdev->phys_port_cnt = dev->limits.ports;
 	ibdev->dev.parent = &dev->pdev->dev;
+	if (IS_ENABLED(CONFIG_INFINIBAND_USER_ACCESS))
+		ibdev->driver_def = mthca_uapi;
 
 	/* The first to set an operation wins. */
 	if (mthca_has_fastreg(dev))

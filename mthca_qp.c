@@ -523,14 +523,18 @@ bool mthca_qp_event(struct mthca_dev *dev, u32 qpn, enum ib_event_type type)
 }
 
 /**
- * mthca_qp_flush() - flush a kernel QP and raise its error events in software
+ * mthca_qp_flush() - flush a QP and raise its error events in software
  * @qp: one that the card does not have, and that is to stop. The caller holds its mutex.
  * @fatal: the consumer did not ask for ERR, so raise IB_EVENT_QP_FATAL
+ *
+ * The requests of a process are flushed by its library.
  */
 void mthca_qp_flush(struct mthca_qp *qp, bool fatal)
 {
-	mthca_request_flush(qp->ibqp.send_cq);
-	mthca_request_flush(qp->ibqp.recv_cq);
+	if (!qp->user_ring) {
+		mthca_request_flush(qp->ibqp.send_cq);
+		mthca_request_flush(qp->ibqp.recv_cq);
+	}
 
 	/* Handlers expect to run as they do from the EQ. */
 	local_bh_disable();

@@ -17,6 +17,9 @@ void mthca_verb_end(struct mthca_dev *dev, const struct mthca_verb *verb);
 void mthca_wait_for_card_users(struct mthca_dev *dev);
 void mthca_set_plan(struct mthca_dev *dev, enum mthca_plan plan);
 int mthca_advance_state(struct mthca_dev *dev, enum mthca_dev_state state);
+void mthca_publish_epoch(struct mthca_dev *dev);
+int mthca_epoch_page_start(struct mthca_dev *dev);
+void mthca_epoch_page_stop(struct mthca_dev *dev);
 
 static inline bool mthca_is_dead(const struct mthca_dev *dev)
 {

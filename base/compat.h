@@ -145,6 +145,10 @@ static inline struct ib_umem *mthca_compat_umem_get(struct ib_device *ibdev, uns
 #define ib_umem_get_va mthca_compat_umem_get
 #endif
 
+#ifndef MTHCA_HAS_vm_flags_clear
+#define vm_flags_clear(vma, flags) ((vma)->vm_flags &= ~(flags))
+#endif
+
 #ifndef MTHCA_HAS_zap_special_vma_range
 #define zap_special_vma_range zap_vma_ptes
 #endif

@@ -166,6 +166,7 @@ static void mthca_mark_dead(struct mthca_dev *dev, enum mthca_cause cause)
 	WRITE_ONCE(dev->state, MTHCA_DEV_DEAD);
 	/* Pairs with mthca_stamp_now(): the new epoch is never seen with the old state. */
 	smp_store_release(&dev->epoch, dev->epoch + 1);
+	mthca_publish_epoch(dev);
 
 	for (int i = 0; i < MTHCA_CMD_SLOTS; i++)
 		if (dev->cmd.slot[i].waiting)

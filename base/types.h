@@ -218,6 +218,7 @@ enum mthca_plan {
  * @verbs: read-held by a verb, and write-held while the kernel's objects are restored
  * @access: read-held by a command
  * @outcome: where processes wait
+ * @epoch_page: what processes see of all this; under the fatal lock
  */
 struct mthca_online {
 	enum mthca_plan plan;
@@ -226,6 +227,7 @@ struct mthca_online {
 	struct rw_semaphore verbs;
 	struct rw_semaphore access;
 	wait_queue_head_t outcome;
+	u32 *epoch_page;
 };
 
 /* What a chip reset clears in a PCI function. */

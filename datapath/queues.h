@@ -65,6 +65,7 @@ struct mthca_cq {
 	struct list_head flush_entry;
 	struct list_head soft_ready;	/* those of @soft_sqs that may have a completion */
 	struct mthca_mr *user_ring;
+	u32 uncounted_events;		/* a process's, beyond those in the arm sequence number */
 	enum mthca_cause error;
 	struct mthca_owner owner;
 };
@@ -235,7 +236,7 @@ static inline bool mthca_qp_survives(const struct mthca_qp *qp)
 {
 	enum ib_qp_state last = mthca_is_datagram(qp) ? IB_QPS_SQE : IB_QPS_INIT;
 
-	return !qp->user_ring && READ_ONCE(qp->state) <= last &&
+	return mthca_is_restorable(qp->user_ring) && READ_ONCE(qp->state) <= last &&
 	       mthca_resets_in_place(to_mthca(qp->ibqp.device));
 }
 

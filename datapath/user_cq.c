@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
 /*
- * A process that only polls never reads the event that says that the card has died. But the
- * provider library returns an error for a CQE of an unknown QP, so the driver fills the
- * process's ring with such CQEs.
+ * A process that only polls never reads the event that says that the card has died. But
+ * rdma-core's provider returns an error for a CQE of an unknown QP, so the driver fills the
+ * ring with such CQEs unless the process watches the epoch page.
  */
 
 #include <linux/highmem.h>

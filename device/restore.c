@@ -93,7 +93,8 @@ static int mthca_restore_kernel_objects(struct mthca_dev *dev)
  * @dev: the device, which is online afterwards
  *
  * Processes' MRs come last: there can be very many, and kernel consumers such as IPoIB and
- * storage should not wait for them.
+ * storage should not wait for them. Their queues follow whenever they ask, by
+ * verbs/user_restore.c.
  *
  * Return: 0 or a negative errno.
  */
@@ -106,7 +107,7 @@ int mthca_restore_objects(struct mthca_dev *dev)
 	if (!err)
 		err = mthca_table_walk(&dev->keys, mthca_restore_any_mr);
 	/* A death from here on is a new fault, and no failure of this restore. */
-	if (!err)
-		mthca_advance_state(dev, MTHCA_DEV_ONLINE);
+	if (!err && !mthca_advance_state(dev, MTHCA_DEV_ONLINE))
+		mthca_wake_processes(dev);
 	return err;
 }

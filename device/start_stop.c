@@ -144,6 +144,7 @@ static const struct mthca_stage {
 	{ "port counters", mthca_pma_start, mthca_pma_stop, mthca_pma_restart },
 	{ "diagnostic counters", mthca_diag_start, mthca_diag_stop, mthca_diag_restart },
 	{ "the device's name", mthca_order_wait },
+	{ "the epoch page", mthca_epoch_page_start, mthca_epoch_page_stop },
 	{ "the RDMA device", mthca_provider_start, mthca_provider_stop },
 };
 

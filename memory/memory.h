@@ -11,11 +11,14 @@
 #include "mthca_dev.h"
 
 #define MTHCA_NUM_PDS		SZ_32K
+/* Any other offset of a context maps its doorbell page. */
+#define MTHCA_EPOCH_PGOFF	1
 
 struct mthca_ucontext {
 	struct ib_ucontext ibucontext;
 	struct mthca_uar uar;
 	bool warned_of_old_library;
+	bool restores;			/* its library rewinds its queues after a reset */
 	/* These are under the mutex of &struct mthca_contexts. */
 	struct list_head entry;		/* once it has mapped its UAR */
 	struct file *file;		/* that the UAR was mapped through; outlives the context */
@@ -41,6 +44,7 @@ struct mthca_mr {
 	struct mthca_mpt mpt;
 	struct ib_umem *umem;
 	struct mthca_ucontext *context;
+	int access;			/* as the verbs have it */
 	bool fast;			/* it is a &struct mthca_fast_mr */
 	/* These are under the lock of the table of keys. */
 	unsigned int rings;		/* the queues whose ring it holds */
@@ -71,6 +75,12 @@ static inline struct mthca_ucontext *mthca_udata_context(struct ib_udata *udata)
 	return rdma_udata_to_drv_context(udata, struct mthca_ucontext, ibucontext);
 }
 
+/* Whether a queue can outlive a reset in place. @user_ring is NULL for the kernel's. */
+static inline bool mthca_is_restorable(const struct mthca_mr *user_ring)
+{
+	return !user_ring || user_ring->context->restores;
+}
+
 /* mmap.c */
 void mthca_mappings_init(struct mthca_dev *dev);
 int mthca_mmap(struct ib_ucontext *ibucontext, struct vm_area_struct *vma);
@@ -82,6 +92,8 @@ void mthca_forget_mappings(struct mthca_ucontext *context);
 struct ib_mr *mthca_get_dma_mr(struct ib_pd *ibpd, int access);
 struct ib_mr *mthca_reg_user_mr(struct ib_pd *ibpd, u64 start, u64 length, u64 iova,
 				int access, struct ib_dmah *dmah, struct ib_udata *udata);
+struct ib_mr *mthca_rereg_user_mr(struct ib_mr *ibmr, int flags, u64 start, u64 length, u64 iova,
+				  int access, struct ib_pd *ibpd, struct ib_udata *udata);
 int mthca_dereg_mr(struct ib_mr *ibmr, struct ib_udata *udata);
 int mthca_mr_install(struct mthca_mr *mr);
 struct mthca_mr *mthca_mr_get_ring(struct mthca_dev *dev, struct mthca_ucontext *context,

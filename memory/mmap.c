@@ -5,7 +5,8 @@
  * A process must not write to a card that is being reset, nor ring a doorbell afterwards
  * for a queue that the reset has destroyed. So every mapping is emptied before a reset,
  * and the RDMA core's fault handler then supplies a dummy page. A process gets the real
- * page back when it next creates a CQ or an SRQ, without which it can have no QP.
+ * page back when it next creates a CQ or an SRQ, without which it can have no QP, or has a
+ * queue restored. The epoch page stays mapped throughout.
  */
 
 #include <linux/delay.h>
@@ -47,12 +48,27 @@ static void mthca_note_zapped(struct mthca_ucontext *context)
 	WRITE_ONCE(context->zapped, true);
 }
 
+static int mthca_map_epoch_page(struct mthca_dev *dev, struct vm_area_struct *vma)
+{
+	if (vma_pages(vma) != 1 || vma->vm_flags & VM_WRITE)
+		return mthca_refuse(dev, -EINVAL,
+				    "epoch page: cannot map %lu %s bytes; it takes %lu read-only",
+				    vma->vm_end - vma->vm_start,
+				    vma->vm_flags & VM_WRITE ? "writable" : "read-only", PAGE_SIZE);
+
+	vm_flags_clear(vma, VM_MAYWRITE);
+	return vm_insert_page(vma, vma->vm_start, virt_to_page(dev->online.epoch_page));
+}
+
 int mthca_mmap(struct ib_ucontext *ibucontext, struct vm_area_struct *vma)
 {
 	struct mthca_ucontext *context = to_mthca_ucontext(ibucontext);
 	struct mthca_dev *dev = to_mthca(ibucontext->device);
 	pgprot_t prot = pgprot_noncached(vma->vm_page_prot);
 	int err;
+
+	if (context->restores && vma->vm_pgoff == MTHCA_EPOCH_PGOFF)
+		return mthca_map_epoch_page(dev, vma);
 
 	/*
 	 * The core tracks only mappings made by rdma_user_mmap_io(), which also fills them.
@@ -67,6 +83,8 @@ int mthca_mmap(struct ib_ucontext *ibucontext, struct vm_area_struct *vma)
 				    vma->vm_flags & VM_SHARED ? "shared" : "private", PAGE_SIZE);
 	zap_special_vma_range(vma, vma->vm_start, PAGE_SIZE);
 	vma->vm_page_prot = prot;
+	/* This is where mthca_zap_mappings() looks for it. */
+	vma->vm_pgoff = 0;
 
 	guard(mutex)(&dev->contexts.mutex);
 	mmgrab(vma->vm_mm);
@@ -167,7 +185,7 @@ void mthca_zap_mappings(struct mthca_dev *dev)
 	/* Each device node, such as a container's, has its own address_space. */
 	list_for_each_entry(context, &dev->contexts.mapped, entry) {
 		if (context->file->f_mapping != done)
-			unmap_mapping_range(context->file->f_mapping, 0, 0, true);
+			unmap_mapping_range(context->file->f_mapping, 0, PAGE_SIZE, true);
 		done = context->file->f_mapping;
 	}
 }

@@ -192,17 +192,15 @@ static int mthca_check_mr_request(struct mthca_dev *dev, struct ib_udata *udata)
 	return 0;
 }
 
-struct ib_mr *mthca_reg_user_mr(struct ib_pd *ibpd, u64 start, u64 length, u64 iova,
-				int access, struct ib_dmah *dmah, struct ib_udata *udata)
+static struct ib_mr *mthca_register_pages(struct ib_pd *ibpd, u64 start, u64 length, u64 iova,
+					  int access, struct mthca_ucontext *context)
 {
 	struct mthca_dev *dev = to_mthca(ibpd->device);
 	struct ib_umem *umem;
 	struct mthca_mr *mr;
-	int err;
+	int err = 0;
 
-	if (dmah)
-		err = mthca_refuse(dev, -EOPNOTSUPP, "new MR: the card takes no DMA handle");
-	else if (!length || iova + length - 1 < iova)
+	if (!length || iova + length - 1 < iova)
 		err = mthca_refuse(dev, -EINVAL,
 				   "new MR: %llu bytes from iova 0x%llx are none, or wrap around",
 				   length, iova);
@@ -210,8 +208,6 @@ struct ib_mr *mthca_reg_user_mr(struct ib_pd *ibpd, u64 start, u64 length, u64 i
 		err = mthca_refuse(dev, -EINVAL,
 				   "new MR: address 0x%llx and iova 0x%llx differ within a page",
 				   start, iova);
-	else
-		err = udata ? mthca_check_mr_request(dev, udata) : 0;
 	if (err)
 		return ERR_PTR(err);
 
@@ -225,27 +221,87 @@ struct ib_mr *mthca_reg_user_mr(struct ib_pd *ibpd, u64 start, u64 length, u64 i
 		return ERR_PTR(-ENOMEM);
 	}
 	mr->umem = umem;
-	mr->context = mthca_udata_context(udata);
+	mr->access = access;
+	mr->context = context;
 	mr->creator = current;
 	return mthca_mr_register(mr, max(mthca_best_page_size(dev, mr), PAGE_SIZE));
+}
+
+struct ib_mr *mthca_reg_user_mr(struct ib_pd *ibpd, u64 start, u64 length, u64 iova,
+				int access, struct ib_dmah *dmah, struct ib_udata *udata)
+{
+	struct mthca_dev *dev = to_mthca(ibpd->device);
+	int err;
+
+	if (dmah)
+		err = mthca_refuse(dev, -EOPNOTSUPP, "new MR: the card takes no DMA handle");
+	else
+		err = udata ? mthca_check_mr_request(dev, udata) : 0;
+	if (err)
+		return ERR_PTR(err);
+	return mthca_register_pages(ibpd, start, length, iova, access, mthca_udata_context(udata));
+}
+
+/* Keeps queues from taking an MR as their ring. Returns -EBUSY if some already have. */
+static int mthca_mr_withdraw(struct mthca_mr *mr)
+{
+	struct mthca_dev *dev = mr->dev;
+	unsigned int busy;
+
+	xa_lock(&dev->keys.objects);
+	busy = mr->rings;
+	if (!busy)
+		WRITE_ONCE(mr->context, NULL);
+	xa_unlock(&dev->keys.objects);
+
+	if (busy)
+		return mthca_refuse(dev, -EBUSY, "MR %08x: it is the ring of %u queues",
+				    mr->ibmr.lkey, busy);
+	return 0;
+}
+
+/* Makes a new MR, with a new key, and the core destroys the old one. A failure leaves that valid. */
+struct ib_mr *mthca_rereg_user_mr(struct ib_mr *ibmr, int flags, u64 start, u64 length, u64 iova,
+				  int access, struct ib_pd *ibpd, struct ib_udata *udata)
+{
+	struct mthca_mr *old = container_of(ibmr, struct mthca_mr, ibmr);
+	struct mthca_ucontext *context = mthca_udata_context(udata);
+	struct ib_mr *new;
+	int err;
+
+	if (!(flags & IB_MR_REREG_TRANS)) {
+		start = old->umem->address;
+		length = old->mpt.length;
+		iova = old->mpt.start;
+	}
+	if (!(flags & IB_MR_REREG_ACCESS))
+		access = old->access;
+
+	err = mthca_mr_withdraw(old);
+	if (err)
+		return ERR_PTR(err);
+
+	new = mthca_register_pages(ibpd, start, length, iova, access, context);
+	if (IS_ERR(new)) {
+		xa_lock(&old->dev->keys.objects);
+		WRITE_ONCE(old->context, context);
+		xa_unlock(&old->dev->keys.objects);
+	} else {
+		new->iova = iova;
+		new->length = length;
+	}
+	return new;
 }
 
 int mthca_dereg_mr(struct ib_mr *ibmr, struct ib_udata *udata)
 {
 	struct mthca_mr *mr = container_of(ibmr, struct mthca_mr, ibmr);
 	struct mthca_dev *dev = to_mthca(ibmr->device);
-	unsigned int busy;
-
-	xa_lock(&dev->keys.objects);
-	busy = mr->rings;
-	if (!busy)
-		WRITE_ONCE(mr->context, NULL);	/* no queue can take it from here on */
-	xa_unlock(&dev->keys.objects);
+	int err = mthca_mr_withdraw(mr);
 
 	/* When a process exits, the core comes back here after the queue is gone. */
-	if (busy)
-		return mthca_refuse(dev, -EBUSY, "MR %08x: it is the ring of %u queues", ibmr->lkey,
-				    busy);
+	if (err)
+		return err;
 
 	mthca_table_hide(&dev->keys, mr->mpt.number, mr);
 	mthca_mpt_destroy(dev, &mr->mpt);

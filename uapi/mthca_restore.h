@@ -35,10 +35,12 @@ struct mthca_alloc_ucontext_resp_ex {
 #define MTHCA_EPOCH_REMOVED	0
 
 enum mthca_methods {
-	/* For a CQ, SRQ or QP. EAGAIN: the epoch is not the one in the request. */
-	MTHCA_METHOD_RESTORE = (1U << UVERBS_ID_NS_SHIFT),
-	/* For a CQ: raises a completion event. */
-	MTHCA_METHOD_WAKE,
+	/* These three fail with EAGAIN if the card is not online in the request's epoch. */
+	MTHCA_METHOD_RESTORE_CQ = (1U << UVERBS_ID_NS_SHIFT),
+	MTHCA_METHOD_RESTORE_SRQ,
+	MTHCA_METHOD_RESTORE_QP,
+	/* Raises a completion event. */
+	MTHCA_METHOD_WAKE_CQ,
 	/* For the device: waits for a reset, as a verb does. */
 	MTHCA_METHOD_AWAIT,
 };

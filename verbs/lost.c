@@ -10,8 +10,8 @@
 #include "port/port.h"
 #include "verbs/verbs.h"
 
-/* For a QP that the card does not have. The caller holds its mutex. */
-void mthca_fail_kernel_qp(struct mthca_dev *dev, struct mthca_qp *qp, const char *cause)
+/* For a restorable QP that the card does not have. The caller holds its mutex. */
+void mthca_fail_qp(struct mthca_dev *dev, struct mthca_qp *qp, const char *cause)
 {
 	/* If the device will be unregistered, consumers get no QP_FATAL, only DEVICE_FATAL. */
 	bool fatal = qp->state != IB_QPS_ERR && mthca_resets_in_place(dev);
@@ -27,7 +27,7 @@ void mthca_fail_kernel_qp(struct mthca_dev *dev, struct mthca_qp *qp, const char
 }
 
 /* Raises no event: the process sees the failure when it polls its poisoned CQs. */
-static void mthca_fail_user_qp(struct mthca_qp *qp, const char *cause)
+static void mthca_abandon_qp(struct mthca_qp *qp, const char *cause)
 {
 	mthca_qp_release_peer(qp);
 	if (qp->state == IB_QPS_ERR || READ_ONCE(qp->fatal_reported))
@@ -46,11 +46,32 @@ static int mthca_fail_lost_qp(void *object)
 	if (qp->state == IB_QPS_RESET || mthca_is_installed(dev, &qp->installed))
 		return 0;
 
-	if (qp->user_ring)
-		mthca_fail_user_qp(qp, "the card has died");
+	if (mthca_is_restorable(qp->user_ring))
+		mthca_fail_qp(dev, qp, "the card has died");
 	else
-		mthca_fail_kernel_qp(dev, qp, "the card has died");
+		mthca_abandon_qp(qp, "the card has died");
 	return 0;
+}
+
+/* The process's library then reads the epoch page. */
+static int mthca_wake_lost_cq(void *notifier)
+{
+	struct mthca_cq *cq = container_of(notifier, struct mthca_cq, notifier);
+
+	if (!READ_ONCE(cq->user_ring))
+		return 0;
+
+	guard(mutex)(&cq->resize_mutex);
+	if (mthca_is_restorable(cq->user_ring) &&
+	    !mthca_is_installed(to_mthca(cq->ibcq.device), &cq->installed))
+		mthca_user_cq_wake(cq);
+	return 0;
+}
+
+/* Tells processes that sleep on a completion channel that they can have their queues back. */
+void mthca_wake_processes(struct mthca_dev *dev)
+{
+	mthca_table_walk(&dev->cqs, mthca_wake_lost_cq);
 }
 
 static void mthca_fail_user_cq(struct mthca_dev *dev, struct mthca_cq *cq)
@@ -60,12 +81,11 @@ static void mthca_fail_user_cq(struct mthca_dev *dev, struct mthca_cq *cq)
 	    mthca_is_installed(dev, &cq->installed))
 		return;
 
-	/* Clear the stamp, so that a later call does not poison the CQ again. */
+	/* Clear the stamp, so that a later call does nothing. */
 	mthca_set_stamp(&cq->installed, MTHCA_STAMP_NONE);
-	mthca_cq_poison(cq);
-
-	scoped_guard(spinlock_irq, &cq->notifier.eq->lock)
-		mthca_cq_call_handler(&cq->notifier);
+	if (!mthca_is_restorable(cq->user_ring))
+		mthca_cq_poison(cq);
+	mthca_user_cq_wake(cq);
 }
 
 static int mthca_fail_lost_cq(void *notifier)
@@ -138,8 +158,8 @@ static int mthca_take_qp_off_failed_cq(void *object)
 
 	mthca_set_stamp(&qp->installed, MTHCA_STAMP_NONE);
 	mthca_qp_stamp_queues(qp, MTHCA_STAMP_NONE);
-	mthca_fail_kernel_qp(dev, qp, mthca_qp_has_cq_error(qp) ? "its CQ has failed" :
-								  "its CQ had a bad entry");
+	mthca_fail_qp(dev, qp, mthca_qp_has_cq_error(qp) ? "its CQ has failed" :
+							   "its CQ had a bad entry");
 	mthca_request_flush(qp->ibqp.send_cq);
 	return 0;
 }

@@ -260,7 +260,7 @@ int mthca_attach_mcast(struct ib_qp *ibqp, union ib_gid *gid, u16 lid)
 	if (err)
 		return err;
 
-	if (qp->user_ring && !mthca_is_installed(dev, &qp->installed))
+	if (!mthca_is_restorable(qp->user_ring) && !mthca_is_installed(dev, &qp->installed))
 		err = mthca_refuse_qp(qp, -EIO, "it was lost in a reset");
 	else
 		err = mthca_group_join(dev, gid, mthca_member(ibqp), qp->user_ring);

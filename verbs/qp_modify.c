@@ -162,8 +162,9 @@ static void mthca_qp_finish_transition(struct mthca_dev *dev, struct mthca_qp *q
 			mthca_qp_init_queues(qp);
 		}
 	}
-	if (to != IB_QPS_RESET && !qp->user_ring && !mthca_is_installed(dev, &qp->installed))
-		mthca_fail_kernel_qp(dev, qp, "the card has died");
+	if (to != IB_QPS_RESET && mthca_is_restorable(qp->user_ring) &&
+	    !mthca_is_installed(dev, &qp->installed))
+		mthca_fail_qp(dev, qp, "the card has died");
 	/* The consumer may destroy its CM ID next, which the COMM_EST handler uses. */
 	if (mthca_stops_qp(to))
 		cancel_work_sync(&qp->established_work);
@@ -178,14 +179,14 @@ static void mthca_qp0_update_port(struct mthca_dev *dev, struct mthca_qp *qp)
 		mthca_port_close(dev, qp->port);
 }
 
-/* A kernel QP that a reset has stopped goes back on the card when it next leaves RESET. */
+/* A restorable QP that a reset has stopped goes back on the card when it next leaves RESET. */
 static int mthca_qp_make_usable(struct mthca_dev *dev, struct mthca_qp *qp)
 {
 	if (mthca_defers(dev, qp->user_ring))
 		return 0;
 
-	if (!qp->user_ring && qp->state == IB_QPS_RESET) {
-		if (mthca_qp_has_cq_error(qp))
+	if (mthca_is_restorable(qp->user_ring) && qp->state == IB_QPS_RESET) {
+		if (!qp->user_ring && mthca_qp_has_cq_error(qp))
 			return mthca_refuse_qp(qp, -EIO, "its CQ has failed");
 		if (!mthca_is_installed(dev, &qp->installed))
 			return mthca_qp_install(qp);
@@ -324,8 +325,8 @@ static void mthca_qp_saved_attr(struct mthca_qp *qp, struct ib_qp_attr *attr)
 	spin_unlock_irq(&qp->sq.lock);
 }
 
-/* After a reset: takes a QP that survives through the transitions that led to its state. */
-int mthca_qp_restore(struct mthca_qp *qp)
+/* Takes a QP that survives through the transitions that led to its state. */
+static int mthca_qp_replay(struct mthca_qp *qp)
 {
 	const int masks[] = {
 		[IB_QPS_INIT] = IB_QP_STATE | IB_QP_PKEY_INDEX |
@@ -339,10 +340,6 @@ int mthca_qp_restore(struct mthca_qp *qp)
 	struct ib_qp_attr attr = {};
 	int err;
 
-	guard(mutex)(&qp->mutex);
-	if (qp->state == IB_QPS_RESET || !mthca_qp_survives(qp))
-		return 0;
-
 	/* No command leads to SQE, and the failed send is gone, so restore the QP to RTS. */
 	if (qp->state == IB_QPS_SQE)
 		WRITE_ONCE(qp->state, IB_QPS_RTS);
@@ -351,9 +348,38 @@ int mthca_qp_restore(struct mthca_qp *qp)
 	err = mthca_qp_install(qp);
 	for (enum ib_qp_state to = IB_QPS_INIT; !err && to <= qp->state; to++)
 		err = mthca_run_transition(dev, qp, to - 1, to, &attr, masks[to]);
-	if (err)
-		return err;
-	return mthca_qp_rewind(qp);
+	return err;
+}
+
+/* After a reset. A process's QP is left to it. */
+int mthca_qp_restore(struct mthca_qp *qp)
+{
+	guard(mutex)(&qp->mutex);
+	if (qp->user_ring || qp->state == IB_QPS_RESET || !mthca_qp_survives(qp))
+		return 0;
+	return mthca_qp_replay(qp) ?: mthca_qp_rewind(qp);
+}
+
+/* Returns whether the card has the QP. If it has refused, the QP fails as a connected one has. */
+bool mthca_user_qp_restore(struct mthca_qp *qp)
+{
+	struct mthca_dev *dev = to_mthca(qp->ibqp.device);
+
+	guard(mutex)(&qp->mutex);
+	if (qp->state == IB_QPS_RESET || !mthca_qp_survives(qp))
+		return false;
+	if (mthca_is_installed(dev, &qp->installed) || !mthca_qp_replay(qp))
+		return true;
+	if (mthca_is_offline(dev))
+		return false;
+
+	/* If the card will not give it back, destroying it tries again. */
+	if (mthca_qp_hw2sw(qp))
+		mthca_set_stamp(&qp->installed, MTHCA_STAMP_NONE);
+	mthca_report_qp_error(qp, "it could not be restored");
+	WRITE_ONCE(qp->state, IB_QPS_ERR);
+	mthca_qp_flush(qp, true);
+	return false;
 }
 
 int mthca_query_qp(struct ib_qp *ibqp, struct ib_qp_attr *attr, int mask,

@@ -131,7 +131,7 @@ static int mthca_srq_arm(struct mthca_dev *dev, struct mthca_srq *srq, u32 limit
 	return mthca_fw_verb_cmd(dev, &cmd);
 }
 
-/* After a reset. A process's SRQ stays lost. */
+/* After a reset. A process's SRQ is left to it. */
 int mthca_srq_restore(struct mthca_srq *srq)
 {
 	struct mthca_dev *dev = to_mthca(srq->ibsrq.device);
@@ -152,6 +152,24 @@ int mthca_srq_restore(struct mthca_srq *srq)
 
 	srq->quarantined = false;
 	return srq->limit ? mthca_srq_arm(dev, srq, srq->limit) : 0;
+}
+
+/* Returns whether the card has the SRQ. If it has refused, the process gets IB_EVENT_SRQ_ERR. */
+bool mthca_user_srq_restore(struct mthca_srq *srq)
+{
+	struct mthca_dev *dev = to_mthca(srq->ibsrq.device);
+	int err;
+
+	if (mthca_is_installed(dev, &srq->installed))
+		return true;
+
+	srq->quarantined = false;
+	err = mthca_srq_install(dev, srq);
+	if (!err && srq->limit)
+		err = mthca_srq_arm(dev, srq, srq->limit);
+	if (err && !mthca_is_offline(dev))
+		mthca_srq_event(dev, srq->srqn, IB_EVENT_SRQ_ERR);
+	return mthca_is_installed(dev, &srq->installed);
 }
 
 /* The part of creation that runs inside mthca_verb_begin(). Frees the SRQ's memory on failure. */

@@ -7,15 +7,39 @@
 #include "memory/memory.h"
 #include "verbs/verbs.h"
 
+/* rdma-core's own provider sends no request. */
+static int mthca_agree_on_features(struct mthca_ucontext *context, struct ib_udata *udata,
+				   struct mthca_alloc_ucontext_resp_ex *resp)
+{
+	struct mthca_alloc_ucontext_ex request;
+
+	if (udata->inlen < sizeof(request) || udata->outlen < sizeof(*resp))
+		return 0;
+	if (ib_copy_from_udata(&request, udata, sizeof(request)))
+		return mthca_refuse_request(to_mthca(context->ibucontext.device), -EFAULT,
+					    "new context", udata, sizeof(request));
+
+	context->restores = request.features & MTHCA_CONTEXT_RESTORES;
+	if (context->restores) {
+		resp->features = MTHCA_CONTEXT_RESTORES;
+		resp->epoch_offset = MTHCA_EPOCH_PGOFF << PAGE_SHIFT;
+	}
+	return 0;
+}
+
 int mthca_alloc_ucontext(struct ib_ucontext *ibucontext, struct ib_udata *udata)
 {
 	struct mthca_ucontext *context = to_mthca_ucontext(ibucontext);
 	struct mthca_dev *dev = to_mthca(ibucontext->device);
-	struct mthca_alloc_ucontext_resp resp = {
-		.qp_tab_size = dev->qps.size,
-		.uarc_size = dev->memfree ? MTHCA_UARC_SIZE : 0,
+	struct mthca_alloc_ucontext_resp_ex resp = {
+		.base.qp_tab_size = dev->qps.size,
+		.base.uarc_size = dev->memfree ? MTHCA_UARC_SIZE : 0,
 	};
 	int err;
+
+	err = mthca_agree_on_features(context, udata, &resp);
+	if (err)
+		return err;
 
 	/* The core takes no module reference for a driver that has disassociate_ucontext. */
 	if (!try_module_get(THIS_MODULE))
@@ -25,7 +49,8 @@ int mthca_alloc_ucontext(struct ib_ucontext *ibucontext, struct ib_udata *udata)
 	if (err)
 		goto put_module;
 
-	err = ib_respond_udata(udata, resp);
+	err = context->restores ? ib_respond_udata(udata, resp) :
+				  ib_respond_udata(udata, resp.base);
 	if (!err)
 		return 0;
 

@@ -4,20 +4,24 @@
 #ifndef MTHCA_VERBS_H
 #define MTHCA_VERBS_H
 
-#include <rdma/mthca-abi.h>
-
 #include "datapath/queues.h"
+#include "uapi/mthca_restore.h"
+
+/* user_restore.c */
+extern const struct uapi_definition mthca_uapi[];
 
 /* missed.c */
 void mthca_raise_missed(struct mthca_eq *eq);
 
 /* lost.c */
-void mthca_fail_kernel_qp(struct mthca_dev *dev, struct mthca_qp *qp, const char *cause);
+void mthca_fail_qp(struct mthca_dev *dev, struct mthca_qp *qp, const char *cause);
 void mthca_fail_objects(struct mthca_dev *dev);
+void mthca_wake_processes(struct mthca_dev *dev);
 void mthca_cq_error_work(struct work_struct *work);
 
 /* qp_modify.c */
 int mthca_qp_restore(struct mthca_qp *qp);
+bool mthca_user_qp_restore(struct mthca_qp *qp);
 int mthca_modify_qp(struct ib_qp *ibqp, struct ib_qp_attr *attr, int mask,
 		    struct ib_udata *udata);
 int mthca_query_qp(struct ib_qp *ibqp, struct ib_qp_attr *attr, int mask,
@@ -31,6 +35,7 @@ void mthca_qpc_decode(const struct mthca_dev *dev, const struct mthca_qp *qp,
 
 /* srq.c */
 int mthca_srq_restore(struct mthca_srq *srq);
+bool mthca_user_srq_restore(struct mthca_srq *srq);
 int mthca_create_srq(struct ib_srq *ibsrq, struct ib_srq_init_attr *init, struct ib_udata *udata);
 int mthca_modify_srq(struct ib_srq *ibsrq, struct ib_srq_attr *attr,
 		     enum ib_srq_attr_mask mask, struct ib_udata *udata);
@@ -104,6 +109,8 @@ int mthca_modify_cq(struct ib_cq *ibcq, u16 count, u16 period_us);
 int mthca_pre_destroy_cq(struct ib_cq *ibcq);
 int mthca_destroy_cq(struct ib_cq *ibcq, struct ib_udata *udata);
 int mthca_cq_restore(struct mthca_cq *cq);
+bool mthca_user_cq_restore(struct mthca_cq *cq, u32 *events);
+void mthca_user_cq_wake(struct mthca_cq *cq);
 int mthca_cq_attach(struct mthca_cq *cq, struct mthca_qp *qp);
 void mthca_cq_detach(struct mthca_cq *cq, struct mthca_qp *qp);
 bool mthca_cq_error(struct mthca_dev *dev, u32 cqn, bool overrun);

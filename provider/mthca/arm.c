@@ -49,7 +49,7 @@ static __always_inlined void mthca_arm_on_card(struct mthca_cq *cq, bool solicit
 /* The caller holds event_lock. */
 void mthca_wake_if_armed(struct mthca_cq *cq)
 {
-	DECLARE_COMMAND_BUFFER(cmd, UVERBS_OBJECT_CQ, MTHCA_METHOD_WAKE, 1);
+	DECLARE_COMMAND_BUFFER(cmd, UVERBS_OBJECT_CQ, MTHCA_METHOD_WAKE_CQ, 1);
 
 	if (!cq->has_channel || !atomic_exchange(&cq->arming, MTHCA_DISARMED))
 		return;

@@ -46,15 +46,15 @@ static void mthca_quiesce(struct mthca_context *context, pid_t pid)
 }
 
 /* Returns 0, EAGAIN if the card has died again, or another errno if the queue has failed. */
-static int mthca_install(struct mthca_context *context, uint16_t type, uint32_t handle,
-			 struct mthca_restore request, uint32_t *events)
+static int mthca_install(struct mthca_context *context, uint16_t type, uint16_t method,
+			 uint32_t handle, struct mthca_restore request, uint32_t *events)
 {
 	struct mthca_restore_resp resp = {};
 	int err;
 
 	/* EBUSY: another thread is trying to destroy the queue. */
 	do {
-		DECLARE_COMMAND_BUFFER(cmd, type, MTHCA_METHOD_RESTORE, 3);
+		DECLARE_COMMAND_BUFFER(cmd, type, method, 3);
 
 		fill_attr_in_obj(cmd, MTHCA_ATTR_HANDLE, handle);
 		fill_attr_in_ptr(cmd, MTHCA_ATTR_REQUEST, &request);
@@ -72,7 +72,8 @@ static void mthca_restore_cq(struct mthca_context *context, struct mthca_cq *cq,
 	struct mthca_restore request = { .epoch = epoch, .number = cq->cqn };
 	uint32_t events;
 
-	if (mthca_install(context, UVERBS_OBJECT_CQ, cq->verbs.cq.handle, request, &events))
+	if (mthca_install(context, UVERBS_OBJECT_CQ, MTHCA_METHOD_RESTORE_CQ, cq->verbs.cq.handle,
+			  request, &events))
 		return;
 
 	cq->installed = epoch;
@@ -86,7 +87,8 @@ static bool mthca_restore_srq(struct mthca_context *context, struct mthca_srq *s
 	struct mthca_restore request = { .epoch = epoch, .number = srq->wqes.number };
 
 	mthca_db_rewind(&srq->wqes.db);
-	if (mthca_install(context, UVERBS_OBJECT_SRQ, srq->ibv.handle, request, NULL))
+	if (mthca_install(context, UVERBS_OBJECT_SRQ, MTHCA_METHOD_RESTORE_SRQ, srq->ibv.handle,
+			  request, NULL))
 		return false;
 	mthca_srq_post_again(srq, context->memfree);
 	return true;
@@ -99,7 +101,8 @@ static bool mthca_restore_qp(struct mthca_context *context, struct mthca_qp *qp,
 
 	mthca_db_rewind(&qp->sq.wqes.db);
 	mthca_db_rewind(&qp->rq.wqes.db);
-	err = mthca_install(context, UVERBS_OBJECT_QP, qp->verbs.qp.handle, request, NULL);
+	err = mthca_install(context, UVERBS_OBJECT_QP, MTHCA_METHOD_RESTORE_QP, qp->verbs.qp.handle,
+			    request, NULL);
 	if (err == EAGAIN)
 		return false;
 	if (err || qp->sq.cq->installed != epoch || qp->rq.cq->installed != epoch) {
