@@ -20,7 +20,7 @@ LIBRARY := $(O)/libmthca-rdmav$(ABI).so
 INCLUDE := $(O)/include
 HEADERS := $(wildcard $(HERE)mthca/*.h $(HERE)../formats/*.h $(HERE)../uapi/*.h)
 OBJECTS := $(patsubst $(HERE)mthca/%.c,$(O)/%.o,$(wildcard $(HERE)mthca/*.c))
-FLAGS := -std=gnu11 -D_GNU_SOURCE -fPIC -fno-strict-aliasing -isystem $(INCLUDE) \
+FLAGS := -std=gnu11 -D_GNU_SOURCE -fPIC -isystem $(INCLUDE) \
 	-Wall -Wextra -Wmissing-prototypes -Wshadow -Wno-unused-parameter
 
 $(LIBRARY): $(OBJECTS) $(O)/mmio.o

@@ -8,42 +8,68 @@
  * fetching them leaves the number alone.
  */
 
+#include <string.h>
+
 #include "mthca.h"
 
-static inline void mthca_count_events(struct mthca_cq *cq)
+static void mthca_set_sequence(struct mthca_cq *cq, uint32_t sequence, bool memfree)
 {
-	int32_t uncounted = load_relaxed(&cq->events) - cq->counted_events;
+	static const uint8_t commands[2][2] = {
+		{ MTHCA_TAVOR_CQ_ARM_ANY, MTHCA_TAVOR_CQ_ARM_SOLICITED },
+		{ MTHCA_MEMFREE_CQ_ARM_ANY, MTHCA_MEMFREE_CQ_ARM_SOLICITED },
+	};
 
-	if (uncounted > 0) {
-		cq->sequence += uncounted;
-		cq->counted_events += uncounted;
+	cq->sequence = sequence;
+	for (int solicited = 0; solicited < 2; solicited++) {
+		uint32_t command = commands[memfree][solicited];
+
+		cq->arm[solicited] = (struct mthca_arm_words){
+			.doorbell[0] = htobe32(FIELD_PREP(MTHCA_DB_ARM_SEQUENCE, sequence) |
+					       FIELD_PREP(MTHCA_DB_COMMAND, command) | cq->cqn),
+			/* For a Tavor: from the consumer index that the card has. */
+			.doorbell[1] = htobe32(UINT32_MAX),
+			.tag = htobe32(FIELD_PREP(MTHCA_DB_REC_NUMBER, cq->cqn) |
+				       FIELD_PREP(MTHCA_DB_REC_TYPE, MTHCA_DB_REC_CQ_ARM) |
+				       FIELD_PREP(MTHCA_DB_REC_SEQUENCE, sequence) | command),
+		};
 	}
 }
 
-static __always_inlined void mthca_arm_on_card(struct mthca_cq *cq, bool solicited, bool memfree)
+/* A mem-free card takes an arming with sequence number 0 for a repeat. A Tavor has none. */
+void mthca_arm_init(struct mthca_cq *cq, bool memfree)
 {
-	uint32_t command, sequence, consumer;
+	mthca_set_sequence(cq, memfree, memfree);
+}
 
-	if (!memfree) {
-		command = solicited ? MTHCA_TAVOR_CQ_ARM_SOLICITED : MTHCA_TAVOR_CQ_ARM_ANY;
-		/* All ones: from the consumer index that the card has. */
-		mthca_ring_doorbell(cq->doorbell, FIELD_PREP(MTHCA_DB_COMMAND, command) | cq->cqn,
-				    UINT32_MAX);
-		return;
+/* For a CQ that the card has just got back. The kernel has raised @events for it so far. */
+void mthca_restart_sequence(struct mthca_cq *cq, uint32_t events)
+{
+	mthca_acquire(&cq->event_lock, MTHCA_GATE_BUSY);
+	cq->foreign_events = events - cq->fetched_events;
+	if (mthca_cq_context(cq)->memfree)
+		mthca_arm_init(cq, true);
+	mthca_release(&cq->event_lock);
+}
+
+static __always_inlined void mthca_arm_on_card(struct mthca_cq *cq,
+					       const struct mthca_arm_words *words, bool memfree)
+{
+	__be32 doorbell[2] = { words->doorbell[0], words->doorbell[1] };
+	__be64 both;
+
+	if (memfree) {
+		struct mthca_db_rec *rec = cq->arm_db.rec;
+
+		doorbell[1] = __atomic_load_n(&cq->consumer_db.rec->counter, __ATOMIC_RELAXED);
+		rec->counter = doorbell[1];
+		udma_to_device_barrier();
+		rec->tag = words->tag;
+		memcpy(&both, doorbell, sizeof(both));
+	} else {
+		memcpy(&both, words->doorbell, sizeof(both));
 	}
-
-	mthca_count_events(cq);
-	command = solicited ? MTHCA_MEMFREE_CQ_ARM_SOLICITED : MTHCA_MEMFREE_CQ_ARM_ANY;
-	sequence = cq->sequence;
-	consumer = mthca_get_word(&cq->consumer_db.rec->counter);
-
-	mthca_put_word(&cq->arm_db.rec->counter, consumer);
 	udma_to_device_barrier();
-	mthca_put_word(&cq->arm_db.rec->tag, FIELD_PREP(MTHCA_DB_REC_NUMBER, cq->cqn) |
-		       FIELD_PREP(MTHCA_DB_REC_TYPE, MTHCA_DB_REC_CQ_ARM) |
-		       FIELD_PREP(MTHCA_DB_REC_SEQUENCE, sequence) | command);
-	mthca_ring_doorbell(cq->doorbell, FIELD_PREP(MTHCA_DB_ARM_SEQUENCE, sequence) |
-			    FIELD_PREP(MTHCA_DB_COMMAND, command) | cq->cqn, consumer);
+	mmio_write64_be(cq->doorbell, both);
 }
 
 /* The caller holds event_lock. */
@@ -55,28 +81,22 @@ void mthca_wake_if_armed(struct mthca_cq *cq)
 		return;
 
 	fill_attr_in_obj(cmd, MTHCA_ATTR_HANDLE, cq->verbs.cq.handle);
-	mthca_count_events(cq);
 	if (!execute_ioctl(cq->verbs.cq.context, cmd))
-		cq->counted_events++;
+		cq->foreign_events++;
 }
 
-/* For a CQ that the card has back. The caller holds event_lock. */
+/* For a CQ that the card has. The caller holds event_lock. */
 void mthca_arm_again(struct mthca_cq *cq)
 {
-	unsigned int arming = load_relaxed(&cq->arming);
+	unsigned int arming = cq->arming;
 
+	/* An arming for any completion overrides one for a solicited one. */
 	if (arming)
-		mthca_arm_on_card(cq, !(arming & MTHCA_ARMED), mthca_cq_context(cq)->memfree);
+		mthca_arm_on_card(cq, &cq->arm[!(arming & MTHCA_ARMED)],
+				  mthca_cq_context(cq)->memfree);
 }
 
-/* An arming for any completion overrides one for a solicited one, and not the reverse. */
-static inline void mthca_note_arming(struct mthca_cq *cq, bool solicited)
-{
-	store_relaxed(&cq->arming, solicited ? load_relaxed(&cq->arming) | MTHCA_ARMED_SOLICITED :
-					       MTHCA_ARMED);
-}
-
-static __not_inlined int mthca_arm_cq_slow(struct mthca_cq *cq, bool solicited)
+static __not_inlined int mthca_arm_cq_slow(struct mthca_cq *cq)
 {
 	struct mthca_context *context = mthca_cq_context(cq);
 
@@ -88,47 +108,62 @@ static __not_inlined int mthca_arm_cq_slow(struct mthca_cq *cq, bool solicited)
 		mthca_catch_up(context);
 	}
 
-	mthca_note_arming(cq, solicited);
 	if (mthca_has_soft_completions(cq))
 		mthca_wake_if_armed(cq);
 	else if (mthca_is_installed(context, cq->installed))
-		mthca_arm_on_card(cq, solicited, context->memfree);
+		mthca_arm_again(cq);
 	mthca_release(&cq->event_lock);
 	return 0;
 }
 
+/*
+ * The arming is noted before the stamp is read, and mthca_wake_if_armed() reads it after the
+ * stamp is cleared, so one of the two sees the other. A Tavor needs no lock, because a doorbell
+ * that comes late, after a reset, only arms the CQ once more.
+ */
 static __always_inlined int mthca_arm_cq(struct mthca_cq *cq, bool solicited, bool memfree)
 {
-	if (!mthca_try_acquire(&cq->event_lock, MTHCA_GATE_BUSY))
-		return mthca_arm_cq_slow(cq, solicited);
-	if (!mthca_is_fast(&cq->gate)) {
-		mthca_release(&cq->event_lock);
-		return mthca_arm_cq_slow(cq, solicited);
-	}
+	bool fast;
 
-	mthca_note_arming(cq, solicited);
-	mthca_arm_on_card(cq, solicited, memfree);
-	mthca_release(&cq->event_lock);
-	return 0;
+	atomic_fetch_or(&cq->arming, solicited ? MTHCA_ARMED_SOLICITED : MTHCA_ARMED);
+	if (memfree && !mthca_try_acquire(&cq->event_lock, MTHCA_GATE_BUSY))
+		return mthca_arm_cq_slow(cq);
+
+	fast = mthca_is_fast(&cq->gate);
+	if (fast)
+		mthca_arm_on_card(cq, &cq->arm[solicited], memfree);
+	if (memfree)
+		mthca_release(&cq->event_lock);
+	return fast ? 0 : mthca_arm_cq_slow(cq);
 }
 
 int mthca_arm_cq_tavor(struct ibv_cq *ibcq, int solicited_only)
 {
-	return mthca_arm_cq(to_mthca_cq(ibcq), solicited_only, false);
+	return unlikely(solicited_only) ? mthca_arm_cq(to_mthca_cq(ibcq), true, false) :
+					  mthca_arm_cq(to_mthca_cq(ibcq), false, false);
 }
 
 int mthca_arm_cq_memfree(struct ibv_cq *ibcq, int solicited_only)
 {
-	return mthca_arm_cq(to_mthca_cq(ibcq), solicited_only, true);
+	return unlikely(solicited_only) ? mthca_arm_cq(to_mthca_cq(ibcq), true, true) :
+					  mthca_arm_cq(to_mthca_cq(ibcq), false, true);
 }
 
 /* This is where a process that only sleeps on its channel learns of a reset. */
 void mthca_cq_event(struct ibv_cq *ibcq)
 {
+	struct mthca_context *context = to_mthca_context(ibcq->context);
 	struct mthca_cq *cq = to_mthca_cq(ibcq);
 
 	store_relaxed(&cq->arming, MTHCA_DISARMED);
-	atomic_fetch_add_explicit(&cq->events, 1, memory_order_relaxed);
-	if (!mthca_is_fast(&cq->gate))
-		mthca_catch_up(mthca_cq_context(cq));
+	if (context->memfree) {
+		mthca_acquire(&cq->event_lock, MTHCA_GATE_BUSY);
+		cq->fetched_events++;
+		if (cq->foreign_events > 0)
+			cq->foreign_events--;
+		else
+			mthca_set_sequence(cq, cq->sequence + 1, true);
+		mthca_release(&cq->event_lock);
+	}
+	mthca_catch_up(context);
 }

@@ -96,7 +96,7 @@ static inline bool mthca_wq_complete(struct mthca_wq *wq, uint32_t index, uint64
 		return false;
 	slot = &wq->wqes.slots[index];
 	end = load_acquire(&slot->end);
-	if (unlikely((int32_t)(end - load_relaxed(&wq->tail)) <= 0))
+	if (unlikely((int32_t)(load_relaxed(&wq->tail) - end) >= 0))
 		return false;
 
 	*wr_id = slot->wr_id;

@@ -80,6 +80,7 @@ static int mthca_cq_add(struct mthca_context *context, struct mthca_cq *cq,
 		cq->cqn = resp.cqn;
 		mthca_db_start(&cq->consumer_db, MTHCA_DB_REC_CQ_CONSUMER, cq->cqn);
 		mthca_db_start(&cq->arm_db, MTHCA_DB_REC_CQ_ARM, cq->cqn);
+		mthca_arm_init(cq, context->memfree);
 		cq->installed = load_relaxed(&context->epoch);
 		store_relaxed(&cq->gate.stamp, cq->installed);
 		mthca_join(context, &context->cqs, &cq->member);
@@ -104,7 +105,6 @@ static struct mthca_cq *mthca_cq_create(struct mthca_context *context,
 	mthca_gate_init(&cq->gate, context, shared);
 	cq->table = cq->first_table;
 	cq->doorbell = context->uar + MTHCA_DB_CQ;
-	cq->sequence = 1;
 	cq->has_channel = attr->channel;
 	list_head_init(&cq->flushing);
 

@@ -32,6 +32,8 @@
 #define MTHCA_MAX_SGES		64
 #define MTHCA_MAX_INLINE	1024
 
+#define MTHCA_SHORT_INLINE	64
+
 struct mthca_device {
 	struct verbs_device verbs;
 	bool memfree;
@@ -121,7 +123,7 @@ struct mthca_slot {
 	/* Kept only for a WQE that may be linked later: a Tavor's receive, or from ibv_wr_*(). */
 	uint8_t opcode;
 	uint8_t units;
-	bool fence;
+	uint8_t send_flags;
 };
 
 /* The WQEs of a queue, and its way to the card. */
@@ -165,7 +167,7 @@ struct mthca_wq {
 
 /* The sends that ibv_wr_*() has built since ibv_wr_start(). */
 struct mthca_wr_batch {
-	struct mthca_slot *first;
+	struct mthca_slot *first;	/* NULL if @err is set */
 	struct mthca_slot *next;
 	struct mthca_slot *current;
 	void *data;			/* where its data goes, or NULL if it takes none */
@@ -179,6 +181,7 @@ struct mthca_qp {
 	struct mthca_wq rq;
 	struct mthca_wr_batch batch;
 	uint32_t max_inline;
+	uint32_t short_inline;		/* no more than that, or than MTHCA_SHORT_INLINE */
 	uint32_t rdma_opcodes;		/* RDMA and atomic opcodes below this one are valid */
 	uint32_t send_units;		/* of a send before its data */
 	bool datagram;
@@ -221,6 +224,11 @@ enum mthca_arming {
 	MTHCA_ARMED,
 };
 
+struct mthca_arm_words {
+	__be32 doorbell[2];
+	__be32 tag;			/* of the doorbell record */
+};
+
 struct mthca_cq {
 	struct verbs_cq verbs;
 	struct mthca_gate gate;
@@ -245,11 +253,12 @@ struct mthca_cq {
 	uint32_t lost_sends;		/* that the restore may add to it */
 	struct mthca_cq_ring abandoned;	/* by a resize during which the card died */
 
-	atomic_uint events;		/* fetched so far */
-	atomic_uint arming;
-	atomic_uint event_lock;		/* arming, and the fields below */
-	uint32_t sequence;		/* for arming a mem-free card */
-	uint32_t counted_events;	/* those in @sequence, and those that are not the card's */
+	atomic_uint arming;		/* what the program has asked for since its last event */
+	atomic_uint event_lock;		/* arming a mem-free card, and the fields below */
+	struct mthca_arm_words arm[2];	/* for any completion, and for a solicited one */
+	uint32_t sequence;
+	uint32_t fetched_events;
+	int32_t foreign_events;		/* still to be fetched, and unknown to the card */
 	bool has_channel;
 	bool has_backlog;
 	struct list_head flushing;
@@ -315,6 +324,8 @@ void mthca_free_ah_pages(struct mthca_pd *pd);
 /* arm.c */
 int mthca_arm_cq_tavor(struct ibv_cq *ibcq, int solicited_only);
 int mthca_arm_cq_memfree(struct ibv_cq *ibcq, int solicited_only);
+void mthca_arm_init(struct mthca_cq *cq, bool memfree);
+void mthca_restart_sequence(struct mthca_cq *cq, uint32_t events);
 void mthca_cq_event(struct ibv_cq *ibcq);
 void mthca_wake_if_armed(struct mthca_cq *cq);
 void mthca_arm_again(struct mthca_cq *cq);

@@ -30,8 +30,11 @@ static inline bool mthca_wq_full(const struct mthca_wq *wq, uint32_t head)
 /* Moves the head past @slot, whose request is complete but for the link to it. */
 static inline void mthca_wq_push(struct mthca_wq *wq, struct mthca_slot *slot)
 {
-	store_release(&slot->end, ++wq->head);
+	uint32_t head = wq->head + 1;
+
+	wq->head = head;
 	store_relaxed(&wq->next, slot->next);
+	store_release(&slot->end, head);
 }
 
 static inline uint32_t mthca_units(const struct mthca_wqe *wqe, const void *end)
@@ -73,23 +76,58 @@ static inline uint32_t mthca_end_inline(struct mthca_wqe_inline *segment, uint32
 	return (sizeof(*segment) + length + MTHCA_UNIT - 1) / MTHCA_UNIT;
 }
 
+/* For up to MTHCA_SHORT_INLINE bytes, which would take less time than the call of memcpy(). */
+static __always_inlined void mthca_copy_short(uint8_t *to, const uint8_t *from, uint32_t length)
+{
+	if (length > 32) {
+		memcpy(to, from, 32);
+		memcpy(to + length - 32, from + length - 32, 32);
+	} else if (length >= 16) {
+		memcpy(to, from, 16);
+		memcpy(to + length - 16, from + length - 16, 16);
+	} else if (length >= 8) {
+		memcpy(to, from, 8);
+		memcpy(to + length - 8, from + length - 8, 8);
+	} else if (length >= 4) {
+		memcpy(to, from, 4);
+		memcpy(to + length - 4, from + length - 4, 4);
+	} else if (length) {
+		to[0] = from[0];
+		to[length / 2] = from[length / 2];
+		to[length - 1] = from[length - 1];
+	}
+}
+
+static __always_inlined void mthca_copy_inline(void *to, const void *from, uint32_t length)
+{
+	if (likely(length <= MTHCA_SHORT_INLINE))
+		mthca_copy_short(to, from, length);
+	else
+		memcpy(to, from, length);
+}
+
 static inline bool mthca_takes_inline(uint32_t opcode)
 {
 	return likely(opcode < MTHCA_WQE_READ);
 }
 
+#if __BYTE_ORDER == __LITTLE_ENDIAN
+#define MTHCA_HEADER(flags)	((__force __be32)((MTHCA_WQE_ONE | (flags)) << 24))
+#else
+#define MTHCA_HEADER(flags)	((__force __be32)(MTHCA_WQE_ONE | (flags)))
+#endif
+
 static inline void mthca_put_flags(struct mthca_wqe *wqe, unsigned int send_flags)
 {
-	static const uint8_t flags[] = {
-		[0] = MTHCA_WQE_ONE,
-		[IBV_SEND_SIGNALED] = MTHCA_WQE_ONE | MTHCA_WQE_SIGNAL,
-		[IBV_SEND_SOLICITED] = MTHCA_WQE_ONE | MTHCA_WQE_SOLICITED,
+	static const __be32 flags[] = {
+		[0] = MTHCA_HEADER(0),
+		[IBV_SEND_SIGNALED] = MTHCA_HEADER(MTHCA_WQE_SIGNAL),
+		[IBV_SEND_SOLICITED] = MTHCA_HEADER(MTHCA_WQE_SOLICITED),
 		[IBV_SEND_SIGNALED | IBV_SEND_SOLICITED] =
-			MTHCA_WQE_ONE | MTHCA_WQE_SIGNAL | MTHCA_WQE_SOLICITED,
+			MTHCA_HEADER(MTHCA_WQE_SIGNAL | MTHCA_WQE_SOLICITED),
 	};
 
-	/* The word's other bytes stay 0. */
-	((uint8_t *)&wqe->flags)[3] = flags[send_flags & (IBV_SEND_SIGNALED | IBV_SEND_SOLICITED)];
+	wqe->flags = flags[send_flags & (IBV_SEND_SIGNALED | IBV_SEND_SOLICITED)];
 }
 
 static inline void *mthca_put_remote(struct mthca_wqe_remote *segment, uint64_t address,
@@ -152,10 +190,10 @@ static __always_inlined void mthca_ring_send(struct mthca_wq *sq, struct mthca_b
 	uint32_t first = batch->first;
 
 	if (memfree) {
-		uint16_t counter = sq->head - sq->origin;
+		uint16_t counter = sq->head - sq->origin, before = counter - batch->count;
 
 		first |= FIELD_PREP(MTHCA_DB_SEND_COUNT, batch->count) |
-			 FIELD_PREP(MTHCA_DB_SEND_COUNTER, counter - batch->count);
+			 FIELD_PREP(MTHCA_DB_SEND_COUNTER, before);
 		/* The card may act on the record without waiting for the doorbell. */
 		udma_to_device_barrier();
 		mthca_put_word(&sq->wqes.db.rec->counter, counter);

@@ -164,6 +164,7 @@ static int mthca_qp_add(struct mthca_context *context, struct mthca_qp *qp,
 	if (!err) {
 		given->cap = attr.cap;
 		qp->max_inline = attr.cap.max_inline_data;
+		qp->short_inline = min_t(uint32_t, qp->max_inline, MTHCA_SHORT_INLINE);
 		mthca_wq_start(&qp->sq, qp->verbs.qp.qp_num, attr.cap.max_send_sge);
 		mthca_wq_start(&qp->rq, qp->verbs.qp.qp_num, attr.cap.max_recv_sge);
 		mthca_join(context, &context->qps, &qp->member);

@@ -77,9 +77,7 @@ static void mthca_restore_cq(struct mthca_context *context, struct mthca_cq *cq,
 		return;
 
 	cq->installed = epoch;
-	/* The card takes an arming with sequence number 0 for a repeat. */
-	cq->sequence = 1;
-	cq->counted_events = events;
+	mthca_restart_sequence(cq, events);
 }
 
 static bool mthca_restore_srq(struct mthca_context *context, struct mthca_srq *srq, uint32_t epoch)

@@ -55,11 +55,42 @@ static __always_inlined void *mthca_put_inline(const struct mthca_qp *qp,
 	for (int left = wr->num_sge; left; left--, sge++) {
 		if (unlikely(sge->length > qp->max_inline - length))
 			return NULL;
-		if (likely(sge->length))
-			memcpy(segment->data + length, (void *)(uintptr_t)sge->addr, sge->length);
+		mthca_copy_inline(segment->data + length, (void *)(uintptr_t)sge->addr,
+				  sge->length);
 		length += sge->length;
 	}
 	return (void *)segment + (length ? mthca_end_inline(segment, length) * MTHCA_UNIT : 0);
+}
+
+/* For the usual data: one entry, or a few inline bytes. Returns NULL for any other. */
+static __always_inlined void *mthca_put_single(const struct mthca_qp *qp, void *segment,
+					       const struct ibv_send_wr *wr)
+{
+	const struct ibv_sge *sge = wr->sg_list;
+	uint32_t length = sge->length;
+
+	if (!(wr->send_flags & IBV_SEND_INLINE)) {
+		if (!mthca_is_plain_length(length))
+			return NULL;
+		mthca_put_data(segment, sge->addr, length, sge->lkey);
+		return segment + MTHCA_UNIT;
+	}
+
+	if (length - 1 >= qp->short_inline || unlikely(wr->opcode > IBV_WR_SEND_WITH_IMM))
+		return NULL;
+	mthca_copy_short(((struct mthca_wqe_inline *)segment)->data, (void *)(uintptr_t)sge->addr,
+			 length);
+	return segment + mthca_end_inline(segment, length) * MTHCA_UNIT;
+}
+
+/* Returns the end of the WQE, or NULL if the data is not valid. */
+static __not_inlined void *mthca_put_any_data(const struct mthca_qp *qp, void *segment,
+					      const struct ibv_send_wr *wr)
+{
+	if (unlikely((uint32_t)wr->num_sge > qp->sq.wqes.max_sge))
+		return NULL;
+	return wr->send_flags & IBV_SEND_INLINE ? mthca_put_inline(qp, segment, wr) :
+	       mthca_put_sges(segment, wr->sg_list, wr->num_sge);
 }
 
 static __always_inlined int mthca_add_send(struct mthca_qp *qp, const struct ibv_send_wr *wr,
@@ -68,18 +99,17 @@ static __always_inlined int mthca_add_send(struct mthca_qp *qp, const struct ibv
 	struct mthca_wq *sq = &qp->sq;
 	struct mthca_slot *slot = load_relaxed(&sq->next);
 	struct mthca_wqe *wqe = mthca_wqe_of(&sq->wqes, slot);
-	void *end;
+	void *data, *end;
 
 	if (mthca_wq_full(sq, sq->head))
 		return ENOMEM;
-	if (unlikely((uint32_t)wr->num_sge > sq->wqes.max_sge))
+	data = mthca_put_headers(qp, wqe, wr);
+	if (unlikely(!data))
 		return EINVAL;
 
-	end = mthca_put_headers(qp, wqe, wr);
+	end = likely(wr->num_sge == 1) ? mthca_put_single(qp, data, wr) : NULL;
 	if (unlikely(!end))
-		return EINVAL;
-	end = wr->send_flags & IBV_SEND_INLINE ? mthca_put_inline(qp, end, wr) :
-						 mthca_put_sges(end, wr->sg_list, wr->num_sge);
+		end = mthca_put_any_data(qp, data, wr);
 	if (unlikely(!end))
 		return EINVAL;
 
@@ -149,24 +179,25 @@ static __always_inlined bool mthca_send_single(struct mthca_qp *qp, const struct
 {
 	struct mthca_batch batch = {};
 	struct mthca_wq *sq = &qp->sq;
-	struct mthca_wqe_data *entry;
 	struct mthca_slot *slot;
 	struct mthca_wqe *wqe;
+	void *end;
 
-	if (unlikely(!wr) || wr->next || wr->num_sge != 1 ||
-	    wr->send_flags & (IBV_SEND_INLINE | IBV_SEND_FENCE) || mthca_wq_full(sq, sq->head))
+	if (unlikely(!wr) || wr->next || wr->num_sge != 1 || wr->send_flags & IBV_SEND_FENCE ||
+	    mthca_wq_full(sq, sq->head))
 		return false;
 
 	slot = load_relaxed(&sq->next);
 	wqe = mthca_wqe_of(&sq->wqes, slot);
-	entry = mthca_put_headers(qp, wqe, wr);
-	if (unlikely(!entry) || !mthca_is_plain_length(wr->sg_list->length))
+	end = mthca_put_headers(qp, wqe, wr);
+	if (likely(end))
+		end = mthca_put_single(qp, end, wr);
+	if (unlikely(!end))
 		return false;
-	mthca_put_data(entry, wr->sg_list->addr, wr->sg_list->length, wr->sg_list->lkey);
 
 	slot->wr_id = wr->wr_id;
-	mthca_append_send(sq, slot, wqe, mthca_opcodes[wr->opcode], mthca_units(wqe, entry + 1),
-			  false, &batch, memfree);
+	mthca_append_send(sq, slot, wqe, mthca_opcodes[wr->opcode], mthca_units(wqe, end), false,
+			  &batch, memfree);
 	mthca_ring_send(sq, &batch, memfree);
 	return true;
 }

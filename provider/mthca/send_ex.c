@@ -21,18 +21,26 @@ static void mthca_wr_start_unshared(struct ibv_qp_ex *ibqp)
 	qp->batch.head = qp->sq.head;
 }
 
+static __not_inlined void mthca_wr_start_slow(struct ibv_qp_ex *ibqp)
+{
+	mthca_acquire(&to_mthca_qp_ex(ibqp)->sq.gate.state, MTHCA_GATE_PARKED);
+	mthca_wr_start_unshared(ibqp);
+}
+
 static void mthca_wr_start(struct ibv_qp_ex *ibqp)
 {
 	atomic_uint *lock = &to_mthca_qp_ex(ibqp)->sq.gate.state;
 
-	if (!mthca_try_acquire(lock, MTHCA_GATE_PARKED))
-		mthca_acquire(lock, MTHCA_GATE_PARKED);
-	mthca_wr_start_unshared(ibqp);
+	if (mthca_try_acquire(lock, MTHCA_GATE_PARKED))
+		mthca_wr_start_unshared(ibqp);
+	else
+		mthca_wr_start_slow(ibqp);
 }
 
 static void mthca_wr_fail(struct mthca_wr_batch *batch, int err)
 {
 	batch->err = batch->err ?: err;
+	batch->first = NULL;
 	batch->current = NULL;
 	batch->data = NULL;
 }
@@ -61,7 +69,7 @@ static __always_inlined struct mthca_wqe *mthca_wr_begin(struct ibv_qp_ex *ibqp,
 	slot->wr_id = ibqp->wr_id;
 	slot->opcode = opcode;
 	slot->units = units;
-	slot->fence = flags & IBV_SEND_FENCE;
+	slot->send_flags = flags;
 	mthca_put_flags(wqe, flags);
 	return wqe;
 }
@@ -190,7 +198,7 @@ static void mthca_wr_set_inline_data(struct ibv_qp_ex *ibqp, void *data, size_t 
 		mthca_wr_fail(batch, EINVAL);
 	} else if (likely(length)) {
 		mthca_wr_end_data(batch, mthca_end_inline(segment, length));
-		memcpy(segment->data, data, length);
+		mthca_copy_inline(segment->data, data, length);
 	}
 }
 
@@ -212,8 +220,7 @@ static void mthca_wr_set_inline_data_list(struct ibv_qp_ex *ibqp, size_t count,
 			mthca_wr_fail(batch, EINVAL);
 			return;
 		}
-		if (likely(buf->length))
-			memcpy(segment->data + length, buf->addr, buf->length);
+		mthca_copy_inline(segment->data + length, buf->addr, buf->length);
 		length += buf->length;
 	}
 	mthca_wr_end_data(batch, length ? mthca_end_inline(segment, length) : 0);
@@ -227,31 +234,27 @@ static void mthca_wr_abort(struct ibv_qp_ex *ibqp)
 	mthca_leave(&qp->sq.gate);
 }
 
-static __always_inlined void mthca_append_next(struct mthca_wq *sq, struct mthca_batch *batch,
-					       bool memfree)
+static __always_inlined void mthca_append_built(struct mthca_wq *sq, struct mthca_slot *slot,
+						struct mthca_batch *batch, bool memfree)
 {
-	struct mthca_slot *slot = load_relaxed(&sq->next);
-
 	mthca_append_send(sq, slot, mthca_wqe_of(&sq->wqes, slot), slot->opcode, slot->units,
-			  slot->fence, batch, memfree);
+			  slot->send_flags & IBV_SEND_FENCE, batch, memfree);
 }
 
-/* For a batch that is not empty. */
 static __always_inlined void mthca_wr_post(struct mthca_qp *qp, bool installed, bool memfree)
 {
 	struct mthca_batch batch = {};
 	struct mthca_wq *sq = &qp->sq;
 
-	mthca_append_next(sq, &batch, memfree);
-	while (sq->head != qp->batch.head) {
+	for (uint32_t left = qp->batch.head - sq->head; left; left--) {
+		mthca_append_built(sq, load_relaxed(&sq->next), &batch, memfree);
 		if (installed && mthca_send_batch_full(&batch, memfree))
 			mthca_ring_send(sq, &batch, memfree);
-		mthca_append_next(sq, &batch, memfree);
 	}
-	if (installed)
-		mthca_ring_send(sq, &batch, memfree);
-	else
+	if (!installed)
 		mthca_note_lost_requests(sq);
+	else if (likely(batch.count))
+		mthca_ring_send(sq, &batch, memfree);
 }
 
 static __not_inlined int mthca_wr_complete_slow(struct mthca_qp *qp)
@@ -262,7 +265,7 @@ static __not_inlined int mthca_wr_complete_slow(struct mthca_qp *qp)
 
 	mthca_resume(context, &sq->gate);
 	err = qp->state < IBV_QPS_RTS ? EINVAL : qp->batch.err;
-	if (!err && qp->batch.head != sq->head) {
+	if (!err) {
 		/* A reset has rewound the queue under the batch. */
 		if (qp->batch.first != load_relaxed(&sq->next))
 			mthca_wqes_rotate(&sq->wqes, qp->batch.first);
@@ -272,21 +275,41 @@ static __not_inlined int mthca_wr_complete_slow(struct mthca_qp *qp)
 	return mthca_fail(err);
 }
 
-static __always_inlined int mthca_wr_complete(struct mthca_qp *qp, bool memfree)
+static inline int mthca_wr_end(struct mthca_qp *qp)
 {
-	struct mthca_wq *sq = &qp->sq;
-
-	if (!mthca_try_resume(&sq->gate) || unlikely(qp->batch.err) ||
-	    unlikely(qp->batch.head == sq->head) ||
-	    unlikely(qp->batch.first != load_relaxed(&sq->next)))
-		return mthca_wr_complete_slow(qp);
-
-	mthca_wr_post(qp, true, memfree);
 	/* A setter without a builder must not reach a WQE that the card has. */
 	qp->batch.current = NULL;
 	qp->batch.data = NULL;
-	mthca_leave(&sq->gate);
+	mthca_leave(&qp->sq.gate);
 	return 0;
+}
+
+static __not_inlined int mthca_wr_list_tavor(struct mthca_qp *qp)
+{
+	mthca_wr_post(qp, true, false);
+	return mthca_wr_end(qp);
+}
+
+static __not_inlined int mthca_wr_list_memfree(struct mthca_qp *qp)
+{
+	mthca_wr_post(qp, true, true);
+	return mthca_wr_end(qp);
+}
+
+static __always_inlined int mthca_wr_complete(struct mthca_qp *qp, bool memfree)
+{
+	struct mthca_slot *first = qp->batch.first;
+	struct mthca_batch batch = {};
+	struct mthca_wq *sq = &qp->sq;
+
+	if (!mthca_try_resume(&sq->gate) || unlikely(first != load_relaxed(&sq->next)))
+		return mthca_wr_complete_slow(qp);
+	if (qp->batch.head != sq->head + 1)
+		return memfree ? mthca_wr_list_memfree(qp) : mthca_wr_list_tavor(qp);
+
+	mthca_append_built(sq, first, &batch, memfree);
+	mthca_ring_send(sq, &batch, memfree);
+	return mthca_wr_end(qp);
 }
 
 static int mthca_wr_complete_tavor(struct ibv_qp_ex *ibqp)
