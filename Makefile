@@ -13,7 +13,7 @@ NEED := scripts/need-packages
 TEST_PACKAGES := git python3 python3-pytest python3-pytest-xdist tshark
 PYTEST_OPTIONS := -v -n auto --maxprocesses 4 --dist loadgroup
 
-.PHONY: modules clean install uninstall deb in-tree help lab demo lint test test-full
+.PHONY: modules clean install uninstall provider deb in-tree help lab demo lint test test-full
 .PHONY: bench profile parity compare-traces compare-faults compare-tolerance soak mutants coverage
 
 modules clean:
@@ -27,8 +27,15 @@ install: modules
 uninstall:
 	@scripts/install-module remove '$(DESTDIR)' '$(RELEASE)'
 
+# libibverbs does not install its private headers, so these two fetch its source.
+WITH_RDMA_CORE = $(NEED) python3 build-essential libibverbs-dev && \
+	export RDMA_CORE='$(RDMA_CORE)' && RDMA_CORE=$${RDMA_CORE:-$$(lab/prepare --print rdma-core)}
+
+provider:
+	@$(WITH_RDMA_CORE) && $(MAKE) -f provider/Makefile O=dist/provider RDMA_CORE="$$RDMA_CORE"
+
 deb:
-	@scripts/build-deb dist
+	@$(WITH_RDMA_CORE) && scripts/build-deb dist "$$RDMA_CORE"
 
 in-tree:
 	@scripts/in-tree '$(KSRC:~/%=$(HOME)/%)'
@@ -38,7 +45,8 @@ help:
 	@echo 'make clean [KDIR=dir]   remove what that built'
 	@echo 'make install            put it ahead of the stock driver; takes KDIR and DESTDIR'
 	@echo 'make uninstall          bring the stock driver back; takes the same'
-	@echo 'make deb                install debhelper and dh-dkms, and build a DKMS package into dist/'
+	@echo 'make provider           build the provider library for this host into dist/provider/'
+	@echo 'make deb                install debhelper and dh-dkms, and build both packages into dist/'
 	@echo 'make in-tree KSRC=dir   put the driver into a kernel tree, in place of stock'
 	@echo 'make demo               show the driver at work on emulated cards'
 	@echo 'make lab [KERNEL=name]  build what lab/run needs: debian, debian-6.1, debug, mainline'

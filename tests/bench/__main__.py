@@ -15,8 +15,8 @@ from mthca_lab.session import Session, booted
 from . import Samples, counted, fabric, live, report, rows, timed, workloads
 
 Group = Callable[[Session], Samples]
-COUNTED: list[Group] = [counted.data, counted.events, counted.objects, counted.regions,
-                        counted.scale, counted.idle, counted.faults]
+COUNTED: list[Group] = [counted.data, counted.calls, counted.events, counted.objects,
+                        counted.regions, counted.scale, counted.idle, counted.faults]
 LIVE: list[Group] = [live.memory, live.vectors, live.model]
 TIMED: list[Group] = [timed.bypass, timed.network, timed.disk, timed.loaded_fault, timed.services]
 # These measure limits or host time, and take the host as long as all the others.

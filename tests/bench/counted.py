@@ -65,6 +65,10 @@ def data(guest: Session) -> Samples:
     return _costs(guest, "data")
 
 
+def calls(guest: Session) -> Samples:
+    return measure(guest, "bench_calls")
+
+
 def events(guest: Session) -> Samples:
     return _costs(guest, "events")
 

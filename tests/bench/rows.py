@@ -126,6 +126,19 @@ def _data_rows() -> list[Row]:
     return rows + [Row("data path: register reads", "data:mmio_reads", 0, absolute=True)]
 
 
+def _call_rows(calls: str, label: str, at_most: float) -> list[Row]:
+    """Stock's provider has only the old calls, so it makes those in both sets."""
+    steps = {"post send RC": "rc.post_send", "post send inline": "inline.post_send",
+             "post send UD": "ud.post_send", "post receive": "rc.post_recv",
+             "post SRQ receive": "srq.post_recv", "poll send": "rc.poll_send",
+             "poll receive": "rc.poll_recv", "poll receive SRQ": "srq.poll_recv"}
+    figures = {f"{title} x{batch}": f"{step}.{batch}"
+               for title, step in steps.items() for batch in (1, 16)}
+    figures |= {"poll nothing": "poll_nothing.1", "ping-pong, one end": "ping_pong"}
+    return [Row(f"{label}, {title}: instructions", f"{calls}.{figure}:instructions", at_most)
+            for title, figure in figures.items()]
+
+
 def _cycle_rows(title: str, figure: str) -> list[Row]:
     return [Row(f"{title}: instructions", f"{figure}:instructions", 1),
             Row(f"{title}: commands", f"{figure}:commands", 1)]
@@ -158,6 +171,9 @@ ROWS = [
     _timed_row("report to port ready, with 10,000 objects and 8 GiB: ms", "loaded:ready"),
     *(row for name in COUNTED for row in _counted_rows(name)),
     *_data_rows(),
+    *_call_rows("old", "process", 0.75),
+    Row("process, arm: instructions", "old.arm.1:instructions", 0.75),
+    *_call_rows("new", "thread domain", 0.5),
     Row("interrupt to handler: instructions", "event.until_handler.4:instructions", 1),
     Row("whole interrupt: instructions", "event.whole_interrupt.4:instructions"),
     Row("interrupt, arm, post, poll: register accesses", "event.whole_interrupt.4:accesses", 1),
@@ -204,7 +220,8 @@ def _with_derived(samples: Samples) -> Samples:
                                          for many in samples[f"many.{kind}:instructions"]]
     # A round that an error poll falls into shows that poll's reads, hence the median.
     if reads := [statistics.median(rounds) for name, rounds in samples.items()
-                 if name.endswith(":mmio_reads") and (".post_" in name or ".poll_" in name)]:
+                 if name.endswith(":mmio_reads") and (".post_" in name or ".poll_" in name)
+                 and not name.startswith(("old.", "new."))]:
         derived["data:mmio_reads"] = [max(reads)]
     return derived
 

@@ -290,7 +290,8 @@ int main(void)
 		batch = 1;
 		for (int round = 0; round < ROUNDS; round++) {
 			measure(calls, "poll_nothing", poll_nothing);
-			measure(calls, "arm", arm);
+			if (!extended)
+				measure(calls, "arm", arm);
 		}
 		transfer(calls, "inline",
 			 (struct link_options){ .type = IBV_QPT_RC, .inline_bytes = BYTES });

@@ -24,6 +24,8 @@ void start_reset(void)
 	incarnation = device_incarnation(0);
 	snprintf(command, sizeof(command), "devlink health test pci/%s reporter fw_fatal",
 		 device_pci_address(0));
+	/* A sanitizer's runtime is for this program alone. */
+	unsetenv("LD_PRELOAD");
 	CHECK_EQ(system(command), 0);
 }
 

@@ -7,7 +7,8 @@ import shutil
 import pytest
 
 from helpers.commands import make, make_refuses, succeeds
-from mthca_lab import CHECKOUT, DRIVER_C, cache, checkout, dkms, host, intree, kernels
+from mthca_lab import (CHECKOUT, DRIVER_C, cache, checkout, dkms, host, intree, kernels,
+                       provider_package)
 
 full = pytest.mark.full
 DEBIAN_KERNELS = ("debian-6.1", "debian")
@@ -154,8 +155,8 @@ def test_in_tree_refuses_what_it_cannot_do(tree):
 
 
 def package_of(folder):
-    make("deb", cwd=folder)
-    [package] = folder.glob("dist/*.deb")
+    make("deb", f"RDMA_CORE={checkout.rdma_core()}", cwd=folder)
+    [package] = folder.glob("dist/*-dkms_*.deb")
     return package
 
 
@@ -178,7 +179,7 @@ def test_the_package_has_the_udev_rule(packages):
 @full
 def test_lintian_finds_nothing(packages):
     host.need_packages("lintian")
-    succeeds("lintian", "--fail-on", "error,warning", packages["checkout"])
+    succeeds("lintian", "--fail-on", "error,warning", *packages["checkout"].parent.glob("*.deb"))
 
 
 @full
@@ -197,3 +198,24 @@ def test_dkms_builds_a_module_that_does_the_main_job(boot, packages, origin, nam
 
     [guest] = boot(f"--kernel {name} --driver none --module {folder}/installed.ko")
     assert "Recovered as mthca0" in guest.run("lab-demo", 300).stdout
+
+
+@full
+@pytest.mark.parametrize("release", ["bookworm", "trixie"])
+def test_the_providers_package_works_and_can_be_removed(boot, release):
+    result = provider_package.try_on(release)
+    before, removed = (cache.read_sources(result / step, ["*"]) for step in ("before", "removed"))
+    assert before == removed
+
+    [guest] = boot(f"--icount --provider stock --share {result}")
+
+    def extended_verbs_work(step):
+        return not guest.run(f"""cp --remove-destination /share/{step}/libibverbs.so.1 \\
+                /usr/lib/x86_64-linux-gnu
+            cp /share/{step}/libmthca*.so /usr/lib/x86_64-linux-gnu/libibverbs
+            verbs_extended""", check=False).status
+
+    assert extended_verbs_work("installed")
+    guest.run("verbs_transfer; provider_reset sleeper_goes_on_receiving flush_wakes_a_sleeper")
+    assert not extended_verbs_work("removed")
+    guest.run("verbs_transfer")
