@@ -130,9 +130,10 @@ void mthca_publish_epoch(struct mthca_dev *dev)
 	else if (!mthca_resets_in_place(dev))
 		word = MTHCA_EPOCH_REMOVED;
 
+	if (!dev->online.epoch_page)
+		return;
 	/* Pairs with the provider library, which then reads what the card wrote last. */
-	if (dev->online.epoch_page)
-		smp_store_release(dev->online.epoch_page, word);
+	smp_store_release(dev->online.epoch_page, word);
 }
 
 int mthca_epoch_page_start(struct mthca_dev *dev)

@@ -260,7 +260,7 @@ static int mthca_mr_withdraw(struct mthca_mr *mr)
 	return 0;
 }
 
-/* Makes a new MR, with a new key, and the core destroys the old one. A failure leaves that valid. */
+/* Makes a new MR, with a new key, and the core destroys the old one. A failure leaves it valid. */
 struct ib_mr *mthca_rereg_user_mr(struct ib_mr *ibmr, int flags, u64 start, u64 length, u64 iova,
 				  int access, struct ib_pd *ibpd, struct ib_udata *udata)
 {

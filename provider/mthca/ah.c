@@ -24,9 +24,11 @@ struct mthca_ah_page {
 static int mthca_add_ah_page(struct mthca_pd *pd)
 {
 	struct mthca_ah_page *page = calloc(1, sizeof(*page));
-	int err = page ? mthca_ring_create(&page->vectors, MTHCA_RING_VECTORS, MTHCA_PAGE_SIZE, pd) :
-			 ENOMEM;
+	int err;
 
+	if (!page)
+		return ENOMEM;
+	err = mthca_ring_create(&page->vectors, MTHCA_RING_VECTORS, MTHCA_PAGE_SIZE, pd);
 	if (err) {
 		free(page);
 		return err;

@@ -51,8 +51,8 @@ void mthca_restart_sequence(struct mthca_cq *cq, uint32_t events)
 	mthca_release(&cq->event_lock);
 }
 
-static __always_inlined void mthca_arm_on_card(struct mthca_cq *cq,
-					       const struct mthca_arm_words *words, bool memfree)
+static __always_inline void mthca_arm_on_card(struct mthca_cq *cq,
+					      const struct mthca_arm_words *words, bool memfree)
 {
 	__be32 doorbell[2] = { words->doorbell[0], words->doorbell[1] };
 	__be64 both;
@@ -121,7 +121,7 @@ static __not_inlined int mthca_arm_cq_slow(struct mthca_cq *cq)
  * stamp is cleared, so one of the two sees the other. A Tavor needs no lock, because a doorbell
  * that comes late, after a reset, only arms the CQ once more.
  */
-static __always_inlined int mthca_arm_cq(struct mthca_cq *cq, bool solicited, bool memfree)
+static __always_inline int mthca_arm_cq(struct mthca_cq *cq, bool solicited, bool memfree)
 {
 	bool fast;
 

@@ -44,7 +44,7 @@ static inline uint32_t mthca_producer_after_resize(const struct mthca_cq *cq, ui
 	return mthca_cq_context(cq)->memfree ? producer : producer & cq->ring.mask;
 }
 
-static __always_inlined void mthca_report_consumer(struct mthca_cq *cq, bool memfree)
+static __always_inline void mthca_report_consumer(struct mthca_cq *cq, bool memfree)
 {
 	if (memfree) {
 		/* The owner bits first, or a late one could hide a new entry. */
@@ -132,8 +132,8 @@ static inline bool mthca_srq_complete(struct mthca_srq *srq, const struct mthca_
 }
 
 /* For a successful entry. Returns false, having changed nothing, if it needs the slow path. */
-static __always_inlined bool mthca_try_complete(struct mthca_cq *cq, const struct mthca_cqe *cqe,
-						bool is_send, uint64_t *wr_id)
+static __always_inline bool mthca_try_complete(struct mthca_cq *cq, const struct mthca_cqe *cqe,
+					       bool is_send, uint64_t *wr_id)
 {
 	struct mthca_wq *wq = mthca_look_up(cq, be32toh(cqe->qpn), is_send);
 

@@ -23,8 +23,8 @@
 #include "gate.h"
 #include "uapi/mthca_restore.h"
 
-#define __always_inlined	inline __attribute__((always_inline))
-#define __not_inlined		__attribute__((noinline))
+/* The C library has __always_inline. */
+#define __not_inlined	__attribute__((noinline))
 
 /* No card takes more. The kernel checks this card's limits, but only once the ring exists. */
 #define MTHCA_MAX_CQES		131072
@@ -147,7 +147,7 @@ struct mthca_wqes {
 struct mthca_wq {
 	struct mthca_gate gate;
 	struct mthca_wqes wqes;
-	struct mthca_slot *_Atomic next;
+	_Atomic(struct mthca_slot *) next;
 	uint32_t head;
 	uint32_t origin;
 	atomic_uint tail;
@@ -198,7 +198,7 @@ struct mthca_srq {
 	struct mthca_gate gate;
 	struct mthca_wqes wqes;
 	struct mthca_slot *first_free;
-	struct mthca_slot *_Atomic last_free;
+	_Atomic(struct mthca_slot *) last_free;
 	uint32_t posted;
 	atomic_uint free_lock;		/* among the CQs that return slots */
 	struct mthca_ring ring;

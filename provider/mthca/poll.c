@@ -146,7 +146,7 @@ void mthca_report_if_installed(struct mthca_cq *cq)
 		mthca_report_consumer(cq, context->memfree);
 }
 
-static __always_inlined void mthca_decode_send(const struct mthca_cqe *cqe, struct ibv_wc *wc)
+static __always_inline void mthca_decode_send(const struct mthca_cqe *cqe, struct ibv_wc *wc)
 {
 	wc->status = IBV_WC_SUCCESS;
 	wc->opcode = mthca_send_opcode(cqe);
@@ -155,7 +155,7 @@ static __always_inlined void mthca_decode_send(const struct mthca_cqe *cqe, stru
 	wc->qp_num = be32toh(cqe->qpn);
 }
 
-static __always_inlined void mthca_decode_recv(const struct mthca_cqe *cqe, struct ibv_wc *wc)
+static __always_inline void mthca_decode_recv(const struct mthca_cqe *cqe, struct ibv_wc *wc)
 {
 	uint32_t source = be32toh(cqe->source);
 
@@ -223,8 +223,8 @@ static __not_inlined int mthca_poll_slow(struct mthca_cq *cq, int entries, struc
 	return mthca_poll_rest(cq, entries, wc, 0);
 }
 
-static __always_inlined bool mthca_poll_one(struct mthca_cq *cq, const struct mthca_cqe *cqe,
-					    struct ibv_wc *wc)
+static __always_inline bool mthca_poll_one(struct mthca_cq *cq, const struct mthca_cqe *cqe,
+					   struct ibv_wc *wc)
 {
 	if (mthca_cqe_is_error(cqe))
 		return false;
@@ -242,8 +242,8 @@ static __always_inlined bool mthca_poll_one(struct mthca_cq *cq, const struct mt
 }
 
 /* @cqe is software's, and @entries is at least 1. Leaves the gate. */
-static __always_inlined int mthca_poll_ring(struct mthca_cq *cq, int entries, struct ibv_wc *wc,
-					    struct mthca_cqe *cqe, bool memfree)
+static __always_inline int mthca_poll_ring(struct mthca_cq *cq, int entries, struct ibv_wc *wc,
+					   struct mthca_cqe *cqe, bool memfree)
 {
 	struct ibv_wc *next = wc;
 	int polled = 0;
@@ -276,8 +276,8 @@ static __not_inlined int mthca_poll_ring_memfree(struct mthca_cq *cq, int entrie
 }
 
 /* Most polls find nothing, and are spared the registers that the loop needs. */
-static __always_inlined int mthca_poll_cq(struct mthca_cq *cq, int entries, struct ibv_wc *wc,
-					  bool memfree)
+static __always_inline int mthca_poll_cq(struct mthca_cq *cq, int entries, struct ibv_wc *wc,
+					 bool memfree)
 {
 	struct mthca_cqe *cqe;
 

@@ -45,7 +45,7 @@ static __not_inlined int mthca_start_poll_slow(struct mthca_cq *cq)
 }
 
 /* A Tavor's doorbell is dear, so it waits for ibv_end_poll(). */
-static __always_inlined int mthca_poll_next(struct mthca_cq *cq, bool first, bool memfree)
+static __always_inline int mthca_poll_next(struct mthca_cq *cq, bool first, bool memfree)
 {
 	struct mthca_cqe *cqe = mthca_cqe_at(&cq->ring, cq->consumer);
 	uint64_t *wr_id = &cq->verbs.cq_ex.wr_id;
@@ -73,9 +73,9 @@ static __always_inlined int mthca_poll_next(struct mthca_cq *cq, bool first, boo
 	return 0;
 }
 
-static __always_inlined int mthca_start_poll(struct ibv_cq_ex *ibcq,
-					     const struct ibv_poll_cq_attr *attr, bool shared,
-					     bool memfree)
+static __always_inline int mthca_start_poll(struct ibv_cq_ex *ibcq,
+					    const struct ibv_poll_cq_attr *attr, bool shared,
+					    bool memfree)
 {
 	struct mthca_cq *cq = to_mthca_cq_ex(ibcq);
 

@@ -77,7 +77,7 @@ static inline uint32_t mthca_end_inline(struct mthca_wqe_inline *segment, uint32
 }
 
 /* For up to MTHCA_SHORT_INLINE bytes, which would take less time than the call of memcpy(). */
-static __always_inlined void mthca_copy_short(uint8_t *to, const uint8_t *from, uint32_t length)
+static __always_inline void mthca_copy_short(uint8_t *to, const uint8_t *from, uint32_t length)
 {
 	if (length > 32) {
 		memcpy(to, from, 32);
@@ -98,7 +98,7 @@ static __always_inlined void mthca_copy_short(uint8_t *to, const uint8_t *from, 
 	}
 }
 
-static __always_inlined void mthca_copy_inline(void *to, const void *from, uint32_t length)
+static __always_inline void mthca_copy_inline(void *to, const void *from, uint32_t length)
 {
 	if (likely(length <= MTHCA_SHORT_INLINE))
 		mthca_copy_short(to, from, length);
@@ -157,10 +157,10 @@ static inline void *mthca_put_datagram(struct mthca_wqe_datagram *segment, struc
 }
 
 /* Links the send in @slot from the one before, and adds it to the batch. */
-static __always_inlined void mthca_append_send(struct mthca_wq *sq, struct mthca_slot *slot,
-					       struct mthca_wqe *wqe, uint32_t opcode,
-					       uint32_t units, bool fence,
-					       struct mthca_batch *batch, bool memfree)
+static __always_inline void mthca_append_send(struct mthca_wq *sq, struct mthca_slot *slot,
+					      struct mthca_wqe *wqe, uint32_t opcode,
+					      uint32_t units, bool fence,
+					      struct mthca_batch *batch, bool memfree)
 {
 	uint32_t link = units | fence * MTHCA_LINK_FENCE | (memfree ? MTHCA_LINK_DOORBELL : 0);
 	struct mthca_wqe *previous = sq->wqes.last;
@@ -184,8 +184,8 @@ static __always_inlined void mthca_append_send(struct mthca_wq *sq, struct mthca
 	sq->wqes.last = wqe;
 }
 
-static __always_inlined void mthca_ring_send(struct mthca_wq *sq, struct mthca_batch *batch,
-					     bool memfree)
+static __always_inline void mthca_ring_send(struct mthca_wq *sq, struct mthca_batch *batch,
+					    bool memfree)
 {
 	uint32_t first = batch->first;
 

@@ -13,9 +13,9 @@ static inline bool mthca_is_single_recv(const struct ibv_recv_wr *wr)
 }
 
 /* Returns the WQE's units. Even the smallest slot has room for one entry and the list's end. */
-static __always_inlined uint32_t mthca_build_single(const struct mthca_wqes *wqes,
-						    struct mthca_slot *slot,
-						    const struct ibv_recv_wr *wr, bool terminate)
+static __always_inline uint32_t mthca_build_single(const struct mthca_wqes *wqes,
+						   struct mthca_slot *slot,
+						   const struct ibv_recv_wr *wr, bool terminate)
 {
 	struct mthca_wqe_data *entry = (void *)(mthca_wqe_of(wqes, slot) + 1);
 
@@ -27,9 +27,9 @@ static __always_inlined uint32_t mthca_build_single(const struct mthca_wqes *wqe
 }
 
 /* Returns the WQE's units, or 0 if the request is not valid. */
-static __always_inlined uint32_t mthca_build_recv(const struct mthca_wqes *wqes,
-						  struct mthca_slot *slot,
-						  const struct ibv_recv_wr *wr, bool terminate)
+static __always_inline uint32_t mthca_build_recv(const struct mthca_wqes *wqes,
+						 struct mthca_slot *slot,
+						 const struct ibv_recv_wr *wr, bool terminate)
 {
 	struct mthca_wqe *wqe = mthca_wqe_of(wqes, slot);
 	struct mthca_wqe_data *end;
@@ -49,9 +49,9 @@ static __always_inlined uint32_t mthca_build_recv(const struct mthca_wqes *wqes,
 }
 
 /* A Tavor's link already holds the next slot's address, and lacks only the size. */
-static __always_inlined void mthca_tavor_link_recv(struct mthca_wqes *wqes,
-						   const struct mthca_slot *slot, uint32_t own_link,
-						   uint32_t units, struct mthca_batch *batch)
+static __always_inline void mthca_tavor_link_recv(struct mthca_wqes *wqes,
+						  const struct mthca_slot *slot, uint32_t own_link,
+						  uint32_t units, struct mthca_batch *batch)
 {
 	struct mthca_wqe *wqe = mthca_wqe_of(wqes, slot), *previous = wqes->last;
 
@@ -64,8 +64,8 @@ static __always_inlined void mthca_tavor_link_recv(struct mthca_wqes *wqes,
 }
 
 /* A mem-free card gets no doorbell. It reads the new @total from the doorbell record. */
-static __always_inlined void mthca_ring_recv(struct mthca_wqes *wqes, struct mthca_batch *batch,
-					     uint16_t total, bool memfree)
+static __always_inline void mthca_ring_recv(struct mthca_wqes *wqes, struct mthca_batch *batch,
+					    uint16_t total, bool memfree)
 {
 	if (memfree) {
 		udma_to_device_barrier();
@@ -83,9 +83,9 @@ static inline bool mthca_recv_batch_full(const struct mthca_batch *batch, bool m
 	return !memfree && unlikely(batch->count == MTHCA_TAVOR_RECV_BATCH);
 }
 
-static __always_inlined void mthca_rq_append(struct mthca_wq *rq, struct mthca_slot *slot,
-					     uint32_t units, struct mthca_batch *batch,
-					     bool memfree)
+static __always_inline void mthca_rq_append(struct mthca_wq *rq, struct mthca_slot *slot,
+					    uint32_t units, struct mthca_batch *batch,
+					    bool memfree)
 {
 	mthca_wq_push(rq, slot);
 	if (!memfree) {
@@ -95,16 +95,16 @@ static __always_inlined void mthca_rq_append(struct mthca_wq *rq, struct mthca_s
 	batch->count++;
 }
 
-static __always_inlined void mthca_ring_rq(struct mthca_wq *rq, struct mthca_batch *batch,
-					   bool memfree)
+static __always_inline void mthca_ring_rq(struct mthca_wq *rq, struct mthca_batch *batch,
+					  bool memfree)
 {
 	mthca_ring_recv(&rq->wqes, batch, rq->head - rq->origin, memfree);
 }
 
 /* Leaves the gate. If the card does not have the queue, the requests are flushed or kept. */
-static __always_inlined int mthca_recv_list(struct mthca_wq *rq, struct ibv_recv_wr *wr,
-					    struct ibv_recv_wr **bad_wr, bool installed,
-					    bool memfree)
+static __always_inline int mthca_recv_list(struct mthca_wq *rq, struct ibv_recv_wr *wr,
+					   struct ibv_recv_wr **bad_wr, bool installed,
+					   bool memfree)
 {
 	struct mthca_batch batch = {};
 	int err = 0;
@@ -166,8 +166,8 @@ static __not_inlined int mthca_post_recv_slow(struct mthca_qp *qp, struct ibv_re
 	return mthca_fail(EINVAL);
 }
 
-static __always_inlined int mthca_post_recv(struct mthca_qp *qp, struct ibv_recv_wr *wr,
-					    struct ibv_recv_wr **bad_wr, bool memfree)
+static __always_inline int mthca_post_recv(struct mthca_qp *qp, struct ibv_recv_wr *wr,
+					   struct ibv_recv_wr **bad_wr, bool memfree)
 {
 	struct mthca_batch batch = {};
 	struct mthca_wq *rq = &qp->rq;
@@ -225,8 +225,8 @@ static inline bool mthca_srq_full(const struct mthca_srq *srq)
 	return unlikely(srq->first_free == load_acquire(&srq->last_free));
 }
 
-static __always_inlined void mthca_srq_append(struct mthca_srq *srq, struct mthca_slot *slot,
-					      struct mthca_batch *batch, bool memfree)
+static __always_inline void mthca_srq_append(struct mthca_srq *srq, struct mthca_slot *slot,
+					     struct mthca_batch *batch, bool memfree)
 {
 	srq->first_free = slot->next;
 	store_release(&slot->end, 1);
@@ -239,9 +239,9 @@ static __always_inlined void mthca_srq_append(struct mthca_srq *srq, struct mthc
 }
 
 /* Leaves the gate. If the card does not have the SRQ, the requests wait for its restore. */
-static __always_inlined int mthca_srq_list(struct mthca_srq *srq, struct ibv_recv_wr *wr,
-					   struct ibv_recv_wr **bad_wr, bool installed,
-					   bool memfree)
+static __always_inline int mthca_srq_list(struct mthca_srq *srq, struct ibv_recv_wr *wr,
+					  struct ibv_recv_wr **bad_wr, bool installed,
+					  bool memfree)
 {
 	struct mthca_batch batch = {};
 	int err = 0;
@@ -294,8 +294,8 @@ static __not_inlined int mthca_post_srq_slow(struct mthca_srq *srq, struct ibv_r
 			      context->memfree);
 }
 
-static __always_inlined int mthca_post_srq(struct mthca_srq *srq, struct ibv_recv_wr *wr,
-					   struct ibv_recv_wr **bad_wr, bool memfree)
+static __always_inline int mthca_post_srq(struct mthca_srq *srq, struct ibv_recv_wr *wr,
+					  struct ibv_recv_wr **bad_wr, bool memfree)
 {
 	struct mthca_batch batch = {};
 	struct mthca_slot *slot;

@@ -17,8 +17,8 @@ static const uint8_t mthca_opcodes[] = {
 };
 
 /* Returns where the data goes, or NULL if the opcode is not valid for this QP. */
-static __always_inlined void *mthca_put_headers(const struct mthca_qp *qp, struct mthca_wqe *wqe,
-						const struct ibv_send_wr *wr)
+static __always_inline void *mthca_put_headers(const struct mthca_qp *qp, struct mthca_wqe *wqe,
+					       const struct ibv_send_wr *wr)
 {
 	uint32_t opcode = wr->opcode;
 	void *end = wqe + 1;
@@ -42,9 +42,9 @@ static __always_inlined void *mthca_put_headers(const struct mthca_qp *qp, struc
 	return mthca_put_atomic(end, wr->wr.atomic.compare_add, 0);
 }
 
-static __always_inlined void *mthca_put_inline(const struct mthca_qp *qp,
-					       struct mthca_wqe_inline *segment,
-					       const struct ibv_send_wr *wr)
+static __always_inline void *mthca_put_inline(const struct mthca_qp *qp,
+					      struct mthca_wqe_inline *segment,
+					      const struct ibv_send_wr *wr)
 {
 	const struct ibv_sge *sge = wr->sg_list;
 	uint32_t length = 0;
@@ -63,8 +63,8 @@ static __always_inlined void *mthca_put_inline(const struct mthca_qp *qp,
 }
 
 /* For the usual data: one entry, or a few inline bytes. Returns NULL for any other. */
-static __always_inlined void *mthca_put_single(const struct mthca_qp *qp, void *segment,
-					       const struct ibv_send_wr *wr)
+static __always_inline void *mthca_put_single(const struct mthca_qp *qp, void *segment,
+					      const struct ibv_send_wr *wr)
 {
 	const struct ibv_sge *sge = wr->sg_list;
 	uint32_t length = sge->length;
@@ -93,8 +93,8 @@ static __not_inlined void *mthca_put_any_data(const struct mthca_qp *qp, void *s
 	       mthca_put_sges(segment, wr->sg_list, wr->num_sge);
 }
 
-static __always_inlined int mthca_add_send(struct mthca_qp *qp, const struct ibv_send_wr *wr,
-					   struct mthca_batch *batch, bool memfree)
+static __always_inline int mthca_add_send(struct mthca_qp *qp, const struct ibv_send_wr *wr,
+					  struct mthca_batch *batch, bool memfree)
 {
 	struct mthca_wq *sq = &qp->sq;
 	struct mthca_slot *slot = load_relaxed(&sq->next);
@@ -120,9 +120,9 @@ static __always_inlined int mthca_add_send(struct mthca_qp *qp, const struct ibv
 }
 
 /* Leaves the gate. If the card does not have the queue, software completes the requests. */
-static __always_inlined int mthca_send_list(struct mthca_qp *qp, struct ibv_send_wr *wr,
-					    struct ibv_send_wr **bad_wr, bool installed,
-					    bool memfree)
+static __always_inline int mthca_send_list(struct mthca_qp *qp, struct ibv_send_wr *wr,
+					   struct ibv_send_wr **bad_wr, bool installed,
+					   bool memfree)
 {
 	struct mthca_batch batch = {};
 	int err = 0;
@@ -174,8 +174,8 @@ static __not_inlined int mthca_post_send_slow(struct mthca_qp *qp, struct ibv_se
 }
 
 /* Returns false if the request needs mthca_send_list(), if only to be refused. */
-static __always_inlined bool mthca_send_single(struct mthca_qp *qp, const struct ibv_send_wr *wr,
-					       bool memfree)
+static __always_inline bool mthca_send_single(struct mthca_qp *qp, const struct ibv_send_wr *wr,
+					      bool memfree)
 {
 	struct mthca_batch batch = {};
 	struct mthca_wq *sq = &qp->sq;
@@ -202,8 +202,8 @@ static __always_inlined bool mthca_send_single(struct mthca_qp *qp, const struct
 	return true;
 }
 
-static __always_inlined int mthca_post_send(struct mthca_qp *qp, struct ibv_send_wr *wr,
-					    struct ibv_send_wr **bad_wr, bool memfree)
+static __always_inline int mthca_post_send(struct mthca_qp *qp, struct ibv_send_wr *wr,
+					   struct ibv_send_wr **bad_wr, bool memfree)
 {
 	if (!mthca_try_enter(&qp->sq.gate))
 		return mthca_post_send_slow(qp, wr, bad_wr);

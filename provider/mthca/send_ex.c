@@ -46,8 +46,8 @@ static void mthca_wr_fail(struct mthca_wr_batch *batch, int err)
 }
 
 /* Starts a WQE that has @units before its data. Returns NULL if the queue is full. */
-static __always_inlined struct mthca_wqe *mthca_wr_begin(struct ibv_qp_ex *ibqp, uint32_t opcode,
-							 uint32_t units)
+static __always_inline struct mthca_wqe *mthca_wr_begin(struct ibv_qp_ex *ibqp, uint32_t opcode,
+							uint32_t units)
 {
 	struct mthca_qp *qp = to_mthca_qp_ex(ibqp);
 	struct mthca_wr_batch *batch = &qp->batch;
@@ -88,9 +88,9 @@ static void mthca_wr_send_imm(struct ibv_qp_ex *ibqp, __be32 immediate)
 		wqe->immediate = immediate;
 }
 
-static __always_inlined struct mthca_wqe *mthca_wr_remote(struct ibv_qp_ex *ibqp, uint32_t opcode,
-							  uint32_t units, uint32_t rkey,
-							  uint64_t address)
+static __always_inline struct mthca_wqe *mthca_wr_remote(struct ibv_qp_ex *ibqp, uint32_t opcode,
+							 uint32_t units, uint32_t rkey,
+							 uint64_t address)
 {
 	struct mthca_wqe *wqe = mthca_wr_begin(ibqp, opcode, units);
 
@@ -234,14 +234,14 @@ static void mthca_wr_abort(struct ibv_qp_ex *ibqp)
 	mthca_leave(&qp->sq.gate);
 }
 
-static __always_inlined void mthca_append_built(struct mthca_wq *sq, struct mthca_slot *slot,
-						struct mthca_batch *batch, bool memfree)
+static __always_inline void mthca_append_built(struct mthca_wq *sq, struct mthca_slot *slot,
+					       struct mthca_batch *batch, bool memfree)
 {
 	mthca_append_send(sq, slot, mthca_wqe_of(&sq->wqes, slot), slot->opcode, slot->units,
 			  slot->send_flags & IBV_SEND_FENCE, batch, memfree);
 }
 
-static __always_inlined void mthca_wr_post(struct mthca_qp *qp, bool installed, bool memfree)
+static __always_inline void mthca_wr_post(struct mthca_qp *qp, bool installed, bool memfree)
 {
 	struct mthca_batch batch = {};
 	struct mthca_wq *sq = &qp->sq;
@@ -296,7 +296,7 @@ static __not_inlined int mthca_wr_list_memfree(struct mthca_qp *qp)
 	return mthca_wr_end(qp);
 }
 
-static __always_inlined int mthca_wr_complete(struct mthca_qp *qp, bool memfree)
+static __always_inline int mthca_wr_complete(struct mthca_qp *qp, bool memfree)
 {
 	struct mthca_slot *first = qp->batch.first;
 	struct mthca_batch batch = {};

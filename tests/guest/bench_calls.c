@@ -252,7 +252,7 @@ static int answer(int calls)
 }
 
 /* One end's work for a message, without the wait. It polls the send of the turn before. */
-static void ping_pong(const char *calls)
+static void measure_turns(const char *calls)
 {
 	char title[32];
 
@@ -295,7 +295,7 @@ int main(void)
 		}
 		transfer(calls, "inline",
 			 (struct link_options){ .type = IBV_QPT_RC, .inline_bytes = BYTES });
-		ping_pong(calls);
+		measure_turns(calls);
 	}
 	return 0;
 }

@@ -140,7 +140,7 @@ static void build_nonsense(enum pair pair)
 	ibv_wr_start(qp);
 	qp->wr_id = UINT64_MAX;
 	for (int calls = below(24); calls; calls--) {
-		struct ibv_data_buf bufs[2] = { { data, below(40) }, { data, below(sizeof(data)) } };
+		struct ibv_data_buf bufs[] = { { data, below(40) }, { data, below(sizeof(data)) } };
 		int call = below(6);
 
 		qp->wr_flags = any_word();

@@ -1,7 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /*
- * What a process goes through when mthca0 is reset in place. Needs a subnet manager, and
- * --icount, under which a case's own steps take no time beside the second of a reset.
+ * What a process on rdma-core's provider goes through when mthca0 is reset in place.
+ * Needs a subnet manager, and --icount, under which a case's own steps take no time beside the
+ * second of a reset.
  */
 
 #include <errno.h>

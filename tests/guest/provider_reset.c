@@ -325,11 +325,12 @@ static void new_device_flushes_everything(void)
 	uint64_t incarnation = device_incarnation(0);
 	struct end end, peer;
 	struct ibv_wc wc;
+	char reload[64];
 
 	link_open(&end, &peer, (struct link_options){ .type = IBV_QPT_UD });
 	post_receive(&end, 1, 0, 64);
-	CHECK_EQ(system("devlink dev reload pci/$(basename $(realpath /sys/class/infiniband/mthca0/device))"),
-		 0);
+	snprintf(reload, sizeof(reload), "devlink dev reload pci/%s", device_pci_address(0));
+	CHECK_EQ(system(reload), 0);
 	expect_completion(&end, 1, IBV_WC_WR_FLUSH_ERR);
 	post_send(&end, IBV_WR_SEND, 2, 0, 8);
 	expect_completion(&end, 2, IBV_WC_WR_FLUSH_ERR);

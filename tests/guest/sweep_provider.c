@@ -74,7 +74,8 @@ static void destroying(void)
 }
 
 static const struct test_case scripts[] = {
-	CASE(posting), CASE(building), CASE(polling), CASE(arming), CASE(resizing), CASE(destroying),
+	CASE(posting), CASE(building), CASE(polling), CASE(arming),
+	CASE(resizing), CASE(destroying),
 };
 
 static void find_provider(void)
@@ -193,7 +194,7 @@ static void run_process(const struct test_case *script, int step, bool one_threa
 	exit(0);
 }
 
-/* Returns the number of processes that stopped. Fewer than the most means that the sweep is over. */
+/* Returns the number of processes that stopped. Fewer than the most end the sweep. */
 static int sweep_some(const struct test_case *script, int first, int stride, bool one_thread)
 {
 	int stopped = 0, status;

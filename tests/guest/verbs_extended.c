@@ -111,7 +111,8 @@ static void builders_make_every_opcode(void)
 
 static void extended_poll_reads_a_datagram(void)
 {
-	struct ibv_qp_ex *qp = open_extended((struct link_options){ .type = IBV_QPT_UD, .grh = true });
+	struct link_options options = { .type = IBV_QPT_UD, .grh = true };
+	struct ibv_qp_ex *qp = open_extended(options);
 	struct ibv_cq_ex *cq = (struct ibv_cq_ex *)receiver.cq;
 	struct ibv_poll_cq_attr attr = {};
 

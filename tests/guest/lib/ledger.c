@@ -299,8 +299,8 @@ void ledger_await(struct ledger *ledger, enum pair pair, enum side side)
 
 	while (ledger_outstanding(ledger, pair, side)) {
 		if (time(NULL) > deadline)
-			printf("# pair %d, side %d: %u of %u requests are outstanding\n", pair, side,
-			       ledger_outstanding(ledger, pair, side),
+			printf("# pair %d, side %d: %u of %u requests are outstanding\n",
+			       pair, side, ledger_outstanding(ledger, pair, side),
 			       ledger->account[pair][side].posted);
 		CHECK(time(NULL) <= deadline);
 		if (!ledger_poll(ledger, side, 4))

@@ -10,7 +10,9 @@ from helpers.cards import (REPORTER, Card, all_cards, cabled, carries_traffic, f
 from helpers.programs import cases_of
 from mthca_lab import CHECKOUT
 
-pytestmark = pytest.mark.lab("--kernel debug --icount --card {card} --card {card} {iommu}")
+# provider/test_provider.py has what a process sees through our own provider.
+pytestmark = pytest.mark.lab(
+    "--kernel debug --icount --provider stock --card {card} --card {card} {iommu}")
 KERNEL_CASES = re.findall(r"KV_CASE\(((?:reset|away)_\w+)\)",
                           (CHECKOUT / "tests/guest/kmod/kverbs_reset.c").read_text())
 # The guest's clock races while the host looks at it, so a scenario is one script.

@@ -10,7 +10,6 @@ from helpers.cards import Card, all_cards, cabled, full, quick
 from helpers.programs import cases_of, counts
 from mthca_lab import checkout, host
 
-# These are the guests of faults/test_in_place.py, so that they share a boot.
 idle_time_skipped = pytest.mark.lab("--kernel debug --icount --card {card} --card {card} {iommu}")
 # Single steps and the sanitizers are slow enough without the kernel's own checks.
 plain = pytest.mark.lab("--icount --card {card} --card {card}")
