@@ -235,7 +235,7 @@ int mthca_destroy_cq(struct ibv_cq *ibcq)
 	int err;
 
 	do {
-		epoch = mthca_catch_up(context);
+		epoch = load_acquire(&context->epoch);
 		err = ibv_cmd_destroy_cq(ibcq);
 	} while (mthca_raced_with_restore(context, epoch, err));
 	if (err)

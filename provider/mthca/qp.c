@@ -294,7 +294,7 @@ int mthca_destroy_qp(struct ibv_qp *ibqp)
 	int err;
 
 	do {
-		epoch = mthca_catch_up(context);
+		epoch = load_acquire(&context->epoch);
 		err = ibv_cmd_destroy_qp(ibqp);
 	} while (mthca_raced_with_restore(context, epoch, err));
 	if (err)

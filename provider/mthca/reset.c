@@ -259,9 +259,9 @@ void mthca_verb_end(struct mthca_context *context)
  * Destroying waits until the program has acknowledged its events, so it cannot hold reset_lock.
  * The kernel then refuses it as busy if another thread is restoring the queue.
  */
-bool mthca_raced_with_restore(const struct mthca_context *context, uint32_t epoch, int err)
+bool mthca_raced_with_restore(struct mthca_context *context, uint32_t epoch, int err)
 {
-	return err == EBUSY && load_acquire(context->epoch_page) != epoch;
+	return err == EBUSY && mthca_catch_up(context) != epoch;
 }
 
 /* The caller holds reset_lock, as for mthca_part(). */

@@ -118,7 +118,7 @@ int mthca_destroy_srq(struct ibv_srq *ibsrq)
 	int err;
 
 	do {
-		epoch = mthca_catch_up(context);
+		epoch = load_acquire(&context->epoch);
 		err = ibv_cmd_destroy_srq(ibsrq);
 	} while (mthca_raced_with_restore(context, epoch, err));
 	if (err)

@@ -80,7 +80,8 @@ def test_tgtd_accepts_the_new_login(guest):
         bench.far.run("""lab-await cm 3260; admin='tgtadm --lld iser --tid 1'
             $admin --op new --mode target --targetname iqn.2003-01.org.linux-iscsi:storage
             $admin --op new --mode logicalunit --lun 1 --backing-store /tmp/disk
-            $admin --op bind --mode target --initiator-address ALL""")
+            $admin --op bind --mode target --initiator-address ALL
+            $admin --op bind --mode target --initiator-name iqn.2003-01.org.linux-iscsi:client""")
         disk = storage.log_in_iser(guest)
         for dying in (1, 0):
             writer = guest.start(f"""until [ -e /tmp/stop{dying} ]; do
@@ -150,11 +151,11 @@ def test_ofi_rxm_needs_a_small_universe(guest):
 
 
 def _start_mpi(guest, transports, repeats):
-    rank = (f"-x UCX_TLS={transports} -x UCX_NET_DEVICES=mthca{{}}:1 "
-            f"NPopenmpi -i -n {repeats} -l 64 -u 64 -p 0 -o /tmp/netpipe")
+    rank = (f"UCX_TLS={transports} UCX_NET_DEVICES=mthca$OMPI_COMM_WORLD_RANK:1 "
+            f"exec NPopenmpi -i -n {repeats} -l 64 -u 96 -p 0 -o /tmp/netpipe")
     job = guest.start("exec mpirun --allow-run-as-root --bind-to none --oversubscribe "
                       "--mca pml ucx --mca pml_ucx_tls any --mca pml_ucx_devices any "
-                      f"-n 1 {rank.format(0)} : -n 1 {rank.format(1)}")
+                      f"-n 2 sh -c '{rank}'")
     job.wait_for("Now starting the main loop", 600)
     await_traffic(guest)
     return job
