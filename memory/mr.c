@@ -6,6 +6,8 @@
 #include <rdma/mthca-abi.h>
 
 #include "base/base.h"
+#include "firmware/cmd.h"
+#include "firmware/firmware.h"
 #include "memory/memory.h"
 
 static struct mthca_mr *mthca_mr_alloc(struct ib_pd *ibpd, int access, u64 start, u64 length)
@@ -260,7 +262,50 @@ static int mthca_mr_withdraw(struct mthca_mr *mr)
 	return 0;
 }
 
-/* Makes a new MR, with a new key, and the core destroys the old one. A failure leaves it valid. */
+/* Takes the MPT from the card and hands it back changed, with the same key and pages. */
+static int mthca_mr_change(struct mthca_mr *mr, u32 pdn, int access)
+{
+	struct mthca_dev *dev = mr->dev;
+	struct mthca_mpt *mpt = &mr->mpt;
+	struct mthca_cmd hw2sw = {
+		.opcode = MTHCA_OP_HW2SW_MPT,
+		.op_mod = MTHCA_HW2SW_NO_OUTPUT,
+		.in_mod = mthca_table_index(&dev->keys, mpt->number),
+		.installed = &mpt->installed,
+	};
+	u32 old_pdn = mpt->pdn;
+	struct mthca_verb verb;
+	int err;
+
+	err = mthca_verb_begin(dev, &verb, true);
+	if (err)
+		return err;
+	err = mthca_is_installed(dev, &mpt->installed) ? mthca_fw_verb_cmd(dev, &hw2sw) : 0;
+	if (err)
+		goto end;
+
+	mthca_set_stamp(&mpt->installed, MTHCA_STAMP_NONE);
+	mpt->pdn = pdn;
+	mpt->access = mthca_mpt_access(access);
+	err = mthca_mpt_sw2hw(dev, mpt);
+	if (!err) {
+		mr->access = access;
+		goto end;
+	}
+
+	/* If this fails too, the key is dead until the next reset. */
+	mpt->pdn = old_pdn;
+	mpt->access = mthca_mpt_access(mr->access);
+	mthca_mpt_sw2hw(dev, mpt);
+end:
+	mthca_verb_end(dev, &verb);
+	return err;
+}
+
+/*
+ * Other pages, or the first right to write to them, take a new MR with a new key, and the core
+ * then destroys the old one. A failure leaves the old one as it was.
+ */
 struct ib_mr *mthca_rereg_user_mr(struct ib_mr *ibmr, int flags, u64 start, u64 length, u64 iova,
 				  int access, struct ib_pd *ibpd, struct ib_udata *udata)
 {
@@ -281,8 +326,12 @@ struct ib_mr *mthca_rereg_user_mr(struct ib_mr *ibmr, int flags, u64 start, u64 
 	if (err)
 		return ERR_PTR(err);
 
-	new = mthca_register_pages(ibpd, start, length, iova, access, context);
-	if (IS_ERR(new)) {
+	if (flags & IB_MR_REREG_TRANS || (ib_access_writable(access) && !old->umem->writable))
+		new = mthca_register_pages(ibpd, start, length, iova, access, context);
+	else
+		new = ERR_PTR(mthca_mr_change(old, to_mthca_pd(ibpd)->pdn, access));
+
+	if (IS_ERR_OR_NULL(new)) {
 		xa_lock(&old->dev->keys.objects);
 		WRITE_ONCE(old->context, context);
 		xa_unlock(&old->dev->keys.objects);

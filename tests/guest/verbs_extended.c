@@ -2,8 +2,10 @@
 /* The verbs that only our provider has, and its errors. */
 
 #include <errno.h>
+#include <fcntl.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
 
 #include "lib/link.h"
 
@@ -218,10 +220,24 @@ static void region_is_registered_again(void)
 	prepare(&stale, &sender, IBV_WR_RDMA_WRITE, 4, 0, 100);
 	CHECK_EQ(ibv_rereg_mr(receiver.mr, IBV_REREG_MR_CHANGE_ACCESS, NULL, NULL, 0,
 			      IBV_ACCESS_REMOTE_READ), 0);
+	CHECK_EQ(receiver.mr->rkey, stale.wr.wr.rdma.rkey);
 	post_send(&sender, IBV_WR_RDMA_READ, 3, 0, 100);
 	expect_completion(&sender, 3, IBV_WC_SUCCESS);
 	post(&sender, &stale);
 	expect_completion(&sender, 4, IBV_WC_REM_ACCESS_ERR);
+}
+
+static void read_only_page_never_becomes_writable(void)
+{
+	void *page = mmap(NULL, 4096, PROT_READ, MAP_SHARED, open("/proc/self/exe", O_RDONLY), 0);
+	struct ibv_mr *mr;
+
+	link_create(&sender, &receiver, (struct link_options){});
+	mr = ibv_reg_mr(sender.pd, page, 4096, IBV_ACCESS_REMOTE_READ);
+	CHECK(mr);
+	CHECK(FAILS(ibv_rereg_mr(mr, IBV_REREG_MR_CHANGE_ACCESS, NULL, NULL, 0,
+				 IBV_ACCESS_LOCAL_WRITE), EFAULT));
+	CHECK_EQ(ibv_dereg_mr(mr), 0);
 }
 
 static int rings;
@@ -312,6 +328,7 @@ static const struct test_case cases[] = {
 	CASE(batch_is_posted_whole_or_not_at_all),
 	CASE(many_qps_share_a_cq),
 	CASE(region_is_registered_again),
+	CASE(read_only_page_never_becomes_writable),
 	CASE(domains_outlive_their_users),
 	CASE(failures_set_errno),
 	CASE(fast_registration_is_not_shown),

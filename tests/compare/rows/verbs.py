@@ -36,6 +36,7 @@ unittest.defaultTestLoader.loadTestsFromModule(tests).run(Lines())
 
 
 def pyverbs(bench: Bench) -> None:
+    bench.guest.run("echo 8 >/proc/sys/vm/nr_hugepages")
     with ipoib(bench):  # Without an address, the connection manager's tests are skipped.
         output = bench.near.run(f"python3 -c {shlex.quote(PYVERBS_RUNNER)} "
                                 f"--dev {bench.near.device}", PYVERBS_SECONDS).stdout
