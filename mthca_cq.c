@@ -146,9 +146,10 @@ int mthca_cq_restore(struct mthca_cq *cq)
 /* Raises a completion event that is not the card's. */
 void mthca_user_cq_wake(struct mthca_cq *cq)
 {
-	guard(spinlock_irq)(&cq->notifier.eq->lock);
-	cq->uncounted_events++;
-	mthca_cq_call_handler(&cq->notifier);
+	scoped_guard(spinlock_irq, &cq->notifier.eq->lock) {
+		cq->uncounted_events++;
+		mthca_cq_call_handler(&cq->notifier);
+	}
 }
 
 /**

@@ -143,9 +143,10 @@ int mthca_epoch_page_start(struct mthca_dev *dev)
 	if (!page)
 		return -ENOMEM;
 
-	guard(spinlock_irq)(&dev->card->fatal.lock);
-	dev->online.epoch_page = page;
-	mthca_publish_epoch(dev);
+	scoped_guard(spinlock_irq, &dev->card->fatal.lock) {
+		dev->online.epoch_page = page;
+		mthca_publish_epoch(dev);
+	}
 	return 0;
 }
 

@@ -270,7 +270,7 @@ static int mthca_mr_change(struct mthca_mr *mr, u32 pdn, int access)
 	struct mthca_cmd hw2sw = {
 		.opcode = MTHCA_OP_HW2SW_MPT,
 		.op_mod = MTHCA_HW2SW_NO_OUTPUT,
-		.in_mod = mthca_table_index(&dev->keys, mpt->number),
+		.in_mod = mthca_lkey_index(dev, mpt->lkey),
 		.installed = &mpt->installed,
 	};
 	u32 old_pdn = mpt->pdn;
