@@ -42,7 +42,7 @@ ib_mthca-y += $(addprefix device/, \
 	remap_test.o page_test.o trial.o witness.o vectors.o loopback.o interrupts.o)
 ib_mthca-y += mthca_provider.o mthca_catas.o
 ib_mthca-y += $(addprefix stats/, hw_counters.o restrack.o)
-ib_mthca-$(CONFIG_INFINIBAND_USER_ACCESS) += verbs/user_restore.o
+ib_mthca-y += $(if $(CONFIG_INFINIBAND_USER_ACCESS),verbs/user_restore.o)
 ib_mthca-y += $(addprefix verbs/, \
 	missed.o qp_modify.o lost.o qp_context.o srq.o ah.o mcast.o fast_mr.o ucontext.o)
 ib_mthca-y += mthca_qp.o mthca_cq.o verbs/pd.o
@@ -60,7 +60,7 @@ ib_mthca-y += $(addprefix memory/, \
 ib_mthca-y += $(addprefix firmware/, query.o commands.o)
 ib_mthca-y += mthca_cmd.o
 ib_mthca-y += $(addprefix base/, \
-	state.o refusal.o fatal.o history.o reset.o trace.o names.o params.o cpus.o)
+	state.o refusal.o fatal.o epoch_page.o history.o reset.o trace.o names.o params.o cpus.o)
 
 ib_mthca-$(CONFIG_INFINIBAND_MTHCA_KUNIT_TEST) += $(addprefix tests/kunit/, \
 	fake.o profile_test.o fault_test.o history_test.o event_test.o layout_test.o \

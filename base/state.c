@@ -30,7 +30,6 @@
 #include <linux/sched/mm.h>
 
 #include "base/base.h"
-#include "uapi/mthca_restore.h"
 
 /*
  * How long a process waits for a reset: longer than a recovery in which a command times out,
@@ -118,48 +117,6 @@ void mthca_wait_for_card_users(struct mthca_dev *dev)
 	up_write(&dev->online.verbs);
 	down_write(&dev->online.access);
 	up_write(&dev->online.access);
-}
-
-/* Shows the device's state in the epoch page. The caller holds the fatal lock. */
-void mthca_publish_epoch(struct mthca_dev *dev)
-{
-	u32 word = dev->epoch << MTHCA_EPOCH_SHIFT;
-
-	if (mthca_admits_processes(dev))
-		word |= MTHCA_EPOCH_ONLINE;
-	else if (!mthca_resets_in_place(dev))
-		word = MTHCA_EPOCH_REMOVED;
-
-	if (!dev->online.epoch_page)
-		return;
-	/* Pairs with the provider library, which then reads what the card wrote last. */
-	smp_store_release(dev->online.epoch_page, word);
-}
-
-int mthca_epoch_page_start(struct mthca_dev *dev)
-{
-	u32 *page = (u32 *)get_zeroed_page(GFP_KERNEL);
-
-	if (!page)
-		return -ENOMEM;
-
-	scoped_guard(spinlock_irq, &dev->card->fatal.lock) {
-		dev->online.epoch_page = page;
-		mthca_publish_epoch(dev);
-	}
-	return 0;
-}
-
-/* The card has no queue of a process any more. Each mapping keeps the page until it goes. */
-void mthca_epoch_page_stop(struct mthca_dev *dev)
-{
-	u32 *page = dev->online.epoch_page;
-
-	scoped_guard(spinlock_irq, &dev->card->fatal.lock) {
-		WRITE_ONCE(*page, MTHCA_EPOCH_REMOVED);
-		dev->online.epoch_page = NULL;
-	}
-	free_page((unsigned long)page);
 }
 
 /* Does nothing once the plan is MTHCA_PLAN_NEW_DEVICE, which is final. */

@@ -146,13 +146,14 @@ static void child_leaves_its_parents_queues_alone(void)
 	open_and_use(false);
 	start_reset();
 	await_reset_end();
-	installs = model_counter(0, "command_SW2HW_CQ");
+	/* The driver's self-tests make CQs and QPs of their own, but no SRQ. */
+	installs = model_counter(0, "command_SW2HW_SRQ");
 	if (!fork()) {
 		await_event(ledger.end, IBV_EVENT_DEVICE_FATAL);
 		exit(ibv_close_device(ledger.end->context));
 	}
 	CHECK(wait(&status) > 0 && !status);
-	CHECK_EQ(model_counter(0, "command_SW2HW_CQ"), installs);
+	CHECK_EQ(model_counter(0, "command_SW2HW_SRQ"), installs);
 	check_what_was_kept();
 	ledger_settle(&ledger);
 }
