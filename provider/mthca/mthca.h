@@ -147,7 +147,7 @@ struct mthca_wqes {
 struct mthca_wq {
 	struct mthca_gate gate;
 	struct mthca_wqes wqes;
-	_Atomic(struct mthca_slot *) next;
+	struct mthca_slot *_Atomic next;
 	uint32_t head;
 	uint32_t origin;
 	atomic_uint tail;
@@ -186,7 +186,7 @@ struct mthca_qp {
 	uint32_t send_units;		/* of a send before its data */
 	bool datagram;
 	bool signal_all;
-	_Atomic enum ibv_qp_state state;
+	enum ibv_qp_state _Atomic state;
 	struct mthca_ring ring;
 	struct mthca_member member;
 	bool restored;
@@ -198,7 +198,7 @@ struct mthca_srq {
 	struct mthca_gate gate;
 	struct mthca_wqes wqes;
 	struct mthca_slot *first_free;
-	_Atomic(struct mthca_slot *) last_free;
+	struct mthca_slot *_Atomic last_free;
 	uint32_t posted;
 	atomic_uint free_lock;		/* among the CQs that return slots */
 	struct mthca_ring ring;

@@ -20,6 +20,7 @@
 #define GROUP_LID 0xc001
 #define ALL_QPS 0xffffff
 #define SETTLE_US 20000
+#define QUIET_US 700000
 
 static struct ledger ledger;
 
@@ -38,6 +39,14 @@ static void open_and_use(bool one_thread)
 		ledger_send_ex(&ledger, pair, 2);
 	}
 	usleep(SETTLE_US);
+}
+
+/* The driver makes a CQ and a QP of its own when a port becomes active. */
+static void reset_and_await_quiet(void)
+{
+	start_reset();
+	await_reset_end();
+	usleep(QUIET_US);
 }
 
 static void poll_all(void)
@@ -144,16 +153,14 @@ static void child_leaves_its_parents_queues_alone(void)
 	int status;
 
 	open_and_use(false);
-	start_reset();
-	await_reset_end();
-	/* The driver's self-tests make CQs and QPs of their own, but no SRQ. */
-	installs = model_counter(0, "command_SW2HW_SRQ");
+	reset_and_await_quiet();
+	installs = model_counter(0, "command_SW2HW_CQ");
 	if (!fork()) {
 		await_event(ledger.end, IBV_EVENT_DEVICE_FATAL);
 		exit(ibv_close_device(ledger.end->context));
 	}
 	CHECK(wait(&status) > 0 && !status);
-	CHECK_EQ(model_counter(0, "command_SW2HW_SRQ"), installs);
+	CHECK_EQ(model_counter(0, "command_SW2HW_CQ"), installs);
 	check_what_was_kept();
 	ledger_settle(&ledger);
 }
@@ -277,8 +284,7 @@ static void card_dies_during_the_restore(void)
 		uint64_t incarnation;
 
 		open_and_use(false);
-		start_reset();
-		await_reset_end();
+		reset_and_await_quiet();
 		incarnation = device_incarnation(0);
 		model_tell(0, "fault catas signal=1 at=%s", commands[i]);
 		check_what_was_kept();
@@ -310,8 +316,7 @@ static void refused_queue_is_flushed(void)
 
 		link_open(&end, &peer, (struct link_options){ .type = IBV_QPT_UD });
 		post_receive(&end, 1, 0, 64);
-		start_reset();
-		await_reset_end();
+		reset_and_await_quiet();
 		model_tell(0, "fault status at=%s", commands[i]);
 		expect_completion(&end, 1, IBV_WC_WR_FLUSH_ERR);
 		CHECK(await_event(&end, IBV_EVENT_QP_FATAL).element.qp == end.qp);
