@@ -43,7 +43,7 @@ static int mthca_restore_kernel_mr(void *object)
 {
 	struct mthca_mr *mr = object;
 
-	return READ_ONCE(mr->context) ? 0 : mthca_mr_install(mr);
+	return mr->context ? 0 : mthca_mr_install(mr);
 }
 
 static int mthca_restore_any_mr(void *mr)

@@ -48,6 +48,7 @@ struct mthca_mr {
 	bool fast;			/* it is a &struct mthca_fast_mr */
 	/* These are under the lock of the table of keys. */
 	unsigned int rings;		/* the queues whose ring it holds */
+	bool withdrawn;			/* no queue may take it */
 	struct task_struct *creator;	/* the registering task, until it uses the MR as a ring */
 };
 

@@ -253,7 +253,7 @@ static int mthca_mr_withdraw(struct mthca_mr *mr)
 	xa_lock(&dev->keys.objects);
 	busy = mr->rings;
 	if (!busy)
-		WRITE_ONCE(mr->context, NULL);
+		mr->withdrawn = true;
 	xa_unlock(&dev->keys.objects);
 
 	if (busy)
@@ -326,14 +326,19 @@ struct ib_mr *mthca_rereg_user_mr(struct ib_mr *ibmr, int flags, u64 start, u64 
 	if (err)
 		return ERR_PTR(err);
 
-	if (flags & IB_MR_REREG_TRANS || (ib_access_writable(access) && !old->umem->writable))
+	/* Its PD must go into quarantine with it. */
+	if (old->mpt.quarantined)
+		new = ERR_PTR(mthca_refuse(old->dev, -EBUSY,
+					   "MR %08x: it is the ring of a queue that the card has kept",
+					   ibmr->lkey));
+	else if (flags & IB_MR_REREG_TRANS || (ib_access_writable(access) && !old->umem->writable))
 		new = mthca_register_pages(ibpd, start, length, iova, access, context);
 	else
 		new = ERR_PTR(mthca_mr_change(old, to_mthca_pd(ibpd)->pdn, access));
 
 	if (IS_ERR_OR_NULL(new)) {
 		xa_lock(&old->dev->keys.objects);
-		WRITE_ONCE(old->context, context);
+		old->withdrawn = false;
 		xa_unlock(&old->dev->keys.objects);
 	} else {
 		new->iova = iova;
@@ -386,8 +391,8 @@ struct mthca_mr *mthca_mr_get_ring(struct mthca_dev *dev, struct mthca_ucontext 
 	 */
 	xa_lock(&dev->keys.objects);
 	mr = mthca_table_find(&dev->keys, mthca_lkey_index(dev, lkey));
-	if (mr && mr->context == context && mr->mpt.lkey == lkey && mr->mpt.pdn == pdn &&
-	    (!mr->creator || mr->creator == current)) {
+	if (mr && !mr->withdrawn && mr->context == context && mr->mpt.lkey == lkey &&
+	    mr->mpt.pdn == pdn && (!mr->creator || mr->creator == current)) {
 		mr->creator = NULL;
 		mr->rings++;
 	} else {

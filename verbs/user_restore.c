@@ -103,6 +103,10 @@ static int UVERBS_HANDLER(MTHCA_METHOD_RESTORE_QP)(struct uverbs_attr_bundle *at
 static int UVERBS_HANDLER(MTHCA_METHOD_WAKE_CQ)(struct uverbs_attr_bundle *attrs)
 {
 	struct ib_cq *ibcq = uverbs_attr_get_obj(attrs, MTHCA_ATTR_HANDLE);
+	struct mthca_dev *dev = to_mthca(ibcq->device);
+
+	if (!to_mthca_ucontext(attrs->context)->restores)
+		return mthca_refuse(dev, -EOPNOTSUPP, "restore: the context has not asked for it");
 
 	mthca_user_cq_wake(to_mthca_cq(ibcq));
 	return 0;

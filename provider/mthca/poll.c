@@ -119,6 +119,7 @@ void mthca_drop_bad_cqe(struct mthca_cq *cq)
 int mthca_take_any(struct mthca_cq *cq, struct mthca_completion *completion)
 {
 	struct mthca_context *context = mthca_cq_context(cq);
+	uint32_t epoch;
 	int err;
 
 	if (mthca_is_installed(context, load_acquire(&cq->gate.stamp)))
@@ -135,7 +136,10 @@ int mthca_take_any(struct mthca_cq *cq, struct mthca_completion *completion)
 		return err;
 	if (mthca_take_flushed(cq, completion))
 		return 0;
-	return load_relaxed(&context->epoch) == MTHCA_EPOCH_REMOVED ? EIO : ENOENT;
+
+	/* If the card is back without this CQ, it could not be restored. */
+	epoch = load_relaxed(&context->epoch);
+	return epoch == MTHCA_EPOCH_REMOVED || epoch & MTHCA_EPOCH_ONLINE ? EIO : ENOENT;
 }
 
 void mthca_report_if_installed(struct mthca_cq *cq)

@@ -118,8 +118,6 @@ static int mthca_qp_alloc(struct mthca_context *context, struct mthca_qp *qp,
 		err = mthca_wq_init(context, qp, &qp->sq, attr->send_cq);
 	if (!err)
 		err = mthca_wq_init(context, qp, &qp->rq, attr->recv_cq);
-	if (!err)
-		mthca_qp_fill_slots(qp, attr->cap.max_recv_sge, context->memfree);
 	return err;
 }
 
@@ -163,6 +161,7 @@ static int mthca_qp_add(struct mthca_context *context, struct mthca_qp *qp,
 				   sizeof(cmd), &resp, sizeof(resp));
 	if (!err) {
 		given->cap = attr.cap;
+		mthca_qp_fill_slots(qp, attr.cap.max_recv_sge, context->memfree);
 		qp->max_inline = attr.cap.max_inline_data;
 		qp->short_inline = min_t(uint32_t, qp->max_inline, MTHCA_SHORT_INLINE);
 		mthca_wq_start(&qp->sq, qp->verbs.qp.qp_num, attr.cap.max_send_sge);
