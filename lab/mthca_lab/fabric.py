@@ -27,11 +27,14 @@ def _card(node: Node, keys: dict[str, str]) -> Card:
     return Card(str(node.model), keys | {key: hex(guid) for key, guid in guids.items()})
 
 
-def _host_options(options: Options, cards: list[Node]) -> Options:
+def _host_options(options: Options, topology: Topology, cards: list[Node]) -> Options:
     """The lab starts the subnet managers later, and the switches write the capture."""
     # --hosts has a --card for each card of a host, and --topology one for them all.
     given = options.cards * len(cards) if len(options.cards) == 1 else options.cards
     keys = [card.keys for card in given] or [{}] * len(cards)
+    if not any("link-speed" in each for each in keys):
+        keys = [each | {"link-speed": "ddr"} if topology.has_ddr(card) and card.model != "tavor"
+                else each for card, each in zip(cards, keys)]
     return dataclasses.replace(options, cards=list(map(_card, cards, keys)), sm=False, pcap=None,
                                timing={"switches": "1"} | options.timing)
 
@@ -62,12 +65,10 @@ class Fabric:
         self.topology = topology
         self.guests: dict[str, Guest] = {}
         program = switches.build()
-        ddr = any(card.keys.get("link-speed") == "ddr" for card in options.cards)
         self.logs = guest.log_folder(options.logs)
         with contextlib.ExitStack() as resources:
             self._switches = resources.enter_context(
-                switches.running(program, topology, self.logs / SWITCH_LOG, options.pcap,
-                                 "ddr" if ddr else "sdr"))
+                switches.running(program, topology, self.logs / SWITCH_LOG, options.pcap))
             for name in topology.hosts:
                 self.guests[name] = self._start_host(name)
                 resources.callback(self.guests[name].stop)
@@ -77,7 +78,8 @@ class Fabric:
         cards = self.topology.hosts[name]
         plugs = {index: Plug(self._switches.plugs[card], first=False)
                  for index, card in enumerate(cards)}
-        options = dataclasses.replace(_host_options(self.options, cards), logs=self.logs / name)
+        options = dataclasses.replace(_host_options(self.options, self.topology, cards),
+                                      logs=self.logs / name)
         files = _host_files(self.topology, name)
         if (any(cable.width == 1 for cable in self.topology.cables)
                 or any(card.keys.get("link-width") == "1" for card in self.options.cards)):

@@ -5,7 +5,7 @@ import argparse
 import math
 import re
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import NoReturn
 
@@ -121,7 +121,11 @@ def _package(text: str) -> str:
 
 
 def _packages(text: str) -> list[str]:
-    return [_package(name) for name in text.replace(",", " ").split() or [text]]
+    return [_package(name) for name in _names(text)]
+
+
+def _names(text: str) -> list[str]:
+    return text.replace(",", " ").split() or [text]
 
 
 def _count(most: int) -> Callable[[str], int]:
@@ -190,6 +194,8 @@ def _parser() -> Parser:
                         "(default: one sinai)")
     fabric.add_argument("--topology", metavar="FILE", type=Path,
                         help="run the hosts and switches of a file that ibnetdiscover printed")
+    add("--boot", metavar="HOST[,HOST...]", type=_names, action="extend", default=[],
+        help="boot only these hosts of the file, and leave the others' ports empty; repeatable")
     add("--on", metavar="HOST", help=f"the host that runs the command, or {EVERY_HOST} "
         "(default: the first)")
     add("--driver", choices=("ours", "stock", "none"), default="ours",
@@ -246,6 +252,7 @@ def _conflict(given: argparse.Namespace, command: list[str]) -> str | None:
         "--icount runs one CPU": given.icount and given.cpus != 1,
         "--icount needs --accel tcg": given.icount and given.accel != "tcg",
         "--icount would give each host of a fabric a clock of its own": given.icount and fabric,
+        "--boot needs --topology": given.boot and not given.topology,
         "--on needs --hosts or --topology": given.on is not None and not fabric,
         f"--on {EVERY_HOST} needs a command": given.on == EVERY_HOST and not command,
         "--topology takes one --card, which stands in for all its cards":
@@ -256,15 +263,26 @@ def _conflict(given: argparse.Namespace, command: list[str]) -> str | None:
     return next((message for message, present in conflicts.items() if present), None)
 
 
-def _fabric(hosts: int | None, file: Path | None, cards: list[Card]) -> Topology | None:
-    if not file:
-        return topology.star(hosts, [card.model for card in cards]) if hosts else None
-    fabric = topology_file.read(file)
+def _from_file(file: Path, boot: list[str], cards: list[Card]) -> Topology:
+    fabric = topology.with_hosts(topology_file.read(file), boot)
     for name, nodes in fabric.hosts.items() if cards else ():
         for node in nodes:
             node.model = cards[0].model
             if max(fabric.cabled_ports(node)) > CARD_PORTS[cards[0].model]:
                 raise LabError(f"{name} has a cable on port 2, which a {node.model} lacks")
+    return fabric
+
+
+def _fabric(hosts: int | None, file: Path | None, boot: list[str],
+            cards: list[Card]) -> Topology | None:
+    if file:
+        fabric = _from_file(file, boot, cards)
+    elif hosts:
+        fabric = topology.star(hosts, [card.model for card in cards])
+    else:
+        return None
+    if speeds := {card.keys["link-speed"] for card in cards if "link-speed" in card.keys}:
+        fabric.cables[:] = [replace(cable, ddr="ddr" in speeds) for cable in fabric.cables]
     return fabric
 
 
@@ -283,7 +301,7 @@ def parse(arguments: Sequence[str]) -> Options:
     if conflict := _conflict(given, command):
         parser.error(conflict)
     values = vars(given)
-    fabric = _fabric(values.pop("hosts"), values.pop("topology"), given.cards)
+    fabric = _fabric(values.pop("hosts"), values.pop("topology"), values.pop("boot"), given.cards)
     if fabric and given.on not in (None, EVERY_HOST, *fabric.hosts):
         parser.error(f"there is no host '{given.on}'; there are {', '.join(fabric.hosts)}")
     return Options(**values, fabric=fabric, command=command)

@@ -15,6 +15,7 @@ from .topology import Node, Topology
 PACKAGES = ("build-essential", "pkg-config", "libglib2.0-dev", "zlib1g-dev")
 SOURCES = ("Makefile", "meson.build", "core/**/*", "switch/*", "daemon/*")
 MAX_MESSAGE = 8192
+SPEEDS = {False: "sdr", True: "ddr"}
 
 
 def build() -> Path:
@@ -53,23 +54,23 @@ class Switches:
         return self.ask("control", name, *words)
 
 
-def _wire(switches: Switches, topology: Topology, descriptors: dict[Node, int],
-          speed: str) -> None:
+def _wire(switches: Switches, topology: Topology, descriptors: dict[Node, int]) -> None:
     names = {card: str(number) for number, card in enumerate(descriptors)}
     for descriptor in descriptors.values():
         switches.ask("card", descriptor)
     for name, node in topology.switches.items():
         names[node] = name
         switches.ask("switch", name, node.ports, hex(node.guid), hex(node.system_guid),
-                     node.description, speed)
+                     node.description, SPEEDS[topology.has_ddr(node)])
     for cable in topology.cables:
         (first, first_port), (second, second_port) = cable.ends
-        switches.ask("cable", names[first], first_port, names[second], second_port, cable.width)
+        switches.ask("cable", names[first], first_port, names[second], second_port, cable.width,
+                     SPEEDS[cable.ddr])
 
 
 @contextlib.contextmanager
-def running(program: Path, topology: Topology, log: Path, pcap: Path | None,
-            speed: str = "sdr") -> Iterator[Switches]:
+def running(program: Path, topology: Topology, log: Path,
+            pcap: Path | None) -> Iterator[Switches]:
     with contextlib.ExitStack() as resources:
         with contextlib.ExitStack() as handed_over:
             def pair(kind: int) -> tuple[socket.socket, int]:
@@ -90,7 +91,7 @@ def running(program: Path, topology: Topology, log: Path, pcap: Path | None,
         switches = Switches(requests, plugs)
         if pcap:
             switches.ask("capture", pcap)
-        _wire(switches, topology, descriptors, speed)
+        _wire(switches, topology, descriptors)
         yield switches
     if process.returncode:
         said = log.read_text(errors="replace").strip().rpartition("\n")[2]

@@ -1,7 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
 """What a fabric consists of: hosts with cards, switches, and the cables between them."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 
 from . import LabError
@@ -35,6 +35,7 @@ End = tuple[Node, int]
 class Cable:
     ends: tuple[End, End]
     width: int = 4
+    ddr: bool = False
 
 
 @dataclass(frozen=True)
@@ -45,6 +46,13 @@ class Topology:
 
     def cabled_ports(self, card: Node) -> list[int]:
         return sorted(port for cable in self.cables for node, port in cable.ends if node is card)
+
+    def has_ddr(self, node: Node) -> bool:
+        return any(cable.ddr for cable in self.cables for each, _ in cable.ends if each is node)
+
+    def cables_without(self, absent: Collection[Node]) -> list[Cable]:
+        return [cable for cable in self.cables
+                if not any(node in absent for node, _ in cable.ends)]
 
     def manager_ports(self) -> list[End]:
         """Choose the first host port of each subnet. Only switches join cables into one."""
@@ -66,6 +74,34 @@ class Topology:
 def made_up_guid(number: int) -> int:
     """Leave room for the ports' GUIDs, and for the bit that "fault changed" adds."""
     return MELLANOX_GUID + 0x1000000 + (number << 16)
+
+
+def listed(names: Collection[str]) -> str:
+    more = len(names) - MAX_HOSTS
+    return ", ".join(list(names)[:MAX_HOSTS]) + f" and {more} more" * (more > 0)
+
+
+def with_hosts(whole: Topology, wanted: Sequence[str]) -> Topology:
+    """Keep the wanted hosts in their order, or all if none is named. Other ports are empty."""
+    names = list(dict.fromkeys(wanted or whole.hosts))
+    for name in names:
+        if name not in whole.hosts:
+            raise LabError(f"there is no host '{name}'; there are {listed(whole.hosts)}")
+    if len(names) > MAX_HOSTS:
+        raise LabError(f"{'--boot names' if wanted else 'the file has'} {len(names)} hosts, and "
+                       f"the lab runs at most {MAX_HOSTS}; choose with --boot HOST[,HOST...] "
+                       f"from {listed(names)}")
+    absent = {card for name, cards in whole.hosts.items() if name not in names for card in cards}
+    part = Topology({name: whole.hosts[name] for name in names}, whole.switches,
+                    whole.cables_without(absent))
+    for name, cards in part.hosts.items():
+        if len(cards) > MAX_CARDS:
+            raise LabError(f"{name} has {len(cards)} cards, and at most {MAX_CARDS} fit; "
+                           "choose other hosts with --boot")
+        for card in cards:
+            if not part.cabled_ports(card):
+                raise LabError(f"a card of {name} is cabled only to hosts that --boot leaves out")
+    return part
 
 
 def star(host_count: int, models: Sequence[str]) -> Topology:

@@ -3,31 +3,48 @@
 
 import itertools
 import re
+from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
 from . import LabError
-from .topology import (CARD_PORTS, EVERY_HOST, MAX_CARDS, MAX_HOSTS, MAX_SWITCH_PORTS,
-                       MAX_SWITCHES, Cable, End, Node, Topology, made_up_guid)
+from .topology import (CARD_PORTS, EVERY_HOST, MAX_SWITCH_PORTS, MAX_SWITCHES, Cable, End, Node,
+                       Topology, made_up_guid)
 
 MAX_LINES = 50_000
 MAX_LINE_LENGTH = 1000
 MAX_DESCRIPTION_BYTES = 64
 DEVICE_MODELS = {0x5a44: "tavor", 0x6278: "arbel-compat", 0x6282: "arbel", 0x6274: "sinai",
                  0x5e8c: "sinai"}
+# A switch's SHARP engine is listed as a Ca on an extra port.
+AGGREGATION_DEVICE = 0xcf09
+AGGREGATION_DESCRIPTION = "Mellanox Technologies Aggregation Node"
 
 _HEX = r"(?:0x)?([0-9a-f]{1,16})"
 _COMMENT = r"\s*(#.*)?"
 _PORT = rf"\[\s*([0-9]+)\s*\]\s*(?:\[ext [0-9]+\]\s*)?(?:\({_HEX}\)\s*)?"
 # The last three are the headings of ibnetdiscover --grouping.
 IGNORED = re.compile(r"|#.*|Non-Chassis Nodes|Chassis [0-9]+\b.*|Hostname:.*", re.I)
+# What is saved along with the output when both streams go to a file, or a terminal is copied.
+TOOL_MESSAGE = re.compile("|".join((
+    r"ib(warn|panic|debug): ",     # libibmad and libibumad
+    r"\S+: iberror: ",             # infiniband-diags
+    r"\S+\.c:[0-9]+; ",            # libibnetdisc
+    r"WARNING\b",                  # the node name map
+    r"libibverbs: ",
+    r"DR path .* -> ",             # ibnetdiscover --show
+    r'([^"]*[#$] )?(sudo )?\S*\bibnetdiscover\b',  # the command, behind its prompt
+)))
 SETTING = re.compile(rf"(vendid|devid|sysimgguid|switchguid|caguid|rtguid)\s*=\s*{_HEX}"
                      rf"\s*(?:\({_HEX}\))?{_COMMENT}", re.I)
 NODE = re.compile(rf'(Switch|Ca|Hca|Rt)\s+([0-9]+)\s+"([^"]+)"{_COMMENT}', re.I)
-LINK = re.compile(rf'{_PORT}"([^"]+)"\s*{_PORT}{_COMMENT}', re.I)
+LINK = re.compile(rf'{_PORT}"([^"]+)"\s*{_PORT}((?:[a-z]=[0-9]+\s*)*){_COMMENT}', re.I)
 NAME_WITH_GUID = re.compile(r"[SH]-([0-9a-f]{16})", re.I)
-NARROW = re.compile(r'\b1x[A-Z]DR[^"]*$', re.I)
+# A link's rate follows the last description in its comment. ibsim takes w= for the width and
+# s= for the speed, both before the comment and in it.
+NARROW = re.compile(r'\b(1x([A-Z]DR|\?)|w=1\b)[^"]*$', re.I)
+FAST = re.compile(r'\b([0-9]+x(?!S)[A-Z]DR|s=[02-7]\b)[^"]*$', re.I)
 PLAIN_NAME = r"[A-Za-z][A-Za-z0-9_.-]{0,62}"
 # As rdma-ndd and OFED describe a card: "node7 mlx4_0", "node7 HCA-1".
 HOST_AND_CARD = re.compile(rf"({PLAIN_NAME})(?: +[A-Za-z][\w-]*[0-9])?")
@@ -44,6 +61,7 @@ class _Link:
     far_port: int
     far_guid: str | None
     narrow: bool
+    fast: bool
 
 
 class _Reader:
@@ -54,7 +72,12 @@ class _Reader:
         self._nodes: dict[str, Node] = {}
         self._node_lines: dict[Node, int] = {}
         self._links: list[_Link] = []
-        self._hosts: list[tuple[str | None, list[Node]]] = []
+        self._guids: dict[int, Node] = {}
+        self._port_guids: set[int] = set()
+        self._descriptions: Counter[str] = Counter()
+        # The cards of each host, by its name and how many namesakes come before it.
+        self._hosts: dict[tuple[str | None, int], list[Node]] = {}
+        self._aggregation_nodes: set[Node] = set()
         self._switches: list[Node] = []
 
     def _error(self, message: str) -> LabError:
@@ -85,12 +108,13 @@ class _Reader:
                 self._add_node(found[1].lower(), int(found[2]), found[3], found[4] or "")
             elif found := LINK.fullmatch(line):
                 self._add_link(found)
-            elif not IGNORED.fullmatch(line):
+            elif not IGNORED.fullmatch(line) and not TOOL_MESSAGE.match(line):
                 raise self._error(f"expected a node, a port or a GUID as ibnetdiscover prints "
                                   f"them, not {line[:60]!r}")
         if not self._hosts:
             raise LabError(f"{self._path} has no Ca line, so there is no host to run")
-        return self._named(self._cables())
+        whole = self._named(self._cables())
+        return Topology(whole.hosts, whole.switches, whole.cables_without(self._aggregation_nodes))
 
     def _add_node(self, kind: str, ports: int, name: str, comment: str) -> None:
         settings, self._settings = self._settings, {}
@@ -102,20 +126,21 @@ class _Reader:
         named_guid = NAME_WITH_GUID.fullmatch(name)
         guid = (settings.get("switchguid" if kind == "switch" else "caguid")
                 or (named_guid and int(named_guid[1], 16)) or made_up_guid(len(self._nodes)))
-        for other_name, other in self._nodes.items():
-            if other_name == name or other.guid == guid:
-                raise self._error(f'"{name}" has the name or the GUID of the node on line '
-                                  f"{self._node_lines[other]}")
+        if other := self._nodes.get(name) or self._guids.get(guid):
+            raise self._error(f'"{name}" has the name or the GUID of the node on line '
+                              f"{self._node_lines[other]}")
         # A description is printed as it is, even if it has quotes of its own.
         quoted = re.search(r'"(.*)"', comment)
         description = quoted[1] if quoted else "" if named_guid else name
         if len(description.encode()) > MAX_DESCRIPTION_BYTES:
             raise self._error(f"a description may have at most {MAX_DESCRIPTION_BYTES} bytes")
         node = Node(description, ports, guid, settings.get("sysimgguid") or guid)
-        self._nodes[name] = node
+        self._nodes[name] = self._guids[guid] = node
         self._node_lines[node] = self._line
         if kind == "switch":
             self._add_switch(node)
+        elif settings.get("devid") == AGGREGATION_DEVICE or description == AGGREGATION_DESCRIPTION:
+            self._aggregation_nodes.add(node)
         else:
             self._add_card(node, DEVICE_MODELS.get(settings.get("devid", 0)))
 
@@ -130,26 +155,19 @@ class _Reader:
         card.model = model
         found = HOST_AND_CARD.fullmatch(card.description.rstrip())
         name = found[1] if found and found[1] not in RESERVED_NAMES else None
-        for other_name, cards in self._hosts:
-            # Cards that are described alike are in hosts that were set up alike.
-            if name and other_name == name and all(other.description != card.description
-                                                   for other in cards):
-                if len(cards) == MAX_CARDS:
-                    raise self._error(f"one card too many; a host has at most {MAX_CARDS}")
-                cards.append(card)
-                cards.sort(key=lambda each: each.description)
-                return
-        if len(self._hosts) == MAX_HOSTS:
-            raise self._error(f"one host too many; the lab runs at most {MAX_HOSTS}")
-        self._hosts.append((name, [card]))
+        # Cards that are described alike are in hosts that were set up alike.
+        namesakes = self._descriptions[card.description] if name else len(self._hosts)
+        self._descriptions[card.description] += 1
+        self._hosts.setdefault((name, namesakes), []).append(card)
 
     def _add_link(self, found: re.Match[str]) -> None:
-        port, guid, far_name, far_port, far_guid, comment = found.groups()
+        port, guid, far_name, far_port, far_guid, options, comment = found.groups()
         if not self._nodes or self._settings:
             raise self._error("a port must follow its Switch or Ca line")
         near = self._end(next(reversed(self._nodes)), int(port), guid)
-        self._links.append(_Link(self._line, near, far_name, int(far_port), far_guid,
-                                 bool(NARROW.search(comment or ""))))
+        narrow, fast = (bool(rate.search(options) or rate.search(comment or ""))
+                        for rate in (NARROW, FAST))
+        self._links.append(_Link(self._line, near, far_name, int(far_port), far_guid, narrow, fast))
 
     def _end(self, name: str, port: int, guid: str | None) -> End:
         node = self._nodes.get(name)
@@ -158,9 +176,9 @@ class _Reader:
         if not 1 <= port <= node.ports:
             raise self._error(f'"{name}" has no port {port}, only 1 to {node.ports}')
         if node.model and guid and (value := int(guid, 16)):
-            if port not in node.port_guids and any(value in other.port_guids.values()
-                                                   for other in self._nodes.values()):
+            if port not in node.port_guids and value in self._port_guids:
                 raise self._error(f"another port has the GUID {guid}")
+            self._port_guids.add(value)
             if node.port_guids.setdefault(port, value) != value:
                 raise self._error(f'port {port} of "{name}" has another GUID elsewhere')
         return node, port
@@ -178,8 +196,9 @@ class _Reader:
                 claimed, line = claims.setdefault(end, (other, link.line))
                 if claimed != other:
                     raise self._error(f"line {line} has another cable on one of these ports")
-            if link.narrow or frozenset(ends) not in cables:
-                cables[frozenset(ends)] = Cable(ends, 1 if link.narrow else 4)
+            known = cables.get(frozenset(ends), Cable(ends))
+            cables[frozenset(ends)] = Cable(known.ends, 1 if link.narrow else known.width,
+                                            link.fast or known.ddr)
         cabled = {node for node, _ in claims}
         for name, node in self._nodes.items():
             if node not in cabled:
@@ -189,20 +208,22 @@ class _Reader:
 
     def _named(self, cables: list[Cable]) -> Topology:
         """A node keeps the name in its description, if that is plain and nobody else's."""
-        wishes = [name for name, _ in self._hosts] + [node.description for node in self._switches]
+        wishes = Counter([name for name, _ in self._hosts]
+                         + [node.description for node in self._switches])
 
         def chooser(kind: str) -> Iterator[str]:
             return (name for number in itertools.count(1)
                     if (name := f"{kind}{number}") not in wishes)
 
         def is_usable(name: str) -> bool:
-            return (bool(re.fullmatch(PLAIN_NAME, name)) and wishes.count(name) == 1
+            return (bool(re.fullmatch(PLAIN_NAME, name)) and wishes[name] == 1
                     and name not in RESERVED_NAMES)
 
         spare_hosts, spare_switches = chooser("host"), chooser("switch")
         return Topology(
-            {name if name and is_usable(name) else next(spare_hosts): cards
-             for name, cards in self._hosts},
+            {name if name and is_usable(name) else next(spare_hosts):
+             sorted(cards, key=lambda card: card.description)
+             for (name, _), cards in self._hosts.items()},
             {node.description if is_usable(node.description) else next(spare_switches): node
              for node in self._switches}, cables)
 

@@ -5,7 +5,7 @@
  *
  *   card DESCRIPTOR
  *   switch NAME PORTS NODE-GUID SYSTEM-GUID DESCRIPTION [sdr|ddr]
- *   cable NODE PORT NODE PORT WIDTH
+ *   cable NODE PORT NODE PORT WIDTH sdr|ddr
  *   capture FILE
  *   control NAME WORD...
  */
@@ -62,12 +62,13 @@ static bool parse_end(Daemon *daemon, char **words, IhEnd *end, GError **error)
 
 static bool add_cable(Daemon *daemon, char **words, GError **error)
 {
+    unsigned limits = (strcmp(words[4], "1") ? 0 : IH_ONLY_1X) |
+                      (strcmp(words[5], "sdr") ? 0 : IH_ONLY_SDR);
     IhEnd a, b;
 
     return parse_end(daemon, words, &a, error) &&
            parse_end(daemon, words + 2, &b, error) &&
-           ih_fabric_add_cable(daemon->fabric, a, b, !strcmp(words[4], "1"),
-                               error);
+           ih_fabric_add_cable(daemon->fabric, a, b, limits, error);
 }
 
 static bool capture(Daemon *daemon, const char *path, GError **error)
@@ -101,7 +102,7 @@ bool daemon_request(Daemon *daemon, char **words, GString *reply,
     if ((count == 6 || count == 7) && !strcmp(words[0], "switch")) {
         return add_switch(daemon, words + 1, error);
     }
-    if (count == 6 && !strcmp(words[0], "cable")) {
+    if (count == 7 && !strcmp(words[0], "cable")) {
         return add_cable(daemon, words + 1, error);
     }
     if (count == 2 && !strcmp(words[0], "capture")) {

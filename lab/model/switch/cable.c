@@ -2,6 +2,17 @@
 /* Putting a frame on a cable. Those for a switch queue, so nothing recurses. */
 #include "switch.h"
 
+IhSignal ih_cable_limit(IhSignal signal, unsigned limits)
+{
+    if (limits & IH_ONLY_1X) {
+        signal.widths &= IH_WIDTH_1X;
+    }
+    if (limits & IH_ONLY_SDR) {
+        signal.ddr = 0;
+    }
+    return signal;
+}
+
 bool ih_cable_send(IhFabric *fabric, IhEnd to, IhFrameKind kind,
                    const uint8_t *data, size_t len)
 {

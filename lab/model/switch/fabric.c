@@ -71,15 +71,17 @@ static IhEnd *beyond(IhFabric *fabric, IhEnd end)
                : NULL;
 }
 
-static void start_link(IhEnd end, bool narrow)
+static void start_link(IhFabric *fabric, IhEnd end, unsigned limits)
 {
     if (end.sw) {
-        end.sw->ports[end.port].narrow_cable = narrow;
+        end.sw->ports[end.port].cable_limits = limits;
         ih_switch_port_retrain(end.sw, &end.sw->ports[end.port]);
+    } else {
+        fabric->card_cable_limits[end.card][end.port - 1] = limits;
     }
 }
 
-bool ih_fabric_add_cable(IhFabric *fabric, IhEnd a, IhEnd b, bool narrow,
+bool ih_fabric_add_cable(IhFabric *fabric, IhEnd a, IhEnd b, unsigned limits,
                          GError **error)
 {
     IhEnd *beyond_a = beyond(fabric, a), *beyond_b = beyond(fabric, b);
@@ -92,8 +94,8 @@ bool ih_fabric_add_cable(IhFabric *fabric, IhEnd a, IhEnd b, bool narrow,
     }
     *beyond_a = b;
     *beyond_b = a;
-    start_link(a, narrow);
-    start_link(b, narrow);
+    start_link(fabric, a, limits);
+    start_link(fabric, b, limits);
     return true;
 }
 
@@ -123,11 +125,18 @@ void ih_fabric_receive(IhFabric *fabric, unsigned card, IhFrameKind kind,
                        unsigned port, const uint8_t *data, size_t len)
 {
     const IhEnd *far = beyond(fabric, (IhEnd) { .card = card, .port = port });
+    IhSignal signal;
 
-    if (far) {
-        ih_cable_send(fabric, *far, kind, data, len);
-        deliver_all(fabric);
+    if (!far) {
+        return;
     }
+    if (kind == IH_FRAME_SIGNAL && len == sizeof(signal)) {
+        signal = ih_cable_limit(*(const IhSignal *)data,
+                                fabric->card_cable_limits[card][port - 1]);
+        data = (const uint8_t *)&signal;
+    }
+    ih_cable_send(fabric, *far, kind, data, len);
+    deliver_all(fabric);
 }
 
 void ih_fabric_lose_card(IhFabric *fabric, unsigned card)

@@ -38,12 +38,17 @@ typedef struct IhEnd {
     unsigned card, port;
 } IhEnd;
 
+/* What a cable keeps its link to, whatever the ends offer. */
+enum {
+    IH_ONLY_1X = 1,
+    IH_ONLY_SDR = 2,
+};
+
 IhFabric *ih_fabric_new(const IhFabricHost *host, void *opaque);
 void ih_fabric_free(IhFabric *fabric);
 /* The fabric owns the switch. */
 IhSwitch *ih_fabric_add_switch(IhFabric *fabric, const IhSwitchConfig *config);
-/* A @narrow cable trains at 1X, if a switch is on it. */
-bool ih_fabric_add_cable(IhFabric *fabric, IhEnd a, IhEnd b, bool narrow,
+bool ih_fabric_add_cable(IhFabric *fabric, IhEnd a, IhEnd b, unsigned limits,
                          GError **error);
 
 /* Carries a card's frame, and all that follows from it, as far as it goes. */

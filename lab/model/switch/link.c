@@ -22,11 +22,10 @@ static void offer(IhSwitch *sw, IhSwitchPort *port)
 
     if (!base->unplugged && base->physical != IH_PHYSICAL_DISABLED) {
         signal.polling = base->physical == IH_PHYSICAL_POLLING;
-        signal.widths = base->widths_enabled &
-                        (port->narrow_cable ? IH_WIDTH_1X : IH_WIDTHS_1X_4X);
+        signal.widths = base->widths_enabled & IH_WIDTHS_1X_4X;
         signal.ddr = base->speeds_enabled & IH_SPEED_DDR;
     }
-    announce(sw, port, signal);
+    announce(sw, port, ih_cable_limit(signal, port->cable_limits));
 }
 
 static void go_down(IhPort *port, IhPhysicalState physical)

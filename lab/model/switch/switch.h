@@ -15,7 +15,7 @@
 typedef struct IhSwitchPort {
     IhPort base;
     IhEnd far; /* its port is 0 if there is no cable */
-    bool narrow_cable;
+    unsigned cable_limits;
     bool must_retrain; /* once the reply has left */
     bool checks_inbound, checks_outbound; /* P_Keys */
     uint8_t stalls_and_lifetime;
@@ -63,6 +63,7 @@ struct IhFabric {
     void *opaque;
     GPtrArray *switches;
     IhEnd beyond_card[IH_MAX_FABRIC_CARDS][IH_MAX_PORTS];
+    unsigned card_cable_limits[IH_MAX_FABRIC_CARDS][IH_MAX_PORTS];
     GQueue in_transit;
 };
 
@@ -115,7 +116,9 @@ IhPacket ih_switch_smp(const uint8_t *smp, uint16_t slid, uint16_t dlid);
 void ih_switch_drop(IhSwitch *sw, const IhSwitchPort *port, uint64_t *counter,
                     const char *reason, const IhPacket *packet);
 
-/* cable.c: false if the far end has no room. */
+/* cable.c */
+IhSignal ih_cable_limit(IhSignal signal, unsigned limits);
+/* False if the far end has no room. */
 bool ih_cable_send(IhFabric *fabric, IhEnd to, IhFrameKind kind,
                    const uint8_t *data, size_t len);
 

@@ -33,7 +33,8 @@ static void host_log(void *opaque, const char *line)
 
 static void cable(Subnet *subnet, IhEnd a, IhEnd b, bool narrow)
 {
-    g_assert_true(ih_fabric_add_cable(subnet->fabric, a, b, narrow, NULL));
+    g_assert_true(ih_fabric_add_cable(subnet->fabric, a, b,
+                                      narrow ? IH_ONLY_1X : 0, NULL));
 }
 
 void subnet_start(Subnet *subnet)

@@ -431,7 +431,7 @@ static void test_bad_cables(Subnet *s)
 
     for (size_t i = 0; i < G_N_ELEMENTS(others); i++) {
         g_assert_false(
-            ih_fabric_add_cable(s->fabric, spare, others[i], false, NULL));
+            ih_fabric_add_cable(s->fabric, spare, others[i], 0, NULL));
     }
 }
 

@@ -40,6 +40,18 @@ def test_frames_arrive_whole_and_in_order(cabled):
     assert read(receiver, len(FRAMES)) == FRAMES
 
 
+@pytest.mark.parametrize("width, ddr, heard", [(4, True, (3, 2)), (1, True, (1, 2)),
+                                               (4, False, (3, 0))])
+def test_a_cable_between_cards_limits_their_offers(tmp_path, width, ddr, heard):
+    cards = [Node("", 1, guid, guid, "sinai") for guid in (1, 2)]
+    topology = Topology({"host": cards}, {}, [Cable(((cards[0], 1), (cards[1], 1)), width, ddr)])
+    with switches.running(switches.build(), topology, tmp_path / "log", None) as daemon:
+        for sender, receiver in (cards, cards[::-1]):
+            # Polling, at 1X or 4X, and at DDR.
+            daemon.plugs[sender].sendall(struct.pack(">BBH4B", SIGNAL, 1, 4, 1, 3, 2, 0))
+            assert tuple(read(daemon.plugs[receiver], 8)[5:7]) == heard
+
+
 def test_a_card_that_stalls_holds_nobody_up_for_good(cabled):
     _, sender, receiver = cabled
     sender.sendall(FRAMES)
@@ -53,8 +65,8 @@ def test_a_card_that_stalls_holds_nobody_up_for_good(cabled):
 
 
 @pytest.mark.parametrize("words, message", [
-    (["cable", "0", 2, "2", 1, 4], "there is no node '2'"),
-    (["cable", "0", 1, "1", 2, 4], "only one cable"),
+    (["cable", "0", 2, "2", 1, 4, "sdr"], "there is no node '2'"),
+    (["cable", "0", 1, "1", 2, 4, "sdr"], "only one cable"),
     (["switch", "a", 255, "0x1", "0x1", ""], "from 1 to 254"),
     (["control", "a", "stats"], "there is no switch 'a'"),
     (["control", "a" * 9000], "too long"),

@@ -38,6 +38,21 @@ def test_two_hosts_on_a_switch(tmp_path):
 
 
 @pytest.mark.full
+def test_a_files_rates_reach_the_chosen_hosts(tmp_path):
+    (tmp_path / "file").write_text("""Switch 8 "hub"
+        [1] "a"[1] # 4xQDR\n[2] "a"[2] # 4xSDR\n[3] "b"[1] w=1 s=2\n[4] "absent"[1]
+        Ca 1 "absent"\nCa 2 "a"\nCa 1 "b" """)
+    done = lab("--topology", tmp_path / "file", "--boot", "a,b", "--timeout", "600", "--",
+               "sh", "-ec", """lab-on all sh -c 'cat /sys/class/infiniband/*/ports/*/rate' | sort
+                               ping -c 1 -w 60 b >/dev/null; iblinkinfo --switches-only""")
+    assert done.returncode == 0, done.stderr
+    assert done.stdout.splitlines()[:3] == [
+        "a: 10 Gb/sec (4X SDR)", "a: 20 Gb/sec (4X DDR)", "b: 5 Gb/sec (1X DDR)"]
+    assert re.findall(r"(\d)\[ *\] ==\( *(\d)X +([\d.]+) Gbps Active", done.stdout) == [
+        ("1", "4", "5.0"), ("2", "4", "2.5"), ("3", "1", "5.0")]
+
+
+@pytest.mark.full
 def test_a_command_on_all_hosts_and_a_report_on_one():
     script = 'read -r word; printf %s "$word"; [ $(hostname) = host1 ] || exec "$@"'
     done = lab("--hosts", "2", "--driver", "none", "--on", "all", "--", "sh", "-c", script, "sh",

@@ -52,6 +52,19 @@ def test_example_is_read():
     assert fabric.manager_ports() == [(fabric.hosts["node1"][0], 1)]
 
 
+MESSAGES = (
+    "ibwarn: [412] mad_rpc: _do_madrpc failed; dport (DR path slid 0; dlid 0; 0,1,9)",
+    "ibwarn: [412] _do_madrpc: recv failed: Connection timed out",
+    "ibpanic: [412] main: stat of IB device 'mthca1' failed: No such file or directory",
+    "ibnetdiscover: iberror: failed: discover failed",
+    "src/query_smp.c:197; umad (DR path slid 0; dlid 0; 0,1,9 Attr 0x11:0) bad status 110; x",
+    "/build/rdma-core-56.1/libibnetdisc/ibnetdisc.c:94; Query Node Info; DR path slid 0",
+    'WARNING failed to open node name map "/etc/names" (No such file or directory)',
+    "libibverbs: Warning: no userspace device-specific driver found for uverbs0",
+    'DR path slid 0; dlid 0; 0,1 -> new switch {000b8cffff00a000} portnum 0 lid 2-2 "left"',
+    "[root@head ~]# ibnetdiscover",
+    "me@head:~$ sudo /usr/sbin/ibnetdiscover -g",
+)
 VARIANTS = {
     "crlf": CLEAN.replace("\n", "\r\n"),
     "cr": CLEAN.replace("\n", "\r"),
@@ -63,6 +76,8 @@ VARIANTS = {
     "comments": CLEAN.replace("\n[", '\n# [9] "retired"[1], café\n['),
     "GUIDs only in names": re.sub(r"(ca|switch)guid=.*", "", CLEAN),
     "cables at one end": re.sub(r'\[\d\]\(.*"S-.*', "", CLEAN),
+    **{message[:30]: f"{message}\n" + CLEAN.replace("\n\nvendid", f"\n{message}\n\nvendid")
+       for message in MESSAGES},
     "switches last": "\n\n".join(reversed(CLEAN.split("\n\n"))),
 }
 
@@ -80,7 +95,66 @@ def test_grouping_and_other_hardware(tmp_path):
         "db": [("db mlx4_0", "sinai"), ("db mlx4_1", "arbel")],
         "host1": [('the "1xSDR" one; $(reboot) #2', "arbel-compat")]}
     assert fabric.switches["switch1"].description == "MF0;core:SX6036/U1"
-    assert [cable.width for cable in fabric.cables] == [4, 1, 4]
+    assert [(cable.width, cable.ddr) for cable in fabric.cables] == [
+        (4, True), (1, True), (4, False)]
+
+
+@pytest.mark.parametrize("rest, width, ddr", [
+    ("", 4, False), ("w=1", 1, False), ("\tw=4", 4, False), (" w=12", 4, False),
+    (" s=2 w=1", 1, True), (" s=1", 4, False), (' w=1 # "hub"', 1, False),
+    (' # "hub" 1xDDR', 1, True), (' # "hub" 12xSDR', 4, False), (' # "hub" 2xHDR', 4, True),
+    (' # "hub" 1x???', 1, False), (' # "hub" s=2 w=1 v=4', 1, True),
+    (' # "w=1 4xDDR" lid 3', 4, False),
+])
+@pytest.mark.parametrize("other_end", ["", '[1] "a"[1]'])
+def test_a_link_keeps_its_rate(tmp_path, rest, width, ddr, other_end):
+    [cable] = read_text(tmp_path, f'Hca 1 "a"\n[1] "hub" [1]{rest}\nSwitch 8 "hub"\n{other_end}'
+                        ).cables
+    assert (cable.width, cable.ddr) == (width, ddr)
+
+
+@pytest.mark.parametrize("node", ['devid=0xcf09\nCa 1 "sharp"',
+                                  'Ca 1 "sharp" # "Mellanox Technologies Aggregation Node"'])
+def test_an_aggregation_node_is_no_host(tmp_path, node):
+    fabric = read_text(tmp_path, f'{node}\n[1](77) "hub"[36]\n' + star(["a mlx5_0", "b mlx5_0"]))
+    assert (list(fabric.hosts), fabric.cabled_ports(fabric.switches["hub"])) == (["a", "b"], [1, 2])
+
+
+def parse_text(folder, text, arguments=""):
+    (folder / "file").write_text(text)
+    return options.parse(["--topology", str(folder / "file"), *arguments.split()]).fabric
+
+
+CLUSTER = star([*(f"n{number} HCA-1" for number in range(1, 24)),
+                *(f"big mlx5_{number}" for number in range(9))])
+
+
+def test_the_hosts_that_boot_are_chosen(tmp_path):
+    fabric = parse_text(tmp_path, CLUSTER, "--boot n20,n3 --boot n7,n3")
+    assert list(fabric.hosts) == ["n20", "n3", "n7"]
+    assert fabric.cabled_ports(fabric.switches["hub"]) == [3, 7, 20]
+    assert fabric.manager_ports() == [(fabric.hosts["n20"][0], 1)]
+
+
+@pytest.mark.parametrize("text, arguments, message", [
+    (CLUSTER, "", "the file has 24 hosts, .* at most 16; choose with --boot .* n16 and 8 more"),
+    (CLUSTER, "--boot " + ",".join(f"n{n}" for n in range(1, 18)), "--boot names 17 hosts"),
+    (CLUSTER, "--boot n1,n99", "there is no host 'n99'; there are n1, n2"),
+    (CLUSTER, "--boot n1 --on n2", "there is no host 'n2'; there are n1 "),
+    (CLUSTER, "--boot big", "big has 9 cards, and at most 8 fit"),
+    ('Ca 1 "a"\n[1] "b"[1]\nCa 1 "b"', "--boot a", "a card of a is cabled only to hosts that"),
+    ("".join(f'Ca 1 "a{n}"\n[1]({n + 1:x}) "b{n}"[1]\nCa 1 "b{n}" # "twin HCA-1"\n'
+             for n in range(16_000)), "", "the file has 32000 hosts"),
+], ids=range(7))
+def test_a_bad_choice_of_hosts_is_refused(tmp_path, text, arguments, message):
+    with pytest.raises(LabError, match=message):
+        parse_text(tmp_path, text, arguments)
+
+
+@pytest.mark.parametrize("speed", ["sdr", "ddr"])
+def test_a_cards_speed_replaces_a_files(tmp_path, speed):
+    fabric = parse_text(tmp_path, GROUPED, f"--card arbel,link-speed={speed}")
+    assert {cable.ddr for cable in fabric.cables} == {speed == "ddr"}
 
 
 @pytest.mark.parametrize("descriptions, names", [
@@ -104,7 +178,8 @@ def test_each_subnet_gets_a_manager(tmp_path):
 
 MISTAKES = {
     "has no Ca line": "# nothing\n",
-    "line 1: expected a node, a port or a GUID .*'ibwarn: ": "ibwarn: [7] mad_rpc: failed\n",
+    "line 1: expected a node, a port or a GUID .*'Swich 8": 'Swich 8 "hub"\n',
+    "line 2: expected a node": 'Ca 1 "a"\n[1] "b"[1] w=narrow',
     "is not UTF-8 text": CLEAN.encode("utf-16"),
     "line 1: this is not UTF-8 text": CLEAN.encode("utf-16-le"),
     "line 1: a line may have at most 1000 characters": "#" * 10**6,
@@ -124,8 +199,6 @@ MISTAKES = {
     "line 1: .* has 255 ports; it may have from 1 to 254": 'Switch 255 "a"',
     "line 1: .* has 4 ports; it may have from 1 to 2": 'Ca 4 "a"',
     "line 2: a description may have at most 64 bytes": star(["é" * 33]),
-    "line 34: one host too many; the lab runs at most 16": star(f"n{n}" for n in range(2000)),
-    "line 18: one card too many; a host has at most 8": star(f"a HCA-{n}" for n in range(9)),
     "line 65: one switch too many; the lab runs at most 64":
         "".join(f'Switch 8 "s{n}"\n' for n in range(65)),
 }
@@ -158,6 +231,7 @@ def test_one_card_stands_in_for_a_files():
     ("--hosts 2 --on host3 -- true", "no host 'host3'; there are host1, host2"),
     ("--hosts 2 --on all", "needs a command"),
     ("--hosts 2 --card sinai,cable=x", "the lab sets 'cable'"),
+    ("--hosts 2 --boot host1", "--boot needs --topology"),
     ("--on host1", "needs --hosts or --topology"),
     ("--topology /nowhere", "cannot read /nowhere: No such file"),
     ("--topology FILE --card sinai", "node2 has a cable on port 2, which a sinai lacks"),

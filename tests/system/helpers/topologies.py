@@ -16,5 +16,5 @@ def facts(topology):
     """All but the order."""
     nodes = {name: [vars(node) for node in cards] for name, cards in topology.hosts.items()}
     nodes |= {name: vars(node) for name, node in topology.switches.items()}
-    return nodes, {(frozenset((node.guid, port) for node, port in cable.ends), cable.width)
-                   for cable in topology.cables}
+    return nodes, {(frozenset((node.guid, port) for node, port in cable.ends), cable.width,
+                    cable.ddr) for cable in topology.cables}
