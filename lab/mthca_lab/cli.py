@@ -75,7 +75,8 @@ def _run(chosen: options.Options) -> int:
     if problems and not timed_out:
         status = LAB_FAILED
     if status:
-        what = "each host's logs are" if chosen.fabric else "the console log is"
+        what = ("each host's logs are" if chosen.fabric else "the console log is"
+                if guests[0].has_console_log() else "qemu.log is")
         say(f"exit status {status}; {what} in {lab.logs}")
     else:
         lab.discard_logs()

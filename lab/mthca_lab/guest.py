@@ -2,6 +2,7 @@
 """A running guest, from building its parts to stopping QEMU."""
 
 import contextlib
+import queue
 import shlex
 import shutil
 import socket
@@ -13,8 +14,8 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from . import (LabError, LabTimeout, cables, cache, gcov, host, kernels, machine, payload, qemu,
-               rootfs)
+from . import (LabError, LabTimeout, cables, cache, gcov, host, kernels, machine, monitor, payload,
+               qemu, rootfs)
 from .channel import Answerer, Channel, Running, Sink
 from .options import Options
 from .reports import Watcher
@@ -80,14 +81,17 @@ class Guest:
             self.logs = log_folder(options.logs)
             self.watcher = Watcher(self.logs / "console.log", self.logs / "model.log",
                                    options.driver == "stock")
-            ours, theirs = socket.socketpair()
-            resources.enter_context(ours)
-            with theirs:
+            ours, theirs = map(resources.enter_context, socket.socketpair())
+            our_monitor, their_monitor = map(resources.enter_context, socket.socketpair())
+            with theirs, their_monitor:
                 self._qemu = self._launch(
                     machine.hardware(options, emulator, plugs, self.logs)
+                    + machine.monitor(their_monitor.fileno())
                     + machine.linux(options, kernel.image, root, extras, scratch, theirs.fileno()),
-                    [theirs, *(plug.socket for plug in plugs.values())])
+                    [theirs, their_monitor, *(plug.socket for plug in plugs.values())])
             self._started = time.monotonic()
+            self._halted = ""
+            monitor.watch(our_monitor, self._halt)
             self.channel = Channel(ours, place.answer if place else None)
             self._resources = resources.pop_all()
 
@@ -97,6 +101,10 @@ class Guest:
             return subprocess.Popen(host.tied_to_us(command, "KILL"), stdin=subprocess.DEVNULL,
                                     stdout=log, stderr=log, start_new_session=True,
                                     pass_fds=[each.fileno() for each in sockets])
+
+    def _halt(self, state: str) -> None:
+        self._halted = f"it halted the guest in the state {state}"
+        self._qemu.terminate()
 
     def time_left(self) -> float | None:
         if self.options.timeout is None:
@@ -144,12 +152,11 @@ class Guest:
     def why_stopped(self) -> str:
         """Explain why the channel has closed."""
         status = self._qemu.wait()
-        if status == 0:
+        if status == 0 and not self._halted:
             return "the guest stopped by itself"
-        said = (self.logs / "qemu.log").read_text(errors="replace").strip().splitlines()
-        # QEMU starts a complaint with its name and the whole option at fault.
-        cause = said[-1].split(": ", 2)[-1] if said and status > 0 else f"signal {-status}"
-        return f"QEMU failed: {cause}"
+        causes = (monitor.complaint(self.logs / "qemu.log"), self._halted,
+                  f"signal {-status}" * (status < 0))
+        return f"QEMU failed: {'; '.join(filter(None, causes)) or f'exit status {status}'}"
 
     def stop(self) -> None:
         try:
@@ -168,24 +175,33 @@ class Guest:
                 self._qemu.wait()
         self._resources.close()
 
+    def has_console_log(self) -> bool:
+        console = self.logs / "console.log"
+        return console.exists() and console.stat().st_size > 0
+
     def discard_logs(self) -> None:
         discard_logs(self.options, self.logs)
 
 
 def side_by_side(guests: Iterable[Guest], step: Callable[[Guest], None]) -> None:
-    """Take a step in all at once, since a guest's ports come up only when another's do."""
-    failures: list[LabError] = []
+    """Take a step in all at once, since a guest's ports come up only when another's do.
+
+    The first failure ends the wait. The other steps end when their guests are stopped.
+    """
+    outcomes: queue.SimpleQueue[Exception | None] = queue.SimpleQueue()
 
     def take(guest: Guest) -> None:
         try:
             step(guest)
+            outcomes.put(None)
         except LabError as error:
-            failures.append(type(error)(guest.cause_of(error)))
+            outcomes.put(type(error)(guest.cause_of(error)))
+        except Exception as error:
+            outcomes.put(error)
 
     threads = [threading.Thread(target=take, args=(guest,), daemon=True) for guest in guests]
     for thread in threads:
         thread.start()
-    for thread in threads:
-        thread.join()
-    if failures:
-        raise failures[0]
+    for _ in threads:
+        if failure := outcomes.get():
+            raise failure

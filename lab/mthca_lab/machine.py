@@ -124,6 +124,10 @@ def hardware(options: Options, qemu: Qemu, plugs: dict[int, Plug], logs: Path) -
     return arguments
 
 
+def monitor(fd: int) -> list[str]:
+    return ["-chardev", f"socket,id=monitor,fd={fd}", "-mon", "monitor,mode=control"]
+
+
 def linux(options: Options, image: Path, root: Path, extras: Path | None, payload: Path,
           channel_fd: int) -> list[str]:
     """What to add to the hardware to boot the guest."""

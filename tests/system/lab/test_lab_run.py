@@ -14,7 +14,7 @@ from pathlib import Path
 
 import pytest
 
-from mthca_lab import CHECKOUT, LAB, checkout, kernels, machine, options, qemu
+from mthca_lab import CHECKOUT, LAB, checkout, cli, kernels, machine, monitor, options, qemu
 
 RUN = LAB / "run"
 # The quickest guest: nothing to probe.
@@ -219,6 +219,42 @@ def test_bad_value_of_a_card_key_is_explained():
     done = lab("--card", "sinai,guid-base=many", "--", "true")
     assert done.returncode == 125
     assert re.search("QEMU failed: .*guid-base", done.stderr)
+
+
+@pytest.mark.full
+def test_kvm_works_or_says_why_not():
+    done = lab(*BARE, "--accel", "kvm", "--timeout", "300", "--", "true")
+    assert done.returncode == 0 or (
+        done.returncode == 125 and re.search("QEMU failed: .*(KVM|kvm)", done.stderr)), done.stderr
+
+
+@pytest.mark.parametrize("arguments, victim, message", [
+    (BARE, "", "QEMU failed: it halted the guest in the state prelaunch\n.* qemu.log is in"),
+    (("--hosts", "2"), "host2", "host2: QEMU failed: it halted the guest")], ids=["one", "fabric"])
+def test_a_halted_guest_ends_the_run(monkeypatch, capsys, tmp_path, arguments, victim, message):
+    usual = machine.hardware
+    monkeypatch.setattr(machine, "hardware",
+                        lambda *given: usual(*given) + ["-S"] * (victim in given[-1].name))
+    monkeypatch.setattr(signal, "signal", lambda *_: None)
+    assert cli.run_main([*arguments, "--logs", str(tmp_path), "--timeout", "300"]) == 125
+    assert re.search(message, capsys.readouterr().err)
+    assert not any("ib_mthca" in log.read_text() for log in tmp_path.rglob("console.log"))
+
+
+@pytest.mark.parametrize("log, cause", [
+    ("qemu-system-x86_64: warning: host doesn't support requested feature\n"
+     "KVM internal error. Suberror: 1\nextra data[0]: 0x0\nemulation failure\nEAX=00000000\n"
+     "EIP=0000fff0\n", "KVM internal error. Suberror: 1"),
+    ("Could not access KVM kernel module: Permission denied\n"
+     "qemu-system-x86_64: -accel kvm: failed to initialize kvm: Permission denied\n",
+     "Could not access KVM kernel module: Permission denied; "
+     "failed to initialize kvm: Permission denied"),
+    ("**\nERROR:cq.c:7:poll: code should not be reached\n",
+     "ERROR:cq.c:7:poll: code should not be reached"),
+], ids=["halted", "refused", "aborted"])
+def test_the_cause_is_picked_from_qemus_log(tmp_path, log, cause):
+    (tmp_path / "log").write_text(log)
+    assert monitor.complaint(tmp_path / "log") == cause
 
 
 def test_module_for_another_kernel_is_refused():
