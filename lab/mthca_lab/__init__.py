@@ -15,3 +15,7 @@ class LabError(Exception):
 
 class LabTimeout(LabError):
     """A time limit has passed."""
+
+
+class Rebooted(LabError):
+    """The guest has shut down or rebooted under a command."""

@@ -11,7 +11,7 @@ import threading
 from collections.abc import Callable, Sequence
 from typing import Protocol
 
-from . import LabError, LabTimeout
+from . import LabError, LabTimeout, Rebooted
 
 HEADER = struct.Struct("<III")
 MAX_PAYLOAD = 256 * 1024
@@ -32,6 +32,7 @@ class Message(enum.IntEnum):
     STDERR = 8
     EXIT = 9
     CALL = 10
+    LEAVING = 11
 
 
 class Running(Protocol):
@@ -58,6 +59,7 @@ class Job:
         self._input_taken = threading.Semaphore(0)
         self._ended = threading.Event()
         self.status: int | None = None
+        self.rebooted = False
 
     @property
     def ended(self) -> bool:
@@ -83,6 +85,8 @@ class Job:
     def wait(self, timeout: float | None) -> int:
         if not self._ended.wait(timeout):
             raise LabTimeout("timed out")
+        if self.rebooted:
+            raise Rebooted("the guest shut down before the command ended")
         if self.status is None:
             raise LabError("the guest stopped before the command ended")
         return self.status
@@ -109,7 +113,9 @@ class Channel:
     def __init__(self, connection: socket.socket, answer: Answerer | None = None) -> None:
         self._connection = connection
         self._answer = answer
-        self._sending = threading.Lock()
+        self._sending = threading.RLock()
+        # Messages for the next boot, until the guest is ready.
+        self._held: list[bytes] | None = []
         self._numbers = itertools.count(1)
         self._jobs: dict[int, Job] = {}
         self._ready_or_closed = threading.Event()
@@ -128,16 +134,36 @@ class Channel:
         if len(payload) > MAX_PAYLOAD:
             raise LabError(f"the command is longer than {MAX_PAYLOAD} bytes")
         number = next(self._numbers)
-        job = self._jobs[number] = Job(self, number, stdout, stderr)
-        self.send(Message.RUN_ON_TERMINAL if terminal else Message.RUN, number, payload)
+        with self._sending:
+            job = self._jobs[number] = Job(self, number, stdout, stderr)
+            self.send(Message.RUN_ON_TERMINAL if terminal else Message.RUN, number, payload)
         if self.closed and job.status is None:
             job.end(None)
         return job
 
     def send(self, message: Message, number: int, payload: bytes = b"") -> None:
+        frame = HEADER.pack(message, number, len(payload)) + payload
         # If the guest has gone, the receiving thread ends the jobs.
         with self._sending, contextlib.suppress(OSError):
-            self._connection.sendall(HEADER.pack(message, number, len(payload)) + payload)
+            if self._held is None:
+                self._connection.sendall(frame)
+            else:
+                self._held.append(frame)
+
+    def _leave_boot(self) -> None:
+        with self._sending:
+            if self._held is None:
+                self._held = []
+                while self._jobs:
+                    _, job = self._jobs.popitem()
+                    job.rebooted = True
+                    job.end(None)
+
+    def _enter_boot(self) -> None:
+        with self._sending:
+            self._leave_boot()  # A forced reboot is not announced.
+            held, self._held = self._held, None
+            self._connection.sendall(b"".join(held or ()))
 
     def _receive(self) -> None:
         try:
@@ -156,7 +182,10 @@ class Channel:
 
     def _dispatch(self, message: Message, number: int, payload: bytes) -> None:
         if message == Message.READY:
+            self._enter_boot()
             self._ready_or_closed.set()
+        elif message == Message.LEAVING:
+            self._leave_boot()
         elif message == Message.CALL and self._answer:
             self._jobs[number] = Job(self, number, lambda data: sink(data), lambda _: None)
             sink = self._answer(self._jobs[number])

@@ -6,11 +6,12 @@ import sys
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
-from . import (LabError, LabTimeout, checkout, cores, host, kernels, options, payload, qemu,
-               reports, rootfs, stdio, switches)
+from . import (LabError, LabTimeout, Rebooted, checkout, cores, host, kernels, options, payload,
+               qemu, reports, rootfs, stdio, switches)
 from .fabric import Fabric
 from .guest import Guest
 from .host import say
+from .topology import EVERY_HOST
 
 TIMED_OUT = 124
 LAB_FAILED = 125
@@ -40,17 +41,33 @@ def _announce(chosen: options.Options) -> None:
             + ", ".join(card.model for card in chosen.cards))
 
 
+def _run_command(lab: Guest | Fabric, booted: Callable[[], None]) -> int:
+    """Start the command in each boot, until it ends."""
+    while True:
+        lab.boot()
+        booted()
+        try:
+            return stdio.run(lab, lab.options.command)
+        except Rebooted:
+            if lab.options.on == EVERY_HOST:
+                raise
+            say("the guest is shutting down; the command starts again if it boots")
+
+
 def _run(chosen: options.Options) -> int:
     lab: Guest | Fabric = Fabric(chosen, chosen.fabric) if chosen.fabric else Guest(chosen)
     guests = list(lab.guests.values()) if isinstance(lab, Fabric) else [lab]
     timed_out = False
     explained: dict[Guest, int] = {}
+
+    def skip_explanations() -> None:
+        """The driver's own test has the card refuse a key as the ports come up."""
+        for guest in guests:
+            explained[guest] = len(reports.explanations(guest.logs / "model.log"))
+
     try:
         _announce(chosen)
-        lab.boot()
-        # The driver's own test has the card refuse a key as the ports come up.
-        explained = {guest: len(reports.explanations(guest.logs / "model.log")) for guest in guests}
-        status = stdio.run(lab, chosen.command)
+        status = _run_command(lab, skip_explanations)
         if chosen.cores:
             for guest in guests:
                 cores.fetch(guest, chosen.cores)

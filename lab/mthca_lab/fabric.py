@@ -28,14 +28,15 @@ def _card(node: Node, keys: dict[str, str]) -> Card:
 
 
 def _host_options(options: Options, topology: Topology, cards: list[Node]) -> Options:
-    """The lab starts the subnet managers later, and the switches write the capture."""
+    """Unless systemd does, the lab starts OpenSM later. The switches write the capture."""
     # --hosts has a --card for each card of a host, and --topology one for them all.
     given = options.cards * len(cards) if len(options.cards) == 1 else options.cards
     keys = [card.keys for card in given] or [{}] * len(cards)
     if not any("link-speed" in each for each in keys):
         keys = [each | {"link-speed": "ddr"} if topology.has_ddr(card) and card.model != "tavor"
                 else each for card, each in zip(cards, keys)]
-    return dataclasses.replace(options, cards=list(map(_card, cards, keys)), sm=False, pcap=None,
+    return dataclasses.replace(options, cards=list(map(_card, cards, keys)), pcap=None,
+                               sm=options.sm and options.init == "systemd",
                                timing={"switches": "1"} | options.timing)
 
 
@@ -91,7 +92,7 @@ class Fabric:
 
     def boot(self) -> None:
         guest.side_by_side(self.guests.values(), Guest.boot)
-        if not self.options.sm or self.options.driver == "none":
+        if not self.options.sm or self.options.driver == "none" or self.options.init == "systemd":
             return
         cards = {card for card, _ in self.topology.manager_ports()}
         managers = [self.guests[name] for name, own in self.topology.hosts.items()

@@ -15,7 +15,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from . import (LabError, LabTimeout, cables, cache, gcov, host, kernels, machine, monitor, payload,
-               qemu, rootfs)
+               qemu, rootfs, systemd_root)
 from .channel import Answerer, Channel, Running, Sink
 from .options import Options
 from .reports import Watcher
@@ -54,6 +54,13 @@ def discard_logs(options: Options, folder: Path) -> None:
         cache.prune(RUNS, KEEP_RUNS, KEEP_RUN_SECONDS)
 
 
+def disks(options: Options) -> tuple[Path, Path | None]:
+    """Build the root, and the disk of added packages if the root does not have them."""
+    if options.init == "systemd":
+        return systemd_root.build(options.packages), None
+    return rootfs.build(), rootfs.build_extras(options.packages) if options.packages else None
+
+
 class Guest:
     """Making one starts QEMU; call boot() next, and stop() whatever happens."""
 
@@ -65,8 +72,7 @@ class Guest:
         emulator = qemu.build()
         machine.check_card_keys(options, emulator)
         kernel = kernels.build(options.kernel)
-        root = rootfs.build()
-        extras = rootfs.build_extras(options.packages) if options.packages else None
+        root, extras = disks(options)
         self._counts = gcov.counts_for(options, kernel)
         with contextlib.ExitStack() as resources:
             plugs = {index: resources.enter_context(cables.plugged(Path(card.keys["cable"])))
@@ -91,7 +97,7 @@ class Guest:
                     [theirs, their_monitor, *(plug.socket for plug in plugs.values())])
             self._started = time.monotonic()
             self._halted = ""
-            monitor.watch(our_monitor, self._halt)
+            monitor.watch(our_monitor, self._halt, self._stop_if_panicked)
             self.channel = Channel(ours, place.answer if place else None)
             self._resources = resources.pop_all()
 
@@ -106,6 +112,11 @@ class Guest:
         self._halted = f"it halted the guest in the state {state}"
         self._qemu.terminate()
 
+    def _stop_if_panicked(self) -> None:
+        """A guest that may reboot would do so after each panic."""
+        if b"Kernel panic" in (self.logs / "console.log").read_bytes():
+            self._qemu.terminate()
+
     def time_left(self) -> float | None:
         if self.options.timeout is None:
             return None
@@ -116,6 +127,9 @@ class Guest:
         with self._booting():
             if not self.channel.wait_until_ready(self._boot_limit()):
                 raise LabError(self.why_stopped())
+        if self.options.init == "systemd":
+            self.set_up(["booted"])
+            return
         driver = self.options.driver != "none"
         steps = {"share": self.options.share, "cores": self.options.cores, "driver": driver,
                  "join": self.place and driver, "sm": self.options.sm and driver}

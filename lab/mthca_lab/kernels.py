@@ -3,6 +3,7 @@
 
 import contextlib
 import lzma
+import os
 import re
 import shutil
 from collections.abc import Callable
@@ -32,6 +33,7 @@ class Headers:
 class Kernel(Headers):
     image: Path
     modules: Path                    # Laid out like /lib/modules/RELEASE, and named RELEASE.
+    installed: Path                  # Has all of its modules, in lib/modules/RELEASE.
 
 
 @dataclass(frozen=True)
@@ -98,7 +100,20 @@ def _kernel(name: str, key: str, image: Path, kdir: Path, installed: Path) -> Ke
         _pick_modules(installed, names, result / "modules")
 
     folder = cache.product(f"kernel-{name}", cache.key_of(key, names), collect)
-    return Kernel(name, key, kdir, folder / "vmlinuz", next((folder / "modules").iterdir()))
+    return Kernel(name, key, kdir, folder / "vmlinuz", next((folder / "modules").iterdir()),
+                  installed)
+
+
+def add_modules(kernel: Kernel, names: list[str], result: Path) -> None:
+    """Copy more modules, with all that modprobe would load for them, into result/RELEASE."""
+    for name in names:
+        try:
+            steps = host.output(["modprobe", "--dirname", kernel.installed, "--config", os.devnull,
+                                 "--set-version", kernel.modules.name, "--show-depends", name])
+        except LabError:
+            raise LabError(f"the {kernel.name} kernel has no module '{name}'") from None
+        _pick_modules(kernel.installed, [module_name(Path(path)) for path in
+                                         re.findall(r"^insmod (.*\.ko)", steps, re.M)], result)
 
 
 def _packaged(name: str, headers_metapackage: str) -> Kernel:
@@ -181,6 +196,7 @@ KERNELS: dict[str, Callable[[str], Kernel]] = {
                                        in_tree=True),
 }
 WITH_KUNIT = ("debug", "mainline")
+WITH_SYSTEMD = ("debian", "debian-6.1")  # The others have no control groups.
 
 
 def build(name: str) -> Kernel:

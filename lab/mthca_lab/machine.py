@@ -23,11 +23,17 @@ TCG_AVX = ",+xsave,+xsaveopt,+avx,+avx2,+bmi1,+bmi2,+abm,+movbe,+fma,+f16c,level
 
 KERNEL_ARGUMENTS = (
     "console=ttyS0", "loglevel=7", "printk.devkmsg=on", "panic=-1", "oops=panic",
-    "kasan_multi_shot", "nokaslr", "mitigations=off", "cryptomgr.notests", "net.ifnames=0",
+    "kasan_multi_shot", "nokaslr", "mitigations=off", "cryptomgr.notests",
     # A kernel without ASPM does not ask the firmware for hot-plug and AER.
     "pcie_ports=native",
     # A busy host makes the emulated clocks look broken and the guest look stuck.
     "tsc=reliable", "no_timer_check", "watchdog_thresh=30", "rcupdate.rcu_cpu_stall_timeout=60",
+)
+SYSTEMD_ARGUMENTS = (
+    "root=/dev/vda", "rw", "systemd.mask=serial-getty@ttyS0.service",
+    "systemd.mask=getty.target", "systemd.condition_needs_update=no",
+    # An emulated boot on a busy host can take longer than the usual 90 s.
+    "systemd.default_timeout_start_sec=300", "systemd.default_device_timeout_sec=300",
 )
 
 
@@ -99,7 +105,8 @@ def hardware(options: Options, qemu: Qemu, plugs: dict[int, Plug], logs: Path) -
     """QEMU with the cards and a console, but nothing to boot."""
     kvm = options.accel == "kvm"
     arguments = [
-        str(qemu.binary), "-nodefaults", "-no-user-config", "-display", "none", "-no-reboot",
+        str(qemu.binary), "-nodefaults", "-no-user-config", "-display", "none",
+        "-action", "reboot=reset" if options.init == "systemd" else "reboot=shutdown",
         "-machine", "q35,sata=off,smbus=off,i8042=off,smm=off"
         + (",kernel-irqchip=split" if kvm and options.iommu else ""),
         "-accel", options.accel, "-cpu", "host" if kvm else TCG_CPU + TCG_AVX * options.avx,
@@ -131,7 +138,9 @@ def monitor(fd: int) -> list[str]:
 def linux(options: Options, image: Path, root: Path, extras: Path | None, payload: Path,
           channel_fd: int) -> list[str]:
     """What to add to the hardware to boot the guest."""
-    kernel_arguments = [*KERNEL_ARGUMENTS, *options.append]
+    systemd = options.init == "systemd"
+    kernel_arguments = [*KERNEL_ARGUMENTS, *(SYSTEMD_ARGUMENTS if systemd else ["net.ifnames=0"]),
+                        *options.append]
     if options.driver == "stock":
         # It relies on zeroed allocations, which Debian's kernels give and ours do not.
         kernel_arguments.append("init_on_alloc=1")
@@ -155,7 +164,8 @@ def linux(options: Options, image: Path, root: Path, extras: Path | None, payloa
     if extras:
         disks["extras"] = extras
     for name, disk in disks.items():
-        arguments += ["-drive", f"id={name},file={_escaped(disk)},if=none,format=raw,readonly=on",
+        access = "snapshot" if systemd and name == "root" else "readonly"
+        arguments += ["-drive", f"id={name},file={_escaped(disk)},if=none,format=raw,{access}=on",
                       "-device", f"virtio-blk-pci,drive={name},num-queues=1"]
     if options.share:
         arguments += ["-fsdev", f"local,id=share,path={_escaped(options.share)},"

@@ -17,7 +17,8 @@ REGISTER_DUMP = re.compile(r"extra data\[|[ER]AX=")
 LINES_SHOWN = 3
 
 
-def watch(connection: socket.socket, paused: Callable[[str], None]) -> None:
+def watch(connection: socket.socket, paused: Callable[[str], None],
+          reset: Callable[[], None]) -> None:
     """Call paused with QEMU's state if it halts the guest but lives on, as when KVM fails."""
     def listen() -> None:
         with contextlib.suppress(OSError, ValueError), connection.makefile("rb") as stream:
@@ -28,6 +29,8 @@ def watch(connection: socket.socket, paused: Callable[[str], None]) -> None:
                     paused(state)
                 elif message.get("event") == "STOP":
                     connection.sendall(ASK_STATUS)
+                elif message.get("event") == "RESET":
+                    reset()
 
     threading.Thread(target=listen, daemon=True).start()
 

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import NoReturn
 
 from . import LabError, topology, topology_file
-from .kernels import KERNELS, WITH_KUNIT
+from .kernels import KERNELS, WITH_KUNIT, WITH_SYSTEMD
 from .topology import CARD_PORTS, EVERY_HOST, MAX_CARDS, MAX_HOSTS, Topology
 
 MODELS = tuple(CARD_PORTS)
@@ -43,6 +43,8 @@ class Options:
     params: list[str]
     kunit: bool
     kernel: str
+    kernel_modules: list[str]
+    init: str
     append: list[str]
     cpus: int
     memory_mib: int
@@ -128,6 +130,13 @@ def _names(text: str) -> list[str]:
     return text.replace(",", " ").split() or [text]
 
 
+def _kernel_modules(text: str) -> list[str]:
+    for name in _names(text):
+        if not re.fullmatch(r"\w[\w-]*", name):
+            raise argparse.ArgumentTypeError(f"'{name}' is not the name of a module")
+    return _names(text)
+
+
 def _count(most: int) -> Callable[[str], int]:
     def count(text: str) -> int:
         if not text.isdecimal() or not 1 <= int(text) <= most:
@@ -207,6 +216,10 @@ def _parser() -> Parser:
         help="module parameter; repeatable")
     add("--kunit", action="store_true", help="build our driver with its KUnit suites")
     add("--kernel", choices=KERNELS, default="debian", help="default: debian")
+    add("--kernel-module", dest="kernel_modules", metavar="NAME[,NAME...]", type=_kernel_modules,
+        action="extend", default=[], help="add modules of that kernel for modprobe; repeatable")
+    add("--init", choices=("lab", "systemd"), default="lab",
+        help="systemd boots as Debian does, with udev and services, and can reboot (default: lab)")
     add("--append", metavar="TEXT", action="append", default=[],
         help="add to the kernel's command line; repeatable")
     add("--cpus", metavar="N", type=_count(MAX_CPUS), help="default: 2, or 1 on a fabric")
@@ -249,6 +262,8 @@ def _conflict(given: argparse.Namespace, command: list[str]) -> str | None:
             given.kunit and (given.module or given.driver == "stock"),
         f"--kunit needs --kernel {' or '.join(WITH_KUNIT)}":
             given.kunit and given.kernel not in WITH_KUNIT,
+        f"--init systemd needs --kernel {' or '.join(WITH_SYSTEMD)}":
+            given.init == "systemd" and given.kernel not in WITH_SYSTEMD,
         "--icount runs one CPU": given.icount and given.cpus != 1,
         "--icount needs --accel tcg": given.icount and given.accel != "tcg",
         "--icount would give each host of a fabric a clock of its own": given.icount and fabric,

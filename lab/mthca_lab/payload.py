@@ -6,14 +6,15 @@ import shutil
 from collections.abc import Mapping
 from pathlib import Path
 
-from . import CHECKOUT, LAB, LabError, checkout, host, rootfs
-from .kernels import Kernel, module_name
+from . import CHECKOUT, LAB, LabError, checkout, host, rootfs, systemd_layer
+from .kernels import Kernel, add_modules, module_name
 from .options import Options
 
 PACKAGES = ("kmod", "cpio", "erofs-utils", "binutils")
 # What init needs to mount the root, if the kernel does not have it built in.
-BOOT_MODULES = ("virtio_pci", "virtio_console", "virtio_blk", "crc32c_generic", "erofs", "overlay")
 PROVIDERS = "usr/lib/x86_64-linux-gnu/libibverbs"
+BOOT_MODULES = ("virtio_pci", "virtio_console", "virtio_blk", "crc32c_generic", "erofs")
+ROOT_MODULE = {"lab": "overlay", "systemd": "ext4"}
 
 
 def _modinfo(module: Path, field: str) -> str:
@@ -40,6 +41,7 @@ def _check_driver(module: Path, options: Options, kernel: Kernel) -> None:
 def _install_modules(options: Options, kernel: Kernel, profiled: Path | None, layer: Path) -> Path:
     tree = layer / "usr/lib/modules" / kernel.modules.name
     shutil.copytree(kernel.modules, tree)
+    add_modules(kernel, options.kernel_modules, tree.parent)
     (tree / "extra").mkdir()
     for module in checkout.guest_modules(kernel):
         shutil.copy(module, tree / "extra")
@@ -62,16 +64,19 @@ def _install_modules(options: Options, kernel: Kernel, profiled: Path | None, la
     return tree
 
 
-def _write_initramfs(modules: Path, init: Path, folder: Path, image: Path, extras: bool) -> None:
+def _write_initramfs(options: Options, modules: Path, init: Path, folder: Path,
+                     image: Path) -> None:
     dependencies = {}
     for line in (modules / "modules.dep").read_text().splitlines():
         paths = line.replace(":", "").split()
         dependencies[module_name(Path(paths[0]))] = paths
-    in_order = dict.fromkeys(path for name in BOOT_MODULES
+    in_order = dict.fromkeys(path for name in (*BOOT_MODULES, ROOT_MODULE[options.init])
                              for path in reversed(dependencies.get(name, [])))
     folder.mkdir()
     shutil.copy(init, folder)
-    if extras:
+    if options.init == "systemd":
+        (folder / "has-systemd").touch()
+    elif options.packages:
         (folder / "has-extras").touch()
     for position, path in enumerate(in_order):
         shutil.copy(modules / path, folder / f"{position:02}-{Path(path).name}")
@@ -98,9 +103,13 @@ def write(options: Options, kernel: Kernel, files: Mapping[str, str], folder: Pa
     (layer / "etc/modprobe.d").mkdir(parents=True, exist_ok=True)
     (layer / "etc/modprobe.d/lab.conf").write_text(
         "".join(f"options ib_mthca {param}\n" for param in options.params))
+    if "rdma_rxe" in (name.replace("-", "_") for name in options.kernel_modules):
+        files = {**files, "libibverbs.d/rxe.driver": "driver rxe\n"}
     for name, text in files.items():
         (layer / "etc" / name).parent.mkdir(exist_ok=True)
         (layer / "etc" / name).write_bytes(text.encode())
+    if options.init == "systemd":
+        systemd_layer.add(options, kernel, programs / "init", layer)
     rootfs.make_image(layer, folder / "layer.erofs")
-    _write_initramfs(modules, programs / "init", folder / "initramfs", folder / "initramfs.cpio",
-                     bool(options.packages))
+    _write_initramfs(options, modules, programs / "init", folder / "initramfs",
+                     folder / "initramfs.cpio")

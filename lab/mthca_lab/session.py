@@ -11,9 +11,9 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-from . import LabError, LabTimeout, options
+from . import LabError, LabTimeout, Rebooted, options
 from .fabric import Fabric
-from .guest import Guest, side_by_side
+from .guest import BOOT_SECONDS, Guest, side_by_side
 from .reports import Tail
 from .topology import Topology
 
@@ -110,6 +110,12 @@ class Session:
 
     def run(self, script: str, timeout: float = DEFAULT_SECONDS, check: bool = True) -> Result:
         return self.start(script).wait(timeout, check)
+
+    def reboot(self) -> None:
+        """Needs --init systemd."""
+        with contextlib.suppress(Rebooted):
+            self.run("systemctl reboot; sleep infinity", BOOT_SECONDS)
+        self._guest.boot()
 
     def kill_processes(self) -> None:
         """Kill whatever start() has left running."""

@@ -18,11 +18,24 @@ STDIN, STDOUT, STDERR = range(3)
 SHELL = ("bash",)
 
 
-def _feed(job: Running) -> None:
+def _feed(job: Running, stop: int) -> None:
     with contextlib.suppress(OSError):
-        while select.select([STDIN], [], []) and (data := os.read(STDIN, 65536)):
+        while stop not in select.select([STDIN, stop], [], [])[0] and (
+                data := os.read(STDIN, 65536)):
             job.write(data)
+    os.close(stop)
     job.close_input()
+
+
+@contextlib.contextmanager
+def _feeding(job: Running) -> Iterator[None]:
+    """Stop afterwards, so that a command in the next boot gets the rest."""
+    stop, stopper = os.pipe()
+    threading.Thread(target=_feed, args=(job, stop), daemon=True).start()
+    try:
+        yield
+    finally:
+        os.close(stopper)
 
 
 @contextlib.contextmanager
@@ -57,9 +70,11 @@ def run(lab: Guest | Fabric, command: Sequence[str]) -> int:
     job = lab.start(command or SHELL, lambda data: forward(STDOUT, data),
                     lambda data: forward(STDERR, data), terminal=interactive)
     started.set()
-    with _raw_terminal(job) if interactive else contextlib.nullcontext():
+    with contextlib.ExitStack() as streams:
+        if interactive:
+            streams.enter_context(_raw_terminal(job))
         if os.isatty(STDIN) and not interactive:
             job.close_input()  # Reading a terminal would stop us in the background.
         else:
-            threading.Thread(target=_feed, args=(job,), daemon=True).start()
+            streams.enter_context(_feeding(job))
         return job.wait(lab.time_left())

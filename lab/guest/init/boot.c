@@ -31,7 +31,7 @@ int open_when_present(const char *path, int flags)
 	return fd;
 }
 
-static void make_folder(const char *path)
+void make_folder(const char *path)
 {
 	if (mkdir(path, 0755) && errno != EEXIST)
 		err(1, "cannot create %s", path);
@@ -43,14 +43,14 @@ static void make_link(const char *target, const char *path)
 		err(1, "cannot create %s", path);
 }
 
-static void mount_on(const char *path, const char *type, const char *options)
+void mount_on(const char *path, const char *type, const char *options)
 {
 	make_folder(path);
 	if (mount(type, path, type, 0, options))
 		err(1, "cannot mount %s", path);
 }
 
-static void mount_disk(const char *device, const char *path)
+void mount_disk(const char *device, const char *path)
 {
 	close(open_when_present(device, O_RDONLY));
 	make_folder(path);
@@ -75,6 +75,12 @@ static void load_boot_modules(void)
 	globfree(&modules);
 }
 
+void switch_root(void)
+{
+	if (chdir("/new") || mount(".", "/", NULL, MS_MOVE, NULL) || chroot(".") || chdir("/root"))
+		err(1, "cannot enter the root");
+}
+
 static void enter_root(void)
 {
 	bool extras = !access("/has-extras", F_OK);
@@ -91,8 +97,7 @@ static void enter_root(void)
 	make_folder("/changes/work");
 	mount_on("/new", "overlay",
 		 "lowerdir=/layer:/debian:/extras,upperdir=/changes/files,workdir=/changes/work");
-	if (chdir("/new") || mount(".", "/", NULL, MS_MOVE, NULL) || chroot(".") || chdir("/root"))
-		err(1, "cannot enter the root");
+	switch_root();
 }
 
 static void mount_system(void)
@@ -134,7 +139,7 @@ static void set_host_name(void)
 		err(1, "cannot set the host name");
 }
 
-static void set_environment(void)
+void set_environment(void)
 {
 	const struct rlimit unlimited = { RLIM_INFINITY, RLIM_INFINITY };
 
@@ -150,9 +155,10 @@ static void set_environment(void)
 void boot(void)
 {
 	load_boot_modules();
+	if (!access("/has-systemd", F_OK))
+		boot_systemd();
 	enter_root();
 	mount_system();
 	start_loopback();
 	set_host_name();
-	set_environment();
 }

@@ -10,7 +10,7 @@
 #define INPUT_CHUNK 4096
 
 enum message {
-	MSG_READY,		/* to the host, once */
+	MSG_READY,		/* to the host, once in each boot */
 	MSG_RUN,		/* the command's words, each ending in NUL */
 	MSG_RUN_ON_TERMINAL,	/* the same */
 	MSG_INPUT,		/* up to INPUT_CHUNK bytes; none at the end */
@@ -21,6 +21,7 @@ enum message {
 	MSG_STDERR,		/* to the host */
 	MSG_EXIT,		/* to the host: the status, one byte */
 	MSG_CALL,		/* to the host: a job that a program here has begun */
+	MSG_LEAVING,		/* to the host: systemd is shutting the guest down */
 };
 
 /*

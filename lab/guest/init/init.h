@@ -16,6 +16,14 @@
 /* boot.c */
 void boot(void);
 int open_when_present(const char *path, int flags);
+void make_folder(const char *path);
+void mount_on(const char *path, const char *type, const char *options);
+void mount_disk(const char *device, const char *path);
+void switch_root(void);
+void set_environment(void);
+
+/* systemd.c */
+_Noreturn void boot_systemd(void);
 
 /* jobs.c */
 void job_start(uint32_t number, char *words, size_t length, bool terminal);

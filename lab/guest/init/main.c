@@ -1,5 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-/* The guest's first process: boots, then runs what the host sends. */
+/*
+ * The guest's first process: boots, then runs what the host sends. If the boot has
+ * handed over to systemd, that starts it again as a service.
+ */
 
 #include <err.h>
 #include <errno.h>
@@ -19,7 +22,7 @@
 /* lab-sm keeps this file for as long as it is to look after the subnets. */
 #define SM_WANTED "/run/lab-sm/wanted"
 
-enum { POLL_CHANNEL, POLL_CHILDREN, POLL_DEVICES, POLL_CALLS, POLL_JOBS };
+enum { POLL_CHANNEL, POLL_SIGNALS, POLL_DEVICES, POLL_CALLS, POLL_JOBS };
 
 static void handle_message(void)
 {
@@ -48,13 +51,15 @@ static void handle_message(void)
 	}
 }
 
-static int watch_children(void)
+static int watch_signals(void)
 {
 	sigset_t signals;
 	int fd;
 
 	sigemptyset(&signals);
 	sigaddset(&signals, SIGCHLD);
+	if (getpid() != 1)
+		sigaddset(&signals, SIGTERM);
 	sigprocmask(SIG_BLOCK, &signals, NULL);
 	fd = signalfd(-1, &signals, SFD_CLOEXEC);
 	if (fd < 0)
@@ -62,7 +67,7 @@ static int watch_children(void)
 	return fd;
 }
 
-static void reap_children(int fd)
+static void handle_signal(int fd)
 {
 	struct signalfd_siginfo info;
 	int status;
@@ -70,6 +75,10 @@ static void reap_children(int fd)
 
 	if (read(fd, &info, sizeof(info)) < 0)
 		err(1, "signalfd");
+	if (info.ssi_signo == SIGTERM) {
+		channel_send(MSG_LEAVING, 0, NULL, 0);
+		_exit(0);
+	}
 	while ((pid = waitpid(-1, &status, WNOHANG)) > 0)
 		job_exited(pid, status);
 }
@@ -117,9 +126,11 @@ int main(void)
 {
 	static struct pollfd fds[POLL_JOBS + MAX_JOBS * FDS_PER_JOB];
 
-	boot();
+	if (getpid() == 1)
+		boot();
+	set_environment();
 	fds[POLL_CHANNEL] = (struct pollfd){ .fd = channel_open(), .events = POLLIN };
-	fds[POLL_CHILDREN] = (struct pollfd){ .fd = watch_children(), .events = POLLIN };
+	fds[POLL_SIGNALS] = (struct pollfd){ .fd = watch_signals(), .events = POLLIN };
 	fds[POLL_DEVICES] = (struct pollfd){ .fd = watch_devices(), .events = POLLIN };
 	fds[POLL_CALLS] = (struct pollfd){ .fd = listen_for_calls(), .events = POLLIN };
 	channel_send(MSG_READY, 0, NULL, 0);
@@ -132,8 +143,8 @@ int main(void)
 			err(1, "poll");
 		}
 		jobs_handle_poll(fds + POLL_JOBS);
-		if (fds[POLL_CHILDREN].revents)
-			reap_children(fds[POLL_CHILDREN].fd);
+		if (fds[POLL_SIGNALS].revents)
+			handle_signal(fds[POLL_SIGNALS].fd);
 		if (fds[POLL_DEVICES].revents)
 			handle_device_event(fds[POLL_DEVICES].fd);
 		if (fds[POLL_CALLS].revents)

@@ -195,6 +195,9 @@ def test_signal_leaves_no_qemu(tmp_path, number):
     ("--timing fast", "no timing 'fast'; choose from published"),
     ("--timing none,msix=0", "'msix' is not a time; choose from command-us"),
     ("--seed -1", "is not a number from 1"),
+    ("--init systemd --kernel debug", "--init systemd needs --kernel debian"),
+    ("--kernel-module ../x", "'../x' is not the name of a module"),
+    ("--kernel-module nonesuch", "the debian kernel has no module 'nonesuch'"),
     ("--kunit", "--kunit needs --kernel debug"),
 ], ids=lambda text: text.replace(str(CHECKOUT), "")[:40])
 def test_bad_option_gets_one_message(arguments, message):
