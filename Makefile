@@ -3,6 +3,7 @@
 
 KDIR ?= /lib/modules/$(shell uname -r)/build
 KERNEL ?= debian
+PREFIX ?= /usr/local
 DESTDIR ?= $(INSTALL_MOD_PATH)
 # Uninstalling must work after the headers have gone.
 RELEASE = $(or $(shell cut -d'"' -f2 $(KDIR)/include/generated/utsrelease.h 2>/dev/null), \
@@ -36,6 +37,7 @@ provider:
 
 deb:
 	@$(WITH_RDMA_CORE) && scripts/build-deb dist "$$RDMA_CORE"
+	@scripts/build-lab-deb dist
 
 in-tree:
 	@scripts/in-tree '$(KSRC:~/%=$(HOME)/%)'
@@ -46,10 +48,11 @@ help:
 	@echo 'make install            put it ahead of the stock driver; takes KDIR and DESTDIR'
 	@echo 'make uninstall          bring the stock driver back; takes the same'
 	@echo 'make provider           build the provider library for this host into dist/provider/'
-	@echo 'make deb                install debhelper and dh-dkms, and build both packages into dist/'
+	@echo 'make deb                install what it takes, and build the Debian packages into dist/'
 	@echo 'make in-tree KSRC=dir   put the driver into a kernel tree, in place of stock'
 	@echo 'make demo               show the driver at work on emulated cards'
 	@echo 'make lab [KERNEL=name]  build what lab/run needs: debian, debian-6.1, debug, mainline'
+	@echo 'make install-lab        install it as mthca-lab; takes PREFIX and DESTDIR, as does uninstall-lab'
 	@echo 'make lint               check style and types'
 	@echo 'make test [ARGS=...]    lint, unit tests and system tests; ARGS go to pytest'
 	@echo 'make test-full          the same with the slow tests; it resumes, unless ARGS=--afresh'
@@ -66,6 +69,10 @@ help:
 lab:
 	@$(NEED) python3
 	@lab/prepare --kernel $(KERNEL)
+
+.PHONY: install-lab uninstall-lab
+install-lab uninstall-lab:
+	@scripts/install-lab $(if $(filter install-lab,$@),add,remove) '$(DESTDIR)$(PREFIX:~/%=$(HOME)/%)'
 
 demo:
 	@$(NEED) python3

@@ -18,7 +18,7 @@ SUITES = {
 }
 
 
-def _mirror(security: bool) -> str:
+def mirror(security: bool) -> str:
     setting = "MTHCA_LAB_SECURITY_MIRROR" if security else "MTHCA_LAB_MIRROR"
     if os.environ.get(setting):
         return os.environ[setting]
@@ -45,7 +45,7 @@ class Archive:
             folder.mkdir(parents=True, exist_ok=True)
         (state / "status").write_text("")
         (state / "sources.list").write_text("".join(
-            f"{kind} [signed-by={KEYRING}] {_mirror(suite.endswith('-security'))} {suite} main\n"
+            f"{kind} [signed-by={KEYRING}] {mirror(suite.endswith('-security'))} {suite} main\n"
             for suite in SUITES[release] for kind in ("deb", "deb-src")))
         settings = {
             "Dir::Etc::sourcelist": state / "sources.list",

@@ -21,6 +21,8 @@ ROOT = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache").absolute
 STAMP = ".complete"
 KEEP_NEWEST = 5
 KEEP_SECONDS = 3600
+# The folders that this process has asked for, without those that only served to build them.
+used: set[Path] = set()
 
 # Source files by relative name. They are read once, so that a key describes what was
 # built even if the working tree is edited meanwhile.
@@ -70,7 +72,7 @@ def locked(folder: Path) -> Iterator[Path]:
         yield folder
 
 
-def _is_complete(folder: Path, key: str) -> bool:
+def is_complete(folder: Path, key: str) -> bool:
     try:
         return (folder / STAMP).read_text() == key
     except FileNotFoundError:
@@ -79,15 +81,18 @@ def _is_complete(folder: Path, key: str) -> bool:
 
 def ensure(folder: Path, key: str, build: Callable[[Path], None], resume: bool = False) -> Path:
     """Build folder unless it is complete: from nothing or, with resume, from what is there."""
-    if not _is_complete(folder, key):
+    if not is_complete(folder, key):
         with locked(folder):
-            if not _is_complete(folder, key):
+            if not is_complete(folder, key):
                 (folder / STAMP).unlink(missing_ok=True)
                 if not resume:
                     shutil.rmtree(folder)
                     folder.mkdir()
+                used_before = set(used)
                 build(folder)
+                used.intersection_update(used_before)
                 (folder / STAMP).write_text(key)
+    used.add(folder)
     return folder
 
 
@@ -101,13 +106,13 @@ def product(kind: str, key: str, build: Callable[[Path], None]) -> Path:
 
 def prune(parent: Path, keep: int, seconds: float) -> None:
     """Delete the folders in parent that are neither among the newest nor recently used."""
-    used = {}
+    times = {}
     for folder in parent.iterdir():
         with contextlib.suppress(FileNotFoundError):
             if folder.is_dir():
-                used[folder] = folder.stat().st_mtime
-    for folder in sorted(used, key=used.__getitem__, reverse=True)[keep:]:
-        if time.time() - used[folder] > seconds:
+                times[folder] = folder.stat().st_mtime
+    for folder in sorted(times, key=times.__getitem__, reverse=True)[keep:]:
+        if time.time() - times[folder] > seconds:
             (folder / STAMP).unlink(missing_ok=True)
             shutil.rmtree(folder, ignore_errors=True)
             _lock_file(folder).unlink(missing_ok=True)

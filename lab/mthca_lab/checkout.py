@@ -79,8 +79,8 @@ def _modules(what: str, kind: str, sources: cache.Sources, kernel: Headers,
     return cache.product(kind, cache.key_of(sources, kernel.key, variables), compile_modules)
 
 
-def _driver_in_tree(kernel: Kernel, tree: Path, variables: tuple[str, ...]) -> Path:
-    sources = intree.read_sources()
+def _driver_in_tree(kernel: Kernel, tree: Path, variables: tuple[str, ...], top: Path) -> Path:
+    sources = intree.read_sources(top)
 
     def compile_driver(result: Path) -> None:
         with intree.holding(tree, sources):
@@ -92,7 +92,8 @@ def _driver_in_tree(kernel: Kernel, tree: Path, variables: tuple[str, ...]) -> P
                          compile_driver)
 
 
-def driver(kernel: Kernel, kunit: bool = False, profiled: bool = False) -> Path:
+def driver(kernel: Kernel, kunit: bool = False, profiled: bool = False,
+           top: Path = CHECKOUT) -> Path:
     """A profiled module has its sources and gcov's notes in the folder source beside it."""
     what, kind = "the driver", "driver"
     variables: tuple[str, ...] = ()
@@ -101,8 +102,8 @@ def driver(kernel: Kernel, kunit: bool = False, profiled: bool = False) -> Path:
     if profiled:
         what, kind, variables = f"{what} with gcov", f"{kind}-gcov", variables + PROFILE
     if kernel.tree:
-        return _driver_in_tree(kernel, kernel.tree, variables) / "ib_mthca.ko"
-    sources = cache.read_sources(CHECKOUT, DRIVER_SOURCES)
+        return _driver_in_tree(kernel, kernel.tree, variables, top) / "ib_mthca.ko"
+    sources = cache.read_sources(top, DRIVER_SOURCES)
     return _modules(what, kind, sources, kernel, variables) / "ib_mthca.ko"
 
 

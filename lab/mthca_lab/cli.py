@@ -3,13 +3,14 @@
 
 import signal
 import sys
+import tempfile
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
-from . import (LabError, LabTimeout, Rebooted, checkout, cores, host, kernels, options, payload,
-               qemu, reports, rootfs, stdio, switches)
+from . import (LabError, LabTimeout, Rebooted, cache, checkout, cores, host, kernels, options,
+               payload, qemu, reports, rootfs, saved_cache, stdio, switches)
 from .fabric import Fabric
-from .guest import Guest
+from .guest import Guest, disks
 from .host import say
 from .topology import EVERY_HOST
 
@@ -100,8 +101,30 @@ def _run(chosen: options.Options) -> int:
     return status
 
 
+def _save_cache(chosen: options.Options, file: Path) -> None:
+    """What is saved serves any cards and any fabric, under either driver."""
+    qemu.build()
+    switches.build()
+    disks(chosen)
+    kernel = kernels.build(chosen.kernel)
+    for each in (chosen, options.parse([]), options.parse(["--driver", "stock"])):
+        with tempfile.TemporaryDirectory() as scratch:
+            payload.write(each, kernel, {}, Path(scratch))
+    saved_cache.save(cache.used, file)
+
+
+def _act(chosen: options.Options) -> int:
+    if chosen.save_cache:
+        _save_cache(chosen, chosen.save_cache)
+    elif chosen.restore_cache:
+        saved_cache.restore(chosen.restore_cache)
+    else:
+        return _run(chosen)
+    return 0
+
+
 def run_main(arguments: Sequence[str]) -> int:
-    return guarded(lambda: _run(options.parse(arguments)))
+    return guarded(lambda: _act(options.parse(arguments)))
 
 
 def _build_all(kernel_name: str) -> None:

@@ -67,4 +67,5 @@ def counts_for(options: Options, kernel: Kernel) -> Counts | None:
     parent = folder()
     if not parent or kernel.name != "debug" or options.module or options.driver == "stock":
         return None
-    return Counts(checkout.driver(kernel, options.kunit, profiled=True), parent)
+    return Counts(checkout.driver(kernel, options.kunit, profiled=True, top=options.checkout),
+                  parent)

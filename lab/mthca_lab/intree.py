@@ -14,8 +14,8 @@ SCRIPT = "scripts/in-tree"
 SOURCES = ("Kbuild", "Kconfig", ".kunitconfig", *DRIVER_C, "tests/kunit/*", SCRIPT)
 
 
-def read_sources() -> cache.Sources:
-    return cache.read_sources(CHECKOUT, SOURCES)
+def read_sources(checkout: Path = CHECKOUT) -> cache.Sources:
+    return cache.read_sources(checkout, SOURCES)
 
 
 def stock_source(tree: Path) -> Path:

@@ -4,15 +4,18 @@
 import argparse
 import math
 import re
+import sys
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import NoReturn
 
-from . import LabError, topology, topology_file
+from . import CHECKOUT, LabError, topology, topology_file
 from .kernels import KERNELS, WITH_KUNIT, WITH_SYSTEMD
 from .topology import CARD_PORTS, EVERY_HOST, MAX_CARDS, MAX_HOSTS, Topology
 
+INSTALLED_NAME = "mthca-lab"
+VERSION_FILE = "mthca_dev.h"
 MODELS = tuple(CARD_PORTS)
 TIMINGS = ("published", "random", "none")
 TIME_KEYS = ("command-us", "sync-us", "link-ms", "read-ns", "interrupt-ns", "wqe-ns", "bus-ns",
@@ -40,6 +43,7 @@ class Options:
     driver: str
     provider: str
     module: Path | None
+    checkout: Path
     params: list[str]
     kunit: bool
     kernel: str
@@ -62,6 +66,8 @@ class Options:
     pcap: Path | None
     logs: Path | None
     timeout: float | None
+    save_cache: Path | None
+    restore_cache: Path | None
     command: list[str]
 
     def peer_of(self, index: int) -> int | None:
@@ -185,9 +191,27 @@ def _new_folder(text: str) -> Path:
     return _folder(text) if Path(text).exists() else _new_path(text)
 
 
+def _new_file(text: str) -> Path:
+    if Path(text).exists() and not Path(text).is_file():
+        raise argparse.ArgumentTypeError(f"'{text}' is not a file")
+    return _new_path(text)
+
+
+def _checkout(text: str) -> Path:
+    if not (_folder(text) / VERSION_FILE).is_file():
+        raise argparse.ArgumentTypeError(f"'{text}' is not a checkout of ib_mthca")
+    return _folder(text)
+
+
+def _version() -> str:
+    [version] = re.findall(r'MTHCA_VERSION\s+"(.*)"', (CHECKOUT / VERSION_FILE).read_text())
+    return f"{INSTALLED_NAME} {version}"
+
+
 def _parser() -> Parser:
     parser = Parser(
-        prog="lab/run", usage="%(prog)s [options] [-- COMMAND [ARG...]]", allow_abbrev=False,
+        prog=INSTALLED_NAME if Path(sys.argv[0]).name == INSTALLED_NAME else "lab/run",
+        usage="%(prog)s [options] [-- COMMAND [ARG...]]", allow_abbrev=False,
         description="Run a command, or a root shell, in a virtual machine that has emulated "
         "InfiniHost cards.",
         epilog="The exit status is the command's; or 124 on a timeout; or 125 if the lab failed, "
@@ -212,6 +236,8 @@ def _parser() -> Parser:
     add("--provider", choices=("ours", "stock"),
         help="libibverbs' provider for the cards (default: stock with --driver stock, else ours)")
     add("--module", metavar="FILE", type=_file, help="use this ib_mthca.ko in place of ours")
+    add("--checkout", metavar="DIR", type=_checkout, default=CHECKOUT,
+        help="build our driver from the sources in DIR (default: those that came with the lab)")
     add("--param", dest="params", metavar="NAME=VALUE", type=_param, action="append", default=[],
         help="module parameter; repeatable")
     add("--kunit", action="store_true", help="build our driver with its KUnit suites")
@@ -249,6 +275,12 @@ def _parser() -> Parser:
     add("--logs", metavar="DIR", type=_new_path, help="keep the logs in DIR, even on success")
     add("--timeout", metavar="SECONDS", type=_seconds,
         help="stop the guest this long after starting it; builds do not count")
+    saved = parser.add_mutually_exclusive_group()
+    saved.add_argument("--save-cache", metavar="FILE", type=_new_file,
+                       help="boot nothing; build what the other options need, and pack it in FILE")
+    saved.add_argument("--restore-cache", metavar="FILE", type=_file,
+                       help="boot nothing; add what --save-cache has packed to the cache")
+    add("--version", action="version", version=_version())
     return parser
 
 
@@ -258,6 +290,10 @@ def _conflict(given: argparse.Namespace, command: list[str]) -> str | None:
         f"at most {MAX_CARDS} cards fit": len(given.cards) > MAX_CARDS,
         "--module replaces our driver, so it cannot go with --driver stock":
             given.module and given.driver == "stock",
+        "--checkout cannot go with --module or --driver stock":
+            given.checkout != CHECKOUT and (given.module or given.driver == "stock"),
+        "--save-cache and --restore-cache run no command":
+            command and (given.save_cache or given.restore_cache),
         "--kunit needs our driver, built from the working tree":
             given.kunit and (given.module or given.driver == "stock"),
         f"--kunit needs --kernel {' or '.join(WITH_KUNIT)}":

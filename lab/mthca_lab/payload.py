@@ -6,7 +6,7 @@ import shutil
 from collections.abc import Mapping
 from pathlib import Path
 
-from . import CHECKOUT, LAB, LabError, checkout, host, rootfs, systemd_layer
+from . import LAB, LabError, checkout, host, rootfs, systemd_layer
 from .kernels import Kernel, add_modules, module_name
 from .options import Options
 
@@ -58,7 +58,8 @@ def _install_modules(options: Options, kernel: Kernel, profiled: Path | None, la
         driver = tree / "extra/ib_mthca.ko"
         # The kernel reads the whole file at each load, and most of it is debug information.
         host.output(["objcopy", "--strip-debug",
-                     profiled or checkout.driver(kernel, options.kunit), driver])
+                     profiled or checkout.driver(kernel, options.kunit, top=options.checkout),
+                     driver])
     _check_driver(driver, options, kernel)
     host.output(["depmod", "-b", layer / "usr", tree.name])
     return tree
@@ -95,7 +96,8 @@ def write(options: Options, kernel: Kernel, files: Mapping[str, str], folder: Pa
     layer = folder / "layer"
     shutil.copytree(LAB / "guest/root", layer)
     shutil.copytree(programs / "bin", layer / "usr/local/bin", dirs_exist_ok=True)
-    shutil.copytree(CHECKOUT / "udev", layer / "usr/lib/udev/rules.d")
+    if (options.checkout / "udev").exists():
+        shutil.copytree(options.checkout / "udev", layer / "usr/lib/udev/rules.d")
     if options.provider == "ours":
         (layer / PROVIDERS).mkdir(parents=True)
         shutil.copy(checkout.provider(), layer / PROVIDERS)

@@ -23,7 +23,7 @@ def files(folder):
 
 def copy_of_checkout(folder):
     return shutil.copytree(CHECKOUT, folder, ignore=shutil.ignore_patterns(
-        ".git", "dist", "lab", "tests", "*.o", "*.ko", "*.mod.c"))
+        ".git", "dist", "__pycache__", "*.o", "*.ko", "*.mod.c"))
 
 
 class Server:
@@ -156,7 +156,7 @@ def test_in_tree_refuses_what_it_cannot_do(tree):
 
 def package_of(folder):
     make("deb", f"RDMA_CORE={checkout.rdma_core()}", cwd=folder)
-    [package] = folder.glob("dist/*-dkms_*.deb")
+    [package] = folder.glob("dist/ib-mthca-dkms_*.deb")
     return package
 
 

@@ -198,6 +198,8 @@ def test_signal_leaves_no_qemu(tmp_path, number):
     ("--init systemd --kernel debug", "--init systemd needs --kernel debian"),
     ("--kernel-module ../x", "'../x' is not the name of a module"),
     ("--kernel-module nonesuch", "the debian kernel has no module 'nonesuch'"),
+    (f"--checkout {LAB}", "is not a checkout of ib_mthca"),
+    (f"--restore-cache {RUN}", "run no command"),
     ("--kunit", "--kunit needs --kernel debug"),
 ], ids=lambda text: text.replace(str(CHECKOUT), "")[:40])
 def test_bad_option_gets_one_message(arguments, message):
