@@ -1,116 +1,29 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
-"""The recipes of Documentation/server.rst, run as they are written there."""
+"""The recipes of Documentation/server.rst that need no boot. test_boot.py has the others."""
 
 import re
-import shlex
 from pathlib import Path
 
 import pytest
 
 from helpers import manual, storage
 from helpers.cards import Card, finish_holder, full, parameter, start_holder
+from helpers.manual import follow
 from helpers.outages import ENDS, Rig
 from testbed.storage import CONFIGFS, await_disk
 
 RECIPES = manual.recipes("server")
-SERVER, PEER = "192.0.2.1", "192.0.2.2"
 # Cards 0 and 2 are the server's. Each is cabled to one of its peer's, 1 and 3.
 two_pairs = pytest.mark.lab("--icount" + " --card {card}" * 4)
 
 
-def follow(guest, label, namespace="", **variables):
-    script = "".join(f"{name}={shlex.quote(value)}\n" for name, value in variables.items())
-    enter = f"ip netns exec {namespace}" if namespace else ""
-    return guest.run(f"{enter} bash -euc {shlex.quote(script + RECIPES[label])}", 300).stdout
-
-
 def test_every_recipe_is_followed():
-    source = Path(__file__).read_text()
-    assert RECIPES and not [label for label in RECIPES
-                            if f'follow(guest, "{label}"' not in source]
-
-
-def interfaces(guest):
-    """Return port 1's of each card. The peer's are in a namespace, to keep traffic on the cable."""
-    names = guest.run("""lab-sm start; modprobe ib_ipoib; ip netns add peer
-        grep -lx 0 /sys/class/infiniband/*/device/net/*/dev_port | cut -d/ -f8""").stdout.split()
-    guest.run("\n".join(f"ip link set {name} netns peer" for name in names[1::2]))
-    return names
-
-
-def remove_interfaces(guest):
-    guest.run("""for ip in ip 'ip -n peer'; do
-            $ip -brief link show type ipoib | while read -r name _; do $ip link set $name down; done
-        done
-        while rdma resource show qp | grep -q 'type RC.*ib_ipoib'; do sleep 0.1; done
-        rmmod ib_ipoib; ip netns delete peer""")
+    source = Path(__file__).read_text() + Path(__file__).with_name("test_boot.py").read_text()
+    assert RECIPES and set(RECIPES) == set(re.findall(r'follow\(\w+, "([^"]+)"', source))
 
 
 def await_true(guest, condition):
     guest.run(f"until {condition}; do ((SECONDS < 90)); sleep 0.5; done", 300)
-
-
-@full
-@two_pairs
-def test_ipoib_in_both_modes(guest):
-    near, far, *_ = interfaces(guest)
-
-    def carries(mode, mtu):
-        await_true(guest, f"ping -c 2 -W 1 -M do -s {mtu - 28} {PEER}")
-        assert guest.run(f"cat /sys/class/net/{near}/{{mode,mtu}}").stdout == f"{mode}\n{mtu}\n"
-        return "type RC" in guest.run("rdma resource show qp link mthca0/1").stdout
-
-    ends = (("", near, f"{SERVER}/24"), ("peer", far, f"{PEER}/24"))
-    for namespace, link, address in ends:
-        follow(guest, "ipoib-connected", namespace, link=link, address=address)
-    assert carries("connected", 65520)
-    for namespace, link, address in ends:
-        follow(guest, "ipoib-datagram", namespace, link=link, address=address)
-    await_true(guest, "! rdma resource show qp | grep 'type RC'")
-    assert not carries("datagram", 2044)
-    remove_interfaces(guest)
-
-
-@full
-@two_pairs
-def test_bond_fails_over_when_a_card_dies(guest):
-    first, second = Card(guest, 0), Card(guest, 2)
-    link, peer_link, backup, peer_backup = interfaces(guest)
-    follow(guest, "bond", link=link, backup=backup, address=f"{SERVER}/24")
-    follow(guest, "bond", "peer", link=peer_link, backup=peer_backup, address=f"{PEER}/24")
-    await_true(guest, "[ $(grep -c 'Status: up' /proc/net/bonding/bond-ib) = 3 ]")
-
-    def use(member, peer_member, cause):
-        """No switch joins the two cables here, so the peer is told which to use."""
-        guest.run(f"{cause}; ip -n peer link set bond-ib type bond active_slave {peer_member}")
-        await_true(guest, f"grep -x {member} /sys/class/net/bond-ib/bonding/active_slave")
-
-    def arrives():
-        guest.run("head -c 300K /dev/urandom | tee -a /tmp/sent >/tmp/stream")
-        await_true(guest, "cmp /tmp/sent /tmp/received")
-
-    use(link, peer_link, f"sleep 2; ip link set bond-ib type bond active_slave {link}")
-    guest.run("rm -f /tmp/sent /tmp/stream; mkfifo /tmp/stream")
-    await_true(guest, f"ping -c 1 -W 1 {PEER}")
-    guest.start("exec ip netns exec peer socat -u TCP-LISTEN:7000 CREATE:/tmp/received")
-    guest.run("ip netns exec peer lab-await tcp 7000")
-    guest.start(f"exec socat -u - TCP:{PEER}:7000 <>/tmp/stream")
-    arrives()
-
-    use(backup, peer_backup, "hcactl 0 fault catas")
-    arrives()
-    first.await_recovery()
-    await_true(guest, f"grep -x up /sys/class/net/{link}/bonding_slave/mii_status")
-    assert f"Active Slave: {backup}" in guest.run("sleep 5; cat /proc/net/bonding/bond-ib").stdout
-
-    with parameter(guest, "catas_reset_disable", 1):
-        use(link, peer_link, "hcactl 2 fault catas")
-        arrives()
-        assert second.diagnose()["state"] == "dead"
-    second.health("recover")
-    guest.kill_processes()
-    guest.run("ip link delete bond-ib; ip -n peer link delete bond-ib")
-    remove_interfaces(guest)
 
 
 def offer_disk(guest, pairs):
@@ -170,7 +83,7 @@ def test_one_card_keeps_its_file_system(boot, end):
     guest.run("lab-udev; sysctl kernel.hung_task_timeout_secs=0")
     follow(guest, "/etc/modprobe.d/srp-one-path.conf")
     follow(guest, "/etc/udev/rules.d/90-srp-one-path.rules")
-    follow(guest, "srp-one-path", devices="mthca0")
+    guest.run("udevadm control --reload; modprobe ib_srp; srp_daemon -e -o -i mthca0 -p 1")
     disk = await_disk(guest, "/sys/block/sd?")
     guest.run(f"""udevadm settle; grep -x 600 /sys/block/sd?/device/timeout
                   mke2fs -qF -t ext4 {disk}; mount -m {disk} /mnt; touch /mnt/file""")
@@ -197,7 +110,8 @@ def log_in_on_two_paths(guest):
     await_true(guest, "multipathd show daemon | grep idle")
     follow(guest, "/etc/modprobe.d/ib_srp.conf")
     follow(guest, "/etc/multipath.conf")
-    follow(guest, "srp", devices="mthca0 mthca2")
+    guest.run("""modprobe ib_srp; multipathd reconfigure
+                 for device in mthca0 mthca2; do srp_daemon -e -o -i $device -p 1; done""")
     await_paths(guest, 2)
     return "/dev/mapper/" + guest.run("udevadm settle; multipath -l -v1").stdout.strip()
 

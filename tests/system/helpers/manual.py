@@ -28,3 +28,9 @@ def recipes(name):
         scripts[label] = text if option == "name" else (
             f"printf %s {shlex.quote(text)} | install -D -m 644 /dev/stdin {shlex.quote(label)}")
     return scripts
+
+
+def follow(guest, label, **variables):
+    """Run a recipe of server.rst."""
+    script = "".join(f"{name}={shlex.quote(value)}\n" for name, value in variables.items())
+    return guest.run(f"bash -euc {shlex.quote(script + recipes('server')[label])}", 600).stdout
