@@ -87,8 +87,10 @@ class Guest:
             self.logs = log_folder(options.logs)
             self.watcher = Watcher(self.logs / "console.log", self.logs / "model.log",
                                    options.driver == "stock")
-            ours, theirs = map(resources.enter_context, socket.socketpair())
-            our_monitor, their_monitor = map(resources.enter_context, socket.socketpair())
+            ours, theirs = socket.socketpair()
+            resources.enter_context(ours)
+            our_monitor, their_monitor = socket.socketpair()
+            resources.enter_context(our_monitor)
             with theirs, their_monitor:
                 self._qemu = self._launch(
                     machine.hardware(options, emulator, plugs, self.logs)

@@ -77,4 +77,5 @@ def run(lab: Guest | Fabric, command: Sequence[str]) -> int:
             job.close_input()  # Reading a terminal would stop us in the background.
         else:
             streams.enter_context(_feeding(job))
-        return job.wait(lab.time_left())
+        status = job.wait(lab.time_left())
+    return status
