@@ -1,7 +1,10 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
 """lab/run --init systemd, and --kernel-module."""
 
+import os
+import pty
 import subprocess
+import termios
 
 import pytest
 
@@ -54,3 +57,25 @@ def test_a_program_runs_on_an_added_module_and_on_the_cards(boot):
         ip address add 198.51.100.1/24 dev wire; ip link set wire up
         rdma link add rxe0 type rxe netdev wire
         lab-pingpong rc rxe0 rxe0 --gid-idx 1; lab-pingpong rc mthca0 mthca1""")
+
+
+def answer(terminal, prompt, keys):
+    seen = b""
+    while prompt not in seen:
+        seen += os.read(terminal, 4096)
+    os.write(terminal, keys)
+
+
+def test_a_shell_starts_again_after_a_reboot_and_ends_with_the_power():
+    ours, theirs = pty.openpty()
+    with subprocess.Popen([LAB / "run", "--init", "systemd", "--kernel", "debian-6.1", "--card",
+                           "tavor,high-bars=on", "--timeout", "900"], stdin=theirs, stdout=theirs,
+                          stderr=subprocess.PIPE, text=True) as run:
+        os.close(theirs)
+        answer(ours, b"# ", b"lab-name 0 >name; reboot\n")
+        assert any("starts again" in line for line in run.stderr)
+        termios.tcflush(ours, termios.TCIFLUSH)
+        answer(ours, b"# ", b"cat name\n")
+        answer(ours, b"ibp2s0", b"poweroff\n")
+        assert "the guest stopped by itself" in run.stderr.read()
+    os.close(ours)
