@@ -182,9 +182,10 @@ def rdma_core() -> Path:
     return cache.ensure(cache.ROOT / "rdma-core", cache.key_of("trixie", RDMA_CORE_PARTS), fetch)
 
 
-def provider(sanitizer: str = "") -> Path:
+def provider(sanitizer: str = "", top: Path = CHECKOUT) -> Path:
     """Return our provider library for the guest, built with -fsanitize if one is named."""
-    sources = cache.read_sources(CHECKOUT, PROVIDER_SOURCES)
+    # A checkout of release 1.1 has none.
+    sources = cache.read_sources(top if (top / "provider").exists() else CHECKOUT, PROVIDER_SOURCES)
     kind = f"provider-{sanitizer}".rstrip("-")
     flags = "-O2 -g -Werror" + f" -fsanitize={sanitizer}" * bool(sanitizer)
 

@@ -100,7 +100,7 @@ def write(options: Options, kernel: Kernel, files: Mapping[str, str], folder: Pa
         shutil.copytree(options.checkout / "udev", layer / "usr/lib/udev/rules.d")
     if options.provider == "ours":
         (layer / PROVIDERS).mkdir(parents=True)
-        shutil.copy(checkout.provider(), layer / PROVIDERS)
+        shutil.copy(checkout.provider(top=options.checkout), layer / PROVIDERS)
     modules = _install_modules(options, kernel, profiled, layer)
     (layer / "etc/modprobe.d").mkdir(parents=True, exist_ok=True)
     (layer / "etc/modprobe.d/lab.conf").write_text(

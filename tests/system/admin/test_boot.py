@@ -20,7 +20,7 @@ SECOND_CABLE = "hcactl switch1 link 4"
 
 pytestmark = full
 two_hosts = pytest.mark.lab("--init systemd --hosts 2 --card sinai --card sinai --no-sm "
-                            f"--package {PACKAGES}")
+                            f"--provider stock --package {PACKAGES}")
 
 
 def eventually(host, condition):
