@@ -123,7 +123,9 @@ static int take_mr(int index)
 static void mrs(void)
 {
 	begin();
-	CHECK_EQ(use_up(take_mr, destroy), limits.max_mr - at_start.count[HELD_MRS] - 1);
+	/* One is our ring. On a Tavor the spare EQ has a key too, which the card lacks. */
+	CHECK_EQ(use_up(take_mr, destroy),
+		 limits.max_mr - at_start.count[HELD_MRS] - 1 - !raw.memfree);
 	end();
 }
 
