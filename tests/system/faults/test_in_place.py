@@ -156,6 +156,7 @@ def test_fallback_says_why(guest, iommu, fault, reason):
     carries_traffic(guest)
     guest.run("hcactl 0 clear")
     card.reload()
+    guest.run("lab-sm start")
 
 
 @slow
