@@ -44,12 +44,12 @@ ib_mthca-y += mthca_provider.o mthca_catas.o
 ib_mthca-y += $(addprefix stats/, hw_counters.o restrack.o)
 ib_mthca-y += $(if $(CONFIG_INFINIBAND_USER_ACCESS),verbs/user_restore.o)
 ib_mthca-y += $(addprefix verbs/, \
-	missed.o qp_modify.o lost.o qp_context.o srq.o ah.o mcast.o fast_mr.o ucontext.o)
-ib_mthca-y += mthca_qp.o mthca_cq.o verbs/pd.o
+	missed.o qp_modify.o lost.o qp_context.o srq.o ah.o mcast.o fast_mr.o pd.o ucontext.o)
+ib_mthca-y += mthca_qp.o mthca_cq.o
 ib_mthca-y += $(addprefix datapath/, \
 	rewind.o user_cq.o post_send.o special_qp.o arm_cq.o poll_cq.o soft_post.o soft_sq.o \
 	bad_cqe.o error_cqe.o post_recv.o flush.o cq_ring.o work_queue.o report.o)
-ib_mthca-y += $(addprefix fastreg/, pool.o region.o remap.o)
+ib_mthca-y += $(addprefix fastreg/, consumers.o pool.o region.o remap.o)
 ib_mthca-y += $(addprefix port/, \
 	mad.o offline_agent.o perf_counters.o link.o peers.o agents.o port.o \
 	attributes.o path.o)

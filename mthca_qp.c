@@ -6,6 +6,7 @@
 #include "base/base.h"
 #include "datapath/datapath.h"
 #include "events/events.h"
+#include "fastreg/fastreg.h"
 #include "firmware/cmd.h"
 #include "firmware/firmware.h"
 #include "memory/memory.h"

@@ -14,7 +14,7 @@ static const u8 mthca_opcodes[] = {
 	[IB_WR_RDMA_READ] = MTHCA_WQE_READ,
 	[IB_WR_ATOMIC_CMP_AND_SWP] = MTHCA_WQE_COMPARE_SWAP,
 	[IB_WR_ATOMIC_FETCH_AND_ADD] = MTHCA_WQE_FETCH_ADD,
-	[IB_WR_SEND_WITH_INV] = MTHCA_WQE_SEND,	/* see verbs/pd.c */
+	[IB_WR_SEND_WITH_INV] = MTHCA_WQE_SEND,	/* see fastreg/consumers.c */
 };
 
 #define MTHCA_HEADER(flags)	cpu_to_be32(MTHCA_WQE_ONE | (flags))

@@ -124,6 +124,10 @@ static inline bool mthca_is_synced(const struct mthca_dev *dev, u64 ticket)
 	return atomic64_read(&dev->fastreg.syncs_ended) >= ticket;
 }
 
+/* consumers.c */
+void mthca_pd_note_owner(struct mthca_pd *pd);
+int mthca_check_client(const struct mthca_pd *pd, const char *object);
+
 /* pool.c */
 int mthca_fastreg_start(struct mthca_dev *dev);
 void mthca_fastreg_stop(struct mthca_dev *dev);

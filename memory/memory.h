@@ -31,7 +31,7 @@ struct mthca_pd {
 	struct ib_pd ibpd;
 	u32 pdn;
 	bool quarantined;
-	bool mounts_file_systems;	/* these three are explained in verbs/pd.c */
+	bool mounts_file_systems;	/* these three: see fastreg/consumers.c */
 	bool peers_invalidate;
 	bool shares_regions;
 	bool needs_soft_sqs;		/* it has, or has had, a fast MR */

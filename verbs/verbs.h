@@ -65,7 +65,6 @@ int mthca_map_mr_sg(struct ib_mr *ibmr, struct scatterlist *sg, int nents, unsig
 int mthca_dereg_any_mr(struct ib_mr *ibmr, struct ib_udata *udata);
 
 /* pd.c */
-int mthca_check_client(const struct mthca_pd *pd, const char *object);
 int mthca_pds_start(struct mthca_dev *dev);
 void mthca_pds_stop(struct mthca_dev *dev);
 int mthca_alloc_pd(struct ib_pd *ibpd, struct ib_udata *udata);
