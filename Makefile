@@ -13,6 +13,9 @@ PYTHON := /usr/bin/python3
 NEED := scripts/need-packages
 TEST_PACKAGES := git python3 python3-pytest python3-pytest-xdist tshark
 PYTEST_OPTIONS := -v -n auto --maxprocesses 4 --dist loadgroup
+# A user's text as one word for the shell, and a path in which the shell has left ~/ alone.
+quote = '$(subst ','\'',$1)'
+home = $(if $(filter ~/%,$(firstword $1)),$(subst ~/,$(HOME)/,$1),$1)
 
 .PHONY: modules clean install uninstall provider deb in-tree help lab demo lint test test-full
 .PHONY: bench profile parity compare-traces compare-faults compare-tolerance soak mutants coverage
@@ -23,10 +26,10 @@ modules clean:
 	$(MAKE) -C $(KDIR) M=$(CURDIR) $@
 
 install: modules
-	@scripts/install-module add '$(DESTDIR)' ib_mthca.ko
+	@scripts/install-module add $(call quote,$(DESTDIR)) ib_mthca.ko
 
 uninstall:
-	@scripts/install-module remove '$(DESTDIR)' '$(RELEASE)'
+	@scripts/install-module remove $(call quote,$(DESTDIR)) '$(RELEASE)'
 
 # libibverbs does not install its private headers, so these two fetch its source.
 WITH_RDMA_CORE = $(NEED) python3 build-essential libibverbs-dev && \
@@ -40,7 +43,7 @@ deb:
 	@scripts/build-lab-deb dist
 
 in-tree:
-	@scripts/in-tree '$(KSRC:~/%=$(HOME)/%)'
+	@scripts/in-tree $(call quote,$(call home,$(KSRC)))
 
 help:
 	@echo 'make [KDIR=dir]         build ib_mthca.ko for the running kernel, or for KDIR'
@@ -72,7 +75,8 @@ lab:
 
 .PHONY: install-lab uninstall-lab
 install-lab uninstall-lab:
-	@scripts/install-lab $(if $(filter install-lab,$@),add,remove) '$(DESTDIR)$(PREFIX:~/%=$(HOME)/%)'
+	@scripts/install-lab $(if $(filter install-lab,$@),add,remove) \
+		$(call quote,$(DESTDIR)$(call home,$(PREFIX)))
 
 demo:
 	@$(NEED) python3

@@ -17,7 +17,8 @@ Command = Sequence[str | Path]
 
 JOBS = f"-j{len(os.sched_getaffinity(0))}"
 PROGRESS_SECONDS = 30
-ERROR_LINE = re.compile(r"\berror\b|^E: |undefined", re.IGNORECASE)
+# tar's last words hide the cause that comes before them.
+ERROR_LINE = re.compile(r"\berror\b(?! is not recoverable)|^E: |undefined", re.IGNORECASE)
 # An enclosing make would pass its own variables, such as KDIR, down to our builds.
 MAKE_VARIABLES = ("MAKEFLAGS", "MFLAGS", "MAKELEVEL", "MAKEOVERRIDES")
 

@@ -68,12 +68,18 @@ def read_list(name: str) -> list[str]:
     return re.sub("#.*", "", (LAB / "config" / name).read_text()).split()
 
 
-def _pick_modules(installed: Path, names: list[str], result: Path) -> None:
-    """Copy the named modules and all that they need, uncompressed for a quick load."""
+def _indexed(installed: Path) -> Path:
+    """Return the folder of the modules, with the index that Debian's package lacks."""
     host.need_packages("kmod")
     tree = next((installed / "lib/modules").iterdir())
     if not (tree / "modules.dep").exists():
         host.output(["depmod", "-b", installed, tree.name])
+    return tree
+
+
+def _pick_modules(installed: Path, names: list[str], result: Path) -> None:
+    """Copy the named modules and all that they need, uncompressed for a quick load."""
+    tree = _indexed(installed)
     wanted = set()
     for line in (tree / "modules.dep").read_text().splitlines():
         paths = line.replace(":", "").split()
@@ -107,9 +113,10 @@ def _kernel(name: str, key: str, image: Path, kdir: Path, installed: Path) -> Ke
 def add_modules(kernel: Kernel, names: list[str], result: Path) -> None:
     """Copy more modules, with all that modprobe would load for them, into result/RELEASE."""
     for name in names:
+        release = _indexed(kernel.installed).name
         try:
             steps = host.output(["modprobe", "--dirname", kernel.installed, "--config", os.devnull,
-                                 "--set-version", kernel.modules.name, "--show-depends", name])
+                                 "--set-version", release, "--show-depends", name])
         except LabError:
             raise LabError(f"the {kernel.name} kernel has no module '{name}'") from None
         _pick_modules(kernel.installed, [module_name(Path(path)) for path in

@@ -43,8 +43,16 @@ def _move_paths(unpacked: Path, old_root: str) -> None:
             makefile.write_text(text.replace(old_root, str(cache.ROOT)))
 
 
+def _key(unpacked: Path, name: str) -> str:
+    """Every build is at least two levels inside the cache."""
+    path = Path(name)
+    if path.is_absolute() or ".." in path.parts or len(path.parts) < 2:
+        raise ValueError(name)
+    return (unpacked / path / cache.STAMP).read_text()
+
+
 def restore(file: Path) -> None:
-    """Add the file's folders to the cache. A damaged file adds none."""
+    """Add the file's folders that the cache lacks. A damaged file adds none."""
     host.need_packages("zstd")
     cache.ROOT.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(dir=cache.ROOT) as scratch:
@@ -55,13 +63,15 @@ def restore(file: Path) -> None:
             raise LabError(f"cannot unpack {file}: {error}") from None
         try:
             manifest = json.loads((unpacked / MANIFEST).read_text())
-            keys = {name: (unpacked / name / cache.STAMP).read_text()
-                    for name in manifest["folders"]}
+            keys = {name: _key(unpacked, name) for name in manifest["folders"]}
             _move_paths(unpacked, manifest["root"])
         except (FileNotFoundError, KeyError, TypeError, ValueError):
             raise LabError(f"{file} is not from --save-cache") from None
         for name, key in keys.items():
             with cache.locked(cache.ROOT / name) as folder:
-                if not cache.is_complete(folder, key):
+                if not (folder / cache.STAMP).exists():
                     shutil.rmtree(folder)
                     (unpacked / name).rename(folder)
+                elif not cache.is_complete(folder, key):
+                    host.say(f"keeping {folder}; to use the file's version, delete it and "
+                             "restore again")

@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
 """The lab without a checkout: make install-lab, its package, and a cache that is carried."""
 
+import json
 import re
 import shutil
 
@@ -43,7 +44,7 @@ mthca-lab --driver none --module $module -- lab-demo
 
 @pytest.fixture
 def installed(tmp_path):
-    prefix = tmp_path / "a prefix"
+    prefix = tmp_path / "o'brien's  prefix"
     make("install-lab", f"PREFIX={prefix}")
     return prefix
 
@@ -107,9 +108,52 @@ def test_restoring_keeps_what_the_cache_has(saved):
     assert (own / "file").read_text() == "own"
 
 
+def test_restoring_keeps_another_versions_build(saved, capsys):
+    own = cache.ensure(cache.ROOT / "kernels/debug", "newer", lambda _: None)
+    saved_cache.restore(saved)
+    assert cache.is_complete(own, "newer")
+    assert f"keeping {own}" in capsys.readouterr().err
+
+
+def test_restoring_replaces_an_unfinished_build(saved):
+    (cache.ROOT / "kernels/debug/build").mkdir(parents=True)
+    saved_cache.restore(saved)
+    assert cache.is_complete(cache.ROOT / "kernels/debug", "key")
+
+
+@pytest.mark.parametrize("name", [".", "products", "../products/thing/key"])
+def test_a_file_cannot_name_a_folder_that_is_no_build(saved, tmp_path, name):
+    saved_cache.restore(saved)
+    foreign = tmp_path / "foreign"
+    (foreign / "products").mkdir(parents=True)
+    for folder in (foreign, foreign / "products"):
+        (folder / cache.STAMP).write_text("key")
+    (foreign / saved_cache.MANIFEST).write_text(json.dumps({"root": "/old", "folders": [name]}))
+    succeeds("tar", "--zstd", "-cf", saved, "-C", foreign, ".")
+    with pytest.raises(LabError, match="is not from --save-cache"):
+        saved_cache.restore(saved)
+    assert (cache.ROOT / "products/thing/key/file").exists()
+
+
+def test_a_module_is_found_in_a_kernel_that_was_fetched_again(tmp_path):
+    """Debian's package has no modules.dep, and the product that made one is still cached."""
+    tree = tmp_path / "lib/modules/6.12.0"
+    tree.mkdir(parents=True)
+    (tree / "modules.builtin").write_text("kernel/fs/ext4/ext4.ko\n")
+    (tree / "modules.builtin.modinfo").touch()
+    (tree / "modules.order").touch()
+    (tmp_path / tree.name).mkdir()
+    kernel = kernels.Kernel("debian", "key", tmp_path, tmp_path, tree, tmp_path)
+    with pytest.raises(LabError, match="has no module 'ext5'"):
+        kernels.add_modules(kernel, ["ext4", "ext5"], tmp_path)
+
+
 def test_a_bad_file_restores_nothing(saved):
     saved.write_bytes(saved.read_bytes()[:-20])
-    with pytest.raises(LabError, match="cannot unpack"):
+    with pytest.raises(LabError, match="(?s)cannot unpack.*premature end"):
+        saved_cache.restore(saved)
+    saved.write_text("404 Not Found")
+    with pytest.raises(LabError, match="(?s)cannot unpack.*(unsupported format|not look like)"):
         saved_cache.restore(saved)
     succeeds("tar", "--zstd", "-cf", saved, "COPYING")
     with pytest.raises(LabError, match="is not from --save-cache"):
