@@ -30,6 +30,13 @@ def test_extended_verbs(guest, card, iommu):
 
 
 @quick
+@cabled
+def test_bad_requests_to_restore(guest, iommu):
+    assert guest.run("lab-sm start; abuse_restore").stdout.split()[1::2] \
+        == cases_of("abuse_restore")
+
+
+@quick
 @idle_time_skipped
 @all_cards
 @pytest.mark.parametrize("case", [
