@@ -161,6 +161,7 @@ static int mthca_qp_add(struct mthca_context *context, struct mthca_qp *qp,
 				   sizeof(cmd), &resp, sizeof(resp));
 	if (!err) {
 		given->cap = attr.cap;
+		/* The links must cover the entries that were granted, as the kernel's do. */
 		mthca_qp_fill_slots(qp, attr.cap.max_recv_sge, context->memfree);
 		qp->max_inline = attr.cap.max_inline_data;
 		qp->short_inline = min_t(uint32_t, qp->max_inline, MTHCA_SHORT_INLINE);

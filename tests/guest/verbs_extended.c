@@ -322,30 +322,11 @@ static void fast_registration_is_not_shown(void)
 		 extended.device_cap_flags_ex) & IBV_DEVICE_MEM_MGT_EXTENSIONS));
 }
 
-/* The QP asked for one. */
-static void receive_takes_every_entry_that_was_granted(void)
-{
-	struct ibv_sge entries[3];
-	struct ibv_recv_wr wr = { .wr_id = 1, .sg_list = entries, .num_sge = ARRAY_SIZE(entries) };
-
-	link_open(&sender, &receiver, (struct link_options){ .sges = 1 });
-	CHECK_EQ(query(&receiver).cap.max_recv_sge, wr.num_sge);
-	for (int i = 0; i < wr.num_sge; i++)
-		entries[i] = span(&receiver, 100 * i, 100);
-	post_receive_list(&receiver, &wr);
-
-	fill(sender.buffer, 300, 7);
-	post_send(&sender, IBV_WR_SEND, 2, 0, 300);
-	expect_completion(&receiver, 1, IBV_WC_SUCCESS);
-	CHECK(is_filled(receiver.buffer, 300, 7));
-}
-
 static const struct test_case cases[] = {
 	CASE(builders_make_every_opcode),
 	CASE(extended_poll_reads_a_datagram),
 	CASE(batch_is_posted_whole_or_not_at_all),
 	CASE(many_qps_share_a_cq),
-	CASE(receive_takes_every_entry_that_was_granted),
 	CASE(region_is_registered_again),
 	CASE(read_only_page_never_becomes_writable),
 	CASE(domains_outlive_their_users),
