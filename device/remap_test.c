@@ -10,6 +10,7 @@
 #include "base/base.h"
 #include "device/trial.h"
 #include "fastreg/fastreg.h"
+#include "stats/stats.h"
 
 /* One death may be chance. But the test must not kill the card again after each reset. */
 #define MTHCA_REMAP_TEST_DEATHS	2
@@ -67,6 +68,7 @@ static const char *mthca_find_flaw(struct mthca_trial *trial, struct mthca_mpt *
 	const size_t offset[] = { 2 * MTHCA_PAGE_SIZE, MTHCA_PAGE_SIZE };
 	struct mthca_dev *dev = trial->dev;
 	__be64 page[2];
+	bool paused;
 
 	if (!mthca_revoke_and_sync(dev, mpt))
 		return "the firmware refuses SYNC_TPT";
@@ -91,7 +93,10 @@ static const char *mthca_find_flaw(struct mthca_trial *trial, struct mthca_mpt *
 	if (*err)
 		return NULL;
 
+	paused = mthca_diag_pause(dev);
 	*err = mthca_trial_read(trial, mpt->lkey, mpt->start);
+	if (paused)
+		mthca_diag_resume(dev);
 	if (!*err)
 		return "a revoked key still works after SYNC_TPT";
 	if (*err == -EACCES)

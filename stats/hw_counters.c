@@ -51,17 +51,20 @@ static const struct {
 
 static_assert(ARRAY_SIZE(mthca_diag_counters) == MTHCA_DIAG_COUNTERS);
 
-static void mthca_diag_add(struct mthca_dev *dev, const struct mthca_diag_errors *block)
+static void mthca_diag_add(struct mthca_dev *dev, const struct mthca_diag_errors *block,
+			   bool count)
 {
 	for (int i = 0; i < MTHCA_DIAG_COUNTERS; i++) {
 		u32 now = be32_to_cpu(block->word[mthca_diag_counters[i].offset / sizeof(u32)]);
 
-		atomic64_add(now - dev->diag.last[i], &dev->card->totals.diag[i]);
+		if (count)
+			atomic64_add(now - dev->diag.last[i], &dev->card->totals.diag[i]);
 		dev->diag.last[i] = now;
 	}
 }
 
-static bool mthca_diag_sample(struct mthca_dev *dev)
+/* Without @count, what has happened since the last reading is left out of the totals. */
+static bool mthca_diag_sample(struct mthca_dev *dev, bool count)
 {
 	struct mthca_card *card = dev->card;
 	struct mthca_diag_errors block;
@@ -84,7 +87,7 @@ static bool mthca_diag_sample(struct mthca_dev *dev)
 
 	if (!mthca_cmd_run(dev, &cmd)) {
 		card->totals.diag_answered = true;
-		mthca_diag_add(dev, &block);
+		mthca_diag_add(dev, &block, count);
 		return true;
 	}
 
@@ -101,8 +104,19 @@ static bool mthca_diag_sample(struct mthca_dev *dev)
 /* For a reader. If the card does not answer, the totals stand as they are. */
 static void mthca_diag_update(struct mthca_dev *dev)
 {
-	if (mthca_diag_sample(dev))
+	if (mthca_diag_sample(dev, true))
 		mthca_queue_delayed(dev->card, &dev->diag.sampler, MTHCA_DIAG_PERIOD);
+}
+
+/* These two enclose errors that the driver causes on purpose. */
+bool mthca_diag_pause(struct mthca_dev *dev)
+{
+	return mthca_params.diag_counters && mthca_diag_sample(dev, true);
+}
+
+void mthca_diag_resume(struct mthca_dev *dev)
+{
+	mthca_diag_sample(dev, false);
 }
 
 static void mthca_diag_read(struct mthca_dev *dev, u64 *values)
@@ -115,7 +129,7 @@ static void mthca_diag_tick(struct work_struct *work)
 {
 	struct mthca_dev *dev = container_of(work, struct mthca_dev, diag.sampler.work);
 
-	mthca_diag_sample(dev);
+	mthca_diag_sample(dev, true);
 	mthca_queue_delayed(dev->card, &dev->diag.sampler, MTHCA_DIAG_PERIOD);
 }
 
@@ -140,7 +154,7 @@ void mthca_diag_stop(struct mthca_dev *dev)
 {
 	cancel_delayed_work_sync(&dev->diag.sampler);
 	if (dev->card->totals.diag_answered)
-		mthca_diag_sample(dev);
+		mthca_diag_sample(dev, true);
 }
 
 static unsigned int mthca_num_diag_counters(void)

@@ -13,6 +13,8 @@ int mthca_get_stats(struct ib_device *ibdev, struct rdma_hw_stats *stats, u32 po
 void mthca_name_counters(struct mthca_dev *dev);
 int mthca_diag_start(struct mthca_dev *dev);
 int mthca_diag_restart(struct mthca_dev *dev);
+bool mthca_diag_pause(struct mthca_dev *dev);
+void mthca_diag_resume(struct mthca_dev *dev);
 void mthca_diag_stop(struct mthca_dev *dev);
 
 /* restrack.c */
