@@ -134,6 +134,10 @@ int mthca_reset_and_run(struct mthca_card *card)
 
 void mthca_note_recovery(struct mthca_card *card)
 {
+	/* A new device registers even if the card dies meanwhile. The next try is then due. */
+	if (mthca_is_dead(card->dev) && !mthca_resets_in_place(card->dev))
+		return;
+
 	atomic64_inc(&card->totals.recoveries);
 	dev_info(&card->pdev->dev, "Recovered as %s.\n", card->dev->ibdev.name);
 }
