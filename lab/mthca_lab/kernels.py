@@ -11,10 +11,13 @@ from dataclasses import KW_ONLY, dataclass, replace
 from pathlib import Path
 
 from . import LAB, LabError, archive, cache, host, intree
+from .arch import ARM64, I386, PPC64, X86_64, Arch
 
 BUILD_PACKAGES = ("build-essential", "flex", "bison", "bc", "libelf-dev", "lz4", "kmod")
 BUILD_ENVIRONMENT = {"KBUILD_BUILD_USER": "lab", "KBUILD_BUILD_HOST": "lab",
                      "KBUILD_BUILD_TIMESTAMP": "@0"}
+# The rest of Linux would bury our races under its own, but its barriers must count.
+KCSAN_BARRIERS_ONLY = "CFLAGS_KCSAN=-D__KCSAN_INSTRUMENT_BARRIERS__"
 
 
 @dataclass(frozen=True)
@@ -25,6 +28,7 @@ class Headers:
     key: str                         # Changes whenever modules must be rebuilt.
     kdir: Path
     _: KW_ONLY
+    arch: Arch = X86_64
     variables: tuple[str, ...] = ()  # For make.
     tree: Path | None = None         # Its source, if our driver is built inside that.
 
@@ -173,34 +177,44 @@ def mainline_tree() -> Path:
     return source_tree("7.3", "trixie-backports")
 
 
-def _compiled(name: str, source: Path, fragments: tuple[str, ...], in_tree: bool = False) -> Kernel:
-    options = [line for fragment in fragments
-               for line in (LAB / "config" / fragment).read_text().splitlines()
-               if re.match("(# )?CONFIG_", line)]
+def _options(fragments: tuple[str, ...]) -> list[str]:
+    text = "".join((LAB / f"config/kernel-{name}.config").read_text() for name in fragments)
+    last = {line[1]: line[0] for line in re.finditer(r"^(?:# )?CONFIG_(\w+).*", text, re.M)}
+    return list(last.values())
+
+
+def _compiled(name: str, source: Path, *fragments: str, arch: Arch = X86_64,
+              variables: tuple[str, ...] = (), in_tree: bool = False) -> Kernel:
+    """The variables are for the kernel and its own modules, but not for ours."""
+    options = _options(("base", arch.name, *fragments))
 
     def compile_kernel(folder: Path) -> None:
-        host.need_packages(*BUILD_PACKAGES)
-        build = Build(name, source, folder)
+        host.need_packages(*BUILD_PACKAGES, *arch.packages)
+        build = Build(name, source, folder, arch.variables + variables)
         with intree.holding(source, intree.read_sources()) if in_tree else contextlib.nullcontext():
             build.configure(options)
-            build.make("building", "bzImage", "modules")
+            build.make("building", Path(arch.image).name, "modules")
             shutil.rmtree(folder / "installed", ignore_errors=True)
             build.make("installing", "modules_install", f"INSTALL_MOD_PATH={folder}/installed")
 
-    key = cache.key_of(options, source_key(source))
+    key = cache.key_of(options, variables, source_key(source))
     folder = cache.ensure(cache.ROOT / "kernels" / name, key, compile_kernel, resume=True)
-    kernel = _kernel(name, key, folder / "build/arch/x86/boot/bzImage", folder / "build",
+    kernel = _kernel(name, key, folder / "build" / arch.image, folder / "build",
                      folder / "installed")
-    return replace(kernel, tree=source) if in_tree else kernel
+    return replace(kernel, arch=arch, variables=arch.variables, tree=source if in_tree else None)
 
 
 KERNELS: dict[str, Callable[[str], Kernel]] = {
     "debian": lambda name: _packaged(name, "linux-headers-6.12-amd64"),
     "debian-6.1": lambda name: _packaged(name, "linux-headers-amd64"),
-    "debug": lambda name: _compiled(name, source_tree(),
-                                    ("kernel-base.config", "kernel-debug.config")),
-    "mainline": lambda name: _compiled(name, mainline_tree(), ("kernel-base.config",),
-                                       in_tree=True),
+    "debug": lambda name: _compiled(name, source_tree(), "server", "debug"),
+    "mainline": lambda name: _compiled(name, mainline_tree(), "server", in_tree=True),
+    "rt": lambda name: _compiled(name, source_tree(), "server", "rt"),
+    "kcsan": lambda name: _compiled(name, source_tree(), "server", "kcsan",
+                                    variables=(KCSAN_BARRIERS_ONLY,)),
+    "arm64": lambda name: _compiled(name, source_tree(), "server", arch=ARM64),
+    "i386": lambda name: _compiled(name, source_tree(), arch=I386),
+    "ppc64": lambda name: _compiled(name, source_tree(), arch=PPC64),
 }
 WITH_KUNIT = ("debug", "mainline")
 WITH_SYSTEMD = ("debian", "debian-6.1")  # The others have no control groups.

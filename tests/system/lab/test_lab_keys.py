@@ -37,8 +37,8 @@ def config(tmp_path, monkeypatch):
                         lambda _: contextlib.nullcontext(types.SimpleNamespace(unpack=unpack)))
     monkeypatch.setattr(kernels, "LAB", tmp_path)
     (tmp_path / "config").mkdir()
-    for fragment in ("kernel-base.config", "kernel-debug.config"):
-        (tmp_path / "config" / fragment).touch()
+    for fragment in ("base", "x86-64", "server", "debug"):
+        (tmp_path / f"config/kernel-{fragment}.config").touch()
     return tmp_path / "config"
 
 
@@ -55,7 +55,7 @@ def test_kernel_is_built_again_when_its_patch_changes(config, monkeypatch, serie
     monkeypatch.setattr(kunit_tool, "_build", note)
     monkeypatch.setattr(kernels.Build, "configure", note)
     monkeypatch.setattr(kernels.Build, "make", lambda *_: None)
-    monkeypatch.setattr(kernels, "_kernel", lambda *_: None)
+    monkeypatch.setattr(kernels, "_kernel", lambda *_: kernels.Headers("", "", None))
 
     patch = config / f"linux-{series}-test.patch"
     for version in ("first", "first", "second"):
@@ -78,7 +78,7 @@ def qemu_file(tmp_path, monkeypatch):
     source = cache.ensure(cache.ROOT / "qemu/source", "trixie", fetch) / "tree" / qemu.RACY_FILE
     monkeypatch.setattr(qemu, "PATCH", tmp_path / "qemu.patch")
     monkeypatch.setattr(host, "run_logged", lambda _, command, log, build, env:
-                        (build / qemu.BINARY).write_text(source.read_text()))
+                        (build / "qemu-system-x86_64").write_text(source.read_text()))
     return source
 
 

@@ -1,0 +1,33 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
+"""The processors that a guest can have, and the name that each tool knows them by."""
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class Arch:
+    name: str
+    linux: str    # The kernel's ARCH.
+    image: str    # What QEMU boots, within the kernel's objects.
+    qemu: str     # The emulator's target.
+    triplet: str  # Of its cross compiler, if the host's own will not do.
+
+    @property
+    def prefix(self) -> str:
+        """What stands before gcc, objcopy and the like."""
+        return self.triplet and f"{self.triplet}-"
+
+    @property
+    def packages(self) -> tuple[str, ...]:
+        return (f"gcc-{self.triplet}",) if self.triplet else ()
+
+    @property
+    def variables(self) -> tuple[str, ...]:
+        """For the kernel's make."""
+        return () if self is X86_64 else (f"ARCH={self.linux}", f"CROSS_COMPILE={self.prefix}")
+
+
+X86_64 = Arch("x86-64", "x86_64", "arch/x86/boot/bzImage", "x86_64", "")
+ARM64 = Arch("arm64", "arm64", "arch/arm64/boot/Image", "aarch64", "aarch64-linux-gnu")
+I386 = Arch("i386", "i386", "arch/x86/boot/bzImage", "x86_64", "")
+PPC64 = Arch("ppc64", "powerpc", "vmlinux", "ppc64", "powerpc64-linux-gnu")
