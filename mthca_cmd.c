@@ -37,15 +37,19 @@
 
 static struct mthca_cmd_slot *mthca_try_get_slot(struct mthca_cmd_queue *queue)
 {
-	for (unsigned int i = 0; i < queue->slots; i++)
+	for (unsigned int i = 0; i < queue->slots; i++) {
+		/* Pairs with mthca_put_slot(): the last user is done with the mailboxes. */
 		if (!test_and_set_bit_lock(i, &queue->busy))
 			return &queue->slot[i];
+	}
 	return NULL;
 }
 
 static void mthca_put_slot(struct mthca_cmd_queue *queue, struct mthca_cmd_slot *slot)
 {
+	/* Pairs with mthca_try_get_slot(). */
 	clear_bit_unlock(slot - queue->slot, &queue->busy);
+	/* Its barrier pairs with that of wait_event() in mthca_execute(). */
 	if (wq_has_sleeper(&queue->slot_freed))
 		wake_up(&queue->slot_freed);
 }

@@ -162,6 +162,7 @@ static unsigned int mthca_eq_consume(struct mthca_eq *eq)
 
 		if (!eqe)
 			break;
+		/* The card writes the owner after the rest of the EQE. */
 		dma_rmb();
 
 		mthca_dispatch(eq, eqe);

@@ -24,6 +24,7 @@ static void mthca_arm_memfree(struct mthca_dev *dev, struct mthca_cq *cq, bool s
 	struct mthca_db_rec *db_rec = cq->arm_db.cpu;
 
 	WRITE_ONCE(db_rec->counter, cpu_to_be32(cq->consumer));
+	/* The card acts on the counter once it reads the new command in the tag. */
 	dma_wmb();
 	WRITE_ONCE(db_rec->tag, cpu_to_be32(FIELD_PREP(MTHCA_DB_REC_NUMBER, cq->cqn) |
 					    FIELD_PREP(MTHCA_DB_REC_TYPE, MTHCA_DB_REC_CQ_ARM) |

@@ -91,7 +91,7 @@ static inline bool mthca_is_signalled(const struct mthca_qp *qp, const struct mt
 static inline void mthca_report_consumer(struct mthca_cq *cq, u32 freed, bool memfree)
 {
 	if (memfree) {
-		/* The owner bits first, or a late one could hide a new entry. */
+		/* The card reuses the entries, and a late owner bit would hide a new one. */
 		dma_wmb();
 		WRITE_ONCE(cq->consumer_db.cpu->counter, cpu_to_be32(cq->consumer));
 	} else {

@@ -12,6 +12,7 @@ u32 mthca_cq_outstanding(const struct mthca_cq *cq)
 	while (count < cq->ring.mask &&
 	       mthca_cqe_is_ours(mthca_cqe_at(&cq->ring, cq->consumer + count)))
 		count++;
+	/* The card writes each owner after the rest of its CQE. */
 	dma_rmb();
 	return count;
 }
@@ -50,7 +51,7 @@ bool mthca_follow_resize(struct mthca_cq *cq)
 	if (!mthca_cqe_is_ours(mthca_cqe_at(cq->next_ring, producer)))
 		return false;
 
-	/* The old ring may have gained entries since it was found empty. */
+	/* The card wrote its last entries in the old ring before its first in the new one. */
 	dma_rmb();
 	mthca_cq_move_to_next_ring(cq);
 	return true;

@@ -197,6 +197,7 @@ static int mthca_poll_ring(struct mthca_cq *cq, int entries, struct ib_wc *wc, u
 				continue;
 			break;
 		}
+		/* The card writes the owner after the rest of the CQE. */
 		dma_rmb();
 
 		result = mthca_decode_cqe(cq, cqe, wc);

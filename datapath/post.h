@@ -88,7 +88,7 @@ static inline void mthca_ring_send(struct mthca_qp *qp, struct mthca_batch *batc
 
 		first |= FIELD_PREP(MTHCA_DB_SEND_COUNT, count) |
 			 FIELD_PREP(MTHCA_DB_SEND_COUNTER, head - count);
-		/* The card may act on the record without waiting for the doorbell. */
+		/* The card may read the record, and then the WQEs, without a doorbell. */
 		dma_wmb();
 		WRITE_ONCE(qp->sq.db.cpu->counter, cpu_to_be32((u16)head));
 	}
@@ -99,6 +99,7 @@ static inline void mthca_ring_send(struct mthca_qp *qp, struct mthca_batch *batc
 static inline void mthca_link_send(struct mthca_wqe *previous, u32 next, u32 next_size)
 {
 	WRITE_ONCE(previous->next, cpu_to_be32(next));
+	/* The card follows the link, and reads the next WQE, once it reads a size. */
 	dma_wmb();
 	WRITE_ONCE(previous->next_size, cpu_to_be32(next_size));
 }

@@ -67,6 +67,7 @@ static bool mthca_is_single_wr(const struct ib_recv_wr *wr)
 /* A mem-free card gets no doorbell. It reads the new total from the doorbell record. */
 static void mthca_update_recv_db_rec(struct mthca_db_rec *db_rec, u32 total)
 {
+	/* The card reads the record, and then the WQEs that it counts. */
 	dma_wmb();
 	WRITE_ONCE(db_rec->counter, cpu_to_be32((u16)total));
 }
@@ -84,6 +85,7 @@ static void mthca_tavor_link_recv(struct mthca_wqe **last_wqe, struct mthca_wqe 
 				  u32 units)
 {
 	WRITE_ONCE(wqe->next_size, cpu_to_be32(own_link));
+	/* The card reads the link, and then this WQE. */
 	dma_wmb();
 	WRITE_ONCE((*last_wqe)->next_size, cpu_to_be32(MTHCA_LINK_DOORBELL | units));
 	*last_wqe = wqe;

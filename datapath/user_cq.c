@@ -21,7 +21,7 @@ static void mthca_poison_entry(struct mthca_cqe *cqe)
 	memset(cqe, 0, offsetof(struct mthca_cqe, owner));
 	cqe->opcode = MTHCA_CQE_SEND_ERROR;
 	cqe->syndrome = MTHCA_SYNDROME_FLUSHED;
-	/* Pairs with the library's barrier after it has read the owner. */
+	/* Pairs with the library's udma_from_device_barrier() after it has read the owner. */
 	smp_store_release(&cqe->owner, 0);
 }
 

@@ -119,6 +119,7 @@ static inline void mthca_request_self_tests(struct mthca_dev *dev)
 /* The port may only just have become active, or large_pages only just have been set. */
 static inline void mthca_await_self_test(struct mthca_dev *dev, enum mthca_self_test test)
 {
+	/* Pairs with mthca_run_self_tests(), which has written the verdict. */
 	if (test_bit_acquire(test, &dev->self_tests.done))
 		return;
 
