@@ -322,7 +322,7 @@ int mthca_modify_cq(struct ib_cq *ibcq, u16 count, u16 period_us)
 {
 	struct mthca_cq *cq = to_mthca_cq(ibcq);
 
-	if (cq->user_ring)
+	if (mthca_is_user_cq(cq))
 		return mthca_refuse(to_mthca(ibcq->device), -EOPNOTSUPP,
 				    "CQ %06x: a process arms it on the card, which has no moderation",
 				    cq->cqn);
@@ -333,13 +333,11 @@ int mthca_modify_cq(struct ib_cq *ibcq, u16 count, u16 period_us)
 }
 
 /* It is only a cache, so without the memory polling is merely slower. */
-static void mthca_cq_grow_qp_cache(struct mthca_cq *cq)
+static void mthca_cq_grow_qp_cache(struct mthca_cq *cq, u32 size)
 {
 	struct mthca_qp **spare;
-	u32 size;
 
 	guard(mutex)(&cq->resize_mutex);
-	size = roundup_pow_of_two(4 * READ_ONCE(cq->num_qps));
 	if (size <= cq->qp_cache_mask + 1)
 		return;
 
@@ -370,16 +368,19 @@ static u32 mthca_cq_key(const struct mthca_cq *cq, const struct mthca_qp *qp)
 int mthca_cq_attach(struct mthca_cq *cq, struct mthca_qp *qp)
 {
 	bool crowded;
+	u32 qps;
 	int err;
 
 	err = xa_err(xa_store_irq(&cq->qps, mthca_cq_key(cq, qp), qp, GFP_KERNEL));
 	if (err)
 		return mthca_refuse_no_memory(to_mthca(cq->ibcq.device), "new QP");
 
-	scoped_guard(spinlock_irq, &cq->lock)
-		crowded = 2 * ++cq->num_qps > cq->qp_cache_mask + 1;
+	spin_lock_irq(&cq->lock);
+	qps = ++cq->num_qps;
+	crowded = 2 * qps > cq->qp_cache_mask + 1;
+	spin_unlock_irq(&cq->lock);
 	if (crowded)
-		mthca_cq_grow_qp_cache(cq);
+		mthca_cq_grow_qp_cache(cq, roundup_pow_of_two(4 * qps));
 	return 0;
 }
 
@@ -428,19 +429,19 @@ static int mthca_fw_resize_cq(struct mthca_dev *dev, struct mthca_cq *cq, u32 ma
 static int mthca_resize_user_ring(struct mthca_dev *dev, struct mthca_cq *cq, u32 mask,
 				  u32 lkey)
 {
-	struct mthca_mr *spare;
+	struct mthca_mr *old = cq->user_ring, *ring;
 	int err;
 
-	spare = mthca_mr_get_ring(dev, cq->user_ring->context, lkey, cq->user_ring->mpt.pdn);
-	if (!spare)
+	ring = mthca_mr_get_ring(dev, old->context, lkey, old->mpt.pdn);
+	if (!ring)
 		return -EINVAL;
 
 	err = mthca_fw_resize_cq(dev, cq, mask, lkey);
 	if (!err) {
-		swap(cq->user_ring, spare);
+		WRITE_ONCE(cq->user_ring, ring);
 		cq->ring.mask = mask;
 	}
-	mthca_mr_put_ring(dev, spare);
+	mthca_mr_put_ring(dev, err ? ring : old);
 	return err;
 }
 
@@ -534,7 +535,7 @@ static void mthca_report_cq_error(struct mthca_cq *cq, bool overrun)
 	mthca_warn_ratelimited(dev, "%s on CQN %06x of %s\n", mthca_causes[cause].text, cq->cqn,
 			       mthca_owner_text(&cq->owner, owner));
 
-	if (!cq->user_ring)
+	if (!mthca_is_user_cq(cq))
 		queue_work(dev->card->wq, &dev->flush.cq_error_work);
 	if (cq->ibcq.event_handler)
 		cq->ibcq.event_handler(&event, cq->ibcq.cq_context);
@@ -567,7 +568,7 @@ static void mthca_raise_due_event(struct mthca_eq *eq, void *notifier)
 
 	if (cq->notifier.eq != eq || !mthca_is_installed(eq->dev, &cq->installed))
 		return;
-	if (cq->user_ring ? mthca_user_cq_is_armed(cq) : mthca_cq_event_is_due(cq))
+	if (mthca_is_user_cq(cq) ? mthca_user_cq_is_armed(cq) : mthca_cq_event_is_due(cq))
 		mthca_cq_notify(notifier);
 }
 

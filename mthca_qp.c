@@ -223,7 +223,7 @@ void mthca_qp_stamp_queues(struct mthca_qp *qp, struct mthca_stamp stamp)
 	scoped_guard(spinlock_irq, &qp->sq.lock)
 		mthca_set_stamp(&qp->sq.installed, stamp);
 	scoped_guard(spinlock_irq, &qp->rq.lock)
-		qp->rq.installed = stamp;
+		mthca_set_stamp(&qp->rq.installed, stamp);
 }
 
 /**

@@ -144,7 +144,7 @@ static enum mthca_cause mthca_save_dump(struct mthca_dev *dev, enum mthca_cause 
 
 	/* A report in the error buffer is more specific than the caller's cause. */
 	reported = mthca_decode_error_buffer(fault->buffer, words);
-	fault->cause = reported ?: cause;
+	WRITE_ONCE(fault->cause, reported ?: cause);
 	fault->words = words;
 	mthca_note_fault(dev->card, fault);
 	dump->fw_version = dev->fw.version;

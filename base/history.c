@@ -98,11 +98,11 @@ void mthca_note_fault(struct mthca_card *card, struct mthca_fault *fault)
 	fault->seen = ktime_get();
 	if (log->latest - log->recovered > 1 && latest->cause == fault->cause) {
 		latest->repeats++;
-		fault->number = log->latest;
+		WRITE_ONCE(fault->number, log->latest);
 		return;
 	}
 
-	fault->number = ++log->latest;
+	WRITE_ONCE(fault->number, ++log->latest);
 	log->fault[fault->number % MTHCA_HISTORY] = *fault;
 }
 

@@ -42,7 +42,7 @@ static bool mthca_is_send(const struct ib_send_wr *wr)
 /* ib_drain_sq() posts an empty RDMA write even to a UD QP. In ERR the card only flushes it. */
 static bool mthca_is_drain(const struct mthca_qp *qp, const struct ib_send_wr *wr)
 {
-	return qp->state == IB_QPS_ERR && wr->opcode == IB_WR_RDMA_WRITE && !wr->num_sge;
+	return READ_ONCE(qp->state) == IB_QPS_ERR && wr->opcode == IB_WR_RDMA_WRITE && !wr->num_sge;
 }
 
 static void *mthca_put_datagram(struct mthca_wqe_datagram *segment,

@@ -217,6 +217,12 @@ static inline const char *mthca_owner_name(const struct mthca_owner *owner)
 	return owner->module ?: owner->comm;
 }
 
+/* Needs no lock, though a resize replaces the ring. */
+static inline bool mthca_is_user_cq(const struct mthca_cq *cq)
+{
+	return READ_ONCE(cq->user_ring);
+}
+
 /* The RDMA core does not know of the driver's own QPs. */
 static inline bool mthca_is_drivers_own(const struct mthca_qp *qp)
 {

@@ -124,7 +124,7 @@ static int mthca_rq_post_again(struct mthca_qp *qp, struct mthca_recv_list *list
 
 	mthca_wq_reset(qp, rq);
 	mthca_wq_chain(qp, rq);
-	rq->installed = qp->installed;
+	mthca_set_stamp(&rq->installed, qp->installed);
 	err = mthca_rq_add_list(qp, list->count ? list->wr : NULL);
 
 	spin_unlock(&rq->lock);
@@ -147,7 +147,7 @@ static bool mthca_sq_try_rewind(struct mthca_qp *qp, struct mthca_backlog *block
 	if (found <= MTHCA_BACKLOG_BLOCK) {
 		mthca_wq_reset(qp, sq);
 		mthca_wq_chain(qp, sq);
-		sq->installed = qp->installed;
+		mthca_set_stamp(&sq->installed, qp->installed);
 	}
 
 	spin_unlock(&sq->lock);

@@ -254,7 +254,7 @@ static bool mthca_soft_sq_advance(struct mthca_soft_sq *sq)
 {
 	mthca_soft_sq_issue(sq);
 	mthca_soft_sq_complete(sq, 0, NULL);
-	return !list_empty(&sq->ready) && sq->cq->notifier.armed;
+	return !list_empty(&sq->ready) && READ_ONCE(sq->cq->notifier.armed);
 }
 
 /* After requests have been added. */

@@ -138,9 +138,9 @@ static void mthca_chain_slots(struct mthca_ring *ring, const struct mthca_wq_lay
 /* Makes a queue empty, at slot 0. The caller holds its lock, and its CQ's. */
 void mthca_wq_reset(struct mthca_qp *qp, struct mthca_wq *wq)
 {
-	wq->head = 0;
+	WRITE_ONCE(wq->head, 0);
 	wq->head_slot = 0;
-	wq->tail = 0;
+	WRITE_ONCE(wq->tail, 0);
 	wq->tail_slot = 0;
 	wq->suspect_head = 0;
 	if (wq->layout.depth) {

@@ -57,15 +57,15 @@ void mthca_decay_reset_count(struct mthca_card *card)
 		return;
 
 	served = READ_ONCE(card->dev->cmd.last_success) - recovery->started;
-	recovery->reset_count -= clamp_t(long, served / MTHCA_GOOD_SERVICE, 0,
-					 recovery->reset_count);
+	WRITE_ONCE(recovery->reset_count, recovery->reset_count -
+		   clamp_t(long, served / MTHCA_GOOD_SERVICE, 0, recovery->reset_count));
 	if (recovery->reset_count < MTHCA_MAX_RESETS)
 		recovery->retries = 0;
 }
 
 void mthca_end_backoff(struct mthca_card *card)
 {
-	card->recovery.reset_count = 0;
+	WRITE_ONCE(card->recovery.reset_count, 0);
 	card->recovery.retries = 0;
 }
 
@@ -188,7 +188,7 @@ void mthca_schedule_restart(struct mthca_card *card)
 	if (delay)
 		dev_warn(&card->pdev->dev, "The fault keeps returning; next reset in %d s.\n",
 			 delay);
-	card->recovery.reset_count++;
+	WRITE_ONCE(card->recovery.reset_count, card->recovery.reset_count + 1);
 	mthca_queue_restart(card, delay);
 }
 

@@ -21,7 +21,11 @@
 void mthca_overrun_work(struct work_struct *work)
 {
 	struct mthca_eq *eq = container_of(work, struct mthca_eq, overrun_work.work);
-	bool stopped = READ_ONCE(eq->consumer) == READ_ONCE(eq->overrun_consumer);
+	bool stopped;
+
+	spin_lock_irq(&eq->lock);
+	stopped = eq->consumer == eq->overrun_consumer;
+	spin_unlock_irq(&eq->lock);
 
 	eq->dev->events.ops->raise_missed(eq);
 	if (!eq->completions)
@@ -56,6 +60,6 @@ void mthca_handle_eq_overflow(struct mthca_eq *eq)
 		mthca_warn_ratelimited(dev, "EQN %d was flooded. Making up its lost events.\n",
 				       eq->eqn);
 	WRITE_ONCE(eq->overflowed, true);
-	WRITE_ONCE(eq->overrun_consumer, eq->consumer + 1);
+	eq->overrun_consumer = eq->consumer + 1;
 	mthca_queue_delayed(dev->card, &eq->overrun_work, 0);
 }

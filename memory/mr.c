@@ -394,7 +394,7 @@ struct mthca_mr *mthca_mr_get_ring(struct mthca_dev *dev, struct mthca_ucontext 
 	if (mr && !mr->withdrawn && mr->context == context && mr->mpt.lkey == lkey &&
 	    mr->mpt.pdn == pdn && (!mr->creator || mr->creator == current)) {
 		mr->creator = NULL;
-		mr->rings++;
+		WRITE_ONCE(mr->rings, mr->rings + 1);
 	} else {
 		mr = NULL;
 	}
@@ -417,6 +417,6 @@ void mthca_mr_quarantine_ring(struct mthca_mr *mr)
 void mthca_mr_put_ring(struct mthca_dev *dev, struct mthca_mr *mr)
 {
 	xa_lock(&dev->keys.objects);
-	mr->rings--;
+	WRITE_ONCE(mr->rings, mr->rings - 1);
 	xa_unlock(&dev->keys.objects);
 }

@@ -64,7 +64,7 @@ static void mthca_table_put_index(struct mthca_dev *dev, struct mthca_table *tab
 
 	xa_lock(&table->objects);
 	__xa_erase(&table->objects, index);
-	table->used--;
+	WRITE_ONCE(table->used, table->used - 1);
 	xa_unlock(&table->objects);
 }
 
@@ -107,7 +107,7 @@ int mthca_table_alloc(struct mthca_dev *dev, struct mthca_table *table, u32 *num
 	ret = __xa_alloc_cyclic(&table->objects, &index, NULL, XA_LIMIT(table->first, last),
 				&table->next, GFP_KERNEL);
 	if (ret >= 0) {
-		table->used++;
+		WRITE_ONCE(table->used, table->used + 1);
 		table->generation += ret;
 		*number = index + table->generation * table->size;
 	}
@@ -154,7 +154,7 @@ int mthca_table_alloc_index(struct mthca_dev *dev, struct mthca_table *table, u3
 	xa_lock(&table->objects);
 	err = __xa_insert(&table->objects, index, NULL, GFP_KERNEL);
 	if (!err)
-		table->used++;
+		WRITE_ONCE(table->used, table->used + 1);
 	xa_unlock(&table->objects);
 
 	if (err == -EBUSY)

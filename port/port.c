@@ -30,16 +30,17 @@ int mthca_modify_port(struct ib_device *ibdev, u32 port, int mask, struct ib_por
 {
 	struct mthca_dev *dev = to_mthca(ibdev);
 	struct mthca_port_settings *settings = &dev->port[port - 1].settings;
-	struct mthca_port_settings before;
+	u32 was_set, was_cleared;
 	bool offline;
 	int err;
 
 	guard(mutex)(&dev->port[port - 1].mutex);
-	before = *settings;
-	settings->caps_set = (before.caps_set | props->set_port_cap_mask) &
-			     ~props->clr_port_cap_mask;
-	settings->caps_cleared = (before.caps_cleared & ~props->set_port_cap_mask) |
-				 props->clr_port_cap_mask;
+	was_set = settings->caps_set;
+	was_cleared = settings->caps_cleared;
+	WRITE_ONCE(settings->caps_set,
+		   (was_set | props->set_port_cap_mask) & ~props->clr_port_cap_mask);
+	WRITE_ONCE(settings->caps_cleared,
+		   (was_cleared & ~props->set_port_cap_mask) | props->clr_port_cap_mask);
 
 	/* If offline, mthca_port_restore() writes the mask later, under this mutex. */
 	offline = mthca_is_offline(dev);
@@ -47,7 +48,8 @@ int mthca_modify_port(struct ib_device *ibdev, u32 port, int mask, struct ib_por
 	if (!err || mthca_is_offline(dev))
 		return 0;
 
-	*settings = before;
+	WRITE_ONCE(settings->caps_set, was_set);
+	WRITE_ONCE(settings->caps_cleared, was_cleared);
 	return err;
 }
 
@@ -69,7 +71,7 @@ void mthca_port_note_settings(struct mthca_dev *dev, u32 port, const struct ib_p
 	if (speeds)
 		settings->speeds = speeds;
 	if (physical)
-		settings->disabled = physical == IB_PORT_PHYS_STATE_DISABLED;
+		WRITE_ONCE(settings->disabled, physical == IB_PORT_PHYS_STATE_DISABLED);
 }
 
 /* Sets the link's saved widths, speeds and disabled state again, where the port's differ. */

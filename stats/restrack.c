@@ -69,7 +69,7 @@ int mthca_fill_cq(struct sk_buff *msg, struct ib_cq *ibcq)
 
 	full = rdma_nl_put_driver_u32_hex(msg, "hw_cqn", cq->cqn) ||
 	       rdma_nl_put_driver_u32(msg, "eqn", cq->notifier.eq->eqn) ||
-	       rdma_nl_put_driver_u32(msg, "ring_entries", READ_ONCE(cq->ring.mask) + 1) ||
+	       rdma_nl_put_driver_u32(msg, "ring_entries", data_race(cq->ring.mask) + 1) ||
 	       rdma_nl_put_driver_string(msg, "state", error ? "error" : "ok");
 	if (!full && error)
 		full = rdma_nl_put_driver_string(msg, "cause", mthca_causes[error].name);

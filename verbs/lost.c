@@ -58,7 +58,7 @@ static int mthca_wake_lost_cq(void *notifier)
 {
 	struct mthca_cq *cq = container_of(notifier, struct mthca_cq, notifier);
 
-	if (!READ_ONCE(cq->user_ring))
+	if (!mthca_is_user_cq(cq))
 		return 0;
 
 	guard(mutex)(&cq->resize_mutex);
@@ -93,7 +93,7 @@ static int mthca_fail_lost_cq(void *notifier)
 	struct mthca_cq *cq = container_of(notifier, struct mthca_cq, notifier);
 	struct mthca_dev *dev = to_mthca(cq->ibcq.device);
 
-	if (READ_ONCE(cq->user_ring))
+	if (mthca_is_user_cq(cq))
 		mthca_fail_user_cq(dev, cq);
 	else if (!mthca_is_installed(dev, &cq->installed))
 		mthca_request_flush(&cq->ibcq);

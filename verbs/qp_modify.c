@@ -118,8 +118,8 @@ static void mthca_qp_note_peer(struct mthca_qp *qp, const struct ib_qp_attr *att
 	peer->path = attr->ah_attr;
 	/* The core looks it up again by its index. */
 	peer->path.grh.sgid_attr = NULL;
-	rdma_ah_set_port_num(&peer->path, qp->port);
-	ib_get_cached_pkey(qp->ibqp.device, qp->port, qp->pkey_index, &peer->pkey);
+	rdma_ah_set_port_num(&peer->path, READ_ONCE(qp->port));
+	ib_get_cached_pkey(qp->ibqp.device, peer->path.port_num, qp->pkey_index, &peer->pkey);
 }
 
 /* What the driver must remember, or do, once the card has accepted a transition. */
