@@ -4,10 +4,14 @@
 #include <linux/module.h>
 #include <linux/slab.h>
 #include <linux/spinlock.h>
+#include <linux/workqueue.h>
+
+#define MESSAGES 1000
 
 static char *fault = "";
 module_param(fault, charp, 0444);
-MODULE_PARM_DESC(fault, "warning, use-after-free, sleep-in-atomic, lock-order, leak or panic");
+MODULE_PARM_DESC(fault,
+		 "warning, use-after-free, sleep-in-atomic, lock-in-atomic, lock-order, missing-barrier, leak or panic");
 
 static DEFINE_SPINLOCK(first_lock);
 static DEFINE_SPINLOCK(second_lock);
@@ -42,6 +46,51 @@ static void sleep_in_atomic(void)
 	spin_unlock(&first_lock);
 }
 
+/* A fault only under PREEMPT_RT. */
+static void lock_in_atomic(void)
+{
+	preempt_disable();
+	spin_lock(&first_lock);
+	spin_unlock(&first_lock);
+	preempt_enable();
+}
+
+static int message;
+static bool sent;
+
+static void receive(struct work_struct *work)
+{
+	for (int i = 0; i < MESSAGES; i++) {
+		/* Its partner in send() is missing. */
+		while (!smp_load_acquire(&sent))
+			cond_resched();
+		WARN_ON(message != i);
+		/* Pairs with missing_barrier(). */
+		smp_store_release(&sent, false);
+	}
+}
+
+static noinline void send(int number)
+{
+	message = number;
+	WRITE_ONCE(sent, true);
+}
+
+/* Harmless on x86, which keeps stores in order. */
+static void missing_barrier(void)
+{
+	static DECLARE_WORK(receiver, receive);
+
+	queue_work(system_unbound_wq, &receiver);
+	for (int i = 0; i < MESSAGES; i++) {
+		/* Pairs with receive(). */
+		while (smp_load_acquire(&sent))
+			cond_resched();
+		send(i);
+	}
+	flush_work(&receiver);
+}
+
 static void take_both(spinlock_t *outer, spinlock_t *inner)
 {
 	spin_lock(outer);
@@ -58,6 +107,10 @@ static int __init provoke_init(void)
 		return use_after_free();
 	} else if (!strcmp(fault, "sleep-in-atomic")) {
 		sleep_in_atomic();
+	} else if (!strcmp(fault, "lock-in-atomic")) {
+		lock_in_atomic();
+	} else if (!strcmp(fault, "missing-barrier")) {
+		missing_barrier();
 	} else if (!strcmp(fault, "lock-order")) {
 		take_both(&first_lock, &second_lock);
 		take_both(&second_lock, &first_lock);
