@@ -78,6 +78,18 @@ struct mthca_wq *mthca_cq_find_queue(struct mthca_cq *cq, const struct mthca_cqe
 	return mthca_look_up(cq, qpn, mthca_cqe_is_send(cqe));
 }
 
+/* The requests that have yet to complete on the CQ, but for those of SRQs. */
+uint32_t mthca_cq_outstanding(struct mthca_cq *cq)
+{
+	uint32_t requests = 0;
+
+	mthca_adopt_new_queues(cq);
+	for (uint32_t i = 0; i < 2 * (cq->table_mask + 1); i++)
+		for (struct mthca_wq *wq = cq->table[i]; wq; wq = wq->chain)
+			requests += wq->head - load_relaxed(&wq->tail);
+	return requests;
+}
+
 static void mthca_cq_detach(struct mthca_cq *cq, struct mthca_wq *wq)
 {
 	struct mthca_wq **link;

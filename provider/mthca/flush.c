@@ -154,11 +154,11 @@ static bool mthca_backlog_reserve(struct mthca_cq *cq, uint32_t more)
 	return backlog;
 }
 
-/* A run of flushes that one entry stands for is left to mthca_take_flushed(). */
+/* On a Tavor, one of the @count entries may give a run of completions. */
 static void mthca_drain_ring(struct mthca_cq *cq, uint32_t count)
 {
-	while (count--) {
-		if (mthca_take_from_ring(cq, &cq->backlog[cq->backlog_end], true))
+	for (uint32_t end = cq->consumer + count; cq->consumer != end; ) {
+		if (mthca_take_from_ring(cq, &cq->backlog[cq->backlog_end]))
 			mthca_drop_bad_cqe(cq);
 		else
 			cq->backlog_end++;
@@ -176,7 +176,7 @@ bool mthca_cq_drain(struct mthca_cq *cq)
 	uint32_t later = cq->abandoned.cqes ? mthca_count_cqes(&cq->abandoned, switched_at) : 0;
 	struct mthca_cq_ring ring = cq->ring;
 
-	if (!mthca_backlog_reserve(cq, count + later + cq->lost_sends))
+	if (!mthca_backlog_reserve(cq, count + later + mthca_cq_outstanding(cq)))
 		return false;
 	mthca_drain_ring(cq, count);
 

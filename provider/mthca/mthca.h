@@ -2,9 +2,9 @@
 /*
  * The libibverbs provider for Mellanox InfiniHost cards.
  *
- * Locks, outermost first: the context's reset_lock, or else one gate (gate.h); then a CQ's
- * event_lock or an SRQ's free_lock. Only reset.c waits for a gate under reset_lock, and nobody
- * takes reset_lock in a gate that is BUSY.
+ * Locks, outermost first: the context's reset_lock and then a QP's mutex, or else one gate
+ * (gate.h); then a CQ's event_lock or an SRQ's free_lock. Only reset.c waits for a gate under
+ * reset_lock, and nobody takes reset_lock in a gate that is BUSY.
  */
 
 #ifndef MTHCA_H
@@ -187,6 +187,7 @@ struct mthca_qp {
 	bool datagram;
 	bool signal_all;
 	enum ibv_qp_state _Atomic state;
+	pthread_mutex_t mutex;		/* keeps @state in step with the kernel's */
 	struct mthca_ring ring;
 	struct mthca_member member;
 	bool restored;
@@ -250,7 +251,6 @@ struct mthca_cq {
 	uint32_t backlog_next;
 	uint32_t backlog_end;
 	bool drained;
-	uint32_t lost_sends;		/* that the restore may add to it */
 	struct mthca_cq_ring abandoned;	/* by a resize during which the card died */
 
 	atomic_uint arming;		/* what the program has asked for since its last event */
@@ -346,6 +346,7 @@ void mthca_cq_clear(struct mthca_cq *cq);
 /* cq_queues.c */
 void mthca_cq_attach(struct mthca_wq *wq);
 struct mthca_wq *mthca_cq_find_queue(struct mthca_cq *cq, const struct mthca_cqe *cqe);
+uint32_t mthca_cq_outstanding(struct mthca_cq *cq);
 void mthca_cq_purge(struct mthca_wq *wq, bool detach);
 
 /* doorbell.c */
@@ -395,7 +396,7 @@ void mthca_ring_destroy(struct mthca_ring *ring);
 int mthca_poll_cq_tavor(struct ibv_cq *ibcq, int entries, struct ibv_wc *wc);
 int mthca_poll_cq_memfree(struct ibv_cq *ibcq, int entries, struct ibv_wc *wc);
 int mthca_take_any(struct mthca_cq *cq, struct mthca_completion *completion);
-int mthca_take_from_ring(struct mthca_cq *cq, struct mthca_completion *completion, bool whole);
+int mthca_take_from_ring(struct mthca_cq *cq, struct mthca_completion *completion);
 void mthca_drop_bad_cqe(struct mthca_cq *cq);
 void mthca_report_if_installed(struct mthca_cq *cq);
 enum ibv_wc_status mthca_cqe_status(const struct mthca_cqe *cqe);

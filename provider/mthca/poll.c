@@ -72,11 +72,8 @@ static bool mthca_complete_own(struct mthca_wq *wq, struct mthca_cqe *cqe, uint6
 	return true;
 }
 
-/*
- * Returns 0, ENOENT if the ring is empty, or EIO for an entry that fits no request, which stays
- * where it is. With @whole, a Tavor's error entry gives only its first completion.
- */
-int mthca_take_from_ring(struct mthca_cq *cq, struct mthca_completion *completion, bool whole)
+/* Returns 0, ENOENT if the ring is empty, or EIO for an entry that fits no request, and stays. */
+int mthca_take_from_ring(struct mthca_cq *cq, struct mthca_completion *completion)
 {
 	struct mthca_cqe *cqe = mthca_cqe_at(&cq->ring, cq->consumer);
 	bool found = false, more = false;
@@ -96,7 +93,7 @@ int mthca_take_from_ring(struct mthca_cq *cq, struct mthca_completion *completio
 	}
 	if (!found)
 		return EIO;
-	if (whole || !more)
+	if (!more)
 		mthca_free_cqe(cq, cqe);
 	return 0;
 }
@@ -123,15 +120,15 @@ int mthca_take_any(struct mthca_cq *cq, struct mthca_completion *completion)
 	int err;
 
 	if (mthca_is_installed(context, load_acquire(&cq->gate.stamp)))
-		return mthca_take_from_ring(cq, completion, false);
+		return mthca_take_from_ring(cq, completion);
 
 	if (mthca_take_backlog(cq, completion))
 		return 0;
 	if (mthca_is_installed(context, cq->installed))
 		return mthca_take_flushed(cq, completion) ? 0 :
-		       mthca_take_from_ring(cq, completion, false);
+		       mthca_take_from_ring(cq, completion);
 
-	err = mthca_take_from_ring(cq, completion, false);
+	err = mthca_take_from_ring(cq, completion);
 	if (err != ENOENT)
 		return err;
 	if (mthca_take_flushed(cq, completion))

@@ -109,6 +109,7 @@ static int mthca_qp_alloc(struct mthca_context *context, struct mthca_qp *qp,
 	else if (attr->qp_type == IBV_QPT_UC)
 		qp->rdma_opcodes = IBV_WR_RDMA_WRITE_WITH_IMM + 1;
 	qp->signal_all = attr->sq_sig_all;
+	pthread_mutex_init(&qp->mutex, NULL);
 	qp->rq.srq = attr->srq ? to_mthca_srq(attr->srq) : NULL;
 
 	err = mthca_ring_create(&qp->ring, MTHCA_RING_QP,
@@ -209,16 +210,6 @@ struct ibv_qp *mthca_create_qp(struct ibv_pd *ibpd, struct ibv_qp_init_attr *att
 	return ibqp;
 }
 
-int mthca_query_qp(struct ibv_qp *ibqp, struct ibv_qp_attr *attr, int mask,
-		   struct ibv_qp_init_attr *init)
-{
-	struct mthca_context *context = to_mthca_context(ibqp->context);
-	struct ibv_query_qp cmd;
-
-	mthca_catch_up(context);
-	return mthca_fail(ibv_cmd_query_qp(ibqp, attr, mask, init, &cmd, sizeof(cmd)));
-}
-
 /* The receive queue's stamp says whether the card has the QP. Sends must also wait for RTS. */
 void mthca_qp_stamp(struct mthca_qp *qp, enum ibv_qp_state state, uint32_t stamp)
 {
@@ -226,7 +217,7 @@ void mthca_qp_stamp(struct mthca_qp *qp, enum ibv_qp_state state, uint32_t stamp
 	store_release(&qp->sq.gate.stamp, state >= IBV_QPS_RTS ? stamp : MTHCA_STALE);
 }
 
-/* The caller holds reset_lock. */
+/* The caller holds reset_lock and the QP's mutex. */
 static void mthca_qp_set_state(struct mthca_context *context, struct mthca_qp *qp,
 			       enum ibv_qp_state state)
 {
@@ -246,6 +237,25 @@ static void mthca_qp_set_state(struct mthca_context *context, struct mthca_qp *q
 		mthca_request_flush(&qp->sq);
 		mthca_request_flush(&qp->rq);
 	}
+}
+
+int mthca_query_qp(struct ibv_qp *ibqp, struct ibv_qp_attr *attr, int mask,
+		   struct ibv_qp_init_attr *init)
+{
+	struct mthca_context *context = to_mthca_context(ibqp->context);
+	struct mthca_qp *qp = to_mthca_qp(ibqp);
+	struct ibv_query_qp cmd;
+	int err;
+
+	mthca_verb_begin(context);
+	pthread_mutex_lock(&qp->mutex);
+	err = ibv_cmd_query_qp(ibqp, attr, mask, init, &cmd, sizeof(cmd));
+	/* The card may have failed the QP. Now that the kernel knows, no reset will restore it. */
+	if (!err && attr->qp_state == IBV_QPS_ERR && qp->state != IBV_QPS_RESET)
+		mthca_qp_set_state(context, qp, IBV_QPS_ERR);
+	pthread_mutex_unlock(&qp->mutex);
+	mthca_verb_end(context);
+	return mthca_fail(err);
 }
 
 /* For a QP in RESET. Waiting for the gate first lets a post that is in progress end. */
@@ -274,9 +284,11 @@ int mthca_modify_qp(struct ibv_qp *ibqp, struct ibv_qp_attr *attr, int mask)
 		return mthca_fail(err);
 
 	mthca_verb_begin(context);
+	pthread_mutex_lock(&qp->mutex);
 	err = ibv_cmd_modify_qp(ibqp, attr, mask, &cmd, sizeof(cmd));
 	if (!err && mask & IBV_QP_STATE)
 		mthca_qp_set_state(context, qp, attr->qp_state);
+	pthread_mutex_unlock(&qp->mutex);
 	mthca_verb_end(context);
 
 	if (!err && resets) {

@@ -124,13 +124,6 @@ static bool mthca_drain_cqs(struct mthca_context *context, pid_t pid)
 {
 	bool all_drained = true;
 	struct mthca_cq *cq;
-	struct mthca_qp *qp;
-
-	mthca_for_each_own(&context->cqs, cq, pid)
-		cq->lost_sends = 0;
-	mthca_for_each_own(&context->qps, qp, pid)
-		if (mthca_is_to_be_restored(qp))
-			qp->sq.cq->lost_sends += qp->sq.head - load_relaxed(&qp->sq.tail);
 
 	mthca_for_each_own(&context->cqs, cq, pid) {
 		cq->drained = mthca_cq_drain(cq);

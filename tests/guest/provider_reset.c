@@ -267,6 +267,57 @@ static void groups_limits_and_early_states_stay(void)
 	expect_completion(&early, 1, IBV_WC_SUCCESS);
 }
 
+/* A Tavor has one CQE for the whole run, which the library may have begun to take apart. */
+static void failed_datagrams_stay_failed(void)
+{
+	struct request list[4];
+	struct end ends[2], peer;
+
+	for (int polled = 0; polled < 2; polled++) {
+		struct end *end = &ends[polled];
+
+		link_open(end, &peer, (struct link_options){ .type = IBV_QPT_UD });
+		for (size_t i = 0; i < ARRAY_SIZE(list); i++) {
+			prepare(&list[i], end, IBV_WR_SEND, i, 0, 8);
+			list[i].wr.next = i + 1 < ARRAY_SIZE(list) ? &list[i + 1].wr : NULL;
+		}
+		list[0].sge.addr += BUFFER_BYTES;
+		post(end, list);
+		if (polled)
+			expect_completion(end, 0, IBV_WC_LOC_PROT_ERR);
+	}
+	usleep(SETTLE_US);
+	start_reset();
+
+	expect_completion(&ends[0], 0, IBV_WC_LOC_PROT_ERR);
+	for (int polled = 0; polled < 2; polled++) {
+		for (size_t i = 1; i < ARRAY_SIZE(list); i++)
+			expect_completion(&ends[polled], i, IBV_WC_WR_FLUSH_ERR);
+		expect_no_completion(&ends[polled]);
+	}
+	await_reset_end();
+}
+
+static void datagram_qp_that_was_seen_in_err_is_flushed(void)
+{
+	struct ibv_recv_wr receive = { .wr_id = 1, .num_sge = 1 };
+	struct end end, peer;
+	struct ibv_sge outside;
+
+	link_open(&end, &peer, (struct link_options){ .type = IBV_QPT_UD });
+	outside = span(&end, BUFFER_BYTES, 64);
+	receive.sg_list = &outside;
+	post_receive_list(&end, &receive);
+	post_send(&peer, IBV_WR_SEND, 1, 0, 8);
+	expect_completion(&end, 1, IBV_WC_LOC_PROT_ERR);
+	CHECK_EQ(query(&end).qp_state, IBV_QPS_ERR);
+
+	start_reset();
+	post_send(&end, IBV_WR_SEND, 2, 0, 8);
+	expect_completion(&end, 2, IBV_WC_WR_FLUSH_ERR);
+	await_reset_end();
+}
+
 static void await_second_reset(uint64_t incarnation)
 {
 	device_await_return(0, incarnation);
@@ -366,6 +417,8 @@ static const struct test_case cases[] = {
 	CASE(sleeper_goes_on_receiving),
 	CASE(flush_wakes_a_sleeper),
 	CASE(groups_limits_and_early_states_stay),
+	CASE(failed_datagrams_stay_failed),
+	CASE(datagram_qp_that_was_seen_in_err_is_flushed),
 	CASE(card_dies_during_the_restore),
 	CASE(card_dies_during_a_resize),
 	CASE(refused_queue_is_flushed),
