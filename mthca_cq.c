@@ -230,6 +230,7 @@ static int mthca_cq_add(struct mthca_dev *dev, struct mthca_cq *cq, unsigned int
 	if (err && !mthca_defers(dev, cq->user_ring))
 		goto detach;
 
+	cq->created = cq->installed;
 	cq->ring_only = cq->installed;
 	mthca_table_set(&dev->cqs, cq->cqn, &cq->notifier);
 	return 0;

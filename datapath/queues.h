@@ -65,6 +65,7 @@ struct mthca_cq {
 	struct list_head flush_entry;
 	struct list_head soft_ready;	/* those of @soft_sqs that may have a completion */
 	struct mthca_mr *user_ring;
+	struct mthca_stamp created;	/* a process's */
 	u32 uncounted_events;		/* a process's, beyond those in the arm sequence number */
 	enum mthca_cause error;
 	struct mthca_owner owner;

@@ -39,7 +39,7 @@ enum mthca_methods {
 	MTHCA_METHOD_RESTORE_CQ = (1U << UVERBS_ID_NS_SHIFT),
 	MTHCA_METHOD_RESTORE_SRQ,
 	MTHCA_METHOD_RESTORE_QP,
-	/* Raises a completion event. */
+	/* Raises a completion event, if the card has died since the CQ was created. */
 	MTHCA_METHOD_WAKE_CQ,
 	/* For the device: waits for a reset, as a verb does. */
 	MTHCA_METHOD_AWAIT,

@@ -99,16 +99,22 @@ static int UVERBS_HANDLER(MTHCA_METHOD_RESTORE_QP)(struct uverbs_attr_bundle *at
 	return mthca_restore_for_user(attrs, qp, qp->qpn, mthca_restore_qp);
 }
 
-/* For completions that the library makes in software. */
+/*
+ * For completions that the library makes in software, which it does only after a fault. The core
+ * neither limits a CQ's unread events nor shows them to a driver, so the library keeps count.
+ */
 static int UVERBS_HANDLER(MTHCA_METHOD_WAKE_CQ)(struct uverbs_attr_bundle *attrs)
 {
 	struct ib_cq *ibcq = uverbs_attr_get_obj(attrs, MTHCA_ATTR_HANDLE);
 	struct mthca_dev *dev = to_mthca(ibcq->device);
+	struct mthca_cq *cq = to_mthca_cq(ibcq);
 
 	if (!to_mthca_ucontext(attrs->context)->restores)
 		return mthca_refuse(dev, -EOPNOTSUPP, "restore: the context has not asked for it");
+	if (!mthca_died_since(dev, cq->created))
+		return mthca_refuse(dev, -EINVAL, "CQ %06x: the card has never lost it", cq->cqn);
 
-	mthca_user_cq_wake(to_mthca_cq(ibcq));
+	mthca_user_cq_wake(cq);
 	return 0;
 }
 

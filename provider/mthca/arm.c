@@ -72,16 +72,22 @@ static __always_inline void mthca_arm_on_card(struct mthca_cq *cq,
 	mmio_write64_be(cq->doorbell, both);
 }
 
-/* The caller holds event_lock. */
+/*
+ * The caller holds event_lock. An event takes kernel memory until it is fetched, so one that is
+ * still waiting serves again, as on a mem-free card.
+ */
 void mthca_wake_if_armed(struct mthca_cq *cq)
 {
 	DECLARE_COMMAND_BUFFER(cmd, UVERBS_OBJECT_CQ, MTHCA_METHOD_WAKE_CQ, 1);
 
-	if (!cq->has_channel || !atomic_exchange(&cq->arming, MTHCA_DISARMED))
+	if (!cq->has_channel || !atomic_exchange(&cq->arming, MTHCA_DISARMED) ||
+	    atomic_exchange(&cq->woken, true))
 		return;
 
 	fill_attr_in_obj(cmd, MTHCA_ATTR_HANDLE, cq->verbs.cq.handle);
-	if (!execute_ioctl(cq->verbs.cq.context, cmd))
+	if (execute_ioctl(cq->verbs.cq.context, cmd))
+		cq->woken = false;
+	else
 		cq->foreign_events++;
 }
 
@@ -156,6 +162,7 @@ void mthca_cq_event(struct ibv_cq *ibcq)
 	struct mthca_cq *cq = to_mthca_cq(ibcq);
 
 	store_relaxed(&cq->arming, MTHCA_DISARMED);
+	store_relaxed(&cq->woken, false);
 	if (context->memfree) {
 		mthca_acquire(&cq->event_lock, MTHCA_GATE_BUSY);
 		cq->fetched_events++;

@@ -254,6 +254,7 @@ struct mthca_cq {
 	struct mthca_cq_ring abandoned;	/* by a resize during which the card died */
 
 	atomic_uint arming;		/* what the program has asked for since its last event */
+	atomic_bool woken;		/* by the library, since that event */
 	atomic_uint event_lock;		/* arming a mem-free card, and the fields below */
 	struct mthca_arm_words arm[2];	/* for any completion, and for a solicited one */
 	uint32_t sequence;

@@ -97,6 +97,14 @@ static void wrong_requests_change_nothing(void)
 	exchange(&sender, 1, 100);
 }
 
+static void cq_that_was_never_lost_is_not_woken(void)
+{
+	link_open(&sender, &receiver, (struct link_options){});
+	CHECK_EQ(call(sender.context->cmd_fd, UVERBS_OBJECT_CQ, WAKE_CQ, sender.cq->handle, 0, 0),
+		 EINVAL);
+	CHECK(!becomes_readable(sender.channel->fd, false));
+}
+
 static void context_without_the_handshake_is_refused(void)
 {
 	struct raw_context raw = raw_open(0);
@@ -110,6 +118,7 @@ static void context_without_the_handshake_is_refused(void)
 static const struct test_case cases[] = {
 	CASE(epoch_page_is_never_writable),
 	CASE(wrong_requests_change_nothing),
+	CASE(cq_that_was_never_lost_is_not_woken),
 	CASE(context_without_the_handshake_is_refused),
 };
 

@@ -231,6 +231,27 @@ static void flush_wakes_a_sleeper(void)
 	}
 }
 
+static void unread_events_do_not_pile_up(void)
+{
+	struct end end, peer;
+
+	link_open(&end, &peer, (struct link_options){});
+	start_reset();
+	await_reset_end();
+	while (becomes_readable(end.channel->fd, false))
+		sleep_on_channel(&end);
+
+	for (int lap = 0; lap < 2; lap++) {
+		for (int id = 0; id < 100; id++) {
+			CHECK_EQ(ibv_req_notify_cq(end.cq, 0), 0);
+			post_send(&end, IBV_WR_SEND, id, 0, 8);
+			expect_completion(&end, id, IBV_WC_WR_FLUSH_ERR);
+		}
+		sleep_on_channel(&end);
+		CHECK(!becomes_readable(end.channel->fd, false));
+	}
+}
+
 static void groups_limits_and_early_states_stay(void)
 {
 	struct ibv_ah_attr path = { .dlid = GROUP_LID, .port_num = 1, .is_global = 1,
@@ -416,6 +437,7 @@ static const struct test_case cases[] = {
 	CASE(child_leaves_its_parents_queues_alone),
 	CASE(sleeper_goes_on_receiving),
 	CASE(flush_wakes_a_sleeper),
+	CASE(unread_events_do_not_pile_up),
 	CASE(groups_limits_and_early_states_stay),
 	CASE(failed_datagrams_stay_failed),
 	CASE(datagram_qp_that_was_seen_in_err_is_flushed),
