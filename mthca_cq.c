@@ -260,7 +260,7 @@ int mthca_create_cq(struct ib_cq *ibcq, const struct ib_cq_init_attr *attr,
 		return mask;
 	mthca_cq_init(cq, mask, udata);
 
-	err = mthca_table_alloc_as_verb(dev, &dev->cqs, &cq->cqn, udata);
+	err = mthca_table_alloc_as_verb(dev, &dev->cqs, &cq->cqn, mthca_udata_context(udata));
 	if (err)
 		return err;
 	cq->cqn &= MTHCA_24_BITS;
@@ -270,7 +270,7 @@ int mthca_create_cq(struct ib_cq *ibcq, const struct ib_cq_init_attr *attr,
 	if (err)
 		goto free_number;
 
-	err = mthca_verb_begin(dev, &verb, udata);
+	err = mthca_queue_verb_begin(dev, &verb, mthca_udata_context(udata));
 	if (!err) {
 		err = mthca_cq_add(dev, cq, attr->comp_vector);
 		mthca_verb_end(dev, &verb);
@@ -508,7 +508,7 @@ int mthca_resize_cq(struct ib_cq *ibcq, unsigned int entries, struct ib_udata *u
 	err = udata ? ib_copy_validate_udata_in(udata, request, reserved) : 0;
 	if (err)
 		return mthca_refuse_request(dev, err, "resized CQ", udata, sizeof(request));
-	err = mthca_verb_begin(dev, &verb, udata);
+	err = mthca_queue_verb_begin(dev, &verb, mthca_udata_context(udata));
 	if (err)
 		return err;
 

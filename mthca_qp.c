@@ -373,7 +373,7 @@ int mthca_create_qp(struct ib_qp *ibqp, struct ib_qp_init_attr *init, struct ib_
 	if (err)
 		return err;
 
-	err = mthca_verb_begin(dev, &verb, udata);
+	err = mthca_queue_verb_begin(dev, &verb, mthca_udata_context(udata));
 	if (!err) {
 		err = mthca_qp_add(dev, qp, init, layout.size);
 		mthca_verb_end(dev, &verb);

@@ -13,6 +13,7 @@ struct mthca_verb {
 
 void mthca_online_init(struct mthca_dev *dev);
 int mthca_verb_begin(struct mthca_dev *dev, struct mthca_verb *verb, bool user);
+bool mthca_verb_try_begin(struct mthca_dev *dev, struct mthca_verb *verb);
 void mthca_verb_end(struct mthca_dev *dev, const struct mthca_verb *verb);
 void mthca_wait_for_card_users(struct mthca_dev *dev);
 void mthca_set_plan(struct mthca_dev *dev, enum mthca_plan plan);

@@ -104,6 +104,19 @@ int mthca_verb_begin(struct mthca_dev *dev, struct mthca_verb *verb, bool user)
 	return 0;
 }
 
+/* mthca_verb_begin() for a process, unless that would wait or fail. */
+bool mthca_verb_try_begin(struct mthca_dev *dev, struct mthca_verb *verb)
+{
+	if (!mthca_admits_processes(dev))
+		return false;
+
+	mthca_verb_begin(dev, verb, false);
+	if (mthca_admits_processes(dev))
+		return true;
+	mthca_verb_end(dev, verb);
+	return false;
+}
+
 void mthca_verb_end(struct mthca_dev *dev, const struct mthca_verb *verb)
 {
 	memalloc_noio_restore(verb->noio_flags);

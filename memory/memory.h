@@ -7,6 +7,7 @@
 #include <linux/mm.h>
 #include <rdma/uverbs_ioctl.h>
 
+#include "base/base.h"
 #include "formats/contexts.h"
 #include "mthca_dev.h"
 
@@ -80,6 +81,24 @@ static inline struct mthca_ucontext *mthca_udata_context(struct ib_udata *udata)
 static inline bool mthca_is_restorable(const struct mthca_mr *user_ring)
 {
 	return !user_ring || user_ring->context->restores;
+}
+
+/* The context of a queue. NULL for the kernel's. */
+static inline struct mthca_ucontext *mthca_ring_context(const struct mthca_mr *user_ring)
+{
+	return user_ring ? user_ring->context : NULL;
+}
+
+/*
+ * mthca_verb_begin() for a verb that creates or changes a queue. A library that restores its
+ * queues cannot flush them during such a verb, so it waits for a reset by itself.
+ */
+static inline int mthca_queue_verb_begin(struct mthca_dev *dev, struct mthca_verb *verb,
+					 const struct mthca_ucontext *context)
+{
+	if (context && context->restores)
+		return mthca_verb_try_begin(dev, verb) ? 0 : -ERESTART;
+	return mthca_verb_begin(dev, verb, context);
 }
 
 /* mmap.c */
@@ -223,7 +242,7 @@ void mthca_tables_init(struct mthca_dev *dev);
 void mthca_tables_destroy(struct mthca_dev *dev);
 int mthca_table_alloc(struct mthca_dev *dev, struct mthca_table *table, u32 *number);
 int mthca_table_alloc_as_verb(struct mthca_dev *dev, struct mthca_table *table, u32 *number,
-			      bool user);
+			      const struct mthca_ucontext *context);
 int mthca_table_alloc_index(struct mthca_dev *dev, struct mthca_table *table, u32 index);
 int mthca_table_alloc_pair(struct mthca_dev *dev, struct mthca_table *table, u32 *number);
 void mthca_table_free(struct mthca_dev *dev, struct mthca_table *table, u32 number);

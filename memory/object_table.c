@@ -127,10 +127,10 @@ int mthca_table_alloc(struct mthca_dev *dev, struct mthca_table *table, u32 *num
  * to a process, which it may not do before mthca_verb_end().
  */
 int mthca_table_alloc_as_verb(struct mthca_dev *dev, struct mthca_table *table, u32 *number,
-			      bool user)
+			      const struct mthca_ucontext *context)
 {
 	struct mthca_verb verb;
-	int err = mthca_verb_begin(dev, &verb, user);
+	int err = mthca_queue_verb_begin(dev, &verb, context);
 
 	if (err)
 		return err;

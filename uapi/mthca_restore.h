@@ -11,7 +11,11 @@
 #include <rdma/ib_user_ioctl_cmds.h>
 #include <rdma/mthca-abi.h>
 
-/* The library watches the epoch page, and restores its queues. */
+/*
+ * The library watches the epoch page, and restores its queues. The verbs that create, modify or
+ * resize a queue, or query an SRQ, then fail with ERESTART where they would wait for the card.
+ * (EAGAIN is the core's word for a cgroup's limit.)
+ */
 #define MTHCA_CONTEXT_RESTORES	1
 
 struct mthca_alloc_ucontext_ex {

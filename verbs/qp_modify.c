@@ -9,6 +9,7 @@
 #include "events/events.h"
 #include "firmware/cmd.h"
 #include "firmware/firmware.h"
+#include "memory/memory.h"
 #include "port/port.h"
 #include "verbs/verbs.h"
 
@@ -300,7 +301,7 @@ int mthca_modify_qp(struct ib_qp *ibqp, struct ib_qp_attr *attr, int mask, struc
 	if (mask & IB_QP_STATE && mthca_stops_qp(attr->qp_state))
 		return mthca_qp_move(to_mthca_qp(ibqp), attr, mask, true);
 
-	err = mthca_verb_begin(dev, &verb, to_mthca_qp(ibqp)->user_ring);
+	err = mthca_queue_verb_begin(dev, &verb, mthca_ring_context(to_mthca_qp(ibqp)->user_ring));
 	if (err)
 		return err;
 	err = mthca_qp_move(to_mthca_qp(ibqp), attr, mask, false);

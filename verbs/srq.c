@@ -212,7 +212,8 @@ int mthca_create_srq(struct ib_srq *ibsrq, struct ib_srq_init_attr *init, struct
 
 	err = mthca_srq_layout(dev, &init->attr, &srq->layout);
 	if (!err)
-		err = mthca_table_alloc_as_verb(dev, &dev->srqs, &srq->srqn, udata);
+		err = mthca_table_alloc_as_verb(dev, &dev->srqs, &srq->srqn,
+						mthca_udata_context(udata));
 	if (err)
 		return err;
 	/* An SRQ number has no bits beyond the table. */
@@ -222,7 +223,7 @@ int mthca_create_srq(struct ib_srq *ibsrq, struct ib_srq_init_attr *init, struct
 	if (err)
 		goto free_number;
 
-	err = mthca_verb_begin(dev, &verb, udata);
+	err = mthca_queue_verb_begin(dev, &verb, mthca_udata_context(udata));
 	if (!err) {
 		err = mthca_srq_add(dev, srq);
 		mthca_verb_end(dev, &verb);
@@ -289,7 +290,7 @@ int mthca_modify_srq(struct ib_srq *ibsrq, struct ib_srq_attr *attr, enum ib_srq
 		return mthca_refuse_srq(srq, -EINVAL, "srq_limit is %u, at most %u",
 					attr->srq_limit, highest);
 
-	err = mthca_verb_begin(dev, &verb, srq->user_ring);
+	err = mthca_queue_verb_begin(dev, &verb, mthca_ring_context(srq->user_ring));
 	if (err)
 		return err;
 	err = mthca_srq_set_limit(dev, srq, attr->srq_limit);
@@ -325,7 +326,7 @@ int mthca_query_srq(struct ib_srq *ibsrq, struct ib_srq_attr *attr)
 	struct mthca_verb verb;
 	int limit, err;
 
-	err = mthca_verb_begin(dev, &verb, srq->user_ring);
+	err = mthca_queue_verb_begin(dev, &verb, mthca_ring_context(srq->user_ring));
 	if (err)
 		return err;
 	limit = mthca_srq_get_limit(dev, srq);

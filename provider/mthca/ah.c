@@ -21,6 +21,7 @@ struct mthca_ah_page {
 	struct mthca_ah ahs[MTHCA_PAGE_VECTORS];
 };
 
+/* Registering the page waits for any reset, and so is done without ah_mutex. */
 static int mthca_add_ah_page(struct mthca_pd *pd)
 {
 	struct mthca_ah_page *page = calloc(1, sizeof(*page));
@@ -34,6 +35,7 @@ static int mthca_add_ah_page(struct mthca_pd *pd)
 		return err;
 	}
 
+	pthread_mutex_lock(&pd->ah_mutex);
 	for (int i = MTHCA_PAGE_VECTORS - 1; i >= 0; i--) {
 		struct mthca_ah *ah = &page->ahs[i];
 
@@ -46,6 +48,7 @@ static int mthca_add_ah_page(struct mthca_pd *pd)
 	}
 	page->next = pd->ah_pages;
 	pd->ah_pages = page;
+	pthread_mutex_unlock(&pd->ah_mutex);
 	return 0;
 }
 
@@ -62,20 +65,31 @@ void mthca_free_ah_pages(struct mthca_pd *pd)
 	pd->free_ahs = NULL;
 }
 
-static struct mthca_ah *mthca_alloc_tavor_ah(struct mthca_pd *pd)
+static struct mthca_ah *mthca_take_free_ah(struct mthca_pd *pd)
 {
 	struct mthca_ah *ah;
-	int err;
 
 	pthread_mutex_lock(&pd->ah_mutex);
-	err = pd->free_ahs ? 0 : mthca_add_ah_page(pd);
 	ah = pd->free_ahs;
 	if (ah) {
 		pd->free_ahs = ah->next_free;
 		pd->users++;
 	}
 	pthread_mutex_unlock(&pd->ah_mutex);
-	return ah ?: mthca_fail_null(err);
+	return ah;
+}
+
+static struct mthca_ah *mthca_alloc_tavor_ah(struct mthca_pd *pd)
+{
+	struct mthca_ah *ah;
+
+	while (!(ah = mthca_take_free_ah(pd))) {
+		int err = mthca_add_ah_page(pd);
+
+		if (err)
+			return mthca_fail_null(err);
+	}
+	return ah;
 }
 
 static struct mthca_ah *mthca_alloc_memfree_ah(void)

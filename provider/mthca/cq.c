@@ -114,7 +114,7 @@ static struct mthca_cq *mthca_cq_create(struct mthca_context *context,
 	if (!err)
 		err = mthca_db_alloc(context, &cq->arm_db, MTHCA_DB_REC_CQ_ARM);
 	if (!err)
-		err = mthca_cq_add(context, cq, attr);
+		err = mthca_restarting(mthca_cq_add(context, cq, attr));
 	if (!err)
 		return cq;
 	mthca_cq_free(context, cq);
@@ -182,15 +182,20 @@ static int mthca_cq_resize_to(struct mthca_cq *cq, struct mthca_cq_ring *spare)
 	struct mthca_resize_cmd cmd = { .lkey = spare->memory.mr.ibv_mr.lkey };
 	struct mthca_context *context = mthca_cq_context(cq);
 	struct ib_uverbs_resize_cq_resp resp;
-	int err = EIO;
+	int err = mthca_await_card(context);
+
+	if (err)
+		return err;
 
 	mthca_enter(context, &cq->gate);
-	if (mthca_is_installed(context, cq->installed)) {
+	if (!mthca_is_installed(context, cq->installed)) {
+		err = mthca_is_online(context) ? EIO : ERESTART;
+	} else {
 		err = ibv_cmd_resize_cq(&cq->verbs.cq, spare->mask, &cmd.ibv_cmd, sizeof(cmd),
 					&resp, sizeof(resp));
 		if (!err) {
 			mthca_cq_switch(cq, spare);
-		} else if (!mthca_is_current(context)) {
+		} else if (err != ERESTART && !mthca_is_current(context)) {
 			/* The card may have switched before it died. */
 			cq->abandoned = *spare;
 			*spare = (struct mthca_cq_ring){};
@@ -219,10 +224,9 @@ int mthca_resize_cq(struct ibv_cq *ibcq, int cqe)
 	if (unchanged)
 		return 0;
 
-	/* Registering the ring waits for any reset. */
 	err = mthca_cq_ring_create(&spare, cqe, domain);
 	if (!err)
-		err = mthca_cq_resize_to(cq, &spare);
+		err = mthca_restarting(mthca_cq_resize_to(cq, &spare));
 	mthca_ring_destroy(&spare.memory);
 	return mthca_fail(err);
 }

@@ -287,6 +287,22 @@ static inline bool mthca_is_current(const struct mthca_context *context)
 	return load_acquire(context->epoch_page) == load_acquire(&context->epoch);
 }
 
+/* Whether the card is online in the epoch that the context has caught up with. */
+static inline bool mthca_is_online(const struct mthca_context *context)
+{
+	return load_relaxed(&context->epoch) & MTHCA_EPOCH_ONLINE;
+}
+
+/* Repeats a call, which returns an errno, while the card dies just before the kernel runs it. */
+#define mthca_restarting(call) ({		\
+	int result;				\
+						\
+	do {					\
+		result = (call);		\
+	} while (result == ERESTART);		\
+	result;					\
+})
+
 /* Whether the card has a queue with this stamp. The caller is in a gate, or holds reset_lock. */
 static inline bool mthca_is_installed(const struct mthca_context *context, uint32_t stamp)
 {

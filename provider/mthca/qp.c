@@ -188,7 +188,7 @@ struct ibv_qp *mthca_create_qp_ex(struct ibv_context *ibcontext, struct ibv_qp_i
 
 	err = mthca_qp_alloc(context, qp, attr);
 	if (!err)
-		err = mthca_qp_add(context, qp, attr);
+		err = mthca_restarting(mthca_qp_add(context, qp, attr));
 	if (err) {
 		mthca_qp_free(context, qp);
 		return mthca_fail_null(err);
@@ -270,28 +270,37 @@ static void mthca_wq_reset(struct mthca_context *context, struct mthca_wq *wq)
 	mthca_leave(&wq->gate);
 }
 
-int mthca_modify_qp(struct ibv_qp *ibqp, struct ibv_qp_attr *attr, int mask)
+/* A move to RESET or ERR needs no card. */
+static int mthca_qp_move(struct mthca_context *context, struct mthca_qp *qp,
+			 struct ibv_qp_attr *attr, int mask)
 {
-	struct mthca_context *context = to_mthca_context(ibqp->context);
-	bool resets = mask & IBV_QP_STATE && attr->qp_state == IBV_QPS_RESET;
-	bool stops = resets || (mask & IBV_QP_STATE && attr->qp_state == IBV_QPS_ERR);
-	struct mthca_qp *qp = to_mthca_qp(ibqp);
 	struct ibv_modify_qp cmd = {};
-	int err;
+	int err = 0;
 
-	err = stops ? 0 : mthca_await_card(context);
+	if (mask & IBV_QP_STATE &&
+	    (attr->qp_state == IBV_QPS_RESET || attr->qp_state == IBV_QPS_ERR))
+		mthca_verb_begin(context);
+	else
+		err = mthca_card_verb_begin(context);
 	if (err)
-		return mthca_fail(err);
+		return err;
 
-	mthca_verb_begin(context);
 	pthread_mutex_lock(&qp->mutex);
-	err = ibv_cmd_modify_qp(ibqp, attr, mask, &cmd, sizeof(cmd));
+	err = ibv_cmd_modify_qp(&qp->verbs.qp, attr, mask, &cmd, sizeof(cmd));
 	if (!err && mask & IBV_QP_STATE)
 		mthca_qp_set_state(context, qp, attr->qp_state);
 	pthread_mutex_unlock(&qp->mutex);
 	mthca_verb_end(context);
+	return err;
+}
 
-	if (!err && resets) {
+int mthca_modify_qp(struct ibv_qp *ibqp, struct ibv_qp_attr *attr, int mask)
+{
+	struct mthca_context *context = to_mthca_context(ibqp->context);
+	struct mthca_qp *qp = to_mthca_qp(ibqp);
+	int err = mthca_restarting(mthca_qp_move(context, qp, attr, mask));
+
+	if (!err && mask & IBV_QP_STATE && attr->qp_state == IBV_QPS_RESET) {
 		mthca_wq_reset(context, &qp->rq);
 		mthca_wq_reset(context, &qp->sq);
 	}

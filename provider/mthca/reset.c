@@ -215,7 +215,7 @@ uint32_t mthca_catch_up(struct mthca_context *context)
 	return epoch;
 }
 
-/* The kernel's verbs wait for a reset too, but their callers hold locks that polling needs. */
+/* The caller holds no lock, so that other threads can flush their queues meanwhile. */
 int mthca_await_card(struct mthca_context *context)
 {
 	DECLARE_COMMAND_BUFFER(cmd, UVERBS_OBJECT_DEVICE, MTHCA_METHOD_AWAIT, 0);
@@ -233,14 +233,21 @@ void mthca_verb_begin(struct mthca_context *context)
 	pthread_rwlock_rdlock(&context->reset_lock);
 }
 
-/* The same for a verb that needs the card. */
+/*
+ * The same for a verb that needs the card. If the card dies first, this or the kernel returns
+ * ERESTART, and the verb starts again from here.
+ */
 int mthca_card_verb_begin(struct mthca_context *context)
 {
 	int err = mthca_await_card(context);
 
-	if (!err)
-		mthca_verb_begin(context);
-	return err;
+	if (err)
+		return err;
+	mthca_verb_begin(context);
+	if (mthca_is_online(context))
+		return 0;
+	mthca_verb_end(context);
+	return ERESTART;
 }
 
 void mthca_verb_end(struct mthca_context *context)

@@ -77,14 +77,14 @@ struct ibv_srq *mthca_create_srq(struct ibv_pd *ibpd, struct ibv_srq_init_attr *
 
 	err = mthca_srq_alloc(context, srq, to_mthca_pd(ibpd), &attr->attr);
 	if (!err)
-		err = mthca_srq_add(context, srq, ibpd, attr);
+		err = mthca_restarting(mthca_srq_add(context, srq, ibpd, attr));
 	if (!err)
 		return &srq->ibv;
 	mthca_srq_free(context, srq);
 	return mthca_fail_null(err);
 }
 
-int mthca_modify_srq(struct ibv_srq *ibsrq, struct ibv_srq_attr *attr, int mask)
+static int mthca_srq_change(struct ibv_srq *ibsrq, struct ibv_srq_attr *attr, int mask)
 {
 	struct mthca_context *context = to_mthca_context(ibsrq->context);
 	int err = mthca_card_verb_begin(context);
@@ -94,10 +94,15 @@ int mthca_modify_srq(struct ibv_srq *ibsrq, struct ibv_srq_attr *attr, int mask)
 		err = ibv_cmd_modify_srq(ibsrq, attr, mask, &cmd, sizeof(cmd));
 		mthca_verb_end(context);
 	}
-	return mthca_fail(err);
+	return err;
 }
 
-int mthca_query_srq(struct ibv_srq *ibsrq, struct ibv_srq_attr *attr)
+int mthca_modify_srq(struct ibv_srq *ibsrq, struct ibv_srq_attr *attr, int mask)
+{
+	return mthca_fail(mthca_restarting(mthca_srq_change(ibsrq, attr, mask)));
+}
+
+static int mthca_srq_read(struct ibv_srq *ibsrq, struct ibv_srq_attr *attr)
 {
 	struct mthca_context *context = to_mthca_context(ibsrq->context);
 	int err = mthca_card_verb_begin(context);
@@ -107,7 +112,12 @@ int mthca_query_srq(struct ibv_srq *ibsrq, struct ibv_srq_attr *attr)
 		err = ibv_cmd_query_srq(ibsrq, attr, &cmd, sizeof(cmd));
 		mthca_verb_end(context);
 	}
-	return mthca_fail(err);
+	return err;
+}
+
+int mthca_query_srq(struct ibv_srq *ibsrq, struct ibv_srq_attr *attr)
+{
+	return mthca_fail(mthca_restarting(mthca_srq_read(ibsrq, attr)));
 }
 
 int mthca_destroy_srq(struct ibv_srq *ibsrq)

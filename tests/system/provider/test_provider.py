@@ -49,6 +49,14 @@ def test_reset(guest, card, iommu, case):
     assert hca.registration() == registration
 
 
+@quick
+@idle_time_skipped
+@all_cards
+@pytest.mark.parametrize("case", cases_of("provider_waits"))
+def test_fault_as_a_verb_begins(guest, card, iommu, case):
+    passes(guest, "provider_waits", case)
+
+
 @plain
 def test_new_device(guest):
     passes(guest, "provider_reset", "new_device_flushes_everything")
