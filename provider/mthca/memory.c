@@ -142,7 +142,8 @@ int mthca_rereg_mr(struct verbs_mr *mr, int flags, struct ibv_pd *ibpd, void *ad
 	struct ib_uverbs_rereg_mr_resp resp;
 	struct ibv_rereg_mr cmd;
 
-	if (flags & IBV_REREG_MR_CHANGE_PD && !ibpd)
+	/* The kernel would take another context's handle for one of this context. */
+	if (flags & IBV_REREG_MR_CHANGE_PD && (!ibpd || ibpd->context != mr->ibv_mr.context))
 		return mthca_fail(EINVAL);
 	return mthca_fail(ibv_cmd_rereg_mr(mr, flags, addr, length, (uintptr_t)addr, access, ibpd,
 					   &cmd, sizeof(cmd), &resp, sizeof(resp)));

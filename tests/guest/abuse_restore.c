@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-/* What our provider would not ask of the driver's methods for restoring queues. */
+/* What our provider would not ask of the driver's methods for restoring queues, or of a ring. */
 
 #include <errno.h>
 #include <rdma/ib_user_ioctl_cmds.h>
@@ -9,6 +9,7 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include "lib/ledger.h"
 #include "lib/link.h"
 #include "lib/model.h"
 #include "lib/raw.h"
@@ -115,11 +116,41 @@ static void context_without_the_handshake_is_refused(void)
 	CHECK_EQ(call(raw.fd, UVERBS_OBJECT_CQ, WAKE_CQ, raw.cq.handle, 0, 0), EOPNOTSUPP);
 }
 
+/* Its PD would be used again, while the card may still write to the ring. */
+static void ring_that_the_card_has_kept_stays_in_its_pd(void)
+{
+	struct raw_context raw = raw_open(0);
+	struct raw_call move = {
+		.command = IB_USER_VERBS_CMD_REREG_MR,
+		.core_bytes = sizeof(move.core.rereg),
+		.core_reply_bytes = sizeof(struct ib_uverbs_rereg_mr_resp),
+		.core.rereg = {
+			.mr_handle = raw.ring.handle,
+			.flags = IBV_REREG_MR_CHANGE_PD,
+			.pd_handle = raw.pd.handle,
+		},
+	};
+
+	CHECK_EQ(raw_send(raw.fd, &move), 0);
+	raw.cq = raw_run(&raw, raw_cq_call(&raw));
+	move.core.rereg.pd_handle = raw_run(&raw, raw_pd_call()).handle;
+	CHECK_EQ(raw_send(raw.fd, &move), EBUSY);
+
+	model_tell(0, "fault status at=HW2SW_CQ count=2");
+	raw_destroy(&raw, raw.cq);
+	CHECK_EQ(raw_send(raw.fd, &move), EBUSY);
+
+	/* That ends the quarantine. */
+	start_reset();
+	await_reset_end();
+}
+
 static const struct test_case cases[] = {
 	CASE(epoch_page_is_never_writable),
 	CASE(wrong_requests_change_nothing),
 	CASE(cq_that_was_never_lost_is_not_woken),
 	CASE(context_without_the_handshake_is_refused),
+	CASE(ring_that_the_card_has_kept_stays_in_its_pd),
 };
 
 int main(int argc, char **argv)

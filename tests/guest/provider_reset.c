@@ -9,6 +9,7 @@
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/mman.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -385,12 +386,14 @@ static void refused_queue_is_flushed(void)
 
 	for (size_t i = 0; i < ARRAY_SIZE(commands); i++) {
 		struct end end, peer;
+		struct ibv_wc wc;
 
 		link_open(&end, &peer, (struct link_options){ .type = IBV_QPT_UD });
 		post_receive(&end, 1, 0, 64);
 		reset_and_await_quiet();
 		model_tell(0, "fault status at=%s", commands[i]);
 		expect_completion(&end, 1, IBV_WC_WR_FLUSH_ERR);
+		CHECK_EQ(ibv_poll_cq(end.cq, 1, &wc), strcmp(commands[i], "SW2HW_CQ") ? 0 : -EIO);
 		CHECK(await_event(&end, IBV_EVENT_QP_FATAL).element.qp == end.qp);
 		CHECK_EQ(query(&end).qp_state, IBV_QPS_ERR);
 		CHECK_EQ(ibv_destroy_qp(end.qp), 0);

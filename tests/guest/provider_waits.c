@@ -13,8 +13,10 @@
 
 #include "lib/device.h"
 #include "lib/ledger.h"
+#include "lib/model.h"
 
 #define SETTLE_US 20000
+#define PORT_DELAY_MS 1000
 #define PAGE_AHS 128
 
 static struct ledger ledger;
@@ -140,8 +142,50 @@ static void other_threads_do_not_wait_with_a_verb(void)
 		check_that_only_the_verb_waits(verbs[i]);
 }
 
+static void register_again(void)
+{
+	calls_until_fault = 1;
+	CHECK_EQ(ibv_rereg_mr(datagram->mr, IBV_REREG_MR_CHANGE_ACCESS, NULL, NULL, 0,
+			      IBV_ACCESS_LOCAL_WRITE | IBV_ACCESS_REMOTE_READ), 0);
+}
+
+/* Has @verb start a reset, and counts the MRs that the card gets before its port is opened. */
+static uint64_t mrs_before_the_port(void (*verb)(void))
+{
+	uint64_t starts = model_counter(0, "command_INIT_HCA");
+	uint64_t mrs = model_counter(0, "command_SW2HW_MPT");
+	pthread_t thread;
+
+	model_tell(0, "fault late ms=%d at=INIT_IB", PORT_DELAY_MS);
+	CHECK_EQ(pthread_create(&thread, NULL, run_verb, verb), 0);
+	while (model_counter(0, "command_INIT_HCA") == starts)
+		usleep(SETTLE_US);
+	usleep(PORT_DELAY_MS * 1000 / 2);
+	mrs = model_counter(0, "command_SW2HW_MPT") - mrs;
+
+	CHECK_EQ(pthread_join(thread, NULL), 0);
+	await_reset_end();
+	/* The driver makes queues of its own when a port becomes active. */
+	sleep(1);
+	return mrs;
+}
+
+/* The kernel's consumers do not wait for the MRs of processes. */
+static void mr_that_is_being_changed_is_restored_last(void)
+{
+	uint64_t kernels;
+
+	ledger_open(&ledger, false);
+	sem_init(&died, 0, 0);
+	sleep(1);
+	kernels = mrs_before_the_port(start_reset);
+	CHECK_EQ(mrs_before_the_port(register_again), kernels);
+	ledger_settle(&ledger);
+}
+
 static const struct test_case cases[] = {
 	CASE(other_threads_do_not_wait_with_a_verb),
+	CASE(mr_that_is_being_changed_is_restored_last),
 };
 
 int main(int argc, char **argv)

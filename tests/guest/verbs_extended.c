@@ -202,6 +202,8 @@ static void region_is_registered_again(void)
 	other = ibv_alloc_pd(receiver.context);
 	CHECK(FAILS(ibv_rereg_mr(receiver.mr, IBV_REREG_MR_CHANGE_TRANSLATION, NULL, (void *)4096,
 				 64, 0), EFAULT));
+	CHECK(FAILS(ibv_rereg_mr(receiver.mr, IBV_REREG_MR_CHANGE_PD, sender.pd, NULL, 0, 0),
+		    EINVAL));
 	exchange(&sender, 1, 64);
 
 	CHECK_EQ(ibv_rereg_mr(receiver.mr, IBV_REREG_MR_CHANGE_PD, other, NULL, 0, 0), 0);

@@ -43,6 +43,7 @@ struct raw_call {
 	union {
 		uint32_t handle;
 		struct ib_uverbs_reg_mr mr;
+		struct ib_uverbs_rereg_mr rereg;
 		struct ib_uverbs_create_cq cq;
 		struct ib_uverbs_resize_cq resize;
 		struct ib_uverbs_destroy_cq queue;	/* to destroy or query any queue */
