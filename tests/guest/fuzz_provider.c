@@ -5,6 +5,9 @@
  *
  *   calls      one thread, in a thread domain, that also makes calls which must be refused
  *   threads    a thread for each queue and each CQ, and one that creates, resizes and destroys
+ *
+ * A post to a lost queue flushes what came before it too. So in every second round the RC QP is
+ * left alone, with requests that only the reset can flush.
  */
 
 #include <err.h>
@@ -25,6 +28,7 @@
 static struct ledger ledger;
 static atomic_bool over;
 static uint32_t seed;
+static bool stranded;		/* the RC QP */
 
 static void receive(enum pair pair)
 {
@@ -178,7 +182,7 @@ static void take_event(int timeout_ms)
 
 static void any_call(uintptr_t unused)
 {
-	enum pair pair = below(PAIRS);
+	enum pair pair = below(stranded ? PAIR_RC : PAIRS);
 	int call = below(200);
 
 	(void)unused;
@@ -205,6 +209,9 @@ static void any_call(uintptr_t unused)
 /* One for each queue, one for each CQ, and one for the rest. */
 static void own_call(uintptr_t thread)
 {
+	if (stranded && (thread == PAIR_RC || thread == PAIRS + PAIR_RC))
+		return;
+
 	if (thread < PAIRS) {
 		receive(thread);
 	} else if (thread < 2 * PAIRS) {
@@ -234,6 +241,36 @@ static void *run(void *argument)
 	return NULL;
 }
 
+/* In SQD the card holds sends back. */
+static void strand_requests(void)
+{
+	move_to(&ledger.end[PAIR_RC], IBV_QPS_SQD);
+	receive(PAIR_RC);
+	ledger_send(&ledger, PAIR_RC, 1 + below(LEDGER_DEPTH));
+}
+
+/* Each way of posting to a lost queue must bring its own flush. */
+static void check_flushes(void)
+{
+	static const struct {
+		void (*post)(struct ledger *ledger, enum pair pair, unsigned int count);
+		enum side side;
+	} ways[] = {
+		{ ledger_receive, RECEIVES }, { ledger_send, SENDS }, { ledger_send_ex, SENDS },
+	};
+
+	for (size_t i = 0; i < ARRAY_SIZE(ways); i++) {
+		struct account *account = &ledger.account[PAIR_RC][ways[i].side];
+		unsigned int flushed = account->flushed, count = 1 + below(LEDGER_DEPTH);
+
+		if (stranded)
+			CHECK_EQ(flushed, account->posted);
+		ways[i].post(&ledger, PAIR_RC, count);
+		ledger_await(&ledger, PAIR_RC, ways[i].side);
+		CHECK_EQ(account->flushed, flushed + count);
+	}
+}
+
 int main(int argc, char **argv)
 {
 	bool threaded = argc == 4 && !strcmp(argv[1], "threads");
@@ -248,6 +285,10 @@ int main(int argc, char **argv)
 
 	for (int round = 0; round < atoi(argv[3]); round++) {
 		seed = atoi(argv[2]) * 1000 + round;
+		dice_seed(seed, count);
+		stranded = round % 2;
+		if (stranded)
+			strand_requests();
 		over = false;
 		for (uintptr_t i = 0; i < count; i++)
 			CHECK_EQ(pthread_create(&threads[i], NULL, run, (void *)i), 0);
@@ -260,6 +301,7 @@ int main(int argc, char **argv)
 			CHECK_EQ(pthread_join(threads[i], NULL), 0);
 
 		ledger_settle(&ledger);
+		check_flushes();
 		ledger_reconnect(&ledger, PAIR_RC);
 	}
 	for (int pair = PAIR_UD; pair <= PAIR_UD_SRQ; pair++)
