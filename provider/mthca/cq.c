@@ -231,23 +231,19 @@ int mthca_resize_cq(struct ibv_cq *ibcq, int cqe)
 	return mthca_fail(err);
 }
 
+static int mthca_cq_remove(void *ibcq)
+{
+	return ibv_cmd_destroy_cq(ibcq);
+}
+
 int mthca_destroy_cq(struct ibv_cq *ibcq)
 {
 	struct mthca_context *context = to_mthca_context(ibcq->context);
 	struct mthca_cq *cq = to_mthca_cq(ibcq);
-	uint32_t epoch;
-	int err;
+	int err = mthca_part(context, &cq->member, mthca_cq_remove, ibcq);
 
-	do {
-		epoch = load_acquire(&context->epoch);
-		err = ibv_cmd_destroy_cq(ibcq);
-	} while (mthca_raced_with_restore(context, epoch, err));
 	if (err)
 		return mthca_fail(err);
-
-	mthca_verb_begin(context);
-	mthca_part(context, &cq->member);
-	mthca_verb_end(context);
 	mthca_cq_free(context, cq);
 	return 0;
 }

@@ -447,9 +447,9 @@ int mthca_await_card(struct mthca_context *context);
 void mthca_verb_begin(struct mthca_context *context);
 int mthca_card_verb_begin(struct mthca_context *context);
 void mthca_verb_end(struct mthca_context *context);
-bool mthca_raced_with_restore(struct mthca_context *context, uint32_t epoch, int err);
 void mthca_join(struct mthca_context *context, struct list_head *list, struct mthca_member *member);
-void mthca_part(struct mthca_context *context, struct mthca_member *member);
+int mthca_part(struct mthca_context *context, struct mthca_member *member,
+	       int (*destroy)(void *queue), void *queue);
 
 /* send.c */
 int mthca_post_send_tavor(struct ibv_qp *ibqp, struct ibv_send_wr *wr, struct ibv_send_wr **bad_wr);

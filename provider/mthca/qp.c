@@ -307,24 +307,19 @@ int mthca_modify_qp(struct ibv_qp *ibqp, struct ibv_qp_attr *attr, int mask)
 	return mthca_fail(err);
 }
 
+static int mthca_qp_remove(void *ibqp)
+{
+	return ibv_cmd_destroy_qp(ibqp);
+}
+
 int mthca_destroy_qp(struct ibv_qp *ibqp)
 {
 	struct mthca_context *context = to_mthca_context(ibqp->context);
 	struct mthca_qp *qp = to_mthca_qp(ibqp);
-	uint32_t epoch;
-	int err;
+	int err = mthca_part(context, &qp->member, mthca_qp_remove, ibqp);
 
-	do {
-		epoch = load_acquire(&context->epoch);
-		err = ibv_cmd_destroy_qp(ibqp);
-	} while (mthca_raced_with_restore(context, epoch, err));
 	if (err)
 		return mthca_fail(err);
-
-	mthca_verb_begin(context);
-	mthca_part(context, &qp->member);
-	mthca_verb_end(context);
-
 	mthca_cq_purge(&qp->rq, true);
 	mthca_cq_purge(&qp->sq, true);
 	mthca_qp_free(context, qp);

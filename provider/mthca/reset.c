@@ -255,16 +255,7 @@ void mthca_verb_end(struct mthca_context *context)
 	pthread_rwlock_unlock(&context->reset_lock);
 }
 
-/*
- * Destroying waits until the program has acknowledged its events, so it cannot hold reset_lock.
- * The kernel then refuses it as busy if another thread is restoring the queue.
- */
-bool mthca_raced_with_restore(struct mthca_context *context, uint32_t epoch, int err)
-{
-	return err == EBUSY && mthca_catch_up(context) != epoch;
-}
-
-/* The caller holds reset_lock, as for mthca_part(). */
+/* The caller holds reset_lock. */
 void mthca_join(struct mthca_context *context, struct list_head *list, struct mthca_member *member)
 {
 	member->owner = getpid();
@@ -273,9 +264,29 @@ void mthca_join(struct mthca_context *context, struct list_head *list, struct mt
 	pthread_mutex_unlock(&context->mutex);
 }
 
-void mthca_part(struct mthca_context *context, struct mthca_member *member)
+/*
+ * Has the kernel destroy a queue, and takes it off its list.
+ *
+ * @destroy waits until the program has acknowledged its events, so it cannot hold reset_lock.
+ * The kernel then refuses it as busy if another thread is restoring the queue.
+ */
+int mthca_part(struct mthca_context *context, struct mthca_member *member,
+	       int (*destroy)(void *queue), void *queue)
 {
+	uint32_t epoch;
+	int err;
+
+	do {
+		epoch = load_acquire(&context->epoch);
+		err = destroy(queue);
+	} while (err == EBUSY && mthca_catch_up(context) != epoch);
+	if (err)
+		return err;
+
+	mthca_verb_begin(context);
 	pthread_mutex_lock(&context->mutex);
 	list_del(&member->node);
 	pthread_mutex_unlock(&context->mutex);
+	mthca_verb_end(context);
+	return 0;
 }

@@ -120,23 +120,19 @@ int mthca_query_srq(struct ibv_srq *ibsrq, struct ibv_srq_attr *attr)
 	return mthca_fail(mthca_restarting(mthca_srq_read(ibsrq, attr)));
 }
 
+static int mthca_srq_remove(void *ibsrq)
+{
+	return ibv_cmd_destroy_srq(ibsrq);
+}
+
 int mthca_destroy_srq(struct ibv_srq *ibsrq)
 {
 	struct mthca_context *context = to_mthca_context(ibsrq->context);
 	struct mthca_srq *srq = to_mthca_srq(ibsrq);
-	uint32_t epoch;
-	int err;
+	int err = mthca_part(context, &srq->member, mthca_srq_remove, ibsrq);
 
-	do {
-		epoch = load_acquire(&context->epoch);
-		err = ibv_cmd_destroy_srq(ibsrq);
-	} while (mthca_raced_with_restore(context, epoch, err));
 	if (err)
 		return mthca_fail(err);
-
-	mthca_verb_begin(context);
-	mthca_part(context, &srq->member);
-	mthca_verb_end(context);
 	mthca_srq_free(context, srq);
 	return 0;
 }
