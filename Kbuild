@@ -42,7 +42,7 @@ ib_mthca-y += $(addprefix device/, \
 	remap_test.o page_test.o trial.o witness.o vectors.o loopback.o interrupts.o)
 ib_mthca-y += mthca_provider.o mthca_catas.o
 ib_mthca-y += $(addprefix stats/, hw_counters.o restrack.o)
-ib_mthca-y += $(if $(CONFIG_INFINIBAND_USER_ACCESS),verbs/user_restore.o)
+ib_mthca-y += $(if $(CONFIG_INFINIBAND_USER_ACCESS),verbs/user_restore.o verbs/user_import.o)
 ib_mthca-y += $(addprefix verbs/, \
 	missed.o qp_modify.o lost.o qp_context.o srq.o ah.o mcast.o fast_mr.o pd.o ucontext.o)
 ib_mthca-y += mthca_qp.o mthca_cq.o

@@ -173,6 +173,7 @@ static const struct ib_device_ops mthca_common_ops = {
 
 	INIT_RDMA_OBJ_SIZE(ib_ucontext, mthca_ucontext, ibucontext),
 	.alloc_ucontext = mthca_alloc_ucontext,
+	.query_ucontext = mthca_query_ucontext,
 	.dealloc_ucontext = mthca_dealloc_ucontext,
 	.disassociate_ucontext = mthca_disassociate_ucontext,
 	.mmap = mthca_mmap,

@@ -1,7 +1,8 @@
 /* SPDX-License-Identifier: (GPL-2.0 WITH Linux-syscall-note) OR Linux-OpenIB */
 /*
  * What the driver and its provider library add to <rdma/mthca-abi.h>, so that a process's
- * queues can outlive a reset in place. Neither half uses it unless the other has it too.
+ * queues can outlive a reset in place, and processes can share a context. Neither half uses it
+ * unless the other has it too.
  */
 
 #ifndef MTHCA_UAPI_RESTORE_H
@@ -23,6 +24,7 @@ struct mthca_alloc_ucontext_ex {
 	__u32 reserved;
 };
 
+/* Also the MTHCA_ATTR_RESPONSE of UVERBS_METHOD_QUERY_CONTEXT. */
 struct mthca_alloc_ucontext_resp_ex {
 	struct mthca_alloc_ucontext_resp base;
 	__u32 features;		/* those of the request that the driver has */
@@ -47,12 +49,25 @@ enum mthca_methods {
 	MTHCA_METHOD_WAKE_CQ,
 	/* For the device: waits for a reset, as a verb does. */
 	MTHCA_METHOD_AWAIT,
+	/*
+	 * For the device: responds with the __u32 index of a page of doorbell records that no
+	 * library of the context has yet. The request is an enum mthca_db_group.
+	 */
+	MTHCA_METHOD_CLAIM_DB_PAGE,
+	/* For a PD: responds with a struct mthca_alloc_pd_resp. */
+	MTHCA_METHOD_QUERY_PD,
 };
 
 enum mthca_attrs {
 	MTHCA_ATTR_HANDLE = (1U << UVERBS_ID_NS_SHIFT),
 	MTHCA_ATTR_REQUEST,
 	MTHCA_ATTR_RESPONSE,
+};
+
+/* The end of the context's array from which a page is taken. */
+enum mthca_db_group {
+	MTHCA_DB_GROUP_LOWER,
+	MTHCA_DB_GROUP_UPPER,
 };
 
 struct mthca_restore {

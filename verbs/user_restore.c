@@ -160,5 +160,6 @@ const struct uapi_definition mthca_uapi[] = {
 	UAPI_DEF_CHAIN_OBJ_TREE(UVERBS_OBJECT_QP, &mthca_qp_methods),
 	UAPI_DEF_CHAIN_OBJ_TREE(UVERBS_OBJECT_SRQ, &mthca_srq_methods),
 	UAPI_DEF_CHAIN_OBJ_TREE(UVERBS_OBJECT_DEVICE, &mthca_device_methods),
+	UAPI_DEF_CHAIN(mthca_import_uapi),
 	{}
 };

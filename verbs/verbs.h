@@ -10,6 +10,9 @@
 /* user_restore.c */
 extern const struct uapi_definition mthca_uapi[];
 
+/* user_import.c */
+extern const struct uapi_definition mthca_import_uapi[];
+
 /* missed.c */
 void mthca_raise_missed(struct mthca_eq *eq);
 
@@ -72,6 +75,7 @@ int mthca_dealloc_pd(struct ib_pd *ibpd, struct ib_udata *udata);
 
 /* ucontext.c */
 int mthca_alloc_ucontext(struct ib_ucontext *ibucontext, struct ib_udata *udata);
+int mthca_query_ucontext(struct ib_ucontext *ibucontext, struct uverbs_attr_bundle *attrs);
 void mthca_dealloc_ucontext(struct ib_ucontext *ibucontext);
 void mthca_disassociate_ucontext(struct ib_ucontext *ibucontext);
 

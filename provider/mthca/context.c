@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
-/* Matching the cards, and opening and closing a context. */
+/* Matching the cards, and opening, importing and closing a context. */
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -64,11 +64,16 @@ static void mthca_async_event(struct ibv_context *ibcontext, struct ibv_async_ev
 	mthca_catch_up(to_mthca_context(ibcontext));
 }
 
-/* Closing the device frees what the kernel holds, so a child of fork() takes nothing away. */
+/*
+ * The kernel frees what it holds once the last process has closed the device, so a child of
+ * fork() takes nothing away. Importers may come and go, and must not leave a PD each.
+ */
 static void mthca_free_context(struct ibv_context *ibcontext)
 {
 	struct mthca_context *context = to_mthca_context(ibcontext);
 
+	if (context->importer == getpid())
+		ibv_cmd_dealloc_pd(&context->cq_pd.ibv);
 	if (context->uar)
 		munmap(context->uar, context->page_size);
 	if (context->epoch_page != &mthca_fixed_epoch)
@@ -100,6 +105,8 @@ static const struct verbs_context_ops mthca_common_ops = {
 	.destroy_srq = mthca_destroy_srq,
 	.detach_mcast = ibv_cmd_detach_mcast,
 	.free_context = mthca_free_context,
+	.import_mr = mthca_import_mr,
+	.import_pd = mthca_import_pd,
 	.modify_qp = mthca_modify_qp,
 	.modify_srq = mthca_modify_srq,
 	.query_device_ex = mthca_query_device,
@@ -109,6 +116,8 @@ static const struct verbs_context_ops mthca_common_ops = {
 	.reg_mr = mthca_reg_mr,
 	.rereg_mr = mthca_rereg_mr,
 	.resize_cq = mthca_resize_cq,
+	.unimport_mr = mthca_unimport_mr,
+	.unimport_pd = mthca_unimport_pd,
 };
 
 static const struct verbs_context_ops mthca_tavor_ops = {
@@ -143,12 +152,13 @@ static int mthca_map_pages(struct mthca_context *context,
 		if (page == MAP_FAILED)
 			return errno;
 		context->epoch_page = page;
+		context->shareable = true;
 	}
 	store_relaxed(&context->epoch, load_acquire(context->epoch_page));
 	return 0;
 }
 
-static int mthca_open(struct mthca_context *context)
+static int mthca_open(struct mthca_context *context, struct mthca_alloc_ucontext_resp_ex *answer)
 {
 	struct {
 		struct ibv_get_context ibv;
@@ -161,18 +171,29 @@ static int mthca_open(struct mthca_context *context)
 	int err;
 
 	err = ibv_cmd_get_context(&context->verbs, &cmd.ibv, sizeof(cmd), &resp.ibv, sizeof(resp));
-	if (!err)
-		err = mthca_map_pages(context, &resp.driver);
-	if (!err && context->memfree)
-		err = mthca_db_init(context, resp.driver.base.uarc_size);
-	if (err)
-		return err;
-	return mthca_pd_init(&context->verbs.context, &context->cq_pd);
+	*answer = resp.driver;
+	return err;
 }
 
-static struct verbs_context *mthca_alloc_context(struct ibv_device *ibdev, int cmd_fd,
-						 void *private_data)
+static int mthca_import(struct mthca_context *context, struct mthca_alloc_ucontext_resp_ex *answer)
 {
+	DECLARE_COMMAND_BUFFER_LINK(cmd, UVERBS_OBJECT_DEVICE, UVERBS_METHOD_QUERY_CONTEXT, 1,
+				    NULL);
+	int err;
+
+	/* A doorbell may then take two writes, under a lock that other processes do not see. */
+	if (sizeof(long) < sizeof(__be64))
+		return EOPNOTSUPP;
+
+	fill_attr_out_ptr(cmd, MTHCA_ATTR_RESPONSE, answer);
+	err = ibv_cmd_query_context(&context->verbs.context, cmd);
+	/* From a driver that does not know the attribute. */
+	return err == EPROTONOSUPPORT ? EOPNOTSUPP : err;
+}
+
+static struct verbs_context *mthca_new_context(struct ibv_device *ibdev, int cmd_fd, bool imported)
+{
+	struct mthca_alloc_ucontext_resp_ex resp;
 	struct mthca_context *context;
 	int err;
 
@@ -189,15 +210,33 @@ static struct verbs_context *mthca_alloc_context(struct ibv_device *ibdev, int c
 	list_head_init(&context->srqs);
 	list_head_init(&context->qps);
 
-	err = mthca_open(context);
+	err = imported ? mthca_import(context, &resp) : mthca_open(context, &resp);
+	if (!err)
+		err = mthca_map_pages(context, &resp);
+	if (!err && context->memfree)
+		err = mthca_db_init(context, resp.base.uarc_size);
+	if (!err)
+		err = mthca_pd_init(&context->verbs.context, &context->cq_pd);
 	if (err) {
 		mthca_free_context(&context->verbs.context);
 		return mthca_fail_null(err);
 	}
 
+	context->importer = imported ? getpid() : 0;
 	verbs_set_ops(&context->verbs, &mthca_common_ops);
 	verbs_set_ops(&context->verbs, context->memfree ? &mthca_memfree_ops : &mthca_tavor_ops);
 	return &context->verbs;
+}
+
+static struct verbs_context *mthca_alloc_context(struct ibv_device *ibdev, int cmd_fd,
+						 void *private_data)
+{
+	return mthca_new_context(ibdev, cmd_fd, false);
+}
+
+static struct verbs_context *mthca_import_context(struct ibv_device *ibdev, int cmd_fd)
+{
+	return mthca_new_context(ibdev, cmd_fd, true);
 }
 
 static struct verbs_device *mthca_alloc_device(struct verbs_sysfs_dev *sysfs_dev)
@@ -238,6 +277,7 @@ static const struct verbs_device_ops mthca_device_ops = {
 	.alloc_device = mthca_alloc_device,
 	.uninit_device = mthca_free_device,
 	.alloc_context = mthca_alloc_context,
+	.import_context = mthca_import_context,
 };
 
 PROVIDER_DRIVER(mthca, mthca_device_ops);

@@ -2,11 +2,12 @@
 /*
  * The doorbell records of a mem-free card. Send and arm records are counted from the bottom of
  * the context's array, the others from the top, and the two never share a page. The kernel
- * keeps a page pinned until the context is closed, so the library keeps it too.
+ * keeps a page pinned until the context is closed, so the library keeps it too. Processes that
+ * share a context each have pages of their own, which the kernel hands out.
  */
 
 #include <stdlib.h>
-#include <string.h>
+#include <sys/mman.h>
 
 #include "mthca.h"
 
@@ -28,13 +29,18 @@ int mthca_db_init(struct mthca_context *context, uint32_t uarc_size)
 	return 0;
 }
 
+/* A shared context keeps the page for longer, so it never goes to the heap. */
+static void mthca_db_page_unmap(struct mthca_db_rec *recs, size_t page_size)
+{
+	ibv_dofork_range(recs, page_size);
+	munmap(recs, page_size);
+}
+
 void mthca_db_cleanup(struct mthca_context *context)
 {
-	for (uint32_t i = 0; i < context->num_db_pages; i++) {
+	for (uint32_t i = 0; i < context->num_db_pages; i++)
 		if (context->db_pages[i].recs)
-			ibv_dofork_range(context->db_pages[i].recs, context->page_size);
-		free(context->db_pages[i].recs);
-	}
+			mthca_db_page_unmap(context->db_pages[i].recs, context->page_size);
 	free(context->db_pages);
 }
 
@@ -44,35 +50,60 @@ static uint32_t mthca_mirror(uint32_t position, uint32_t count, bool upper)
 	return upper ? count - 1 - position : position;
 }
 
-static bool mthca_db_page_init(struct mthca_db_page *page, size_t page_size, bool upper)
+/* Finds the next page of a group that nobody has. */
+static int mthca_db_page_claim(struct mthca_context *context, bool upper, uint32_t *index)
 {
-	void *recs;
+	DECLARE_COMMAND_BUFFER(cmd, UVERBS_OBJECT_DEVICE, MTHCA_METHOD_CLAIM_DB_PAGE, 2);
 
-	if (posix_memalign(&recs, page_size, page_size))
-		return false;
-	if (ibv_dontfork_range(recs, page_size)) {
-		free(recs);
-		return false;
+	if (context->shareable) {
+		fill_attr_const_in(cmd, MTHCA_ATTR_REQUEST,
+				   upper ? MTHCA_DB_GROUP_UPPER : MTHCA_DB_GROUP_LOWER);
+		fill_attr_out_ptr(cmd, MTHCA_ATTR_RESPONSE, index);
+		return execute_ioctl(&context->verbs.context, cmd);
 	}
-	page->recs = memset(recs, 0, MTHCA_PAGE_SIZE);
-	page->upper = upper;
-	return true;
+
+	for (uint32_t i = 0; i < context->num_db_pages; i++) {
+		*index = mthca_mirror(i, context->num_db_pages, upper);
+		if (!context->db_pages[*index].recs)
+			return 0;
+	}
+	return ENOMEM;
 }
 
+static struct mthca_db_page *mthca_db_page_add(struct mthca_context *context, bool upper)
+{
+	void *recs = mmap(NULL, context->page_size, PROT_READ | PROT_WRITE,
+			  MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+	uint32_t index;
+	int err;
+
+	if (recs == MAP_FAILED)
+		return NULL;
+	if (ibv_dontfork_range(recs, context->page_size)) {
+		munmap(recs, context->page_size);
+		return mthca_fail_null(ENOMEM);
+	}
+
+	err = mthca_db_page_claim(context, upper, &index);
+	if (err) {
+		mthca_db_page_unmap(recs, context->page_size);
+		return mthca_fail_null(err);
+	}
+	context->db_pages[index] = (struct mthca_db_page){ .recs = recs, .upper = upper };
+	return &context->db_pages[index];
+}
+
+/* Sets errno if it fails. */
 static struct mthca_db_page *mthca_db_page_with_room(struct mthca_context *context, bool upper)
 {
 	for (uint32_t i = 0; i < context->num_db_pages; i++) {
 		struct mthca_db_page *page =
 			&context->db_pages[mthca_mirror(i, context->num_db_pages, upper)];
 
-		if (!page->recs)
-			return mthca_db_page_init(page, context->page_size, upper) ? page : NULL;
-		if (page->upper != upper)
-			break;
-		if (page->used < MTHCA_PAGE_DB_RECS)
+		if (page->recs && page->upper == upper && page->used < MTHCA_PAGE_DB_RECS)
 			return page;
 	}
-	return NULL;
+	return mthca_db_page_add(context, upper);
 }
 
 /* Returns the index in its page of the record that it has taken. */
@@ -106,7 +137,7 @@ int mthca_db_alloc(struct mthca_context *context, struct mthca_db *db, enum mthc
 		db->index = (page - context->db_pages) * MTHCA_PAGE_DB_RECS + index;
 	}
 	pthread_mutex_unlock(&context->mutex);
-	return page ? 0 : ENOMEM;
+	return page ? 0 : errno;
 }
 
 uint64_t mthca_db_page_address(const struct mthca_db *db)

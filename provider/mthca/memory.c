@@ -7,6 +7,13 @@
 #include "commands.h"
 #include "mthca.h"
 
+static void mthca_pd_start(struct mthca_pd *pd, uint32_t pdn)
+{
+	pd->pdn = pdn;
+	pd->base = pd;
+	pthread_mutex_init(&pd->ah_mutex, NULL);
+}
+
 int mthca_pd_init(struct ibv_context *ibcontext, struct mthca_pd *pd)
 {
 	struct mthca_pd_cmd_resp resp = {};
@@ -15,9 +22,7 @@ int mthca_pd_init(struct ibv_context *ibcontext, struct mthca_pd *pd)
 
 	err = ibv_cmd_alloc_pd(ibcontext, &pd->ibv, &cmd, sizeof(cmd), &resp.ibv_resp,
 			       sizeof(resp));
-	pd->pdn = resp.pdn;
-	pd->base = pd;
-	pthread_mutex_init(&pd->ah_mutex, NULL);
+	mthca_pd_start(pd, resp.pdn);
 	return err;
 }
 
@@ -90,6 +95,38 @@ int mthca_dealloc_pd(struct ibv_pd *ibpd)
 	return 0;
 }
 
+struct ibv_pd *mthca_import_pd(struct ibv_context *ibcontext, uint32_t handle)
+{
+	DECLARE_COMMAND_BUFFER(cmd, UVERBS_OBJECT_PD, MTHCA_METHOD_QUERY_PD, 2);
+	struct mthca_alloc_pd_resp resp;
+	struct mthca_pd *pd;
+	int err;
+
+	if (!to_mthca_context(ibcontext)->shareable)
+		return mthca_fail_null(EOPNOTSUPP);
+
+	fill_attr_in_obj(cmd, MTHCA_ATTR_HANDLE, handle);
+	fill_attr_out_ptr(cmd, MTHCA_ATTR_RESPONSE, &resp);
+	err = execute_ioctl(ibcontext, cmd);
+	if (err)
+		return mthca_fail_null(err);
+
+	pd = calloc(1, sizeof(*pd));
+	if (!pd)
+		return NULL;
+	pd->ibv = (struct ibv_pd){ .context = ibcontext, .handle = handle };
+	mthca_pd_start(pd, resp.pdn);
+	return &pd->ibv;
+}
+
+void mthca_unimport_pd(struct ibv_pd *ibpd)
+{
+	struct mthca_pd *pd = to_mthca_pd(ibpd);
+
+	mthca_free_ah_pages(pd);
+	free(pd);
+}
+
 struct ibv_td *mthca_alloc_td(struct ibv_context *ibcontext, struct ibv_td_init_attr *attr)
 {
 	struct mthca_td *td;
@@ -156,6 +193,22 @@ int mthca_dereg_mr(struct verbs_mr *mr)
 	if (!err)
 		free(mr);
 	return mthca_fail(err);
+}
+
+struct ibv_mr *mthca_import_mr(struct ibv_pd *ibpd, uint32_t handle)
+{
+	struct verbs_mr *mr = calloc(1, sizeof(*mr));
+	int err = mr ? ibv_cmd_query_mr(ibpd, mr, handle) : ENOMEM;
+
+	if (!err)
+		return &mr->ibv_mr;
+	free(mr);
+	return mthca_fail_null(err);
+}
+
+void mthca_unimport_mr(struct ibv_mr *ibmr)
+{
+	free(verbs_get_mr(ibmr));
 }
 
 static uint64_t mthca_resource_type(const struct mthca_ring *ring)

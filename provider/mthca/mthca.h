@@ -103,6 +103,8 @@ struct mthca_context {
 	size_t page_size;
 	void *uar;
 	struct mthca_pd cq_pd;
+	bool shareable;			/* the driver is ours */
+	pid_t importer;			/* 0 in a context that was opened */
 
 	const atomic_uint *epoch_page;
 	atomic_uint epoch;		/* that reset.c has caught up with */
@@ -398,6 +400,8 @@ struct ibv_pd *mthca_alloc_pd(struct ibv_context *ibcontext);
 struct ibv_pd *mthca_alloc_parent_domain(struct ibv_context *ibcontext,
 					 struct ibv_parent_domain_init_attr *attr);
 int mthca_dealloc_pd(struct ibv_pd *ibpd);
+struct ibv_pd *mthca_import_pd(struct ibv_context *ibcontext, uint32_t handle);
+void mthca_unimport_pd(struct ibv_pd *ibpd);
 struct ibv_td *mthca_alloc_td(struct ibv_context *ibcontext, struct ibv_td_init_attr *attr);
 int mthca_dealloc_td(struct ibv_td *ibtd);
 struct ibv_mr *mthca_reg_mr(struct ibv_pd *ibpd, void *addr, size_t length, uint64_t iova,
@@ -405,6 +409,8 @@ struct ibv_mr *mthca_reg_mr(struct ibv_pd *ibpd, void *addr, size_t length, uint
 int mthca_rereg_mr(struct verbs_mr *mr, int flags, struct ibv_pd *ibpd, void *addr, size_t length,
 		   int access);
 int mthca_dereg_mr(struct verbs_mr *mr);
+struct ibv_mr *mthca_import_mr(struct ibv_pd *ibpd, uint32_t handle);
+void mthca_unimport_mr(struct ibv_mr *ibmr);
 int mthca_ring_create(struct mthca_ring *ring, enum mthca_ring_kind kind, size_t size,
 		      struct mthca_pd *domain);
 void mthca_ring_destroy(struct mthca_ring *ring);

@@ -57,6 +57,14 @@ def test_fault_as_a_verb_begins(guest, card, iommu, case):
     passes(guest, "provider_waits", case)
 
 
+@quick
+@idle_time_skipped
+@all_cards
+@pytest.mark.parametrize("case", cases_of("provider_import"))
+def test_import(guest, card, iommu, case):
+    passes(guest, "provider_import", case)
+
+
 @plain
 def test_new_device(guest):
     passes(guest, "provider_reset", "new_device_flushes_everything")
