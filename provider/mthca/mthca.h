@@ -2,9 +2,9 @@
 /*
  * The libibverbs provider for Mellanox InfiniHost cards.
  *
- * Locks, outermost first: the context's reset_lock, or else one gate (gate.h); then a CQ's
- * event_lock or an SRQ's free_lock. Only reset.c waits for a gate under reset_lock, and nobody
- * takes reset_lock in a gate that is BUSY.
+ * Locks, outermost first: the context's reset_lock and then a QP's mutex, or else one gate
+ * (gate.h); then a CQ's event_lock or an SRQ's free_lock. Only reset.c waits for a gate under
+ * reset_lock, and nobody takes reset_lock in a gate that is BUSY.
  */
 
 #ifndef MTHCA_H
@@ -103,6 +103,8 @@ struct mthca_context {
 	size_t page_size;
 	void *uar;
 	struct mthca_pd cq_pd;
+	bool shareable;			/* the driver is ours */
+	pid_t importer;			/* 0 in a context that was opened */
 
 	const atomic_uint *epoch_page;
 	atomic_uint epoch;		/* that reset.c has caught up with */
@@ -187,6 +189,7 @@ struct mthca_qp {
 	bool datagram;
 	bool signal_all;
 	enum ibv_qp_state _Atomic state;
+	pthread_mutex_t mutex;		/* keeps @state in step with the kernel's */
 	struct mthca_ring ring;
 	struct mthca_member member;
 	bool restored;
@@ -250,10 +253,10 @@ struct mthca_cq {
 	uint32_t backlog_next;
 	uint32_t backlog_end;
 	bool drained;
-	uint32_t lost_sends;		/* that the restore may add to it */
 	struct mthca_cq_ring abandoned;	/* by a resize during which the card died */
 
 	atomic_uint arming;		/* what the program has asked for since its last event */
+	atomic_bool woken;		/* by the library, since that event */
 	atomic_uint event_lock;		/* arming a mem-free card, and the fields below */
 	struct mthca_arm_words arm[2];	/* for any completion, and for a solicited one */
 	uint32_t sequence;
@@ -285,6 +288,22 @@ static inline bool mthca_is_current(const struct mthca_context *context)
 {
 	return load_acquire(context->epoch_page) == load_acquire(&context->epoch);
 }
+
+/* Whether the card is online in the epoch that the context has caught up with. */
+static inline bool mthca_is_online(const struct mthca_context *context)
+{
+	return load_relaxed(&context->epoch) & MTHCA_EPOCH_ONLINE;
+}
+
+/* Repeats a call, which returns an errno, while the card dies just before the kernel runs it. */
+#define mthca_restarting(call) ({		\
+	int result;				\
+						\
+	do {					\
+		result = (call);		\
+	} while (result == ERESTART);		\
+	result;					\
+})
 
 /* Whether the card has a queue with this stamp. The caller is in a gate, or holds reset_lock. */
 static inline bool mthca_is_installed(const struct mthca_context *context, uint32_t stamp)
@@ -346,6 +365,7 @@ void mthca_cq_clear(struct mthca_cq *cq);
 /* cq_queues.c */
 void mthca_cq_attach(struct mthca_wq *wq);
 struct mthca_wq *mthca_cq_find_queue(struct mthca_cq *cq, const struct mthca_cqe *cqe);
+uint32_t mthca_cq_outstanding(struct mthca_cq *cq);
 void mthca_cq_purge(struct mthca_wq *wq, bool detach);
 
 /* doorbell.c */
@@ -380,6 +400,8 @@ struct ibv_pd *mthca_alloc_pd(struct ibv_context *ibcontext);
 struct ibv_pd *mthca_alloc_parent_domain(struct ibv_context *ibcontext,
 					 struct ibv_parent_domain_init_attr *attr);
 int mthca_dealloc_pd(struct ibv_pd *ibpd);
+struct ibv_pd *mthca_import_pd(struct ibv_context *ibcontext, uint32_t handle);
+void mthca_unimport_pd(struct ibv_pd *ibpd);
 struct ibv_td *mthca_alloc_td(struct ibv_context *ibcontext, struct ibv_td_init_attr *attr);
 int mthca_dealloc_td(struct ibv_td *ibtd);
 struct ibv_mr *mthca_reg_mr(struct ibv_pd *ibpd, void *addr, size_t length, uint64_t iova,
@@ -387,6 +409,8 @@ struct ibv_mr *mthca_reg_mr(struct ibv_pd *ibpd, void *addr, size_t length, uint
 int mthca_rereg_mr(struct verbs_mr *mr, int flags, struct ibv_pd *ibpd, void *addr, size_t length,
 		   int access);
 int mthca_dereg_mr(struct verbs_mr *mr);
+struct ibv_mr *mthca_import_mr(struct ibv_pd *ibpd, uint32_t handle);
+void mthca_unimport_mr(struct ibv_mr *ibmr);
 int mthca_ring_create(struct mthca_ring *ring, enum mthca_ring_kind kind, size_t size,
 		      struct mthca_pd *domain);
 void mthca_ring_destroy(struct mthca_ring *ring);
@@ -395,7 +419,7 @@ void mthca_ring_destroy(struct mthca_ring *ring);
 int mthca_poll_cq_tavor(struct ibv_cq *ibcq, int entries, struct ibv_wc *wc);
 int mthca_poll_cq_memfree(struct ibv_cq *ibcq, int entries, struct ibv_wc *wc);
 int mthca_take_any(struct mthca_cq *cq, struct mthca_completion *completion);
-int mthca_take_from_ring(struct mthca_cq *cq, struct mthca_completion *completion, bool whole);
+int mthca_take_from_ring(struct mthca_cq *cq, struct mthca_completion *completion);
 void mthca_drop_bad_cqe(struct mthca_cq *cq);
 void mthca_report_if_installed(struct mthca_cq *cq);
 enum ibv_wc_status mthca_cqe_status(const struct mthca_cqe *cqe);
@@ -429,9 +453,9 @@ int mthca_await_card(struct mthca_context *context);
 void mthca_verb_begin(struct mthca_context *context);
 int mthca_card_verb_begin(struct mthca_context *context);
 void mthca_verb_end(struct mthca_context *context);
-bool mthca_raced_with_restore(struct mthca_context *context, uint32_t epoch, int err);
 void mthca_join(struct mthca_context *context, struct list_head *list, struct mthca_member *member);
-void mthca_part(struct mthca_context *context, struct mthca_member *member);
+int mthca_part(struct mthca_context *context, struct mthca_member *member,
+	       int (*destroy)(void *queue), void *queue);
 
 /* send.c */
 int mthca_post_send_tavor(struct ibv_qp *ibqp, struct ibv_send_wr *wr, struct ibv_send_wr **bad_wr);

@@ -9,6 +9,7 @@
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/mman.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -231,6 +232,27 @@ static void flush_wakes_a_sleeper(void)
 	}
 }
 
+static void unread_events_do_not_pile_up(void)
+{
+	struct end end, peer;
+
+	link_open(&end, &peer, (struct link_options){});
+	start_reset();
+	await_reset_end();
+	while (becomes_readable(end.channel->fd, false))
+		sleep_on_channel(&end);
+
+	for (int lap = 0; lap < 2; lap++) {
+		for (int id = 0; id < 100; id++) {
+			CHECK_EQ(ibv_req_notify_cq(end.cq, 0), 0);
+			post_send(&end, IBV_WR_SEND, id, 0, 8);
+			expect_completion(&end, id, IBV_WC_WR_FLUSH_ERR);
+		}
+		sleep_on_channel(&end);
+		CHECK(!becomes_readable(end.channel->fd, false));
+	}
+}
+
 static void groups_limits_and_early_states_stay(void)
 {
 	struct ibv_ah_attr path = { .dlid = GROUP_LID, .port_num = 1, .is_global = 1,
@@ -265,6 +287,57 @@ static void groups_limits_and_early_states_stay(void)
 	move_to_rts(&peer);
 	post_send(&peer, IBV_WR_SEND, 1, 0, 64);
 	expect_completion(&early, 1, IBV_WC_SUCCESS);
+}
+
+/* A Tavor has one CQE for the whole run, which the library may have begun to take apart. */
+static void failed_datagrams_stay_failed(void)
+{
+	struct request list[4];
+	struct end ends[2], peer;
+
+	for (int polled = 0; polled < 2; polled++) {
+		struct end *end = &ends[polled];
+
+		link_open(end, &peer, (struct link_options){ .type = IBV_QPT_UD });
+		for (size_t i = 0; i < ARRAY_SIZE(list); i++) {
+			prepare(&list[i], end, IBV_WR_SEND, i, 0, 8);
+			list[i].wr.next = i + 1 < ARRAY_SIZE(list) ? &list[i + 1].wr : NULL;
+		}
+		list[0].sge.addr += BUFFER_BYTES;
+		post(end, list);
+		if (polled)
+			expect_completion(end, 0, IBV_WC_LOC_PROT_ERR);
+	}
+	usleep(SETTLE_US);
+	start_reset();
+
+	expect_completion(&ends[0], 0, IBV_WC_LOC_PROT_ERR);
+	for (int polled = 0; polled < 2; polled++) {
+		for (size_t i = 1; i < ARRAY_SIZE(list); i++)
+			expect_completion(&ends[polled], i, IBV_WC_WR_FLUSH_ERR);
+		expect_no_completion(&ends[polled]);
+	}
+	await_reset_end();
+}
+
+static void datagram_qp_that_was_seen_in_err_is_flushed(void)
+{
+	struct ibv_recv_wr receive = { .wr_id = 1, .num_sge = 1 };
+	struct end end, peer;
+	struct ibv_sge outside;
+
+	link_open(&end, &peer, (struct link_options){ .type = IBV_QPT_UD });
+	outside = span(&end, BUFFER_BYTES, 64);
+	receive.sg_list = &outside;
+	post_receive_list(&end, &receive);
+	post_send(&peer, IBV_WR_SEND, 1, 0, 8);
+	expect_completion(&end, 1, IBV_WC_LOC_PROT_ERR);
+	CHECK_EQ(query(&end).qp_state, IBV_QPS_ERR);
+
+	start_reset();
+	post_send(&end, IBV_WR_SEND, 2, 0, 8);
+	expect_completion(&end, 2, IBV_WC_WR_FLUSH_ERR);
+	await_reset_end();
 }
 
 static void await_second_reset(uint64_t incarnation)
@@ -313,12 +386,14 @@ static void refused_queue_is_flushed(void)
 
 	for (size_t i = 0; i < ARRAY_SIZE(commands); i++) {
 		struct end end, peer;
+		struct ibv_wc wc;
 
 		link_open(&end, &peer, (struct link_options){ .type = IBV_QPT_UD });
 		post_receive(&end, 1, 0, 64);
 		reset_and_await_quiet();
 		model_tell(0, "fault status at=%s", commands[i]);
 		expect_completion(&end, 1, IBV_WC_WR_FLUSH_ERR);
+		CHECK_EQ(ibv_poll_cq(end.cq, 1, &wc), strcmp(commands[i], "SW2HW_CQ") ? 0 : -EIO);
 		CHECK(await_event(&end, IBV_EVENT_QP_FATAL).element.qp == end.qp);
 		CHECK_EQ(query(&end).qp_state, IBV_QPS_ERR);
 		CHECK_EQ(ibv_destroy_qp(end.qp), 0);
@@ -365,7 +440,10 @@ static const struct test_case cases[] = {
 	CASE(child_leaves_its_parents_queues_alone),
 	CASE(sleeper_goes_on_receiving),
 	CASE(flush_wakes_a_sleeper),
+	CASE(unread_events_do_not_pile_up),
 	CASE(groups_limits_and_early_states_stay),
+	CASE(failed_datagrams_stay_failed),
+	CASE(datagram_qp_that_was_seen_in_err_is_flushed),
 	CASE(card_dies_during_the_restore),
 	CASE(card_dies_during_a_resize),
 	CASE(refused_queue_is_flushed),
