@@ -54,7 +54,7 @@ help:
 	@echo 'make deb                install what it takes, and build the Debian packages into dist/'
 	@echo 'make in-tree KSRC=dir   put the driver into a kernel tree, in place of stock'
 	@echo 'make demo               show the driver at work on emulated cards'
-	@echo 'make lab [KERNEL=name]  build what lab/run needs: debian, debian-6.1, debug, mainline'
+	@echo 'make lab [KERNEL=name]  build what lab/run needs; lab/run --help lists the kernels'
 	@echo 'make install-lab        install it as mthca-lab; takes PREFIX and DESTDIR, as does uninstall-lab'
 	@echo 'make lint               check style and types'
 	@echo 'make test [ARGS=...]    lint, unit tests and system tests; ARGS go to pytest'
