@@ -63,31 +63,33 @@ static void receive(struct work_struct *work)
 	for (int i = 0; i < MESSAGES; i++) {
 		/* Its partner in send() is missing. */
 		while (!smp_load_acquire(&sent))
-			cond_resched();
+			cpu_relax();
 		WARN_ON(message != i);
-		/* Pairs with missing_barrier(). */
+		/* Pairs with send(). */
 		smp_store_release(&sent, false);
 	}
 }
 
-static noinline void send(int number)
+static void send(struct work_struct *work)
 {
-	message = number;
-	WRITE_ONCE(sent, true);
+	for (int i = 0; i < MESSAGES; i++) {
+		message = i;
+		WRITE_ONCE(sent, true);
+		/* Pairs with receive(). */
+		while (smp_load_acquire(&sent))
+			cpu_relax();
+	}
 }
 
-/* Harmless on x86, which keeps stores in order. */
+/* Harmless on x86, which keeps stores in order. It takes two CPUs. */
 static void missing_barrier(void)
 {
 	static DECLARE_WORK(receiver, receive);
+	static DECLARE_WORK(sender, send);
 
-	queue_work(system_unbound_wq, &receiver);
-	for (int i = 0; i < MESSAGES; i++) {
-		/* Pairs with receive(). */
-		while (smp_load_acquire(&sent))
-			cond_resched();
-		send(i);
-	}
+	schedule_work_on(0, &receiver);
+	schedule_work_on(1, &sender);
+	flush_work(&sender);
 	flush_work(&receiver);
 }
 

@@ -32,5 +32,9 @@ def test_the_kernel_reports_a_planted_fault(boot, kernel):
     fault, report = {"rt": ("lock-in-atomic", "sleeping function called"),
                      "kcsan": ("missing-barrier", "KCSAN: data-race in receive")}[kernel]
     [guest] = boot(f"--kernel {kernel} --driver none")
-    guest.run(f"modprobe lab_provoke fault={fault}")
+    # KCSAN samples, and sees a race only while the host runs both CPUs.
+    guest.run(f"""for try in $(seq 10); do
+                      modprobe lab_provoke fault={fault} && rmmod lab_provoke || exit
+                      dmesg | grep -q '{report}' && break
+                  done""", timeout=900)
     assert any(report in problem for problem in guest.take_problems())
