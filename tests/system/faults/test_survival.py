@@ -192,5 +192,6 @@ def test_unmodified_program_gets_an_error(guest, card, iommu, program):
     while hca.stats()["completions"] < before + 500:
         assert client.running, client.output
     hca.fault("catas")
-    assert "poll CQ failed" in client.wait(check=False).output
+    error = "Failed status" if guest.options.provider == "ours" else "poll CQ failed"
+    assert error in client.wait(check=False).output
     hca.await_recovery()

@@ -5,9 +5,14 @@ import pytest
 
 from faults import test_survival as survival
 from soak import rounds as soak
+from testbed.bench import Bench
+from testbed.network import ipoib
+from testbed.storage import srp_disk, srp_login
 
+# A reset takes the host's time here. With a sweep of OpenSM in it, that can pass SRP's 15 s.
+LAB = "--append ib_srp.fast_io_fail_tmo=60"
 pytestmark = [pytest.mark.full, pytest.mark.parametrize("kernel", ["rt", "kcsan"]),
-              pytest.mark.lab("--kernel {kernel} --card {card} --card {card}")]
+              pytest.mark.lab(LAB + " --kernel {kernel} --card {card} --card {card}")]
 
 
 @pytest.mark.parametrize("scenario, case", [
@@ -23,8 +28,29 @@ def test_survival(guest, card, kernel, scenario, case):
     scenario(guest, card, "", **case)
 
 
+def test_everything_at_once(guest, card, kernel):
+    """Each CPU posts, polls, creates and reads counters, while each card dies twice."""
+    cards, bench = survival.settle(guest), Bench([guest])
+    with srp_disk(bench), ipoib(bench):
+        disk = srp_login(bench)
+        guest.run(f"""rm -f /tmp/over; ethtool -C to-peer rx-usecs 50
+            repeat() {{ until [ -e /tmp/over ]; do eval "$1" >/dev/null || exit; done; }}
+            for cpu in 0 1; do
+                on="taskset -c $cpu"; part="{disk} bs=16K count=64"
+                repeat "$on dd if=/tmp/data of=$part seek=$((64 * cpu)) oflag=direct status=none &&
+                    $on dd if=$part skip=$((64 * cpu)) iflag=direct status=none | cmp - /tmp/data" &
+                repeat "$on ping -f -w 2 {bench.far.address} || sleep 1" &
+                repeat "$on churn \\$RANDOM 2 stays" &
+                repeat "rdma statistic; rdma resource show qp; ibv_devinfo; sleep 0.5" &
+            done
+            for card in 0 1 0 1; do sleep 15; hcactl $card fault catas; done
+            sleep 15; : > /tmp/over
+            for job in $(jobs -p); do wait $job; done""", 600)
+    assert [hca.count_log("Reset in place") for hca in cards] == [2, 2]
+
+
 def test_short_soak(boot, kernel):
-    [guest] = boot(f"--kernel {kernel} {soak.CARDS}")
+    [guest] = boot(f"{LAB} --kernel {kernel} {soak.CARDS}")
     soak.soak(guest, seed=1, recoveries=6)
 
 
