@@ -33,7 +33,7 @@ def test_everything_at_once(guest, card, kernel):
     cards, bench = survival.settle(guest), Bench([guest])
     with srp_disk(bench), ipoib(bench):
         disk = srp_login(bench)
-        guest.run(f"""rm -f /tmp/over; ethtool -C to-peer rx-usecs 50
+        load = guest.start(f"""rm -f /tmp/over; ethtool -C to-peer rx-usecs 50
             repeat() {{ until [ -e /tmp/over ]; do eval "$1" >/dev/null || exit; done; }}
             for cpu in 0 1; do
                 on="taskset -c $cpu"; part="{disk} bs=16K count=64"
@@ -43,10 +43,16 @@ def test_everything_at_once(guest, card, kernel):
                 repeat "$on churn \\$RANDOM 2 stays" &
                 repeat "rdma statistic; rdma resource show qp; ibv_devinfo; sleep 0.5" &
             done
-            for card in 0 1 0 1; do sleep 15; hcactl $card fault catas; done
-            sleep 15; : > /tmp/over
-            for job in $(jobs -p); do wait $job; done""", 600)
-    assert [hca.count_log("Reset in place") for hca in cards] == [2, 2]
+            for job in $(jobs -p); do wait $job; done""")
+        for hca in cards * 2:
+            guest.run("sleep 10")
+            guest.check()
+            guest.clear_console()
+            hca.fault("catas")
+            hca.await_log("Reset in place")
+            hca.await_log("Port 1: link up")
+        guest.run("sleep 10; : > /tmp/over")
+        load.wait()
 
 
 def test_short_soak(boot, kernel):
