@@ -14,17 +14,23 @@
 
 #include "mthca.h"
 
-/* The WQEs that the next doorbell will announce, and the first of them. */
+/* The sends that the next doorbell will announce, and the first of them. */
 struct mthca_batch {
 	uint32_t count;
 	uint32_t first;		/* its address, opcode and fence, as the doorbell has them */
 	uint32_t units;
 };
 
-static inline bool mthca_wq_full(const struct mthca_wq *wq, uint32_t head)
+/* The requests that the queue has yet to complete, if its head is @head. */
+static inline uint32_t mthca_wq_used(const struct mthca_wq *wq, uint32_t head)
 {
 	/* Pairs with mthca_wq_complete(): polling is done with the slots before the tail. */
-	return unlikely(head - load_acquire(&wq->tail) >= wq->wqes.depth);
+	return head - load_acquire(&wq->tail);
+}
+
+static inline bool mthca_wq_full(const struct mthca_wq *wq, uint32_t head)
+{
+	return unlikely(mthca_wq_used(wq, head) >= wq->wqes.depth);
 }
 
 /* Moves the head past @slot, whose request is complete but for the link to it. */

@@ -6,6 +6,23 @@
 
 #include "post.h"
 
+/*
+ * The receives that the next doorbell will announce. The queue's cursors are copied here, since
+ * the compiler would load and store those in the queue around every barrier.
+ */
+struct mthca_recvs {
+	const struct mthca_slot *first;
+	struct mthca_slot *next;
+	struct mthca_wqe *last;		/* a Tavor's */
+	uint32_t start;			/* the head before @first */
+	uint32_t head;
+};
+
+static inline uint32_t mthca_recv_count(const struct mthca_recvs *batch)
+{
+	return batch->head - batch->start;
+}
+
 static inline bool mthca_is_single_recv(const struct ibv_recv_wr *wr)
 {
 	return likely(wr && !wr->next && wr->num_sge == 1) &&
@@ -34,10 +51,10 @@ static __always_inline uint32_t mthca_build_recv(const struct mthca_wqes *wqes,
 	struct mthca_wqe *wqe = mthca_wqe_of(wqes, slot);
 	struct mthca_wqe_data *end;
 
+	if (likely(wr->num_sge == 1 && mthca_is_plain_length(wr->sg_list->length) && wqes->max_sge))
+		return mthca_build_single(wqes, slot, wr, terminate);
 	if (unlikely((uint32_t)wr->num_sge > wqes->max_sge))
 		return 0;
-	if (likely(wr->num_sge == 1) && mthca_is_plain_length(wr->sg_list->length))
-		return mthca_build_single(wqes, slot, wr, terminate);
 
 	end = mthca_put_sges((void *)(wqe + 1), wr->sg_list, wr->num_sge);
 	if (unlikely(!end))
@@ -49,88 +66,110 @@ static __always_inline uint32_t mthca_build_recv(const struct mthca_wqes *wqes,
 }
 
 /* A Tavor's link already holds the next slot's address, and lacks only the size. */
-static __always_inline void mthca_tavor_link_recv(struct mthca_wqes *wqes,
-						  const struct mthca_slot *slot, uint32_t own_link,
-						  uint32_t units, struct mthca_batch *batch)
+static __always_inline void mthca_tavor_link_recv(struct mthca_recvs *batch, struct mthca_wqe *wqe,
+						  uint32_t own_link, uint32_t units)
 {
-	struct mthca_wqe *wqe = mthca_wqe_of(wqes, slot), *previous = wqes->last;
-
-	if (!batch->count)
-		batch->first = slot->address | units;
-	wqes->last = wqe;
 	mthca_put_word(&wqe->next_size, own_link);
+	/* A Tavor that is following the links reads the WQE as soon as it sees a size. */
 	udma_to_device_barrier();
-	mthca_put_word(&previous->next_size, MTHCA_LINK_DOORBELL | units);
+	mthca_put_word(&batch->last->next_size, MTHCA_LINK_DOORBELL | units);
+	batch->last = wqe;
 }
 
 /* A mem-free card gets no doorbell. It reads the new @total from the doorbell record. */
-static __always_inline void mthca_ring_recv(struct mthca_wqes *wqes, struct mthca_batch *batch,
-					    uint16_t total, bool memfree)
-{
-	if (memfree) {
-		udma_to_device_barrier();
-		mthca_put_word(&wqes->db.rec->counter, total);
-	} else {
-		mthca_ring_doorbell(wqes->doorbell, batch->first,
-				    FIELD_PREP(MTHCA_DB_QUEUE, wqes->number) |
-				    batch->count % MTHCA_TAVOR_RECV_BATCH);
-	}
-	batch->count = 0;
-}
-
-static inline bool mthca_recv_batch_full(const struct mthca_batch *batch, bool memfree)
-{
-	return !memfree && unlikely(batch->count == MTHCA_TAVOR_RECV_BATCH);
-}
-
-static __always_inline void mthca_rq_append(struct mthca_wq *rq, struct mthca_slot *slot,
-					    uint32_t units, struct mthca_batch *batch,
+static __always_inline void mthca_ring_recv(struct mthca_wqes *wqes,
+					    const struct mthca_recvs *batch, uint16_t total,
 					    bool memfree)
 {
-	mthca_wq_push(rq, slot);
+	if (memfree) {
+		/* The card reads the record, and then the WQEs that it counts. */
+		udma_to_device_barrier();
+		mthca_put_word(&wqes->db.rec->counter, total);
+	} else if (likely(mthca_recv_count(batch))) {
+		/* The slots of an SRQ have no units. */
+		mthca_ring_doorbell(wqes->doorbell, batch->first->address | batch->first->units,
+				    FIELD_PREP(MTHCA_DB_QUEUE, wqes->number) |
+				    mthca_recv_count(batch) % MTHCA_TAVOR_RECV_BATCH);
+	}
+}
+
+static inline bool mthca_recv_batch_full(const struct mthca_recvs *batch, bool memfree)
+{
+	return !memfree && unlikely(mthca_recv_count(batch) == MTHCA_TAVOR_RECV_BATCH);
+}
+
+static inline struct mthca_recvs mthca_rq_begin(const struct mthca_wq *rq)
+{
+	struct mthca_slot *next = load_relaxed(&rq->next);
+
+	return (struct mthca_recvs){
+		.first = next,
+		.next = next,
+		.last = rq->wqes.last,
+		.start = rq->head,
+		.head = rq->head,
+	};
+}
+
+/* Adds the request that has been built in the batch's next slot. */
+static __always_inline void mthca_rq_append(struct mthca_wq *rq, struct mthca_recvs *batch,
+					    uint32_t units, bool memfree)
+{
+	struct mthca_slot *slot = batch->next;
+	struct mthca_wqe *wqe = mthca_wqe_of(&rq->wqes, slot);
+
+	batch->next = slot->next;
+	store_release(&slot->end, ++batch->head);
 	if (!memfree) {
 		slot->units = units;
-		mthca_tavor_link_recv(&rq->wqes, slot, MTHCA_LINK_DOORBELL, units, batch);
+		mthca_tavor_link_recv(batch, wqe, MTHCA_LINK_DOORBELL, units);
 	}
-	batch->count++;
 }
 
-static __always_inline void mthca_ring_rq(struct mthca_wq *rq, struct mthca_batch *batch,
-					  bool memfree)
+/* If the card does not have the queue, the requests are flushed or kept. */
+static __always_inline void mthca_rq_end(struct mthca_wq *rq, const struct mthca_recvs *batch,
+					 bool installed, bool memfree)
 {
-	mthca_ring_recv(&rq->wqes, batch, rq->head - rq->origin, memfree);
+	rq->head = batch->head;
+	store_relaxed(&rq->next, batch->next);
+	if (!memfree)
+		rq->wqes.last = batch->last;
+	if (installed)
+		mthca_ring_recv(&rq->wqes, batch, batch->head - rq->origin, memfree);
+	else
+		mthca_note_lost_requests(rq);
 }
 
-/* Leaves the gate. If the card does not have the queue, the requests are flushed or kept. */
+/* Leaves the gate. Each round posts what the queue has room for, and one doorbell can announce. */
 static __always_inline int mthca_recv_list(struct mthca_wq *rq, struct ibv_recv_wr *wr,
 					   struct ibv_recv_wr **bad_wr, bool installed,
 					   bool memfree)
 {
-	struct mthca_batch batch = {};
 	int err = 0;
 
-	for (; wr; wr = wr->next) {
-		struct mthca_slot *slot = load_relaxed(&rq->next);
-		uint32_t units;
+	while (wr && !err) {
+		struct mthca_recvs batch = mthca_rq_begin(rq);
+		uint32_t room = rq->wqes.depth - mthca_wq_used(rq, batch.head);
 
 		/* A QP with an SRQ has no slots. */
-		if (mthca_wq_full(rq, rq->head)) {
+		if (unlikely(!room)) {
 			err = rq->srq ? EINVAL : ENOMEM;
 			break;
 		}
-		units = mthca_build_recv(&rq->wqes, slot, wr, memfree);
-		if (unlikely(!units)) {
-			err = EINVAL;
-			break;
-		}
-		mthca_rq_append(rq, slot, units, &batch, memfree);
-		if (installed && mthca_recv_batch_full(&batch, memfree))
-			mthca_ring_rq(rq, &batch, memfree);
+		if (!memfree)
+			room = min_t(uint32_t, room, MTHCA_TAVOR_RECV_BATCH);
+		do {
+			uint32_t units = mthca_build_recv(&rq->wqes, batch.next, wr, memfree);
+
+			if (unlikely(!units)) {
+				err = EINVAL;
+				break;
+			}
+			mthca_rq_append(rq, &batch, units, memfree);
+			wr = wr->next;
+		} while (wr && --room);
+		mthca_rq_end(rq, &batch, installed, memfree);
 	}
-	if (!installed)
-		mthca_note_lost_requests(rq);
-	else if (memfree || likely(batch.count))
-		mthca_ring_rq(rq, &batch, memfree);
 	mthca_leave(&rq->gate);
 
 	if (likely(!err))
@@ -169,20 +208,19 @@ static __not_inlined int mthca_post_recv_slow(struct mthca_qp *qp, struct ibv_re
 static __always_inline int mthca_post_recv(struct mthca_qp *qp, struct ibv_recv_wr *wr,
 					   struct ibv_recv_wr **bad_wr, bool memfree)
 {
-	struct mthca_batch batch = {};
 	struct mthca_wq *rq = &qp->rq;
-	struct mthca_slot *slot;
+	struct mthca_recvs batch;
 
 	if (!mthca_try_enter(&rq->gate))
 		return mthca_post_recv_slow(qp, wr, bad_wr);
-	if (!mthca_is_single_recv(wr) || mthca_wq_full(rq, rq->head))
+	batch = mthca_rq_begin(rq);
+	if (mthca_wq_full(rq, batch.head) || !mthca_is_single_recv(wr))
 		return memfree ? mthca_recv_list_memfree(qp, wr, bad_wr) :
 				 mthca_recv_list_tavor(qp, wr, bad_wr);
 
-	slot = load_relaxed(&rq->next);
-	mthca_rq_append(rq, slot, mthca_build_single(&rq->wqes, slot, wr, memfree), &batch,
+	mthca_rq_append(rq, &batch, mthca_build_single(&rq->wqes, batch.next, wr, memfree),
 			memfree);
-	mthca_ring_rq(rq, &batch, memfree);
+	mthca_rq_end(rq, &batch, true, memfree);
 	mthca_leave(&rq->gate);
 	return 0;
 }
@@ -203,7 +241,6 @@ void mthca_rq_post_again(struct mthca_wq *rq, bool memfree)
 {
 	uint32_t count = rq->head - load_relaxed(&rq->tail);
 	struct mthca_wqes *wqes = &rq->wqes;
-	struct mthca_batch batch = {};
 
 	if (count) {
 		uint32_t next = load_relaxed(&rq->next) - wqes->slots;
@@ -212,57 +249,85 @@ void mthca_rq_post_again(struct mthca_wq *rq, bool memfree)
 	}
 	mthca_wq_rewind(rq);
 
-	for (uint32_t i = 0; i < count; i++) {
-		mthca_rq_append(rq, &wqes->slots[i], wqes->slots[i].units, &batch, memfree);
-		if (i + 1 == count || mthca_recv_batch_full(&batch, memfree))
-			mthca_ring_rq(rq, &batch, memfree);
+	while (count) {
+		struct mthca_recvs batch = mthca_rq_begin(rq);
+
+		for (; count && !mthca_recv_batch_full(&batch, memfree); count--)
+			mthca_rq_append(rq, &batch, batch.next->units, memfree);
+		mthca_rq_end(rq, &batch, true, memfree);
 	}
 }
 
-static inline bool mthca_srq_full(const struct mthca_srq *srq)
+/* Posting stops at this slot, which gives the newest WQE a successor. */
+static inline const struct mthca_slot *mthca_srq_last_free(const struct mthca_srq *srq)
 {
-	/* Pairs with mthca_srq_complete(). The last free slot gives the newest WQE a successor. */
-	return unlikely(srq->first_free == load_acquire(&srq->last_free));
+	/* Pairs with mthca_srq_complete(). */
+	return load_acquire(&srq->last_free);
 }
 
-static __always_inline void mthca_srq_append(struct mthca_srq *srq, struct mthca_slot *slot,
-					     struct mthca_batch *batch, bool memfree)
+static inline struct mthca_recvs mthca_srq_begin(const struct mthca_srq *srq)
 {
-	srq->first_free = slot->next;
+	return (struct mthca_recvs){
+		.first = srq->first_free,
+		.next = srq->first_free,
+		.last = srq->wqes.last,
+		.start = srq->posted,
+		.head = srq->posted,
+	};
+}
+
+static __always_inline void mthca_srq_append(struct mthca_srq *srq, struct mthca_recvs *batch,
+					     bool memfree)
+{
+	struct mthca_slot *slot = batch->next;
+	struct mthca_wqe *wqe = mthca_wqe_of(&srq->wqes, slot);
+
+	batch->next = slot->next;
+	batch->head++;
 	store_release(&slot->end, 1);
 	/* A size of 0, in the link and in the doorbell, is what marks an SRQ. */
-	if (memfree)
-		srq->posted++;
-	else
-		mthca_tavor_link_recv(&srq->wqes, slot, 0, 0, batch);
-	batch->count++;
+	if (!memfree)
+		mthca_tavor_link_recv(batch, wqe, 0, 0);
 }
 
-/* Leaves the gate. If the card does not have the SRQ, the requests wait for its restore. */
+/* If the card does not have the SRQ, the requests wait for its restore. */
+static __always_inline void mthca_srq_end(struct mthca_srq *srq, const struct mthca_recvs *batch,
+					  bool installed, bool memfree)
+{
+	srq->first_free = batch->next;
+	if (memfree)
+		srq->posted = batch->head;
+	else
+		srq->wqes.last = batch->last;
+	if (installed)
+		mthca_ring_recv(&srq->wqes, batch, batch->head, memfree);
+}
+
+/* As mthca_recv_list(). */
 static __always_inline int mthca_srq_list(struct mthca_srq *srq, struct ibv_recv_wr *wr,
 					  struct ibv_recv_wr **bad_wr, bool installed,
 					  bool memfree)
 {
-	struct mthca_batch batch = {};
 	int err = 0;
 
-	for (; wr; wr = wr->next) {
-		struct mthca_slot *slot = srq->first_free;
+	while (wr && !err) {
+		const struct mthca_slot *end = mthca_srq_last_free(srq);
+		struct mthca_recvs batch = mthca_srq_begin(srq);
 
-		if (mthca_srq_full(srq)) {
+		if (unlikely(batch.next == end)) {
 			err = ENOMEM;
 			break;
 		}
-		if (unlikely(!mthca_build_recv(&srq->wqes, slot, wr, true))) {
-			err = EINVAL;
-			break;
-		}
-		mthca_srq_append(srq, slot, &batch, memfree);
-		if (installed && mthca_recv_batch_full(&batch, memfree))
-			mthca_ring_recv(&srq->wqes, &batch, srq->posted, memfree);
+		do {
+			if (unlikely(!mthca_build_recv(&srq->wqes, batch.next, wr, true))) {
+				err = EINVAL;
+				break;
+			}
+			mthca_srq_append(srq, &batch, memfree);
+			wr = wr->next;
+		} while (wr && batch.next != end && !mthca_recv_batch_full(&batch, memfree));
+		mthca_srq_end(srq, &batch, installed, memfree);
 	}
-	if (installed && (memfree || likely(batch.count)))
-		mthca_ring_recv(&srq->wqes, &batch, srq->posted, memfree);
 	mthca_leave(&srq->gate);
 
 	if (likely(!err))
@@ -297,19 +362,19 @@ static __not_inlined int mthca_post_srq_slow(struct mthca_srq *srq, struct ibv_r
 static __always_inline int mthca_post_srq(struct mthca_srq *srq, struct ibv_recv_wr *wr,
 					  struct ibv_recv_wr **bad_wr, bool memfree)
 {
-	struct mthca_batch batch = {};
-	struct mthca_slot *slot;
+	struct mthca_recvs batch;
 
 	if (!mthca_try_enter(&srq->gate))
 		return mthca_post_srq_slow(srq, wr, bad_wr);
-	if (!mthca_is_single_recv(wr) || unlikely(!srq->wqes.max_sge) || mthca_srq_full(srq))
+	batch = mthca_srq_begin(srq);
+	if (unlikely(batch.next == mthca_srq_last_free(srq)) || !mthca_is_single_recv(wr) ||
+	    unlikely(!srq->wqes.max_sge))
 		return memfree ? mthca_srq_list_memfree(srq, wr, bad_wr) :
 				 mthca_srq_list_tavor(srq, wr, bad_wr);
 
-	slot = srq->first_free;
-	mthca_build_single(&srq->wqes, slot, wr, true);
-	mthca_srq_append(srq, slot, &batch, memfree);
-	mthca_ring_recv(&srq->wqes, &batch, srq->posted, memfree);
+	mthca_build_single(&srq->wqes, batch.next, wr, true);
+	mthca_srq_append(srq, &batch, memfree);
+	mthca_srq_end(srq, &batch, true, memfree);
 	mthca_leave(&srq->gate);
 	return 0;
 }
@@ -329,7 +394,6 @@ int mthca_post_srq_memfree(struct ibv_srq *ibsrq, struct ibv_recv_wr *wr,
 void mthca_srq_post_again(struct mthca_srq *srq, bool memfree)
 {
 	struct mthca_wqes *wqes = &srq->wqes;
-	struct mthca_batch batch = {};
 	uint32_t count = 0;
 
 	for (struct mthca_slot *slot = wqes->slots; slot < wqes->slots + wqes->depth; slot++)
@@ -337,9 +401,11 @@ void mthca_srq_post_again(struct mthca_srq *srq, bool memfree)
 			mthca_wqes_swap(wqes, slot, &wqes->slots[count++]);
 	mthca_srq_chain(srq);
 
-	for (uint32_t i = 0; i < count; i++) {
-		mthca_srq_append(srq, &wqes->slots[i], &batch, memfree);
-		if (i + 1 == count || mthca_recv_batch_full(&batch, memfree))
-			mthca_ring_recv(wqes, &batch, srq->posted, memfree);
+	while (count) {
+		struct mthca_recvs batch = mthca_srq_begin(srq);
+
+		for (; count && !mthca_recv_batch_full(&batch, memfree); count--)
+			mthca_srq_append(srq, &batch, memfree);
+		mthca_srq_end(srq, &batch, true, memfree);
 	}
 }

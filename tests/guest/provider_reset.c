@@ -22,6 +22,7 @@
 #define ALL_QPS 0xffffff
 #define SETTLE_US 20000
 #define QUIET_US 700000
+#define LONG_LIST 600
 
 static struct ledger ledger;
 
@@ -289,6 +290,44 @@ static void groups_limits_and_early_states_stay(void)
 	expect_completion(&early, 1, IBV_WC_SUCCESS);
 }
 
+/* They are more than one doorbell of a Tavor can announce, when posted and when restored. */
+static void long_lists_of_receives_stay(void)
+{
+	static struct ibv_recv_wr list[LONG_LIST];
+	struct end ends[2], peers[2];
+
+	for (int srq = 0; srq < 2; srq++) {
+		struct link_options options = { .type = IBV_QPT_UD, .depth = LONG_LIST };
+		struct ibv_sge sge;
+
+		options.srq = srq;
+		link_open(&ends[srq], &peers[srq], options);
+		sge = span(&ends[srq], 0, GRH_BYTES + 8);
+		for (int i = 0; i < LONG_LIST; i++)
+			list[i] = (struct ibv_recv_wr){
+				.wr_id = i,
+				.next = i + 1 < LONG_LIST ? &list[i + 1] : NULL,
+				.sg_list = &sge,
+				.num_sge = 1,
+			};
+		post_receive_list(&ends[srq], list);
+	}
+
+	for (int id = 0; id < LONG_LIST; id++) {
+		if (id == LONG_LIST / 2) {
+			start_reset();
+			await_reset_end();
+			expect_no_completion(&ends[0]);
+			expect_no_completion(&ends[1]);
+		}
+		for (int srq = 0; srq < 2; srq++) {
+			post_send(&peers[srq], IBV_WR_SEND, id, 0, 8);
+			expect_completion(&peers[srq], id, IBV_WC_SUCCESS);
+			expect_completion(&ends[srq], id, IBV_WC_SUCCESS);
+		}
+	}
+}
+
 /* A Tavor has one CQE for the whole run, which the library may have begun to take apart. */
 static void failed_datagrams_stay_failed(void)
 {
@@ -442,6 +481,7 @@ static const struct test_case cases[] = {
 	CASE(flush_wakes_a_sleeper),
 	CASE(unread_events_do_not_pile_up),
 	CASE(groups_limits_and_early_states_stay),
+	CASE(long_lists_of_receives_stay),
 	CASE(failed_datagrams_stay_failed),
 	CASE(datagram_qp_that_was_seen_in_err_is_flushed),
 	CASE(card_dies_during_the_restore),
