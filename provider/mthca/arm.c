@@ -62,13 +62,15 @@ static __always_inline void mthca_arm_on_card(struct mthca_cq *cq,
 
 		doorbell[1] = __atomic_load_n(&cq->consumer_db.rec->counter, __ATOMIC_RELAXED);
 		rec->counter = doorbell[1];
+		/* The card may read the record at any time. A new command needs the new count. */
 		udma_to_device_barrier();
 		rec->tag = words->tag;
+		/* The card reads the record once it has the doorbell. */
+		udma_to_device_barrier();
 		memcpy(&both, doorbell, sizeof(both));
 	} else {
 		memcpy(&both, words->doorbell, sizeof(both));
 	}
-	udma_to_device_barrier();
 	mmio_write64_be(cq->doorbell, both);
 }
 

@@ -34,6 +34,7 @@ static inline uint32_t mthca_count_cqes(const struct mthca_cq_ring *ring, uint32
 
 	while (count < ring->mask && mthca_cqe_is_ours(mthca_cqe_at(ring, consumer + count)))
 		count++;
+	/* The card writes each entry before its owner bit. */
 	udma_from_device_barrier();
 	return count;
 }
@@ -47,7 +48,7 @@ static inline uint32_t mthca_producer_after_resize(const struct mthca_cq *cq, ui
 static __always_inline void mthca_report_consumer(struct mthca_cq *cq, bool memfree)
 {
 	if (memfree) {
-		/* The owner bits first, or a late one could hide a new entry. */
+		/* The card reads this, and refills entries. A late owner bit would hide one. */
 		udma_to_device_barrier();
 		mthca_put_word(&cq->consumer_db.rec->counter, cq->consumer);
 	} else if (likely(cq->consumer != cq->reported)) {

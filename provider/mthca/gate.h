@@ -58,6 +58,7 @@ static inline void mthca_release(atomic_uint *lock)
 static inline void mthca_mark_busy(struct mthca_gate *gate)
 {
 	store_relaxed(&gate->state, MTHCA_GATE_BUSY);
+	/* Before the epoch is read. Pairs with membarrier() in mthca_quiesce(). */
 	atomic_signal_fence(memory_order_seq_cst);
 }
 

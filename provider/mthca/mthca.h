@@ -329,9 +329,10 @@ static inline uint32_t mthca_get_word(const __be32 *word)
 
 static inline void mthca_ring_doorbell(void *doorbell, uint32_t first, uint32_t second)
 {
+	/* The doorbell makes the card read the WQEs and the record, or refill the freed CQEs. */
 	udma_to_device_barrier();
 	mmio_write64_be(doorbell, htobe64((uint64_t)first << 32 | second));
-	/* Doorbells must reach the card in the order in which their threads passed the gate. */
+	/* The card must get this doorbell before that of the next thread to pass the gate. */
 	mmio_ordered_writes_hack();
 }
 

@@ -81,6 +81,7 @@ int mthca_take_from_ring(struct mthca_cq *cq, struct mthca_completion *completio
 
 	if (!mthca_cqe_is_ours(cqe))
 		return ENOENT;
+	/* The card writes the entry before its owner bit. */
 	udma_from_device_barrier();
 
 	completion->cqe = *cqe;
@@ -250,6 +251,7 @@ static __always_inline int mthca_poll_ring(struct mthca_cq *cq, int entries, str
 	int polled = 0;
 
 	do {
+		/* The card writes the entry before its owner bit. */
 		udma_from_device_barrier();
 		if (unlikely(!mthca_poll_one(cq, cqe, next++)))
 			return mthca_poll_rest(cq, entries, wc, polled);

@@ -57,6 +57,7 @@ static __always_inline int mthca_poll_next(struct mthca_cq *cq, bool first, bool
 			mthca_park(&cq->gate);
 		return ENOENT;
 	}
+	/* The card writes the entry before its owner bit. */
 	udma_from_device_barrier();
 
 	if (mthca_cqe_is_error(cqe) ||

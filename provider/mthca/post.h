@@ -185,6 +185,7 @@ static __always_inline void mthca_append_send(struct mthca_wq *sq, struct mthca_
 	}
 	mthca_wq_push(sq, slot);
 	mthca_put_word(&previous->next, next);
+	/* A card that is following the links reads the address and the WQE once it sees a size. */
 	udma_to_device_barrier();
 	mthca_put_word(&previous->next_size, link);
 	sq->wqes.last = wqe;
@@ -200,7 +201,7 @@ static __always_inline void mthca_ring_send(struct mthca_wq *sq, struct mthca_ba
 
 		first |= FIELD_PREP(MTHCA_DB_SEND_COUNT, batch->count) |
 			 FIELD_PREP(MTHCA_DB_SEND_COUNTER, before);
-		/* The card may act on the record without waiting for the doorbell. */
+		/* The card may read the record, and then the links and WQEs, before a doorbell. */
 		udma_to_device_barrier();
 		mthca_put_word(&sq->wqes.db.rec->counter, counter);
 	}

@@ -30,6 +30,7 @@ static void mthca_quiesce(struct mthca_context *context, pid_t pid)
 	struct mthca_cq *cq;
 	struct mthca_qp *qp;
 
+	/* Pairs with the compiler's barrier in mthca_mark_busy(), and with taking a gate's lock. */
 	syscall(SYS_membarrier, MEMBARRIER_CMD_REGISTER_PRIVATE_EXPEDITED, 0, 0);
 	syscall(SYS_membarrier, MEMBARRIER_CMD_PRIVATE_EXPEDITED, 0, 0);
 
