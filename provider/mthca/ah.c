@@ -10,7 +10,6 @@
 
 #include "mthca.h"
 
-#define MTHCA_PAGE_VECTORS	(MTHCA_PAGE_SIZE / sizeof(struct mthca_path))
 #define MTHCA_PORT_GIDS		32
 /* The card insists on this in the GID of a vector that has no GRH. */
 #define MTHCA_AV_NO_GRH_GID	2
@@ -18,25 +17,27 @@
 struct mthca_ah_page {
 	struct mthca_ah_page *next;
 	struct mthca_ring vectors;
-	struct mthca_ah ahs[MTHCA_PAGE_VECTORS];
+	struct mthca_ah ahs[];
 };
 
 /* Registering the page waits for any reset, and so is done without ah_mutex. */
 static int mthca_add_ah_page(struct mthca_pd *pd)
 {
-	struct mthca_ah_page *page = calloc(1, sizeof(*page));
+	size_t size = to_mthca_context(pd->ibv.context)->page_size;
+	int count = size / sizeof(struct mthca_path);
+	struct mthca_ah_page *page = calloc(1, sizeof(*page) + count * sizeof(*page->ahs));
 	int err;
 
 	if (!page)
 		return ENOMEM;
-	err = mthca_ring_create(&page->vectors, MTHCA_RING_VECTORS, MTHCA_PAGE_SIZE, pd);
+	err = mthca_ring_create(&page->vectors, MTHCA_RING_VECTORS, size, pd);
 	if (err) {
 		free(page);
 		return err;
 	}
 
 	pthread_mutex_lock(&pd->ah_mutex);
-	for (int i = MTHCA_PAGE_VECTORS - 1; i >= 0; i--) {
+	for (int i = count - 1; i >= 0; i--) {
 		struct mthca_ah *ah = &page->ahs[i];
 
 		ah->pd = pd;

@@ -70,6 +70,7 @@ static int mthca_db_page_claim(struct mthca_context *context, bool upper, uint32
 	return ENOMEM;
 }
 
+/* The card's page is the start of one of the host's, which may be larger. */
 static struct mthca_db_page *mthca_db_page_add(struct mthca_context *context, bool upper)
 {
 	void *recs = mmap(NULL, context->page_size, PROT_READ | PROT_WRITE,

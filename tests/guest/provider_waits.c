@@ -17,7 +17,7 @@
 
 #define SETTLE_US 20000
 #define PORT_DELAY_MS 1000
-#define PAGE_AHS 128
+#define VECTOR_BYTES 32
 
 static struct ledger ledger;
 static struct end *const datagram = &ledger.end[PAIR_UD], *const shared = &ledger.end[PAIR_UD_SRQ];
@@ -126,7 +126,7 @@ static void create_ahs(void)
 	struct ibv_ah_attr path = path_to_peer(datagram);
 
 	calls_until_fault = 1;
-	for (int i = 0; i < PAGE_AHS; i++)
+	for (int i = 0; i < sysconf(_SC_PAGESIZE) / VECTOR_BYTES; i++)
 		CHECK(ibv_create_ah(datagram->pd, &path));
 	query(datagram);
 }

@@ -7,7 +7,7 @@ import pytest
 
 from helpers.cards import Card
 from helpers.kunit import declared_cases
-from mthca_lab import checkout, cross, host, kernels, kunit_tool
+from mthca_lab import CHECKOUT, checkout, cross, host, kernels, kunit_tool
 
 pytestmark = pytest.mark.full
 each_kernel = pytest.mark.parametrize("kernel", ["debian-6.1", "mainline"])
@@ -80,6 +80,19 @@ def test_cross_build(target, header):
     assert {"devlink_register", "ib_umem_get"} <= {name.lstrip(".") for name in needed}
     # The kernel has no libgcc to do 64-bit division.
     assert not [name for name in needed if re.fullmatch(r"__u?(div|mod|divmod)di[34]", name)]
+
+
+@pytest.mark.parametrize("triplet, debian", [
+    ("i686-linux-gnu", "i386"), ("aarch64-linux-gnu", "arm64"), ("powerpc64-linux-gnu", "ppc64")])
+def test_cross_build_of_the_provider(tmp_path, triplet, debian):
+    """The host has no libibverbs of those machines to link it with."""
+    host.need_packages(f"gcc-{triplet}", f"libc6-dev-{debian}-cross")
+    source = checkout.rdma_core()
+    objects = [tmp_path / f"{file.stem}.o" for file in CHECKOUT.glob("provider/mthca/*.c")]
+    host.output(["make", "-f", "provider/Makefile", f"O={tmp_path}", f"CC={triplet}-gcc",
+                 "CFLAGS=-O2 -Werror", f"RDMA_CORE={source}",
+                 f"VERBS_H={source}/libibverbs/verbs.h", *objects], cwd=CHECKOUT)
+    assert "mthca_post_send_tavor" in symbols(tmp_path / "send.o")
 
 
 def test_without_msi_user_access_devlink_and_power_management():
