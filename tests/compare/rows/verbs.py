@@ -38,6 +38,9 @@ unittest.defaultTestLoader.loadTestsFromModule(tests).run(Lines())
 def pyverbs(bench: Bench) -> None:
     bench.guest.run("echo 8 >/proc/sys/vm/nr_hugepages")
     with ipoib(bench):  # Without an address, the connection manager's tests are skipped.
+        # The suite looks for it on the card's first link by name, which must not be port 2's.
+        bench.near.run(f"for link in $(ls /sys/class/infiniband/{bench.near.device}/device/net); "
+                       "do [[ $link == to-peer ]] || ip link set $link name unused; done")
         output = bench.near.run(f"python3 -c {shlex.quote(PYVERBS_RUNNER)} "
                                 f"--dev {bench.near.device}", PYVERBS_SECONDS).stdout
     expect("^RESULT pass", output)
