@@ -35,7 +35,7 @@ obj-$(CONFIG_INFINIBAND_MTHCA) += ib_mthca.o
 # Headers are named from the top of the driver.
 ccflags-y += -I$(src)
 
-# From the top layer to the bottom: a file may call only those after it. make lint checks that.
+# From the top layer to the bottom: a file may call only those after it.
 ib_mthca-y := mthca_main.o
 ib_mthca-$(CONFIG_NET_DEVLINK) += device/devlink.o
 ib_mthca-y += $(addprefix device/, \

@@ -17,8 +17,9 @@ PYTEST_OPTIONS := -v -n auto --maxprocesses 4 --dist loadgroup
 quote = '$(subst ','\'',$1)'
 home = $(if $(filter ~/%,$(firstword $1)),$(subst ~/,$(HOME)/,$1),$1)
 
-.PHONY: modules clean install uninstall provider deb in-tree help lab demo lint test test-full
-.PHONY: bench profile parity compare-traces compare-faults compare-tolerance soak mutants coverage
+.PHONY: modules clean install uninstall provider deb in-tree patches help lab demo lint test
+.PHONY: test-full bench profile parity compare-traces compare-faults compare-tolerance soak
+.PHONY: mutants coverage
 
 modules clean:
 	@test -e $(KDIR)/Makefile || { echo "No kernel headers in $(KDIR):" \
@@ -42,8 +43,8 @@ deb:
 	@$(WITH_RDMA_CORE) && scripts/build-deb dist "$$RDMA_CORE"
 	@scripts/build-lab-deb dist
 
-in-tree:
-	@scripts/in-tree $(call quote,$(call home,$(KSRC)))
+in-tree patches:
+	@python3 -m upstream $@ $(call quote,$(call home,$(KSRC)))
 
 help:
 	@echo 'make [KDIR=dir]         build ib_mthca.ko for the running kernel, or for KDIR'
@@ -53,6 +54,7 @@ help:
 	@echo 'make provider           build the provider library for this host into dist/provider/'
 	@echo 'make deb                install what it takes, and build the Debian packages into dist/'
 	@echo 'make in-tree KSRC=dir   put the driver into a kernel tree, in place of stock'
+	@echo 'make patches KSRC=dir   write the series for that kernel or rdma-core into dist/patches/'
 	@echo 'make demo               show the driver at work on emulated cards'
 	@echo 'make lab [KERNEL=name]  build what lab/run needs: debian, debian-6.1, debug, mainline'
 	@echo 'make install-lab        install it as mthca-lab; takes PREFIX and DESTDIR, as does uninstall-lab'

@@ -340,6 +340,4 @@ static void __exit mthca_module_exit(void)
 }
 module_exit(mthca_module_exit);
 
-MODULE_DESCRIPTION("Mellanox InfiniBand HCA low-level driver");
-MODULE_LICENSE("Dual BSD/GPL");
 MODULE_VERSION(MTHCA_VERSION);

@@ -212,3 +212,6 @@ void mthca_params_show_num_mtt(int num_mtt)
 	mthca_shown_num_mtt = smallest;
 	kernel_param_unlock(THIS_MODULE);
 }
+
+MODULE_DESCRIPTION("Mellanox InfiniBand HCA low-level driver");
+MODULE_LICENSE("Dual BSD/GPL");

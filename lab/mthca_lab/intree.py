@@ -3,6 +3,7 @@
 
 import contextlib
 import shutil
+import sys
 import tempfile
 from collections.abc import Iterator
 from pathlib import Path
@@ -10,12 +11,13 @@ from pathlib import Path
 from . import CHECKOUT, DRIVER_C, cache, host
 
 FOLDER = "drivers/infiniband/hw/mthca"
-SCRIPT = "scripts/in-tree"
-SOURCES = ("Kbuild", "Kconfig", ".kunitconfig", *DRIVER_C, "tests/kunit/*", SCRIPT)
+SOURCES = ("Kbuild", "Kconfig", ".kunitconfig", *DRIVER_C, "tests/kunit/*")
+INSTALLER = ("upstream/*.py",)
+DOCUMENTS = ("upstream/linux/**/*", "Documentation/*.rst")
 
 
 def read_sources(checkout: Path = CHECKOUT) -> cache.Sources:
-    return cache.read_sources(checkout, SOURCES)
+    return cache.read_sources(checkout, SOURCES) | cache.read_sources(CHECKOUT, INSTALLER)
 
 
 def stock_source(tree: Path) -> Path:
@@ -30,9 +32,9 @@ def stock_source(tree: Path) -> Path:
 def holding(tree: Path, sources: cache.Sources) -> Iterator[None]:
     """Have the tree to ourselves, with these sources in it."""
     stock_source(tree)
-    manual = cache.read_sources(CHECKOUT, ("Documentation/*.rst",))
+    documents = cache.read_sources(CHECKOUT, DOCUMENTS)
     with cache.locked(tree):
         with tempfile.TemporaryDirectory() as snapshot:
-            cache.sync_sources(sources | manual, Path(snapshot))
-            host.output(["bash", Path(snapshot, SCRIPT), tree])
+            cache.sync_sources(sources | documents, Path(snapshot))
+            host.output([sys.executable, "-m", "upstream", "in-tree", tree], Path(snapshot))
         yield

@@ -6,6 +6,7 @@ import shutil
 
 import pytest
 
+from helpers import trees
 from helpers.commands import make, make_refuses, succeeds
 from mthca_lab import (CHECKOUT, DRIVER_C, cache, checkout, dkms, host, intree, kernels,
                        provider_package)
@@ -121,24 +122,20 @@ def test_install_says_when_it_cannot_win(server):
 
 @pytest.fixture
 def tree(tmp_path):
-    """The little of a kernel's source that make in-tree looks at."""
-    cache.sync_sources({
-        "Makefile": b"VERSION = 7\nPATCHLEVEL = 3\n",
-        f"{intree.FOLDER}/Kconfig": b"", f"{intree.FOLDER}/mthca_gone.c": b"",
-        "Documentation/infiniband/index.rst": b".. toctree::\n\n   ipoib\n   sysfs\n",
-    }, tmp_path)
-    return tmp_path
+    return trees.small_linux(tmp_path)
 
 
 def test_in_tree_replaces_stock_and_then_changes_nothing(tree):
     make("in-tree", f"KSRC={tree}")
     driver = tree / intree.FOLDER
     ours = cache.read_sources(CHECKOUT, (*DRIVER_C, "tests/kunit/*.[ch]"))
-    assert set(files(driver)) == {*ours, "Makefile", "Kconfig", ".kunitconfig"} - {"base/compat.h"}
+    assert set(files(driver)) == {*ours, "Makefile", "Kconfig", ".kunitconfig"} - {
+        "base/compat.h", "uapi/mthca_restore.h"}
+    assert (tree / "include/uapi/rdma/mthca_restore.h").exists()
     makefile = (driver / "Makefile").read_text()
     assert "ib_mthca-y" in makefile and "compat" not in makefile and "EXTMOD" not in makefile
-    assert (tree / "Documentation/infiniband/mthca/faults.rst").exists()
-    assert "ipoib\n   mthca/index\n" in (tree / "Documentation/infiniband/index.rst").read_text()
+    assert (tree / "Documentation/infiniband/mthca.rst").exists()
+    assert "ipoib\n   mthca\n" in (tree / "Documentation/infiniband/index.rst").read_text()
 
     before = files(tree)
     make("in-tree", f"KSRC={tree}")

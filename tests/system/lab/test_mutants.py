@@ -12,7 +12,7 @@ from mutants import catalogue
 from mutants.testing import Outcome
 
 INFO = "admin/test_operator.py::test_devlink_info[sinai]"
-SAMPLE = {"file": "mthca_main.c", "old": "MODULE_LICENSE(", "new": "MODULE_LICENSE (",
+SAMPLE = {"file": "mthca_main.c", "old": "MODULE_VERSION(", "new": "MODULE_VERSION (",
           "test": INFO, "lab": "--kernel debian"}
 
 
