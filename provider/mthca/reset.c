@@ -124,13 +124,6 @@ static bool mthca_drain_cqs(struct mthca_context *context, pid_t pid)
 {
 	bool all_drained = true;
 	struct mthca_cq *cq;
-	struct mthca_qp *qp;
-
-	mthca_for_each_own(&context->cqs, cq, pid)
-		cq->lost_sends = 0;
-	mthca_for_each_own(&context->qps, qp, pid)
-		if (mthca_is_to_be_restored(qp))
-			qp->sq.cq->lost_sends += qp->sq.head - load_relaxed(&qp->sq.tail);
 
 	mthca_for_each_own(&context->cqs, cq, pid) {
 		cq->drained = mthca_cq_drain(cq);
@@ -222,7 +215,7 @@ uint32_t mthca_catch_up(struct mthca_context *context)
 	return epoch;
 }
 
-/* The kernel's verbs wait for a reset too, but their callers hold locks that polling needs. */
+/* The caller holds no lock, so that other threads can flush their queues meanwhile. */
 int mthca_await_card(struct mthca_context *context)
 {
 	DECLARE_COMMAND_BUFFER(cmd, UVERBS_OBJECT_DEVICE, MTHCA_METHOD_AWAIT, 0);
@@ -240,14 +233,21 @@ void mthca_verb_begin(struct mthca_context *context)
 	pthread_rwlock_rdlock(&context->reset_lock);
 }
 
-/* The same for a verb that needs the card. */
+/*
+ * The same for a verb that needs the card. If the card dies first, this or the kernel returns
+ * ERESTART, and the verb starts again from here.
+ */
 int mthca_card_verb_begin(struct mthca_context *context)
 {
 	int err = mthca_await_card(context);
 
-	if (!err)
-		mthca_verb_begin(context);
-	return err;
+	if (err)
+		return err;
+	mthca_verb_begin(context);
+	if (mthca_is_online(context))
+		return 0;
+	mthca_verb_end(context);
+	return ERESTART;
 }
 
 void mthca_verb_end(struct mthca_context *context)
@@ -255,16 +255,7 @@ void mthca_verb_end(struct mthca_context *context)
 	pthread_rwlock_unlock(&context->reset_lock);
 }
 
-/*
- * Destroying waits until the program has acknowledged its events, so it cannot hold reset_lock.
- * The kernel then refuses it as busy if another thread is restoring the queue.
- */
-bool mthca_raced_with_restore(struct mthca_context *context, uint32_t epoch, int err)
-{
-	return err == EBUSY && mthca_catch_up(context) != epoch;
-}
-
-/* The caller holds reset_lock, as for mthca_part(). */
+/* The caller holds reset_lock. */
 void mthca_join(struct mthca_context *context, struct list_head *list, struct mthca_member *member)
 {
 	member->owner = getpid();
@@ -273,9 +264,29 @@ void mthca_join(struct mthca_context *context, struct list_head *list, struct mt
 	pthread_mutex_unlock(&context->mutex);
 }
 
-void mthca_part(struct mthca_context *context, struct mthca_member *member)
+/*
+ * Has the kernel destroy a queue, and takes it off its list.
+ *
+ * @destroy waits until the program has acknowledged its events, so it cannot hold reset_lock.
+ * The kernel then refuses it as busy if another thread is restoring the queue.
+ */
+int mthca_part(struct mthca_context *context, struct mthca_member *member,
+	       int (*destroy)(void *queue), void *queue)
 {
+	uint32_t epoch;
+	int err;
+
+	do {
+		epoch = load_acquire(&context->epoch);
+		err = destroy(queue);
+	} while (err == EBUSY && mthca_catch_up(context) != epoch);
+	if (err)
+		return err;
+
+	mthca_verb_begin(context);
 	pthread_mutex_lock(&context->mutex);
 	list_del(&member->node);
 	pthread_mutex_unlock(&context->mutex);
+	mthca_verb_end(context);
+	return 0;
 }
