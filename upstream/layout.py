@@ -24,12 +24,13 @@ def _makefile(text: str, present: Collection[str]) -> str:
     """Drop what serves external builds, and give each object a line."""
     def objects(line: re.Match[str]) -> str:
         variable, words = line.groups()
+        folder = ""
+        if optional := re.fullmatch(r"\$\(if (\S+),(.*)\)", words):
+            variable, words = variable.removesuffix("y") + optional[1], optional[2]
         if listed := re.fullmatch(r"\$\(addprefix (\S+),(.*)\)", words):
-            names = [listed[1] + name for name in listed[2].split()]
-        else:
-            names = [words] if words.startswith("$(") else words.split()
-        return "".join(f"{variable} += {name}\n" for name in names
-                       if re.findall(r"([\w/]+)\.o", name)[0] + ".c" in present)
+            folder, words = listed.groups()
+        return "".join(f"{variable} += {folder}{name}\n" for name in words.split()
+                       if f"{folder}{name.removesuffix('.o')}.c" in present)
 
     text = re.sub(r"(?s)# An external build.*# KBUILD_EXTMOD\n+", "", text).replace("\\\n", "")
     text = re.sub(r"(?m)^(ib_mthca\S+) [:+]= (.*)\n", objects, text)

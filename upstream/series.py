@@ -25,15 +25,16 @@ class Patch:
     sources: list[str]
 
 
-def _as_item(text: str) -> str:
-    """Turn an item of the manual or the README into one of a mail."""
-    plain = re.sub(r"\[(.*?)\]\(.*?\)", r"\1", documents.unlinked(text), flags=re.S)
-    return textwrap.fill(" ".join(re.sub(r"[`*]", "", plain).split()), 72, initial_indent="- ",
-                         subsequent_indent="  ", break_on_hyphens=False) + "\n"
-
-
 def _items(text: str) -> list[str]:
-    return [_as_item(item) for item in re.findall(r"^- (.*(?:\n  .*)*)", text, re.M)]
+    """Return the items of a list in the manual or the README, each as one line of plain text."""
+    unlinked = [re.sub(r"\[(.*?)\]\(.*?\)", r"\1", documents.unlinked(item), flags=re.S)
+                for item in re.findall(r"^- (.*(?:\n  .*)*)", text, re.M)]
+    return [" ".join(re.sub(r"[`*]", "", item).split()) for item in unlinked]
+
+
+def _as_item(text: str) -> str:
+    return textwrap.fill(" ".join(text.split()), 72, initial_indent="- ", subsequent_indent="  ",
+                         break_on_hyphens=False) + "\n"
 
 
 def _differences() -> dict[str, str]:
@@ -46,7 +47,7 @@ def _differences() -> dict[str, str]:
 def _share_out(names: Collection[str], claims: list[list[str]], where: str) -> list[list[str]]:
     """Return the names that each patch's patterns claim. Each must be claimed exactly once."""
     def matches(pattern: str) -> list[str]:
-        found = [name for name in names if fnmatch.fnmatchcase(" ".join(name.split()), pattern)]
+        found = [name for name in names if fnmatch.fnmatchcase(name, pattern)]
         if not found:
             raise Refusal(f"{where} claims '{pattern}', which is not there")
         return found
@@ -56,7 +57,7 @@ def _share_out(names: Collection[str], claims: list[list[str]], where: str) -> l
         count = sum(share.count(name) for share in shares)
         if count != 1:
             raise Refusal(f"{'several patches claim' if count else 'no patch claims'} "
-                          f"'{' '.join(name.split())}'; one of {where} must")
+                          f"'{name}'; one of {where} must")
     return shares
 
 
@@ -67,19 +68,21 @@ def plan(project: Project) -> tuple[str, str, list[Patch]]:
     tables = series["patch"]
     differences = _differences() if project is LINUX else {}
     sources = _share_out(project.sources(), [table["files"].split() for table in tables], where)
-    changes = _share_out(differences, [[f"- {start}*" for start in table.get("changes", [])]
-                                       for table in tables], where)
+    reasons = [table.get("changes", {}) for table in tables]
+    changes = _share_out(differences, [[f"{start}*" for start in own] for own in reasons], where)
     patches = []
-    for table, names, items in zip(tables, sources, changes):
+    for table, names, items, own in zip(tables, sources, changes, reasons):
         message = table["message"]
         for heading in dict.fromkeys(differences[item] for item in items):
-            message += f"\n{heading}\n" + "".join(item for item in items
-                                                  if differences[item] == heading)
+            message += f"\n{heading}\n" + "".join(
+                _as_item(f"{item} {reason}") for item in items for start, reason in own.items()
+                if differences[item] == heading and item.startswith(start))
         patches.append(Patch(message, names))
     limits = read(CHECKOUT / "README.md").partition("\n## Limits\n")[2].partition("\n## ")[0]
     if not _items(limits):
         raise Refusal("README.md no longer has the list of limits for the cover letter")
-    return series["prefix"], series["cover"].replace("{limits}\n", "".join(_items(limits))), patches
+    cover = series["cover"].replace("{limits}\n", "".join(map(_as_item, _items(limits))))
+    return series["prefix"], cover, patches
 
 
 def _git(folder: Path, env: Mapping[str, str], *arguments: str | Path) -> str:

@@ -87,6 +87,10 @@ def test_the_series_ends_where_make_in_tree_does(checkout, small, tmp_path):
     added = [names for _, names in applied(small, patches)]
     assert contents(small) == contents(direct)
     assert any(all(name.startswith("include/uapi/") for name in names) for names in added if names)
+    objects = re.findall(r"^ib_mthca\S+ \+= (\S+)\.o$", (small / DRIVER / "Makefile").read_text(),
+                         re.M)
+    assert sorted(small / DRIVER / f"{name}.c" for name in objects) == sorted(
+        (small / DRIVER).rglob("*.c"))
     entry = (small / "MAINTAINERS").read_text()
     assert re.findall(r"^[LMR]:.*", entry, re.M) == ["L:\tlinux-rdma@vger.kernel.org"]
 
@@ -102,8 +106,8 @@ def test_messages_are_fit_to_send(checkout, small, tmp_path):
     for text in texts:
         assert max(map(len, text.splitlines())) <= 72, text
         assert not re.search(rf"{LAB_WORDS}|`|Signed-off-by", text), text
-    assert any(re.search(r"Changes for a kernel consumer:\n- A send before RTS", text)
-               for text in texts)
+    assert any(re.search(r"Changes for a kernel consumer: - A send before RTS.* The verbs allow",
+                         " ".join(text.split())) for text in texts)
 
 
 @pytest.mark.parametrize("name, old, new, complaint", [
@@ -113,7 +117,7 @@ def test_messages_are_fit_to_send(checkout, small, tmp_path):
     ("upstream/linux.toml", '"port/peers.c"', '"port/peers.c port/mad.c"',
      "several patches claim 'port/mad.c'"),
     ("Documentation/differences.rst", "- AER,", "- It sings.\n- AER,",
-     "no patch claims '- It sings.'"),
+     "no patch claims 'It sings.'"),
     ("Documentation/faults.rst", "Causes\n======", "Reasons\n=======",
      "no longer has the heading 'Causes'"),
     ("Documentation/parameters.rst", "tries them", "tests them", "no longer says"),
