@@ -69,6 +69,7 @@ int mthca_fill_cq(struct sk_buff *msg, struct ib_cq *ibcq)
 
 	full = rdma_nl_put_driver_u32_hex(msg, "hw_cqn", cq->cqn) ||
 	       rdma_nl_put_driver_u32(msg, "eqn", cq->notifier.eq->eqn) ||
+	       /* A resize may be replacing the ring, and either size will do. */
 	       rdma_nl_put_driver_u32(msg, "ring_entries", data_race(cq->ring.mask) + 1) ||
 	       rdma_nl_put_driver_string(msg, "state", error ? "error" : "ok");
 	if (!full && error)
