@@ -2,6 +2,7 @@
 """make patches, and the kernel's documents. Nothing here prints a patch: one holds stock."""
 
 import json
+import os
 import re
 import shlex
 import shutil
@@ -176,17 +177,21 @@ def test_the_pages_are_valid_rst(small, tmp_path):
 
 
 @pytest.mark.full
-def test_the_kernels_own_checks_pass(checkout, tmp_path):
+def test_the_kernels_own_checks_pass(checkout, tmp_path, monkeypatch):
+    # checkpatch needs these to check licences.
+    host.need_packages("perl", "python3-ply", "python3-git")
+    monkeypatch.setenv("PATH", os.path.dirname(sys.executable), prepend=os.pathsep)
     tree = trees.linux(tmp_path / "linux")
     _, patches = series(checkout, tree, "linux")
-    added = []
+    added, found = [], []
     for patch, names in applied(tree, patches):
         added += names
-        found = attempt("scripts/checkpatch.pl", "--strict", "--terse", "--show-types",
-                        "--no-summary", patch, cwd=tree).stdout
-        # The second asks whether MAINTAINERS covers the files, which is checked below.
-        assert set(re.findall(r"(?:ERROR|WARNING|CHECK):(\w+)", found)) - {
-            "FILE_PATH_CHANGES"} == {"MISSING_SIGN_OFF"}, found
+        found += attempt("scripts/checkpatch.pl", "--strict", "--terse", "--show-types",
+                         "--no-summary", patch, cwd=tree).stdout.splitlines()
+    # The second asks whether MAINTAINERS covers the files, which is checked below.
+    assert not [line for line in found
+                if not re.search("ERROR:MISSING_SIGN_OFF|WARNING:FILE_PATH_CHANGES", line)]
+    assert sum("MISSING_SIGN_OFF" in line for line in found) == len(patches)
     for name in added:
         assert "INFINIHOST" in succeeds("scripts/get_maintainer.pl", "--nogit", "--nogit-fallback",
                                         "--subsystem", "--file", name, cwd=tree), name

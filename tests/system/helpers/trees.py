@@ -27,6 +27,9 @@ def linux(tree):
     source = kernels.mainline_tree()
     shutil.copytree(intree.stock_source(source), tree / intree.FOLDER,
                     ignore=shutil.ignore_patterns(cache.STAMP))
+    # Git follows no link to these.
+    shutil.copytree(source / "LICENSES", tree / "LICENSES")
+    (tree / ".mailmap").touch()
     for name in LISTS:
         (tree / name).parent.mkdir(parents=True, exist_ok=True)
         (tree / name).write_text(re.sub(r"(?m)^   mthca.*\n|^.*\(mthca\)\n(.+\n)+\n", "",
