@@ -88,12 +88,21 @@ def test_the_series_ends_where_make_in_tree_does(checkout, small, tmp_path):
     added = [names for _, names in applied(small, patches)]
     assert contents(small) == contents(direct)
     assert any(all(name.startswith("include/uapi/") for name in names) for names in added if names)
-    objects = re.findall(r"^ib_mthca\S+ \+= (\S+)\.o$", (small / DRIVER / "Makefile").read_text(),
-                         re.M)
-    assert sorted(small / DRIVER / f"{name}.c" for name in objects) == sorted(
-        (small / DRIVER).rglob("*.c"))
     entry = (small / "MAINTAINERS").read_text()
     assert re.findall(r"^[LMR]:.*", entry, re.M) == ["L:\tlinux-rdma@vger.kernel.org"]
+
+
+def test_the_build_files_name_every_source(small):
+    make("in-tree", f"KSRC={small}")
+    objects = re.findall(r"^ib_mthca\S+ \+= (\S+)\.o$", (small / DRIVER / "Makefile").read_text(),
+                         re.M)
+    assert {small / DRIVER / f"{name}.c" for name in objects} == set((small / DRIVER).rglob("*.c"))
+    ours = re.sub(r"(?m)^(obj-|CFLAGS_).*", "", (CHECKOUT / "Kbuild").read_text())
+    assert len(objects) == len(re.findall(r"\.o\b", ours))
+
+    provider = CHECKOUT / "provider/mthca"
+    assert {provider / name for name in re.findall(
+        r"\w+\.c\b", (provider / "CMakeLists.txt").read_text())} == set(provider.rglob("*.c"))
 
 
 def test_messages_are_fit_to_send(checkout, small, tmp_path):
