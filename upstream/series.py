@@ -116,7 +116,8 @@ def write(project: Project, tree: Path, folder: Path) -> int:
 
         _git(copy, env, "init", "--initial-branch=series")
         originals = {*project.entries, *map(project.place, project.sources())}
-        originals |= {str(path.relative_to(tree)) for path in (tree / project.folder).rglob("*.[ch]")
+        originals |= {str(path.relative_to(tree))
+                      for path in (tree / project.folder).rglob("*.[ch]")
                       if not path.name.endswith(".mod.c")}
         for name in originals:
             if (tree / name).exists():
