@@ -21,6 +21,10 @@ class Arch:
     def packages(self) -> tuple[str, ...]:
         return (f"gcc-{self.triplet}",) if self.triplet else ()
 
+    def qualified(self, name: str) -> str:
+        """The name in the cache of something that is built for each architecture."""
+        return name if self is X86_64 else f"{name}-{self.name}"
+
     @property
     def variables(self) -> tuple[str, ...]:
         """For the kernel's make."""
@@ -31,3 +35,4 @@ X86_64 = Arch("x86-64", "x86_64", "arch/x86/boot/bzImage", "x86_64", "")
 ARM64 = Arch("arm64", "arm64", "arch/arm64/boot/Image", "aarch64", "aarch64-linux-gnu")
 I386 = Arch("i386", "i386", "arch/x86/boot/bzImage", "x86_64", "")
 PPC64 = Arch("ppc64", "powerpc", "vmlinux", "ppc64", "powerpc64-linux-gnu")
+ARCHES = {arch.name: arch for arch in (X86_64, ARM64, I386, PPC64)}

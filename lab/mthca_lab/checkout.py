@@ -11,6 +11,7 @@ import tempfile
 from pathlib import Path
 
 from . import CHECKOUT, DRIVER_C, archive, cache, host, intree
+from .arch import X86_64, Arch
 from .kernels import Build, Headers, Kernel
 
 DRIVER_SOURCES = ("Kbuild", *DRIVER_C, "tests/kunit/*")
@@ -54,7 +55,7 @@ def _modules(what: str, kind: str, sources: cache.Sources, kernel: Headers,
         variables += (DEBUG_FLAGS,)
 
     def compile_modules(result: Path) -> None:
-        host.need_packages(*MODULE_PACKAGES)
+        host.need_packages(*MODULE_PACKAGES, *kernel.arch.packages)
         # A build inside the kernel's tree rewrites files that this one reads.
         steady = cache.locked(kernel.tree) if kernel.tree else contextlib.nullcontext()
         with steady, cache.locked(_work_folder(kind)) as work:
@@ -113,7 +114,8 @@ def altered_driver(what: str, sources: cache.Sources, kernel: Kernel, kunit: boo
     kind, variables = ("driver-kunit", (KUNIT,)) if kunit else ("driver", ())
     with tempfile.TemporaryDirectory() as scratch:
         built = _modules(what, kind, sources, kernel, variables, Path(scratch))
-        host.output(["objcopy", "--strip-debug", built / "ib_mthca.ko", module])
+        host.output([f"{kernel.arch.prefix}objcopy", "--strip-debug", built / "ib_mthca.ko",
+                     module])
 
 
 def stock_driver(kernel: Kernel) -> Path:
@@ -158,19 +160,21 @@ def check_modules(kernel: Kernel) -> None:
     guest_modules(kernel, strict=True)
 
 
-def programs() -> Path:
+def programs(arch: Arch = X86_64) -> Path:
     """Return a folder that holds init, and the other programs in bin."""
     sources = cache.read_sources(CHECKOUT, PROGRAM_SOURCES)
+    kind = arch.qualified("programs")
 
     def compile_programs(result: Path) -> None:
-        host.need_packages(*PROGRAM_PACKAGES)
-        with cache.locked(_work_folder("programs")) as work:
+        host.need_packages(*PROGRAM_PACKAGES, *arch.packages)
+        with cache.locked(_work_folder(kind)) as work:
             cache.sync_sources(sources, work)
             host.run_logged("building the guest's programs",
                             ["make", host.JOBS, "-f", "lab/guest/Makefile", "O=build",
-                             f"DESTDIR={result}", "install"], work / "build.log", work)
+                             f"CC={arch.prefix}gcc", f"DESTDIR={result}", "install"],
+                            work / "build.log", work)
 
-    return cache.product("programs", cache.key_of(sources), compile_programs)
+    return cache.product(kind, cache.key_of(sources), compile_programs)
 
 
 def rdma_core() -> Path:

@@ -151,8 +151,7 @@ def _prepare(arguments: Sequence[str]) -> int:
         "root": lambda _: rootfs.build(),
     }
     parser = options.Parser(prog="lab/prepare", description="Build what lab/run needs.")
-    parser.add_argument("--kernel", choices=kernels.KERNELS, default="debian",
-                        help="default: debian")
+    options.add_kernel_options(parser)
     only = parser.add_mutually_exclusive_group()
     only.add_argument("--print", choices=parts,
                       help="make one part and print its path: the kernel's KDIR, the source of "
@@ -161,6 +160,7 @@ def _prepare(arguments: Sequence[str]) -> int:
     only.add_argument("--check", action="store_true",
                       help="only compile our kernel code, with W=1 and sparse")
     given = parser.parse_args(arguments)
+    options.settle_kernel(parser, given)
     if given.print:
         print(parts[given.print](given.kernel))
     elif given.check:

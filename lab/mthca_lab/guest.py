@@ -69,7 +69,7 @@ class Guest:
         self.place = place
         # What starts a message about this guest.
         self.label = f"{place.name}: " if place else ""
-        emulator = qemu.build()
+        emulator = qemu.build(options.arch)
         machine.check_card_keys(options, emulator)
         kernel = kernels.build(options.kernel)
         root, extras = disks(options)

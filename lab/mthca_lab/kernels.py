@@ -212,6 +212,9 @@ KERNELS: dict[str, Callable[[str], Kernel]] = {
     "rt": lambda name: _compiled(name, source_tree(), "server", "rt"),
     "kcsan": lambda name: _compiled(name, source_tree(), "server", "kcsan",
                                     variables=(KCSAN_BARRIERS_ONLY,)),
+}
+# Each other architecture has one kernel, which goes by its name.
+CROSS_KERNELS: dict[str, Callable[[str], Kernel]] = {
     "arm64": lambda name: _compiled(name, source_tree(), "server", arch=ARM64),
     "i386": lambda name: _compiled(name, source_tree(), arch=I386),
     "ppc64": lambda name: _compiled(name, source_tree(), arch=PPC64),
@@ -221,4 +224,4 @@ WITH_SYSTEMD = ("debian", "debian-6.1")  # The others have no control groups.
 
 
 def build(name: str) -> Kernel:
-    return KERNELS[name](name)
+    return (KERNELS | CROSS_KERNELS)[name](name)

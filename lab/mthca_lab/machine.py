@@ -4,7 +4,8 @@
 import re
 from pathlib import Path
 
-from . import LabError, checkout, host
+from . import LabError, host
+from .boards import BOARDS
 from .cables import Plug
 from .options import RESERVED_KEYS, Card, Options
 from .qemu import Qemu
@@ -15,19 +16,14 @@ from .topology import MAX_CARDS
 CARD_SLOT = 0x10
 # Keys of --card that describe the machine around the card.
 WIRING_KEYS = ("cable", "high-bars", "bridge")
-# Few features, since they cost time under emulation, but random numbers and large pages.
-TCG_CPU = "Nehalem,+rdrand,+pdpe1gb"
-# All of x86-64-v3, which glibc assumes beside AVX2. QEMU 7.2 boots with xsave only if it has
-# xsaveopt too.
-TCG_AVX = ",+xsave,+xsaveopt,+avx,+avx2,+bmi1,+bmi2,+abm,+movbe,+fma,+f16c,level=13"
 
 KERNEL_ARGUMENTS = (
-    "console=ttyS0", "loglevel=7", "printk.devkmsg=on", "panic=-1", "oops=panic",
+    "loglevel=7", "printk.devkmsg=on", "panic=-1", "oops=panic",
     "kasan_multi_shot", "nokaslr", "mitigations=off", "cryptomgr.notests",
     # A kernel without ASPM does not ask the firmware for hot-plug and AER.
     "pcie_ports=native",
-    # A busy host makes the emulated clocks look broken and the guest look stuck.
-    "tsc=reliable", "no_timer_check", "watchdog_thresh=30", "rcupdate.rcu_cpu_stall_timeout=60",
+    # A busy host makes the guest look stuck.
+    "watchdog_thresh=30", "rcupdate.rcu_cpu_stall_timeout=60",
 )
 SYSTEMD_ARGUMENTS = (
     "root=/dev/vda", "rw", "systemd.mask=serial-getty@ttyS0.service",
@@ -59,18 +55,20 @@ def _switch(card: Card, key: str, default: str) -> bool:
     return value in ("on", "1")
 
 
-def _slot(index: int, card: Card) -> list[str]:
+def _slot(index: int, card: Card, express: bool) -> list[str]:
     """The devices between the root bus and a card, whose bus is called slotINDEX."""
     number = index + 1
     top = f"addr={CARD_SLOT:#x}.{index},multifunction=on"
     high_bars = _switch(card, "high-bars", "off")
     if high_bars:  # The firmware must place a window this large above 4 GiB.
         top += ",pref64-reserve=4G"
+    plain = f"pci-bridge,{top},chassis_nr={number},shpc=off"
     if card.model != "tavor":
         if "bridge" in card.keys:
             raise LabError("only tavor has the key 'bridge'")
+        if not express:
+            return [f"{plain},id=slot{index}"]
         return [f"pcie-root-port,id=slot{index},{top},chassis={number},slot={number},io-reserve=0"]
-    plain = f"pci-bridge,{top},chassis_nr={number},shpc=off"
     if not _switch(card, "bridge", "on"):
         return [f"{plain},id=slot{index}"]
     if high_bars:
@@ -96,25 +94,18 @@ def _card(options: Options, index: int, plugs: dict[int, Plug]) -> list[str]:
         properties["explain"] = "1"
     properties |= {key: value for key, value in card.keys.items() if key not in WIRING_KEYS}
     device = ",".join(["infinihost", *(f"{key}={value}" for key, value in properties.items())])
-    for description in (*_slot(index, card), device):
+    for description in (*_slot(index, card, BOARDS[options.arch].express), device):
         arguments += ["-device", description]
     return arguments
 
 
 def hardware(options: Options, qemu: Qemu, plugs: dict[int, Plug], logs: Path) -> list[str]:
     """QEMU with the cards and a console, but nothing to boot."""
-    kvm = options.accel == "kvm"
     arguments = [
         str(qemu.binary), "-nodefaults", "-no-user-config", "-display", "none",
         "-action", "reboot=reset" if options.init == "systemd" else "reboot=shutdown",
-        "-machine", "q35,sata=off,smbus=off,i8042=off,smm=off"
-        + (",kernel-irqchip=split" if kvm and options.iommu else ""),
-        "-accel", options.accel, "-cpu", "host" if kvm else TCG_CPU + TCG_AVX * options.avx,
-        "-smp", str(options.cpus), "-m", f"{options.memory_mib}M",
-        # Leave hot-plug and error reporting to the guest's native PCIe drivers.
-        "-global", "ICH9-LPC.acpi-pci-hotplug-with-bridge-support=off",
-        # Waking from S3 would reset the virtio devices. Without it, "mem" is suspend-to-idle.
-        "-global", "ICH9-LPC.disable_s3=1",
+        *BOARDS[options.arch].hardware(options),
+        "-accel", options.accel, "-smp", str(options.cpus), "-m", f"{options.memory_mib}M",
         "-chardev", f"file,id=console,path={_escaped(logs / 'console.log')}",
         "-serial", "chardev:console",
     ]
@@ -122,8 +113,6 @@ def hardware(options: Options, qemu: Qemu, plugs: dict[int, Plug], logs: Path) -
         arguments += ["-L", str(folder)]
     if options.icount:
         arguments += ["-icount", "shift=0,sleep=off"]
-    if options.iommu:
-        arguments += ["-device", "intel-iommu,intremap=on"]
     pcap = f",pcap={_escaped(options.pcap)}" if options.pcap else ""
     arguments += ["-device", f"infinihost-lab,log={_escaped(logs / 'model.log')}{pcap}"]
     for index in range(len(options.cards)):
@@ -139,20 +128,13 @@ def linux(options: Options, image: Path, root: Path, extras: Path | None, payloa
           channel_fd: int) -> list[str]:
     """What to add to the hardware to boot the guest."""
     systemd = options.init == "systemd"
-    kernel_arguments = [*KERNEL_ARGUMENTS, *(SYSTEMD_ARGUMENTS if systemd else ["net.ifnames=0"]),
-                        *options.append]
+    kernel_arguments = [*BOARDS[options.arch].kernel_arguments(options), *KERNEL_ARGUMENTS,
+                        *(SYSTEMD_ARGUMENTS if systemd else ["net.ifnames=0"]), *options.append]
     if options.driver == "stock":
         # It relies on zeroed allocations, which Debian's kernels give and ours do not.
         kernel_arguments.append("init_on_alloc=1")
-    if options.icount:
-        # It would go on ticking unheard, and each tick cuts an idle skip short.
-        kernel_arguments.append("hpet=disable")
-    elif options.accel == "tcg":
-        # On a busy host the kernel's own calibration can be out by a factor of ten.
-        khz = host.output([checkout.programs() / "bin/tsc-khz"]).strip()
-        kernel_arguments.append(f"tsc_early_khz={khz}")
     if options.iommu:
-        kernel_arguments += ["intel_iommu=on", "iommu.strict=1"]
+        kernel_arguments.append("iommu.strict=1")
     arguments = [
         "-kernel", str(image), "-initrd", str(payload / "initramfs.cpio"),
         "-append", " ".join(kernel_arguments),

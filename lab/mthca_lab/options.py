@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import NoReturn
 
 from . import CHECKOUT, LabError, topology, topology_file
+from .arch import ARCHES, X86_64, Arch
 from .kernels import KERNELS, WITH_KUNIT, WITH_SYSTEMD
 from .topology import CARD_PORTS, EVERY_HOST, MAX_CARDS, MAX_HOSTS, Topology
 
@@ -46,6 +47,7 @@ class Options:
     checkout: Path
     params: list[str]
     kunit: bool
+    arch: Arch
     kernel: str
     kernel_modules: list[str]
     init: str
@@ -208,6 +210,21 @@ def _version() -> str:
     return f"{INSTALLED_NAME} {version}"
 
 
+def add_kernel_options(parser: Parser) -> None:
+    parser.add_argument("--arch", choices=ARCHES, default=X86_64.name,
+                        help="the guest's architecture (default: %(default)s)")
+    parser.add_argument("--kernel", choices=KERNELS,
+                        help=f"for {X86_64.name}; the others have one each (default: debian)")
+
+
+def settle_kernel(parser: Parser, given: argparse.Namespace) -> None:
+    """Turn what add_kernel_options() took into an Arch, and a name for kernels.build()."""
+    given.arch = ARCHES[given.arch]
+    if given.kernel and given.arch is not X86_64:
+        parser.error(f"--arch {given.arch.name} has one kernel, so it cannot go with --kernel")
+    given.kernel = given.kernel or ("debian" if given.arch is X86_64 else given.arch.name)
+
+
 def _parser() -> Parser:
     parser = Parser(
         prog=INSTALLED_NAME if Path(sys.argv[0]).name == INSTALLED_NAME else "lab/run",
@@ -241,7 +258,7 @@ def _parser() -> Parser:
     add("--param", dest="params", metavar="NAME=VALUE", type=_param, action="append", default=[],
         help="module parameter; repeatable")
     add("--kunit", action="store_true", help="build our driver with its KUnit suites")
-    add("--kernel", choices=KERNELS, default="debian", help="default: debian")
+    add_kernel_options(parser)
     add("--kernel-module", dest="kernel_modules", metavar="NAME[,NAME...]", type=_kernel_modules,
         action="extend", default=[], help="add modules of that kernel for modprobe; repeatable")
     add("--init", choices=("lab", "systemd"), default="lab",
@@ -286,7 +303,11 @@ def _parser() -> Parser:
 
 def _conflict(given: argparse.Namespace, command: list[str]) -> str | None:
     fabric = given.hosts or given.topology
+    cross = given.arch is not X86_64
     conflicts = {
+        f"--avx needs --arch {X86_64.name}": cross and given.avx,
+        f"--accel kvm needs --arch {X86_64.name}": cross and given.accel == "kvm",
+        f"--init systemd needs --arch {X86_64.name}": cross and given.init == "systemd",
         f"at most {MAX_CARDS} cards fit": len(given.cards) > MAX_CARDS,
         "--module replaces our driver, so it cannot go with --driver stock":
             given.module and given.driver == "stock",
@@ -297,7 +318,7 @@ def _conflict(given: argparse.Namespace, command: list[str]) -> str | None:
         "--kunit needs our driver, built from the working tree":
             given.kunit and (given.module or given.driver == "stock"),
         f"--kunit needs --kernel {' or '.join(WITH_KUNIT)}":
-            given.kunit and given.kernel not in WITH_KUNIT,
+            given.kunit and not cross and given.kernel not in WITH_KUNIT,
         f"--init systemd needs --kernel {' or '.join(WITH_SYSTEMD)}":
             given.init == "systemd" and given.kernel not in WITH_SYSTEMD,
         "--icount runs one CPU": given.icount and given.cpus != 1,
@@ -345,6 +366,7 @@ def parse(arguments: Sequence[str]) -> Options:
         parser.error(f"unknown option {unknown[0]}" if unknown[0].startswith("-")
                      else f"put -- before the command '{unknown[0]}'")
     command = list(arguments[split + 1:])
+    settle_kernel(parser, given)
     usual_cards = 0 if given.topology else 1 if given.hosts else 2
     given.cards = given.cards or [Card("sinai", {})] * usual_cards
     given.cpus = given.cpus or (1 if given.icount or given.hosts or given.topology else 2)

@@ -57,7 +57,7 @@ def _install_modules(options: Options, kernel: Kernel, profiled: Path | None, la
         driver.unlink()
         driver = tree / "extra/ib_mthca.ko"
         # The kernel reads the whole file at each load, and most of it is debug information.
-        host.output(["objcopy", "--strip-debug",
+        host.output([f"{kernel.arch.prefix}objcopy", "--strip-debug",
                      profiled or checkout.driver(kernel, options.kunit, top=options.checkout),
                      driver])
     _check_driver(driver, options, kernel)
@@ -92,7 +92,7 @@ def write(options: Options, kernel: Kernel, files: Mapping[str, str], folder: Pa
     The files are for /etc. A profiled driver takes the place of the usual build.
     """
     host.need_packages(*PACKAGES)
-    programs = checkout.programs()
+    programs = checkout.programs(options.arch)
     layer = folder / "layer"
     shutil.copytree(LAB / "guest/root", layer)
     shutil.copytree(programs / "bin", layer / "usr/local/bin", dirs_exist_ok=True)

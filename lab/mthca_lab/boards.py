@@ -1,0 +1,63 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
+"""What differs between the architectures' machines: the board, its console and its IOMMU."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from . import checkout, host
+from .arch import ARM64, X86_64, Arch
+from .options import Options
+
+# Few features, since they cost time under emulation, but random numbers and large pages.
+TCG_CPU = "Nehalem,+rdrand,+pdpe1gb"
+# All of x86-64-v3, which glibc assumes beside AVX2. QEMU 7.2 boots with xsave only if it has
+# xsaveopt too.
+TCG_AVX = ",+xsave,+xsaveopt,+avx,+avx2,+bmi1,+bmi2,+abm,+movbe,+fma,+f16c,level=13"
+
+
+@dataclass(frozen=True)
+class Board:
+    # For QEMU: the machine, its CPU and its IOMMU. The first serial port is the console.
+    hardware: Callable[[Options], list[str]]
+    # For Linux, with the name of that console.
+    kernel_arguments: Callable[[Options], list[str]]
+    # Whether its root bus takes PCI Express ports. If not, each card sits below a plain bridge.
+    express: bool = True
+
+
+def _q35(options: Options) -> list[str]:
+    kvm = options.accel == "kvm"
+    return [
+        "-machine", "q35,sata=off,smbus=off,i8042=off,smm=off"
+        + (",kernel-irqchip=split" if kvm and options.iommu else ""),
+        "-cpu", "host" if kvm else TCG_CPU + TCG_AVX * options.avx,
+        # Leave hot-plug and error reporting to the guest's native PCIe drivers.
+        "-global", "ICH9-LPC.acpi-pci-hotplug-with-bridge-support=off",
+        # Waking from S3 would reset the virtio devices. Without it, "mem" is suspend-to-idle.
+        "-global", "ICH9-LPC.disable_s3=1",
+        *["-device", "intel-iommu,intremap=on"] * options.iommu,
+    ]
+
+
+def _q35_kernel(options: Options) -> list[str]:
+    # A busy host makes the emulated clocks look broken.
+    arguments = ["console=ttyS0", "tsc=reliable", "no_timer_check"]
+    if options.icount:
+        # It would go on ticking unheard, and each tick cuts an idle skip short.
+        arguments.append("hpet=disable")
+    elif options.accel == "tcg":
+        # On a busy host the kernel's own calibration can be out by a factor of ten.
+        khz = host.output([checkout.programs() / "bin/tsc-khz"]).strip()
+        arguments.append(f"tsc_early_khz={khz}")
+    return arguments + ["intel_iommu=on"] * options.iommu
+
+
+def _virt(options: Options) -> list[str]:
+    return ["-machine", "virt,gic-version=3" + ",iommu=smmuv3" * options.iommu,
+            "-cpu", "cortex-a72"]
+
+
+BOARDS: dict[Arch, Board] = {
+    X86_64: Board(_q35, _q35_kernel),
+    ARM64: Board(_virt, lambda _: ["console=ttyAMA0"]),
+}
