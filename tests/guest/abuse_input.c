@@ -394,7 +394,7 @@ static void bad_mmap(void)
 /* The card takes a CQ's doorbell only from the page of the CQ's own context. */
 static void mmap_offset_reaches_no_other_page(void)
 {
-	static const off_t offsets[] = { 0, PAGE_BYTES, 2047 * PAGE_BYTES, 1L << 40 };
+	const off_t offsets[] = { 0, PAGE_BYTES, 2047 * PAGE_BYTES, 1L << 40 };
 	const uint32_t arm_for_solicited = 1, arm_record_type = 2 << 5, cq_doorbell = 0x20;
 
 	begin();

@@ -89,7 +89,7 @@ static struct raw_context some_context(struct playground *ground)
 
 static uint64_t some_address(void)
 {
-	static const uint64_t outside[] = { 0, 1UL << 47, 0xffffffff81000000, -PAGE_BYTES, -1 };
+	const uint64_t outside[] = { 0, 1UL << 47, 0xffffffff81000000, -PAGE_BYTES, -1 };
 	uint64_t inside = (uintptr_t)arena +
 			  (one_in(8) ? ARENA_BYTES + below(2 * PAGE_BYTES) : below(ARENA_BYTES));
 
@@ -319,7 +319,7 @@ static int destroy(struct playground *ground)
 
 static int map(struct playground *ground)
 {
-	size_t length = one_in(2) ? PAGE_BYTES : spoilt(PAGE_BYTES);
+	size_t length = one_in(2) ? (size_t)PAGE_BYTES : spoilt(PAGE_BYTES);
 	void *page = mmap(NULL, length, below(4), one_in(4) ? MAP_PRIVATE : MAP_SHARED,
 			  ground->raw.fd, (off_t)spoilt(0) * PAGE_BYTES);
 

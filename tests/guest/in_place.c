@@ -103,7 +103,7 @@ static void old_context_goes_on(void)
 /* The slow registrations add up to five seconds. */
 static void ports_do_not_wait_for_regions(void)
 {
-	static uint8_t pages[MANY_REGIONS * PAGE_BYTES];
+	uint8_t *pages = map_pages(MANY_REGIONS * PAGE_BYTES, PROT_READ | PROT_WRITE);
 	struct end sender, receiver;
 	uint64_t installed;
 

@@ -239,22 +239,28 @@ static void regions(void)
 /* Root has no limit. The user changes first, since only a node's opener may write to it. */
 static void locked_memory(void)
 {
-	CHECK_EQ(setrlimit(RLIMIT_MEMLOCK, &(struct rlimit){ 65536, 65536 }), 0);
+	const int limit = 16 * PAGE_BYTES;
+
+	CHECK_EQ(setrlimit(RLIMIT_MEMLOCK, &(struct rlimit){ limit, limit }), 0);
 	CHECK_EQ(setresuid(NOBODY, NOBODY, NOBODY), 0);
 	begin();
-	raw.memory = map_pages(65536, PROT_READ | PROT_WRITE);
-	refused(WITH(raw_mr_call(&raw), core.mr.length, 65536), ENOMEM,
-		"new MR: cannot pin 65536 bytes at %p, with %d pinned and RLIMIT_MEMLOCK at 65536",
-		raw.memory, RING_BYTES + 2 * PAGE_BYTES * raw.memfree);
+	raw.memory = map_pages(limit, PROT_READ | PROT_WRITE);
+	refused(WITH(raw_mr_call(&raw), core.mr.length, limit), ENOMEM,
+		"new MR: cannot pin %d bytes at %p, with %d pinned and RLIMIT_MEMLOCK at %d",
+		limit, raw.memory, RING_BYTES + 2 * PAGE_BYTES * raw.memfree, limit);
 }
 
 static void doorbells(void)
 {
 	struct raw_call call;
+	char reason[128];
 
 	begin();
 	CHECK(mmap(NULL, 2 * PAGE_BYTES, PROT_WRITE, MAP_SHARED, raw.fd, 0) == MAP_FAILED);
-	expect_record(EINVAL, "doorbell page: cannot map 8192 shared bytes; it takes 4096 shared");
+	snprintf(reason, sizeof(reason),
+		 "doorbell page: cannot map %d shared bytes; it takes %d shared", 2 * PAGE_BYTES,
+		 PAGE_BYTES);
+	expect_record(EINVAL, reason);
 	if (!raw.memfree)
 		return;
 
@@ -263,10 +269,10 @@ static void doorbells(void)
 		"doorbell record: index is %d, at most %d", RECORDS, RECORDS - 1);
 	refused(WITH(call, driver.cq.arm_db_page, 8), EINVAL,
 		"doorbell record 0: 0x8 is not the address of a page");
-	refused(WITH(call, driver.cq.arm_db_page, PAGE_BYTES), EINVAL,
+	refused(WITH(call, driver.cq.arm_db_page, RECORD_PAGE_BYTES), EINVAL,
 		"doorbell record 0: its page is at %p, not 0x1000", raw.records);
 	call.driver.cq.arm_db_index = 5 * PAGE_RECORDS;
-	refused(WITH(call, driver.cq.arm_db_page, PAGE_BYTES), EFAULT,
+	refused(WITH(call, driver.cq.arm_db_page, RECORD_PAGE_BYTES), EFAULT,
 		"doorbell page: cannot pin 4096 bytes at 0x1000, *");
 }
 

@@ -10,17 +10,15 @@
 #include <err.h>
 #include <errno.h>
 #include <pthread.h>
-#include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/wait.h>
-#include <ucontext.h>
 #include <unistd.h>
 
 #include "lib/ledger.h"
+#include "lib/steps.h"
 
-#define TRAP_FLAG 0x100
 #define MAX_PROCESSES 60
 #define HEAD_START_US 300
 /* What a process reports. */
@@ -30,10 +28,7 @@
 static struct ledger ledger;
 static struct ibv_cq *spare_cq;
 static struct ibv_qp *spare_qp;
-static uintptr_t text_start, text_end;
 static int reports[2], down[2], back[2], kicks[2];
-static volatile int steps_left;
-static volatile bool stepping;
 static bool late;
 
 static void posting(void)
@@ -78,18 +73,6 @@ static const struct test_case scripts[] = {
 	CASE(resizing), CASE(destroying),
 };
 
-static void find_provider(void)
-{
-	FILE *maps = fopen("/proc/self/maps", "r");
-	char line[256];
-
-	while (fgets(line, sizeof(line), maps))
-		if (strstr(line, "libmthca") && strstr(line, " r-xp "))
-			CHECK_EQ(sscanf(line, "%lx-%lx", &text_start, &text_end), 2);
-	CHECK(text_end);
-	fclose(maps);
-}
-
 static void tell(int pipe_end, char word)
 {
 	CHECK_EQ(write(pipe_end, &word, 1), 1);
@@ -104,22 +87,8 @@ static char hear(int pipe_end)
 	return word;
 }
 
-static void on_step(int number, siginfo_t *info, void *context)
+static void pause_for_reset(void)
 {
-	greg_t *registers = ((ucontext_t *)context)->uc_mcontext.gregs;
-	uintptr_t at = registers[REG_RIP];
-
-	(void)number;
-	(void)info;
-	if (stepping && (at < text_start || at >= text_end || steps_left--)) {
-		registers[REG_EFL] |= TRAP_FLAG;
-		return;
-	}
-	registers[REG_EFL] &= ~TRAP_FLAG;
-	if (!stepping)
-		return;
-
-	stepping = false;
 	tell(reports[1], STOPPED);
 	hear(late ? back[0] : down[0]);
 	tell(kicks[1], 1);
@@ -163,22 +132,16 @@ static void prepare_queues(bool one_thread)
 
 static void run_process(const struct test_case *script, int step, bool one_thread)
 {
-	struct sigaction action = { .sa_sigaction = on_step, .sa_flags = SA_SIGINFO };
 	pthread_t thread;
 
 	close(down[1]);
 	close(back[1]);
 	prepare_queues(one_thread);
-	find_provider();
 	CHECK(!pipe(kicks) && !pthread_create(&thread, NULL, second_thread, NULL));
-	CHECK_EQ(sigaction(SIGTRAP, &action, NULL), 0);
 
-	steps_left = step;
-	stepping = true;
-	raise(SIGTRAP);
+	steps_begin(step, pause_for_reset);
 	script->run();
-	if (stepping) {
-		stepping = false;
+	if (!steps_end()) {
 		tell(reports[1], PAST_THE_END);
 		exit(0);
 	}
@@ -201,12 +164,16 @@ static int sweep_some(const struct test_case *script, int first, int stride, boo
 
 	CHECK(!pipe(down) && !pipe(back));
 	for (; stopped < MAX_PROCESSES; stopped++) {
+		int step = first + stopped * stride;
 		char report;
+		pid_t pid;
 
 		CHECK_EQ(pipe(reports), 0);
-		if (!fork())
-			run_process(script, first + stopped * stride, one_thread);
+		pid = fork();
+		if (!pid)
+			run_process(script, step, one_thread);
 		close(reports[1]);
+		steps_attend(pid, step);
 		report = hear(reports[0]);
 		close(reports[0]);
 		CHECK(report);

@@ -95,7 +95,7 @@ struct raw_call raw_mr_call(const struct raw_context *context)
 static void place_record(const struct raw_context *context, bool upper, __u32 *index, __u64 *page)
 {
 	*index = upper ? RECORDS - 1 - context->record : context->record;
-	*page = (uintptr_t)context->records + *index / PAGE_RECORDS * PAGE_BYTES;
+	*page = (uintptr_t)context->records + *index / PAGE_RECORDS * RECORD_PAGE_BYTES;
 }
 
 struct raw_call raw_cq_call(const struct raw_context *context)
@@ -283,7 +283,7 @@ struct raw_context raw_open(int card)
 	struct raw_call call = raw_context_call();
 	struct raw_context context = {
 		.fd = device_open_node(card, "verbs"),
-		.records = map_pages(RECORD_PAGES * PAGE_BYTES, PROT_READ | PROT_WRITE),
+		.records = map_pages(RECORD_PAGES * RECORD_PAGE_BYTES, PROT_READ | PROT_WRITE),
 		.memory = map_pages(RING_BYTES, PROT_READ | PROT_WRITE),
 	};
 
@@ -291,7 +291,8 @@ struct raw_context raw_open(int card)
 	context.async_fd = call.reply.context.async_fd;
 	context.qp_table_size = call.driver_reply.context.qp_tab_size;
 	context.memfree = call.driver_reply.context.uarc_size;
-	CHECK(!context.memfree || call.driver_reply.context.uarc_size == RECORD_PAGES * PAGE_BYTES);
+	CHECK(!context.memfree ||
+	      call.driver_reply.context.uarc_size == RECORD_PAGES * RECORD_PAGE_BYTES);
 	context.pd = raw_run(&context, raw_pd_call());
 	context.ring = raw_run(&context, raw_mr_call(&context));
 	return context;
@@ -301,6 +302,6 @@ void raw_close(struct raw_context *context)
 {
 	CHECK_EQ(close(context->async_fd), 0);
 	CHECK_EQ(close(context->fd), 0);
-	munmap(context->records, RECORD_PAGES * PAGE_BYTES);
+	munmap(context->records, RECORD_PAGES * RECORD_PAGE_BYTES);
 	munmap(context->memory, RING_BYTES);
 }

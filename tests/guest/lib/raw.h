@@ -11,8 +11,11 @@
 #include <rdma/mthca-abi.h>
 #include <stdbool.h>
 #include <stdint.h>
+#include <unistd.h>
 
-#define PAGE_BYTES 4096
+#define PAGE_BYTES getpagesize()
+/* A page of doorbell records has this size on any CPU. */
+#define RECORD_PAGE_BYTES 4096
 #define PAGE_RECORDS 512
 #define RECORD_PAGES 64
 #define RECORDS (RECORD_PAGES * PAGE_RECORDS)

@@ -18,7 +18,7 @@
 #define LARGE_REGION_BYTES (2UL * CHUNK_BYTES / sizeof(uint64_t) * PAGE_BYTES + PAGE_BYTES)
 #define LARGE_PAGES "/sys/module/ib_mthca/parameters/large_pages"
 
-static uint8_t buffer[PAGE_BYTES] __attribute__((aligned(PAGE_BYTES)));
+static uint8_t buffer[4096] __attribute__((aligned(4096)));
 
 /* The provider does not always keep the kernel's errno. */
 static int outcome(const void *object)
