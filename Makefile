@@ -2,7 +2,8 @@
 # Builds the module outside a kernel tree, and runs the lab. Kbuild lists the objects.
 
 KDIR ?= /lib/modules/$(shell uname -r)/build
-KERNEL ?= debian
+# The guest of make lab and make demo. ARCH is Kbuild's.
+GUEST_OPTIONS = $(addprefix --kernel ,$(KERNEL)) $(addprefix --arch ,$(GUEST_ARCH))
 PREFIX ?= /usr/local
 DESTDIR ?= $(INSTALL_MOD_PATH)
 # Uninstalling must work after the headers have gone.
@@ -55,6 +56,7 @@ help:
 	@echo 'make in-tree KSRC=dir   put the driver into a kernel tree, in place of stock'
 	@echo 'make demo               show the driver at work on emulated cards'
 	@echo 'make lab [KERNEL=name]  build what lab/run needs: debian, debian-6.1, debug, mainline'
+	@echo 'make lab GUEST_ARCH=arm64  the same for lab/run --arch; make demo takes either too'
 	@echo 'make install-lab        install it as mthca-lab; takes PREFIX and DESTDIR, as does uninstall-lab'
 	@echo 'make lint               check style and types'
 	@echo 'make test [ARGS=...]    lint, unit tests and system tests; ARGS go to pytest'
@@ -71,7 +73,7 @@ help:
 
 lab:
 	@$(NEED) python3
-	@lab/prepare --kernel $(KERNEL)
+	@lab/prepare $(GUEST_OPTIONS)
 
 .PHONY: install-lab uninstall-lab
 install-lab uninstall-lab:
@@ -80,7 +82,7 @@ install-lab uninstall-lab:
 
 demo:
 	@$(NEED) python3
-	@lab/run --driver none --kernel $(KERNEL) --timeout 300 -- lab-demo </dev/null
+	@lab/run --driver none $(GUEST_OPTIONS) --timeout 300 -- lab-demo </dev/null
 
 lint:
 	@scripts/lint

@@ -7,18 +7,21 @@ CFLAGS := -std=gnu11 -D_GNU_SOURCE -O2 -g -Wall -Wextra -Werror
 INIT := $(wildcard lab/guest/init/*.c)
 TEST_LIBRARY := $(patsubst %.c,$(O)/%.o,$(wildcard tests/guest/lib/*.c))
 TEST_HEADERS := $(wildcard lab/guest/*.h tests/guest/*.h tests/guest/lib/*.h)
-TOOLS := $(patsubst %.c,$(O)/%,$(wildcard lab/guest/*.c))
-TESTS := $(patsubst %.c,$(O)/%,$(wildcard tests/guest/*.c))
+# These read the time stamp counter.
+X86_ONLY := lab/guest/tsc-khz.c tests/guest/bench_fault.c
+LEFT_OUT := $(if $(filter x86_64-%,$(shell $(CC) -dumpmachine)),,$(X86_ONLY))
+TOOLS := $(patsubst %.c,$(O)/%,$(filter-out $(LEFT_OUT),$(wildcard lab/guest/*.c)))
+TESTS := $(patsubst %.c,$(O)/%,$(filter-out $(LEFT_OUT),$(wildcard tests/guest/*.c)))
 
 .PHONY: install
 install: $(O)/init $(TOOLS) $(TESTS)
-	install -D -s -t $(DESTDIR) $(O)/init
+	install -D -t $(DESTDIR) $(O)/init
 	install -d $(DESTDIR)/bin
 	for program in $(TOOLS) $(TESTS); do install $$program $(DESTDIR)/bin || exit; done
 
 $(O)/init: $(INIT) $(wildcard lab/guest/init/*.h) lab/guest/Makefile
 	@mkdir -p $(@D)
-	$(CC) $(CFLAGS) -static -o $@ $(INIT)
+	$(CC) $(CFLAGS) -static -s -o $@ $(INIT)
 
 $(TOOLS): $(O)/%: %.c $(wildcard lab/guest/*.h lab/guest/init/*.h) lab/guest/Makefile
 	@mkdir -p $(@D)

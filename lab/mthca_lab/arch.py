@@ -11,6 +11,7 @@ class Arch:
     image: str    # What QEMU boots, within the kernel's objects.
     qemu: str     # The emulator's target.
     triplet: str  # Of its cross compiler, if the host's own will not do.
+    debian: str = ""  # Debian's name, if the guest has Debian's user space.
 
     @property
     def prefix(self) -> str:
@@ -20,6 +21,11 @@ class Arch:
     @property
     def packages(self) -> tuple[str, ...]:
         return (f"gcc-{self.triplet}",) if self.triplet else ()
+
+    @property
+    def libraries(self) -> str:
+        """Their folder in Debian's root."""
+        return f"usr/lib/{self.triplet or 'x86_64-linux-gnu'}"
 
     def qualified(self, name: str) -> str:
         """The name in the cache of something that is built for each architecture."""
@@ -31,8 +37,8 @@ class Arch:
         return () if self is X86_64 else (f"ARCH={self.linux}", f"CROSS_COMPILE={self.prefix}")
 
 
-X86_64 = Arch("x86-64", "x86_64", "arch/x86/boot/bzImage", "x86_64", "")
-ARM64 = Arch("arm64", "arm64", "arch/arm64/boot/Image", "aarch64", "aarch64-linux-gnu")
+X86_64 = Arch("x86-64", "x86_64", "arch/x86/boot/bzImage", "x86_64", "", "amd64")
+ARM64 = Arch("arm64", "arm64", "arch/arm64/boot/Image", "aarch64", "aarch64-linux-gnu", "arm64")
 I386 = Arch("i386", "i386", "arch/x86/boot/bzImage", "x86_64", "")
 PPC64 = Arch("ppc64", "powerpc", "vmlinux", "ppc64", "powerpc64-linux-gnu")
 ARCHES = {arch.name: arch for arch in (X86_64, ARM64, I386, PPC64)}

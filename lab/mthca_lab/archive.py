@@ -9,6 +9,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from . import LabError, cache, host
+from .arch import X86_64, Arch
 
 KEYRING = "/usr/share/keyrings/debian-archive-keyring.gpg"
 SUITES = {
@@ -36,8 +37,9 @@ def mirror(security: bool) -> str:
 class Archive:
     """One release of Debian. What it downloads lasts until it is closed."""
 
-    def __init__(self, release: str, state: Path) -> None:
+    def __init__(self, release: str, state: Path, arch: Arch = X86_64) -> None:
         self._release = release
+        self._arch = arch
         self._state = state
         self._downloads = state / "archives"
         shutil.rmtree(self._downloads, ignore_errors=True)
@@ -56,8 +58,8 @@ class Archive:
             "Dir::State::status": state / "status",
             "Dir::Cache": state,
             "Dir::Cache::pkgcache": "pkgcache.bin",
-            "APT::Architecture": "amd64",
-            "APT::Architectures": "amd64",
+            "APT::Architecture": arch.debian,
+            "APT::Architectures": arch.debian,
             "APT::Cmd::Pattern-Only": "true",  # A name is no regular expression.
             "APT::Default-Release": "",
             "APT::Sandbox::User": "root",
@@ -91,7 +93,7 @@ class Archive:
                                  without: Sequence[str], folder: Path) -> None:
         """Unpack the packages and all they need, pretending that some are installed."""
         (self._state / "status").write_text("".join(
-            f"Package: {name}\nStatus: install ok installed\nArchitecture: amd64\n"
+            f"Package: {name}\nStatus: install ok installed\nArchitecture: {self._arch.debian}\n"
             f"Multi-Arch: allowed\nVersion: 99:0\n\n" for name in without))
         self._apt_get(f"fetching {what}", "install", "--download-only",
                       "--no-install-recommends", *packages)
@@ -127,8 +129,8 @@ class Archive:
 
 
 @contextlib.contextmanager
-def opened(release: str) -> Iterator[Archive]:
+def opened(release: str, arch: Arch = X86_64) -> Iterator[Archive]:
     host.need_packages("debian-archive-keyring", "dpkg-dev", "xz-utils")
-    with cache.locked(cache.ROOT / "apt" / release) as state:
-        with contextlib.closing(Archive(release, state)) as archive:
+    with cache.locked(cache.ROOT / "apt" / arch.qualified(release)) as state:
+        with contextlib.closing(Archive(release, state, arch)) as archive:
             yield archive

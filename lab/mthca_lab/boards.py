@@ -53,11 +53,17 @@ def _q35_kernel(options: Options) -> list[str]:
 
 
 def _virt(options: Options) -> list[str]:
+    # The CPU has atomic instructions. A loop of exclusive ones never ends under single steps.
     return ["-machine", "virt,gic-version=3" + ",iommu=smmuv3" * options.iommu,
-            "-cpu", "cortex-a72"]
+            "-cpu", "neoverse-n1"]
+
+
+def _virt_kernel(_: Options) -> list[str]:
+    # hcactl maps the BAR of the lab's device, which is smaller than a page.
+    return ["console=ttyAMA0", "pci=resource_alignment=pci:1234:1bca"]
 
 
 BOARDS: dict[Arch, Board] = {
     X86_64: Board(_q35, _q35_kernel),
-    ARM64: Board(_virt, lambda _: ["console=ttyAMA0"]),
+    ARM64: Board(_virt, _virt_kernel),
 }

@@ -6,6 +6,7 @@ clean and only what has changed is compiled again.
 """
 
 import contextlib
+import shlex
 import shutil
 import tempfile
 from pathlib import Path
@@ -17,7 +18,8 @@ from .kernels import Build, Headers, Kernel
 DRIVER_SOURCES = ("Kbuild", *DRIVER_C, "tests/kunit/*")
 PROGRAM_SOURCES = ("lab/guest/Makefile", "lab/guest/*.[ch]", "lab/guest/init/*.[ch]",
                    "tests/guest/*.[ch]", "tests/guest/lib/*.[ch]")
-PROGRAM_PACKAGES = ("build-essential", "libibverbs-dev", "librdmacm-dev", "libibumad-dev")
+LIBRARY_PACKAGES = ("libibverbs-dev", "librdmacm-dev", "libibumad-dev")
+PROGRAM_PACKAGES = ("build-essential", *LIBRARY_PACKAGES)
 PROVIDER_SOURCES = ("provider/Makefile", "provider/mthca/*.[ch]", "formats/*.h", "uapi/*.h")
 # What the provider needs of rdma-core's source, which is none of the other providers.
 RDMA_CORE_PARTS = ("CMakeLists.txt", "buildlib", "ccan", "kernel-headers", "libibverbs", "util")
@@ -160,18 +162,35 @@ def check_modules(kernel: Kernel) -> None:
     guest_modules(kernel, strict=True)
 
 
+def _compiler(arch: Arch) -> str:
+    """The command that builds a program for the guest, with Debian's libraries if it has them."""
+    host.need_packages(*PROGRAM_PACKAGES, *arch.packages)
+    if arch is X86_64 or not arch.debian:
+        return f"{arch.prefix}gcc"
+    packages = ("libc6-dev", *LIBRARY_PACKAGES)
+
+    def fetch(folder: Path) -> None:
+        # The oldest release that a host may run, whose linker cannot read later libraries.
+        with archive.opened("bookworm", arch) as bookworm:
+            bookworm.unpack_with_dependencies(f"the libraries for {arch.name}", packages, (),
+                                              folder)
+
+    sysroot = cache.ensure(cache.ROOT / "sysroots" / arch.name, cache.key_of(packages), fetch)
+    return shlex.join([f"{arch.prefix}gcc", f"--sysroot={sysroot}"])
+
+
 def programs(arch: Arch = X86_64) -> Path:
     """Return a folder that holds init, and the other programs in bin."""
     sources = cache.read_sources(CHECKOUT, PROGRAM_SOURCES)
     kind = arch.qualified("programs")
 
     def compile_programs(result: Path) -> None:
-        host.need_packages(*PROGRAM_PACKAGES, *arch.packages)
+        compiler = _compiler(arch)
         with cache.locked(_work_folder(kind)) as work:
             cache.sync_sources(sources, work)
             host.run_logged("building the guest's programs",
                             ["make", host.JOBS, "-f", "lab/guest/Makefile", "O=build",
-                             f"CC={arch.prefix}gcc", f"DESTDIR={result}", "install"],
+                             f"CC={compiler}", f"DESTDIR={result}", "install"],
                             work / "build.log", work)
 
     return cache.product(kind, cache.key_of(sources), compile_programs)
@@ -186,21 +205,22 @@ def rdma_core() -> Path:
     return cache.ensure(cache.ROOT / "rdma-core", cache.key_of("trixie", RDMA_CORE_PARTS), fetch)
 
 
-def provider(sanitizer: str = "", top: Path = CHECKOUT) -> Path:
+def provider(sanitizer: str = "", top: Path = CHECKOUT, arch: Arch = X86_64) -> Path:
     """Return our provider library for the guest, built with -fsanitize if one is named."""
     # A checkout of release 1.1 has none.
     sources = cache.read_sources(top if (top / "provider").exists() else CHECKOUT, PROVIDER_SOURCES)
-    kind = f"provider-{sanitizer}".rstrip("-")
+    kind = arch.qualified(f"provider-{sanitizer}".rstrip("-"))
     flags = "-O2 -g -Werror" + f" -fsanitize={sanitizer}" * bool(sanitizer)
 
     def compile_provider(result: Path) -> None:
-        host.need_packages(*PROGRAM_PACKAGES)
+        compiler = _compiler(arch)
         source = rdma_core()
         with cache.locked(_work_folder(kind)) as work:
             cache.sync_sources(sources, work)
             host.run_logged("building the provider",
-                            ["make", host.JOBS, "-f", "provider/Makefile", f"CFLAGS={flags}",
-                             f"RDMA_CORE={source}", f"VERBS_H={source}/libibverbs/verbs.h"],
+                            ["make", host.JOBS, "-f", "provider/Makefile", f"CC={compiler}",
+                             f"CFLAGS={flags}", f"RDMA_CORE={source}",
+                             f"VERBS_H={source}/libibverbs/verbs.h"],
                             work / "build.log", work)
             shutil.copy(next(work.glob("build/*.so")), result)
 

@@ -9,6 +9,7 @@ from pathlib import Path
 
 from . import (LabError, LabTimeout, Rebooted, cache, checkout, cores, host, kernels, options,
                payload, qemu, reports, rootfs, saved_cache, stdio, switches)
+from .arch import Arch
 from .fabric import Fabric
 from .guest import Guest, disks
 from .host import say
@@ -103,11 +104,12 @@ def _run(chosen: options.Options) -> int:
 
 def _save_cache(chosen: options.Options, file: Path) -> None:
     """What is saved serves any cards and any fabric, under either driver."""
-    qemu.build()
+    qemu.build(chosen.arch)
     switches.build()
     disks(chosen)
     kernel = kernels.build(chosen.kernel)
-    for each in (chosen, options.parse([]), options.parse(["--driver", "stock"])):
+    arch = ["--arch", chosen.arch.name]
+    for each in (chosen, options.parse(arch), options.parse([*arch, "--driver", "stock"])):
         with tempfile.TemporaryDirectory() as scratch:
             payload.write(each, kernel, {}, Path(scratch))
     saved_cache.save(cache.used, file)
@@ -127,28 +129,29 @@ def run_main(arguments: Sequence[str]) -> int:
     return guarded(lambda: _act(options.parse(arguments)))
 
 
-def _build_all(kernel_name: str) -> None:
+def _build_all(arch: Arch, kernel_name: str) -> None:
     host.need_packages(*payload.PACKAGES)
-    qemu.build()
+    qemu.build(arch)
     switches.build()
-    rootfs.build()
-    checkout.programs()
-    checkout.provider()
+    checkout.programs(arch)
+    if arch.debian:
+        rootfs.build(arch)
+        checkout.provider(arch=arch)
     kernel = kernels.build(kernel_name)
     checkout.guest_modules(kernel)
     checkout.driver(kernel)
 
 
 def _prepare(arguments: Sequence[str]) -> int:
-    parts: dict[str, Callable[[str], Path]] = {
-        "kdir": lambda name: kernels.build(name).kdir,
-        "source": lambda _: kernels.source_tree(),
-        "module": lambda name: checkout.driver(kernels.build(name)),
-        "objects": lambda name: checkout.driver_objects(kernels.build(name)),
-        "programs": lambda _: checkout.programs(),
-        "provider": lambda _: checkout.provider(),
-        "rdma-core": lambda _: checkout.rdma_core(),
-        "root": lambda _: rootfs.build(),
+    parts: dict[str, Callable[[], Path]] = {
+        "kdir": lambda: kernels.build(given.kernel).kdir,
+        "source": kernels.source_tree,
+        "module": lambda: checkout.driver(kernels.build(given.kernel)),
+        "objects": lambda: checkout.driver_objects(kernels.build(given.kernel)),
+        "programs": lambda: checkout.programs(given.arch),
+        "provider": lambda: checkout.provider(arch=given.arch),
+        "rdma-core": checkout.rdma_core,
+        "root": lambda: rootfs.build(given.arch),
     }
     parser = options.Parser(prog="lab/prepare", description="Build what lab/run needs.")
     options.add_kernel_options(parser)
@@ -161,12 +164,14 @@ def _prepare(arguments: Sequence[str]) -> int:
                       help="only compile our kernel code, with W=1 and sparse")
     given = parser.parse_args(arguments)
     options.settle_kernel(parser, given)
+    if given.print in ("provider", "root") and not given.arch.debian:
+        parser.error(f"--arch {given.arch.name} has no Debian user space, and so no {given.print}")
     if given.print:
-        print(parts[given.print](given.kernel))
+        print(parts[given.print]())
     elif given.check:
         checkout.check_modules(kernels.build(given.kernel))
     else:
-        _build_all(given.kernel)
+        _build_all(given.arch, given.kernel)
     return 0
 
 

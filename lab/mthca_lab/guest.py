@@ -58,7 +58,8 @@ def disks(options: Options) -> tuple[Path, Path | None]:
     """Build the root, and the disk of added packages if the root does not have them."""
     if options.init == "systemd":
         return systemd_root.build(options.packages), None
-    return rootfs.build(), rootfs.build_extras(options.packages) if options.packages else None
+    return (rootfs.build(options.arch),
+            rootfs.build_extras(options.packages, options.arch) if options.packages else None)
 
 
 class Guest:

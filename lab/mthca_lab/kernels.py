@@ -221,6 +221,7 @@ CROSS_KERNELS: dict[str, Callable[[str], Kernel]] = {
 }
 WITH_KUNIT = ("debug", "mainline")
 WITH_SYSTEMD = ("debian", "debian-6.1")  # The others have no control groups.
+WITH_CORE_FILES = ("debian", "debian-6.1")
 
 
 def build(name: str) -> Kernel:

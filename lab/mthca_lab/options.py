@@ -12,7 +12,7 @@ from typing import NoReturn
 
 from . import CHECKOUT, LabError, topology, topology_file
 from .arch import ARCHES, X86_64, Arch
-from .kernels import KERNELS, WITH_KUNIT, WITH_SYSTEMD
+from .kernels import KERNELS, WITH_CORE_FILES, WITH_KUNIT, WITH_SYSTEMD
 from .topology import CARD_PORTS, EVERY_HOST, MAX_CARDS, MAX_HOSTS, Topology
 
 INSTALLED_NAME = "mthca-lab"
@@ -308,6 +308,8 @@ def _conflict(given: argparse.Namespace, command: list[str]) -> str | None:
         f"--avx needs --arch {X86_64.name}": cross and given.avx,
         f"--accel kvm needs --arch {X86_64.name}": cross and given.accel == "kvm",
         f"--init systemd needs --arch {X86_64.name}": cross and given.init == "systemd",
+        f"--cores needs --arch {X86_64.name} and --kernel {' or '.join(WITH_CORE_FILES)}":
+            given.cores and given.kernel not in WITH_CORE_FILES,
         f"at most {MAX_CARDS} cards fit": len(given.cards) > MAX_CARDS,
         "--module replaces our driver, so it cannot go with --driver stock":
             given.module and given.driver == "stock",

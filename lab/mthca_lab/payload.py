@@ -12,7 +12,6 @@ from .options import Options
 
 PACKAGES = ("kmod", "cpio", "erofs-utils", "binutils")
 # What init needs to mount the root, if the kernel does not have it built in.
-PROVIDERS = "usr/lib/x86_64-linux-gnu/libibverbs"
 BOOT_MODULES = ("virtio_pci", "virtio_console", "virtio_blk", "crc32c_generic", "erofs")
 ROOT_MODULE = {"lab": "overlay", "systemd": "ext4"}
 
@@ -99,8 +98,9 @@ def write(options: Options, kernel: Kernel, files: Mapping[str, str], folder: Pa
     if (options.checkout / "udev").exists():
         shutil.copytree(options.checkout / "udev", layer / "usr/lib/udev/rules.d")
     if options.provider == "ours":
-        (layer / PROVIDERS).mkdir(parents=True)
-        shutil.copy(checkout.provider(top=options.checkout), layer / PROVIDERS)
+        providers = layer / options.arch.libraries / "libibverbs"
+        providers.mkdir(parents=True)
+        shutil.copy(checkout.provider(top=options.checkout, arch=options.arch), providers)
     modules = _install_modules(options, kernel, profiled, layer)
     (layer / "etc/modprobe.d").mkdir(parents=True, exist_ok=True)
     (layer / "etc/modprobe.d/lab.conf").write_text(

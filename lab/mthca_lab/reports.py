@@ -18,6 +18,7 @@ KERNEL_REPORT = re.compile("|".join((
     r"INFO: trying to register non-static key",
     r"irq \d+: nobody cared",
     r"DMAR: .*fault",
+    r"arm-smmu-v3 .*: event 0x\w+ received",
     r"kmemleak: \d+ new suspected",
     r"Out of memory: Killed",
 )))

@@ -6,6 +6,7 @@ import shutil
 from pathlib import Path
 
 from . import archive, cache, host
+from .arch import X86_64, Arch
 from .kernels import read_list
 
 # Needed only by what the guest never runs: GPU plug-ins, services, maintainer scripts.
@@ -34,19 +35,27 @@ def _unpack_pyverbs_tests(root: Path) -> None:
         packed.unlink()
 
 
-def _compile_python(root: Path, log: Path) -> None:
-    """Run the guest's Python on the host: compiling under emulation takes minutes."""
-    libraries = root / "usr/lib/x86_64-linux-gnu"
+def _compile_python(root: Path, native: Path, log: Path) -> None:
+    """Run the Python of a root for the host's CPU: compiling under emulation takes minutes."""
+    libraries = native / X86_64.libraries
     host.run_logged("compiling the guest's Python library",
                     [libraries / "ld-linux-x86-64.so.2", "--library-path", libraries,
-                     root / "usr/bin/python3", "-m", "compileall", "-q", "-f", "-s", root,
+                     native / "usr/bin/python3", "-m", "compileall", "-q", "-f", "-s", root,
                      "-p", "/", "--invalidation-mode", "unchecked-hash",
                      *root.glob("usr/lib/python3*"), root / PYVERBS_TESTS],
-                    log, env={"PYTHONHOME": str(root / "usr"), "PYTHONPYCACHEPREFIX": ""})
+                    log, env={"PYTHONHOME": str(native / "usr"), "PYTHONPYCACHEPREFIX": ""})
 
 
-def _replace_from_bookworm(root: Path, scratch: Path) -> None:
-    with archive.opened("bookworm") as bookworm:
+def _compile_foreign_python(root: Path, scratch: Path, log: Path) -> None:
+    """Byte code is the same on every architecture."""
+    with archive.opened("trixie") as trixie:
+        trixie.unpack_with_dependencies("Python for the host", ("python3",), LEFT_OUT, scratch)
+    _compile_python(root, scratch, log)
+    shutil.rmtree(scratch)
+
+
+def _replace_from_bookworm(arch: Arch, root: Path, scratch: Path) -> None:
+    with archive.opened("bookworm", arch) as bookworm:
         bookworm.unpack("older diagnostic tools", ("infiniband-diags",), scratch)
     for name in FROM_BOOKWORM:
         shutil.copy(scratch / name, root / name)
@@ -61,13 +70,13 @@ def _write_accounts(root: Path) -> None:
             print(f"{user}:*:{uid}:65534::/nonexistent:/usr/sbin/nologin", file=passwd)
 
 
-def _assemble(packages: list[str], folder: Path) -> None:
+def _assemble(arch: Arch, packages: list[str], folder: Path) -> None:
     host.need_packages("erofs-utils")
     root = folder / "root"
-    with archive.opened("trixie") as trixie:
+    with archive.opened("trixie", arch) as trixie:
         trixie.unpack_with_dependencies("the guest's packages", packages, LEFT_OUT, root)
     shutil.move(root / "packages.txt", folder)
-    _replace_from_bookworm(root, folder / "bookworm")
+    _replace_from_bookworm(arch, root, folder / "bookworm")
     for name, target in LINKS.items():
         (root / name).symlink_to(target)
     _write_accounts(root)
@@ -78,8 +87,12 @@ def _assemble(packages: list[str], folder: Path) -> None:
     _unpack_pyverbs_tests(root)
     for name in UNREAD:
         shutil.rmtree(root / "usr/share" / name)
-    _compile_python(root, folder / "build.log")
-    host.output([root / "usr/sbin/ldconfig", "-r", root])
+    if arch is X86_64:
+        _compile_python(root, root, folder / "build.log")
+        host.output([root / "usr/sbin/ldconfig", "-r", root])
+    else:
+        # The host cannot run its ldconfig. Without a cache, the loader searches the usual folders.
+        _compile_foreign_python(root, folder / "python", folder / "build.log")
     make_image(root, folder / "root.erofs")
     shutil.rmtree(root)
 
@@ -88,16 +101,17 @@ def make_image(tree: Path, image: Path) -> None:
     host.output(["mkfs.erofs", "--quiet", "--all-root", "-x-1", image, tree])
 
 
-def build() -> Path:
+def build(arch: Arch = X86_64) -> Path:
     packages = read_list("guest-packages.txt")
     key = cache.key_of(packages, LEFT_OUT, LINKS, USERS, FROM_BOOKWORM, PYVERBS_TESTS, UNREAD)
-    return cache.product("root", key, lambda folder: _assemble(packages, folder)) / "root.erofs"
+    return cache.product(arch.qualified("root"), key,
+                         lambda folder: _assemble(arch, packages, folder)) / "root.erofs"
 
 
-def _assemble_extras(packages: list[str], folder: Path) -> None:
+def _assemble_extras(arch: Arch, packages: list[str], folder: Path) -> None:
     host.need_packages("erofs-utils")
     root = folder / "root"
-    with archive.opened("trixie") as trixie:
+    with archive.opened("trixie", arch) as trixie:
         trixie.unpack_with_dependencies(", ".join(packages), packages,
                                         [name for name in LEFT_OUT if name not in packages], root)
     shutil.move(root / "packages.txt", folder)
@@ -105,8 +119,8 @@ def _assemble_extras(packages: list[str], folder: Path) -> None:
     shutil.rmtree(root)
 
 
-def build_extras(names: list[str]) -> Path:
+def build_extras(names: list[str], arch: Arch = X86_64) -> Path:
     """A disk of the user's packages and all that they need, to go under the root."""
     packages = sorted(set(names))
-    return cache.product("extras", cache.key_of(packages, LEFT_OUT),
-                         lambda folder: _assemble_extras(packages, folder)) / "extras.erofs"
+    return cache.product(arch.qualified("extras"), cache.key_of(packages, LEFT_OUT),
+                         lambda folder: _assemble_extras(arch, packages, folder)) / "extras.erofs"

@@ -55,7 +55,9 @@ static int __init lab_power_init(void)
 
 	if (!lab)
 		return -ENODEV;
-	registers = pci_iomap(lab, 0, 0);
+	/* A machine without firmware leaves it off, and hcactl needs it too. */
+	if (!pci_enable_device_mem(lab))
+		registers = pci_iomap(lab, 0, 0);
 	if (registers) {
 		dev_pm_domain_set(lab->bus->bridge, &slots);
 		keep_virtio_awake();

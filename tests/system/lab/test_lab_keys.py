@@ -113,7 +113,8 @@ def test_newer_qemu_with_its_own_fix_is_built_as_it_is(qemu_file, capsys):
     assert "qemu.patch is left out" in capsys.readouterr().err
 
 
-@pytest.mark.parametrize("setting", [name for name in vars(rootfs) if name.isupper()])
+@pytest.mark.parametrize("setting", [name for name in vars(rootfs)
+                                     if name.isupper() and name != "X86_64"])
 def test_each_setting_of_the_guests_root_is_in_its_key(monkeypatch, setting):
     monkeypatch.setattr(rootfs, "_assemble", lambda *_: None)
     before = rootfs.build()

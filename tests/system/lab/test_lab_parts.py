@@ -56,6 +56,7 @@ def test_sync_touches_only_what_changed(tmp_path):
     ("DMAR: [DMA Read NO_PASID] Request device [01:00.0] fault addr 0xfff0 [fault reason 0x06]",
      True),
     ("iommu: Default domain type: Translated", False),
+    ("arm-smmu-v3 9050000.smmuv3: event 0x10 received:", True),
     ("DMAR: Intel(R) Virtualization Technology for Directed I/O", False),
     ("DMA-API: debugging enabled by kernel config", False),
     ("ib_mthca 0000:01:00.0: Catastrophic error detected: internal error", False),
