@@ -109,6 +109,7 @@ static int mthca_qp_alloc(struct mthca_context *context, struct mthca_qp *qp,
 	else if (attr->qp_type == IBV_QPT_UC)
 		qp->rdma_opcodes = IBV_WR_RDMA_WRITE_WITH_IMM + 1;
 	qp->signal_all = attr->sq_sig_all;
+	pthread_mutex_init(&qp->mutex, NULL);
 	qp->rq.srq = attr->srq ? to_mthca_srq(attr->srq) : NULL;
 
 	err = mthca_ring_create(&qp->ring, MTHCA_RING_QP,
@@ -187,7 +188,7 @@ struct ibv_qp *mthca_create_qp_ex(struct ibv_context *ibcontext, struct ibv_qp_i
 
 	err = mthca_qp_alloc(context, qp, attr);
 	if (!err)
-		err = mthca_qp_add(context, qp, attr);
+		err = mthca_restarting(mthca_qp_add(context, qp, attr));
 	if (err) {
 		mthca_qp_free(context, qp);
 		return mthca_fail_null(err);
@@ -209,16 +210,6 @@ struct ibv_qp *mthca_create_qp(struct ibv_pd *ibpd, struct ibv_qp_init_attr *att
 	return ibqp;
 }
 
-int mthca_query_qp(struct ibv_qp *ibqp, struct ibv_qp_attr *attr, int mask,
-		   struct ibv_qp_init_attr *init)
-{
-	struct mthca_context *context = to_mthca_context(ibqp->context);
-	struct ibv_query_qp cmd;
-
-	mthca_catch_up(context);
-	return mthca_fail(ibv_cmd_query_qp(ibqp, attr, mask, init, &cmd, sizeof(cmd)));
-}
-
 /* The receive queue's stamp says whether the card has the QP. Sends must also wait for RTS. */
 void mthca_qp_stamp(struct mthca_qp *qp, enum ibv_qp_state state, uint32_t stamp)
 {
@@ -226,7 +217,7 @@ void mthca_qp_stamp(struct mthca_qp *qp, enum ibv_qp_state state, uint32_t stamp
 	store_release(&qp->sq.gate.stamp, state >= IBV_QPS_RTS ? stamp : MTHCA_STALE);
 }
 
-/* The caller holds reset_lock. */
+/* The caller holds reset_lock and the QP's mutex. */
 static void mthca_qp_set_state(struct mthca_context *context, struct mthca_qp *qp,
 			       enum ibv_qp_state state)
 {
@@ -248,6 +239,25 @@ static void mthca_qp_set_state(struct mthca_context *context, struct mthca_qp *q
 	}
 }
 
+int mthca_query_qp(struct ibv_qp *ibqp, struct ibv_qp_attr *attr, int mask,
+		   struct ibv_qp_init_attr *init)
+{
+	struct mthca_context *context = to_mthca_context(ibqp->context);
+	struct mthca_qp *qp = to_mthca_qp(ibqp);
+	struct ibv_query_qp cmd;
+	int err;
+
+	mthca_verb_begin(context);
+	pthread_mutex_lock(&qp->mutex);
+	err = ibv_cmd_query_qp(ibqp, attr, mask, init, &cmd, sizeof(cmd));
+	/* The card may have failed the QP. Now that the kernel knows, no reset will restore it. */
+	if (!err && attr->qp_state == IBV_QPS_ERR && qp->state != IBV_QPS_RESET)
+		mthca_qp_set_state(context, qp, IBV_QPS_ERR);
+	pthread_mutex_unlock(&qp->mutex);
+	mthca_verb_end(context);
+	return mthca_fail(err);
+}
+
 /* For a QP in RESET. Waiting for the gate first lets a post that is in progress end. */
 static void mthca_wq_reset(struct mthca_context *context, struct mthca_wq *wq)
 {
@@ -260,50 +270,56 @@ static void mthca_wq_reset(struct mthca_context *context, struct mthca_wq *wq)
 	mthca_leave(&wq->gate);
 }
 
+/* A move to RESET or ERR needs no card. */
+static int mthca_qp_move(struct mthca_context *context, struct mthca_qp *qp,
+			 struct ibv_qp_attr *attr, int mask)
+{
+	struct ibv_modify_qp cmd = {};
+	int err = 0;
+
+	if (mask & IBV_QP_STATE &&
+	    (attr->qp_state == IBV_QPS_RESET || attr->qp_state == IBV_QPS_ERR))
+		mthca_verb_begin(context);
+	else
+		err = mthca_card_verb_begin(context);
+	if (err)
+		return err;
+
+	pthread_mutex_lock(&qp->mutex);
+	err = ibv_cmd_modify_qp(&qp->verbs.qp, attr, mask, &cmd, sizeof(cmd));
+	if (!err && mask & IBV_QP_STATE)
+		mthca_qp_set_state(context, qp, attr->qp_state);
+	pthread_mutex_unlock(&qp->mutex);
+	mthca_verb_end(context);
+	return err;
+}
+
 int mthca_modify_qp(struct ibv_qp *ibqp, struct ibv_qp_attr *attr, int mask)
 {
 	struct mthca_context *context = to_mthca_context(ibqp->context);
-	bool resets = mask & IBV_QP_STATE && attr->qp_state == IBV_QPS_RESET;
-	bool stops = resets || (mask & IBV_QP_STATE && attr->qp_state == IBV_QPS_ERR);
 	struct mthca_qp *qp = to_mthca_qp(ibqp);
-	struct ibv_modify_qp cmd = {};
-	int err;
+	int err = mthca_restarting(mthca_qp_move(context, qp, attr, mask));
 
-	err = stops ? 0 : mthca_await_card(context);
-	if (err)
-		return mthca_fail(err);
-
-	mthca_verb_begin(context);
-	err = ibv_cmd_modify_qp(ibqp, attr, mask, &cmd, sizeof(cmd));
-	if (!err && mask & IBV_QP_STATE)
-		mthca_qp_set_state(context, qp, attr->qp_state);
-	mthca_verb_end(context);
-
-	if (!err && resets) {
+	if (!err && mask & IBV_QP_STATE && attr->qp_state == IBV_QPS_RESET) {
 		mthca_wq_reset(context, &qp->rq);
 		mthca_wq_reset(context, &qp->sq);
 	}
 	return mthca_fail(err);
 }
 
+static int mthca_qp_remove(void *ibqp)
+{
+	return ibv_cmd_destroy_qp(ibqp);
+}
+
 int mthca_destroy_qp(struct ibv_qp *ibqp)
 {
 	struct mthca_context *context = to_mthca_context(ibqp->context);
 	struct mthca_qp *qp = to_mthca_qp(ibqp);
-	uint32_t epoch;
-	int err;
+	int err = mthca_part(context, &qp->member, mthca_qp_remove, ibqp);
 
-	do {
-		epoch = load_acquire(&context->epoch);
-		err = ibv_cmd_destroy_qp(ibqp);
-	} while (mthca_raced_with_restore(context, epoch, err));
 	if (err)
 		return mthca_fail(err);
-
-	mthca_verb_begin(context);
-	mthca_part(context, &qp->member);
-	mthca_verb_end(context);
-
 	mthca_cq_purge(&qp->rq, true);
 	mthca_cq_purge(&qp->sq, true);
 	mthca_qp_free(context, qp);
