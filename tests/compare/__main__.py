@@ -38,14 +38,16 @@ def _pattern(text: str) -> re.Pattern[str]:
 
 
 def _add_options(add: Callable[..., object], module: ModuleType, cards: str) -> None:
-    if module in (parity, traces):
+    if module is traces:
         add("--card", action="append", choices=MODELS, help=f"repeatable; default: {cards}")
+    else:
+        add("--card", action="append", type=_card_with_keys,
+            help=f"as for lab/run; repeatable; default: {cards}")
+    if module in (parity, traces):
         add("--jobs", type=int, choices=range(1, 9), metavar="N",
             default=min(8, len(os.sched_getaffinity(0))) if module is parity else 1,
             help="machines to run at once; default: %(default)s")
     else:
-        add("--card", action="append", type=_card_with_keys,
-            help=f"as for lab/run; repeatable; default: {cards}")
         add("patterns", nargs="*", metavar="PATTERN", type=_pattern, default=[re.compile("")],
             help="run only the cases whose names match one")
     if module in (parity, tolerance):

@@ -88,7 +88,7 @@ def _compare(cards: list[str], given: argparse.Namespace) -> Iterator[str]:
             yield from (f"{card}, {name}, {fault}" for fault in faults)
             tallies = (found[driver].tally() if driver in found else "-" for driver in DRIVERS)
             table.append([card, name, *tallies, "" if given.driver else _remark(**found)])
-    report.table(COLUMNS, table)
+    report.table(COLUMNS | {"card": max(COLUMNS["card"], *map(len, cards))}, table)
 
 
 def run(cards: list[str], given: argparse.Namespace) -> int:

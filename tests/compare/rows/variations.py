@@ -21,7 +21,8 @@ CARDS = {
 
 
 def options(card: str) -> str:
-    return " ".join([MACHINE, *(f"--card {card},{keys}" for keys in CARDS[card])])
+    model = card.partition(",")[0]
+    return " ".join([MACHINE, *(f"--card {card},{keys}" for keys in CARDS[model])])
 
 
 def variations(bench: Bench) -> None:
