@@ -58,9 +58,14 @@ def _virt(options: Options) -> list[str]:
             "-cpu", "neoverse-n1"]
 
 
-def _virt_kernel(_: Options) -> list[str]:
+def _virt_kernel(options: Options) -> list[str]:
     # hcactl maps the BAR of the lab's device, which is smaller than a page.
-    return ["console=ttyAMA0", "pci=resource_alignment=pci:1234:1bca"]
+    arguments = ["console=ttyAMA0", "pci=resource_alignment=pci:1234:1bca"]
+    if options.iommu and any(card.model == "tavor" for card in options.cards):
+        # A PCI-X card's DMA has its bridge's ID. Linux's SMMU driver gives an ID to one device
+        # only, and the bridge would take it when the driver of PCI Express ports tries it.
+        arguments.append("pcie_ports=compat")
+    return arguments
 
 
 BOARDS: dict[Arch, Board] = {
