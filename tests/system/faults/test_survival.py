@@ -3,7 +3,7 @@
 
 import pytest
 
-from helpers.cards import REPORTER, Card, all_cards, cabled, full, quick, slow, variants
+from helpers.cards import REPORTER, Card, all_cards, full, quick, slow, variants
 from helpers.storage import set_srp_delay
 from testbed.bench import Bench
 from testbed.network import ipoib
@@ -13,7 +13,8 @@ from testbed.storage import CONFIGFS, srp_disk, srp_mounted
 pytestmark = [pytest.mark.lab("--icount --card {card} --card {card} {iommu}"), all_cards]
 NEAR, FAR = "hcactl 0 fault catas delay=2", "hcactl 1 fault catas delay=2"
 ENDS = {"near": NEAR, "far": FAR, "both": f"{NEAR}; {FAR}"}
-DATA = "[ -e /tmp/data ] || head -c 1M /dev/urandom > /tmp/data"
+# More than a pipe holds with pages of 64 KiB, so that cat ends only once its reader has begun.
+DATA = "[ -e /tmp/data ] || head -c 1088K /dev/urandom > /tmp/data"
 
 
 def settle(guest):
@@ -181,7 +182,7 @@ def test_listening_server_accepts_again(guest, card, iommu):
 @pytest.mark.parametrize("program", [
     "ibv_rc_pingpong -n 10000000", "ibv_rc_pingpong -n 10000000 -e",
     "ib_write_bw -F --use_old_post_send -n 10000000"], ids=["polls", "sleeps", "ib_write_bw"])
-@cabled
+@pytest.mark.lab("--kernel debug --provider stock --card {card} --card {card} {iommu}")
 def test_unmodified_program_gets_an_error(guest, card, iommu, program):
     hca, _ = settle(guest)
     guest.start(f"exec {program} -d mthca1")
