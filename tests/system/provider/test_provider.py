@@ -15,6 +15,8 @@ idle_time_skipped = pytest.mark.lab("--kernel debug --icount --card {card} --car
 plain = pytest.mark.lab("--icount --card {card} --card {card}")
 LIBRARY = "/usr/lib/x86_64-linux-gnu/libibverbs/libmthca-rdmav*.so"
 SCRIPTS = cases_of("sweep_provider")
+SOME_INSTRUCTIONS = [("posting", "back", "lockless", 23), ("building", "back", "locked", 17),
+                     ("polling", "down", "locked", 29), ("arming", "back", "locked", 5)]
 
 
 def passes(guest, program, case):
@@ -72,8 +74,7 @@ def test_new_device(guest):
 
 @plain
 @pytest.mark.parametrize("script, resumes, locks, stride", [
-    ("posting", "back", "lockless", 23), ("building", "back", "locked", 17),
-    ("polling", "down", "locked", 29), ("arming", "back", "locked", 5),
+    *SOME_INSTRUCTIONS,
     *(pytest.param(script, resumes, locks, 1, marks=full) for script in SCRIPTS
       for resumes, locks in (("back", "lockless"), ("down", "locked")))])
 def test_reset_at_each_instruction(guest, script, resumes, locks, stride):
