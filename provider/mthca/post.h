@@ -14,17 +14,23 @@
 
 #include "mthca.h"
 
-/* The WQEs that the next doorbell will announce, and the first of them. */
+/* The sends that the next doorbell will announce, and the first of them. */
 struct mthca_batch {
 	uint32_t count;
 	uint32_t first;		/* its address, opcode and fence, as the doorbell has them */
 	uint32_t units;
 };
 
-static inline bool mthca_wq_full(const struct mthca_wq *wq, uint32_t head)
+/* The requests that the queue has yet to complete, if its head is @head. */
+static inline uint32_t mthca_wq_used(const struct mthca_wq *wq, uint32_t head)
 {
 	/* Pairs with mthca_wq_complete(): polling is done with the slots before the tail. */
-	return unlikely(head - load_acquire(&wq->tail) >= wq->wqes.depth);
+	return head - load_acquire(&wq->tail);
+}
+
+static inline bool mthca_wq_full(const struct mthca_wq *wq, uint32_t head)
+{
+	return unlikely(mthca_wq_used(wq, head) >= wq->wqes.depth);
 }
 
 /* Moves the head past @slot, whose request is complete but for the link to it. */
@@ -179,6 +185,7 @@ static __always_inline void mthca_append_send(struct mthca_wq *sq, struct mthca_
 	}
 	mthca_wq_push(sq, slot);
 	mthca_put_word(&previous->next, next);
+	/* A card that is following the links reads the address and the WQE once it sees a size. */
 	udma_to_device_barrier();
 	mthca_put_word(&previous->next_size, link);
 	sq->wqes.last = wqe;
@@ -194,7 +201,7 @@ static __always_inline void mthca_ring_send(struct mthca_wq *sq, struct mthca_ba
 
 		first |= FIELD_PREP(MTHCA_DB_SEND_COUNT, batch->count) |
 			 FIELD_PREP(MTHCA_DB_SEND_COUNTER, before);
-		/* The card may act on the record without waiting for the doorbell. */
+		/* The card may read the record, and then the links and WQEs, before a doorbell. */
 		udma_to_device_barrier();
 		mthca_put_word(&sq->wqes.db.rec->counter, counter);
 	}
