@@ -58,7 +58,8 @@ def disks(options: Options) -> tuple[Path, Path | None]:
     """Build the root, and the disk of added packages if the root does not have them."""
     if options.init == "systemd":
         return systemd_root.build(options.packages), None
-    return rootfs.build(), rootfs.build_extras(options.packages) if options.packages else None
+    return (rootfs.build(options.arch),
+            rootfs.build_extras(options.packages, options.arch) if options.packages else None)
 
 
 class Guest:
@@ -69,7 +70,7 @@ class Guest:
         self.place = place
         # What starts a message about this guest.
         self.label = f"{place.name}: " if place else ""
-        emulator = qemu.build()
+        emulator = qemu.build(options.arch)
         machine.check_card_keys(options, emulator)
         kernel = kernels.build(options.kernel)
         root, extras = disks(options)

@@ -212,13 +212,17 @@ KERNELS: dict[str, Callable[[str], Kernel]] = {
     "rt": lambda name: _compiled(name, source_tree(), "server", "rt"),
     "kcsan": lambda name: _compiled(name, source_tree(), "server", "kcsan",
                                     variables=(KCSAN_BARRIERS_ONLY,)),
+}
+# Each other architecture has one kernel, which goes by its name.
+CROSS_KERNELS: dict[str, Callable[[str], Kernel]] = {
     "arm64": lambda name: _compiled(name, source_tree(), "server", arch=ARM64),
     "i386": lambda name: _compiled(name, source_tree(), arch=I386),
     "ppc64": lambda name: _compiled(name, source_tree(), arch=PPC64),
 }
 WITH_KUNIT = ("debug", "mainline")
 WITH_SYSTEMD = ("debian", "debian-6.1")  # The others have no control groups.
+WITH_CORE_FILES = ("debian", "debian-6.1")
 
 
 def build(name: str) -> Kernel:
-    return KERNELS[name](name)
+    return (KERNELS | CROSS_KERNELS)[name](name)

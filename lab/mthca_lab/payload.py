@@ -12,7 +12,6 @@ from .options import Options
 
 PACKAGES = ("kmod", "cpio", "erofs-utils", "binutils")
 # What init needs to mount the root, if the kernel does not have it built in.
-PROVIDERS = "usr/lib/x86_64-linux-gnu/libibverbs"
 BOOT_MODULES = ("virtio_pci", "virtio_console", "virtio_blk", "crc32c_generic", "erofs")
 ROOT_MODULE = {"lab": "overlay", "systemd": "ext4"}
 
@@ -59,7 +58,8 @@ def _install_modules(options: Options, kernel: Kernel, profiled: Path | None, la
         built = profiled or checkout.driver(kernel, options.kunit, top=options.checkout)
         # The kernel reads the whole file at each load, and most of it is debug information.
         for module in built.parent.glob("*.ko"):
-            host.output(["objcopy", "--strip-debug", module, driver.with_name(module.name)])
+            host.output([f"{kernel.arch.prefix}objcopy", "--strip-debug", module,
+                         driver.with_name(module.name)])
     _check_driver(driver, options, kernel)
     host.output(["depmod", "-b", layer / "usr", tree.name])
     return tree
@@ -92,15 +92,16 @@ def write(options: Options, kernel: Kernel, files: Mapping[str, str], folder: Pa
     The files are for /etc. A profiled driver takes the place of the usual build.
     """
     host.need_packages(*PACKAGES)
-    programs = checkout.programs()
+    programs = checkout.programs(options.arch)
     layer = folder / "layer"
     shutil.copytree(LAB / "guest/root", layer)
     shutil.copytree(programs / "bin", layer / "usr/local/bin", dirs_exist_ok=True)
     if (options.checkout / "udev").exists():
         shutil.copytree(options.checkout / "udev", layer / "usr/lib/udev/rules.d")
     if options.provider == "ours":
-        (layer / PROVIDERS).mkdir(parents=True)
-        shutil.copy(checkout.provider(top=options.checkout), layer / PROVIDERS)
+        providers = layer / options.arch.libraries / "libibverbs"
+        providers.mkdir(parents=True)
+        shutil.copy(checkout.provider(top=options.checkout, arch=options.arch), providers)
     modules = _install_modules(options, kernel, profiled, layer)
     (layer / "etc/modprobe.d").mkdir(parents=True, exist_ok=True)
     (layer / "etc/modprobe.d/lab.conf").write_text(
