@@ -33,6 +33,6 @@ class Arch:
 
 X86_64 = Arch("x86-64", "x86_64", "arch/x86/boot/bzImage", "x86_64", "")
 ARM64 = Arch("arm64", "arm64", "arch/arm64/boot/Image", "aarch64", "aarch64-linux-gnu")
-I386 = Arch("i386", "i386", "arch/x86/boot/bzImage", "x86_64", "")
+I386 = Arch("i386", "i386", "arch/x86/boot/bzImage", "x86_64", "i686-linux-gnu")
 PPC64 = Arch("ppc64", "powerpc", "vmlinux", "ppc64", "powerpc64-linux-gnu")
 ARCHES = {arch.name: arch for arch in (X86_64, ARM64, I386, PPC64)}
