@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /* The serial channel to the host. */
 
+#include <endian.h>
 #include <err.h>
 #include <fcntl.h>
 #include <glob.h>
@@ -49,7 +50,11 @@ static void read_all(char *data, size_t length)
 
 void channel_send(enum message message, uint32_t job, const void *payload, size_t length)
 {
-	struct header header = { .message = message, .job = job, .length = length };
+	struct header header = {
+		.message = htole32(message),
+		.job = htole32(job),
+		.length = htole32(length),
+	};
 
 	write_all((const char *)&header, sizeof(header));
 	write_all(payload, length);
@@ -58,6 +63,9 @@ void channel_send(enum message message, uint32_t job, const void *payload, size_
 void channel_receive(struct header *header, char payload[MAX_PAYLOAD])
 {
 	read_all((char *)header, sizeof(*header));
+	header->message = le32toh(header->message);
+	header->job = le32toh(header->job);
+	header->length = le32toh(header->length);
 	if (header->length > MAX_PAYLOAD)
 		errx(1, "message of %u bytes from the host", header->length);
 	read_all(payload, header->length);

@@ -32,6 +32,7 @@ enum message {
 #define MAX_CALL_PACKET 65536
 #define FABRIC_HOSTS "/etc/lab-hosts"
 
+/* On the channel, all numbers are little-endian. */
 struct header {
 	uint32_t message;
 	uint32_t job;

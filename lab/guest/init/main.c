@@ -4,6 +4,7 @@
  * handed over to systemd, that starts it again as a service.
  */
 
+#include <endian.h>
 #include <err.h>
 #include <errno.h>
 #include <linux/netlink.h>
@@ -41,7 +42,7 @@ static void handle_message(void)
 		break;
 	case MSG_RESIZE:
 		memcpy(size, payload, sizeof(size));
-		job_resize(header.job, size[0], size[1]);
+		job_resize(header.job, le16toh(size[0]), le16toh(size[1]));
 		break;
 	case MSG_KILL:
 		job_kill(header.job, payload[0]);
