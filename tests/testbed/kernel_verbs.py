@@ -6,9 +6,9 @@ import re
 from mthca_lab import CHECKOUT
 
 SOURCES = sorted((CHECKOUT / "tests/guest/kmod").glob("kverbs_*.c"))
-# All but those that wait for the card to die, or need fast registration.
+# All but those that wait for the card to die, or need fast registration or a second host.
 CASES = [name for path in SOURCES for name in re.findall(r"KV_CASE\((\w+)\)", path.read_text())
-         if not name.startswith(("death", "away", "reset_in_place", "fastreg"))]
+         if not name.startswith(("death", "away", "reset_in_place", "fastreg", "remote"))]
 NOT_ON_STOCK = {
     "inline_data": "it refuses inline data for kernel QPs",
     "empty_entries": "it passes empty entries on, and the card takes them for 2 GB",

@@ -91,7 +91,8 @@ struct kv_case {
 #define KV_CASE(function) { #function, function }
 
 extern const struct kv_case kv_transfer_cases[], kv_queue_cases[], kv_state_cases[],
-			    kv_death_cases[], kv_reset_cases[], kv_fastreg_cases[];
+			    kv_death_cases[], kv_reset_cases[], kv_fastreg_cases[],
+			    kv_remote_cases[];
 
 static inline bool kv_failed(const struct kv_test *t)
 {
@@ -112,6 +113,7 @@ bool kv_finish_on_removal(struct kv_test *t, void (*finish)(struct kv_test *t));
 
 /* kverbs_end.c */
 u8 kv_pattern(const struct kv_end *end, u32 offset);
+struct kv_end *kv_open(struct kv_test *t, struct ib_device *device, struct kv_options options);
 bool kv_pair(struct kv_test *t, struct kv_options a, struct kv_options b);
 bool kv_twins(struct kv_test *t, struct kv_options options);
 struct rdma_ah_attr kv_address(const struct kv_end *end);

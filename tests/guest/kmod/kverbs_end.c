@@ -92,8 +92,7 @@ static bool kv_open_qp(struct kv_test *t, struct kv_end *end)
 	return !kv_failed(t);
 }
 
-static struct kv_end *kv_open(struct kv_test *t, struct ib_device *device,
-			      struct kv_options options)
+struct kv_end *kv_open(struct kv_test *t, struct ib_device *device, struct kv_options options)
 {
 	struct ib_port_attr port;
 	struct kv_end *end;

@@ -134,6 +134,7 @@ static int __init kv_init(void)
 	kv_publish(kv_death_cases);
 	kv_publish(kv_reset_cases);
 	kv_publish(kv_fastreg_cases);
+	kv_publish(kv_remote_cases);
 	return 0;
 }
 
