@@ -23,6 +23,11 @@ class Arch:
         return (f"gcc-{self.triplet}",) if self.triplet else ()
 
     @property
+    def c_library(self) -> str:
+        """The host's package for linking the programs of a guest without Debian's user space."""
+        return f"libc6-dev-{self.name}-cross"
+
+    @property
     def libraries(self) -> str:
         """Their folder in Debian's root."""
         return f"usr/lib/{self.triplet or 'x86_64-linux-gnu'}"

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from . import checkout, host
-from .arch import ARM64, X86_64, Arch
+from .arch import ARM64, I386, PPC64, X86_64, Arch
 from .options import Options
 
 # Few features, since they cost time under emulation, but random numbers and large pages.
@@ -63,7 +63,15 @@ def _virt_kernel(_: Options) -> list[str]:
     return ["console=ttyAMA0", "pci=resource_alignment=pci:1234:1bca"]
 
 
+def _pseries(_: Options) -> list[str]:
+    # QEMU's own Open Firmware starts at once. Emulation has no guards against speculation.
+    return ["-machine", "pseries,x-vof=on,usb=off,cap-cfpc=broken,cap-sbbc=broken,cap-ibs=broken,"
+            "cap-ccf-assist=off", "-cpu", "power9"]
+
+
 BOARDS: dict[Arch, Board] = {
     X86_64: Board(_q35, _q35_kernel),
     ARM64: Board(_virt, _virt_kernel),
+    I386: Board(_q35, _q35_kernel),
+    PPC64: Board(_pseries, lambda _: ["console=hvc0"], express=False),
 }

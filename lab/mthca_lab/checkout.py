@@ -165,8 +165,11 @@ def check_modules(kernel: Kernel) -> None:
 def _compiler(arch: Arch) -> str:
     """The command that builds a program for the guest, with Debian's libraries if it has them."""
     host.need_packages(*PROGRAM_PACKAGES, *arch.packages)
-    if arch is X86_64 or not arch.debian:
-        return f"{arch.prefix}gcc"
+    if arch is X86_64:
+        return "gcc"
+    if not arch.debian:
+        host.need_packages(arch.c_library)
+        return f"{arch.prefix}gcc -static"
     packages = ("libc6-dev", *LIBRARY_PACKAGES)
 
     def fetch(folder: Path) -> None:
@@ -190,7 +193,9 @@ def programs(arch: Arch = X86_64) -> Path:
             cache.sync_sources(sources, work)
             host.run_logged("building the guest's programs",
                             ["make", host.JOBS, "-f", "lab/guest/Makefile", "O=build",
-                             f"CC={compiler}", f"DESTDIR={result}", "install"],
+                             f"CC={compiler}", f"DESTDIR={result}", "install",
+                             # The tests' programs need rdma-core.
+                             *["TESTS="] * (not arch.debian)],
                             work / "build.log", work)
 
     return cache.product(kind, cache.key_of(sources), compile_programs)

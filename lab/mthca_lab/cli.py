@@ -8,7 +8,7 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from . import (LabError, LabTimeout, Rebooted, cache, checkout, cores, host, kernels, options,
-               payload, qemu, reports, rootfs, saved_cache, stdio, switches)
+               payload, qemu, reports, rootfs, saved_cache, small_root, stdio, switches)
 from .arch import Arch
 from .fabric import Fabric
 from .guest import Guest, disks
@@ -137,6 +137,8 @@ def _build_all(arch: Arch, kernel_name: str) -> None:
     if arch.debian:
         rootfs.build(arch)
         checkout.provider(arch=arch)
+    else:
+        small_root.build(arch)
     kernel = kernels.build(kernel_name)
     checkout.guest_modules(kernel)
     checkout.driver(kernel)

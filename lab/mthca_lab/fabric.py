@@ -6,6 +6,7 @@ import dataclasses
 from collections.abc import Sequence
 
 from . import LAB, LabError, guest, switches
+from .arch import X86_64
 from .cables import Plug
 from .calls import Call
 from .channel import Job, Running, Sink
@@ -81,6 +82,10 @@ class Fabric:
                  for index, card in enumerate(cards)}
         options = dataclasses.replace(_host_options(self.options, self.topology, cards),
                                       logs=self.logs / name)
+        if not options.arch.debian and name in self.topology.manager_hosts():
+            # OpenSM needs Debian's user space.
+            options = dataclasses.replace(options, arch=X86_64, kernel="debian", module=None,
+                                          kunit=False)
         files = _host_files(self.topology, name)
         if (any(cable.width == 1 for cable in self.topology.cables)
                 or any(card.keys.get("link-width") == "1" for card in self.options.cards)):
@@ -94,9 +99,7 @@ class Fabric:
         guest.side_by_side(self.guests.values(), Guest.boot)
         if not self.options.sm or self.options.driver == "none" or self.options.init == "systemd":
             return
-        cards = {card for card, _ in self.topology.manager_ports()}
-        managers = [self.guests[name] for name, own in self.topology.hosts.items()
-                    if cards.intersection(own)]
+        managers = [self.guests[name] for name in self.topology.manager_hosts()]
         # The managers go first, since hosts that wait for them would take their CPU.
         for hosts in (managers, [host for host in self.guests.values() if host not in managers]):
             guest.side_by_side(hosts, lambda host: host.set_up(["subnet"]))

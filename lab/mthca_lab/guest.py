@@ -15,7 +15,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from . import (LabError, LabTimeout, cables, cache, gcov, host, kernels, machine, monitor, payload,
-               qemu, rootfs, systemd_root)
+               qemu, rootfs, small_root, systemd_root)
 from .channel import Answerer, Channel, Running, Sink
 from .options import Options
 from .reports import Watcher
@@ -58,6 +58,8 @@ def disks(options: Options) -> tuple[Path, Path | None]:
     """Build the root, and the disk of added packages if the root does not have them."""
     if options.init == "systemd":
         return systemd_root.build(options.packages), None
+    if not options.arch.debian:
+        return small_root.build(options.arch), None
     return (rootfs.build(options.arch),
             rootfs.build_extras(options.packages, options.arch) if options.packages else None)
 

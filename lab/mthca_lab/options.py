@@ -310,6 +310,12 @@ def _conflict(given: argparse.Namespace, command: list[str]) -> str | None:
         f"--init systemd needs --arch {X86_64.name}": cross and given.init == "systemd",
         f"--cores needs --arch {X86_64.name} and --kernel {' or '.join(WITH_CORE_FILES)}":
             given.cores and given.kernel not in WITH_CORE_FILES,
+        **{f"--arch {given.arch.name} has only BusyBox, and cannot go with {option}":
+           value and not given.arch.debian for option, value in (
+               ("--share", given.share), ("--package", given.packages), ("--iommu", given.iommu),
+               ("--save-cache", given.save_cache))},
+        f"--arch {given.arch.name} has no OpenSM, so it needs --hosts 2 or --no-sm":
+            not given.arch.debian and given.sm and not fabric,
         f"at most {MAX_CARDS} cards fit": len(given.cards) > MAX_CARDS,
         "--module replaces our driver, so it cannot go with --driver stock":
             given.module and given.driver == "stock",
@@ -379,4 +385,9 @@ def parse(arguments: Sequence[str]) -> Options:
     fabric = _fabric(values.pop("hosts"), values.pop("topology"), values.pop("boot"), given.cards)
     if fabric and given.on not in (None, EVERY_HOST, *fabric.hosts):
         parser.error(f"there is no host '{given.on}'; there are {', '.join(fabric.hosts)}")
+    if fabric and not given.arch.debian:
+        others = [name for name in fabric.hosts if name not in fabric.manager_hosts()]
+        if not others:
+            parser.error(f"--arch {given.arch.name} needs a host besides the one that runs OpenSM")
+        given.on = given.on or others[0]
     return Options(**values, fabric=fabric, command=command)

@@ -93,11 +93,11 @@ def write(options: Options, kernel: Kernel, files: Mapping[str, str], folder: Pa
     host.need_packages(*PACKAGES)
     programs = checkout.programs(options.arch)
     layer = folder / "layer"
-    shutil.copytree(LAB / "guest/root", layer)
+    shutil.copytree(LAB / ("guest/root" if options.arch.debian else "guest/small-root"), layer)
     shutil.copytree(programs / "bin", layer / "usr/local/bin", dirs_exist_ok=True)
     if (options.checkout / "udev").exists():
         shutil.copytree(options.checkout / "udev", layer / "usr/lib/udev/rules.d")
-    if options.provider == "ours":
+    if options.provider == "ours" and options.arch.debian:
         providers = layer / options.arch.libraries / "libibverbs"
         providers.mkdir(parents=True)
         shutil.copy(checkout.provider(top=options.checkout, arch=options.arch), providers)

@@ -70,6 +70,10 @@ class Topology:
         return [next(end for end in ports if end in subnet)
                 for subnet in subnets if subnet.intersection(ports)]
 
+    def manager_hosts(self) -> list[str]:
+        managers = {card for card, _ in self.manager_ports()}
+        return [name for name, cards in self.hosts.items() if managers.intersection(cards)]
+
 
 def made_up_guid(number: int) -> int:
     """Leave room for the ports' GUIDs, and for the bit that "fault changed" adds."""
