@@ -5,6 +5,7 @@ ifneq ($(KBUILD_EXTMOD),)
 CONFIG_INFINIBAND_MTHCA := m
 CONFIG_INFINIBAND_MTHCA_KUNIT_TEST :=
 ccflags-y += -include $(src)/base/compat.h -DCONFIG_INFINIBAND_MTHCA_DEBUG=1
+CFLAGS_mthca_cq.o := -DMTHCA_DEFINES_CQ_VERBS
 
 # Lets "make CONFIG_NET_DEVLINK=n" build as for a kernel without it.
 ifneq ($(CONFIG_NET_DEVLINK),y)
@@ -23,8 +24,8 @@ ccflags-y += $(shell grep -A1 -w create_cq $(srctree)/include/rdma/ib_verbs.h | 
 	grep -q uverbs_attr_bundle && echo -DMTHCA_HAS_create_cq_bundle)
 
 # Empty stand-ins for headers that the kernel may lack. base/compat.h brings their contents.
-$(shell mkdir -p $(obj)/.stand-ins/linux $(obj)/.stand-ins/rdma && cd $(obj)/.stand-ins && \
-	: >>linux/unaligned.h >>rdma/iter.h)
+$(shell mkdir -p $(addprefix $(obj)/.stand-ins/,kunit linux rdma) && cd $(obj)/.stand-ins && \
+	: >>kunit/visibility.h >>linux/unaligned.h >>rdma/iter.h)
 ccflags-y += -idirafter $(obj)/.stand-ins
 clean-files += .stand-ins
 endif # KBUILD_EXTMOD
@@ -62,7 +63,8 @@ ib_mthca-y += mthca_cmd.o
 ib_mthca-y += $(addprefix base/, \
 	state.o refusal.o fatal.o epoch_page.o history.o reset.o trace.o names.o params.o cpus.o)
 
-ib_mthca-$(CONFIG_INFINIBAND_MTHCA_KUNIT_TEST) += $(addprefix tests/kunit/, \
+obj-$(CONFIG_INFINIBAND_MTHCA_KUNIT_TEST) += ib_mthca_test.o
+ib_mthca_test-y := $(addprefix tests/kunit/, \
 	fake.o profile_test.o fault_test.o history_test.o event_test.o layout_test.o \
 	post_test.o completion_test.o mcast_test.o quarantine_test.o destroy_test.o \
 	refusal_test.o)

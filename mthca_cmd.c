@@ -35,6 +35,13 @@
 #define MTHCA_SLOW		usecs_to_jiffies(MTHCA_SLOW_USECS)
 #define MTHCA_LONGEST_WATCH	(HZ / 4UL)
 
+/* Where a command is written, and how it is answered. */
+enum mthca_post_mode {
+	MTHCA_POST_HCR_POLLED,
+	MTHCA_POST_HCR_EVENT,
+	MTHCA_POST_DOORBELL_EVENT,
+};
+
 static struct mthca_cmd_slot *mthca_try_get_slot(struct mthca_cmd_queue *queue)
 {
 	for (unsigned int i = 0; i < queue->slots; i++)
@@ -126,8 +133,9 @@ static int mthca_reset_on_timeout(struct mthca_dev *dev, const struct mthca_cmd 
 }
 
 static int mthca_post_cmd(struct mthca_dev *dev, struct mthca_cmd_slot *slot,
-			  struct mthca_cmd *cmd, bool by_doorbell)
+			  struct mthca_cmd *cmd, enum mthca_post_mode mode)
 {
+	bool by_event = mode != MTHCA_POST_HCR_POLLED;
 	u64 in = cmd->in ? slot->in.dma : cmd->in_imm;
 	u64 out = cmd->out || cmd->wants_out_box ? slot->out.dma : 0;
 	/* The slot's number stays in the low bits, below a generation. */
@@ -135,8 +143,8 @@ static int mthca_post_cmd(struct mthca_dev *dev, struct mthca_cmd_slot *slot,
 	const u32 words[MTHCA_CMD_DOORBELL_WORDS] = {
 		upper_32_bits(in), lower_32_bits(in), cmd->in_mod,
 		upper_32_bits(out), lower_32_bits(out),
-		FIELD_PREP(MTHCA_HCR_TOKEN, dev->cmd.by_event ? token : MTHCA_POLLED_TOKEN),
-		MTHCA_HCR_GO | (dev->cmd.by_event ? MTHCA_HCR_EVENT : 0) |
+		FIELD_PREP(MTHCA_HCR_TOKEN, by_event ? token : MTHCA_POLLED_TOKEN),
+		MTHCA_HCR_GO | (by_event ? MTHCA_HCR_EVENT : 0) |
 			FIELD_PREP(MTHCA_HCR_OP_MOD, cmd->op_mod) | cmd->opcode,
 	};
 
@@ -154,12 +162,12 @@ static int mthca_post_cmd(struct mthca_dev *dev, struct mthca_cmd_slot *slot,
 	slot->posted = jiffies;
 	slot->history_index = mthca_note_command(dev->card, cmd);
 
-	if (dev->cmd.by_event && !dev->cmd.watched) {
+	if (by_event && !dev->cmd.watched) {
 		dev->cmd.watched = true;
 		mthca_start_timer(&dev->cmd.watchdog, MTHCA_SLOW);
 	}
 
-	if (by_doorbell) {
+	if (mode == MTHCA_POST_DOORBELL_EVENT) {
 		for (int i = 0; i < MTHCA_CMD_DOORBELL_WORDS; i++)
 			writel(swab32(words[i]),
 			       dev->cmd.doorbell_page + offset_in_page(dev->fw.cmd_doorbell[i]));
@@ -225,7 +233,7 @@ static int mthca_run_polled(struct mthca_dev *dev, struct mthca_cmd_slot *slot,
 	err = mthca_claim_hcr_or_reset(dev, cmd);
 	if (err)
 		return err;
-	err = mthca_post_cmd(dev, slot, cmd, false);
+	err = mthca_post_cmd(dev, slot, cmd, MTHCA_POST_HCR_POLLED);
 	if (err)
 		return err;
 
@@ -248,13 +256,13 @@ static int mthca_post_event_cmd(struct mthca_dev *dev, struct mthca_cmd_slot *sl
 	int err;
 
 	if (dev->cmd.doorbell_page && READ_ONCE(mthca_params.fw_cmd_doorbell))
-		return mthca_post_cmd(dev, slot, cmd, true);
+		return mthca_post_cmd(dev, slot, cmd, MTHCA_POST_DOORBELL_EVENT);
 
 	guard(mutex)(&dev->cmd.hcr_mutex);
 	err = mthca_claim_hcr_or_reset(dev, cmd);
 	if (err)
 		return err;
-	return mthca_post_cmd(dev, slot, cmd, false);
+	return mthca_post_cmd(dev, slot, cmd, MTHCA_POST_HCR_EVENT);
 }
 
 /*
@@ -326,10 +334,7 @@ static int mthca_execute(struct mthca_dev *dev, struct mthca_cmd *cmd)
 	if (cmd->in)
 		memcpy(slot->in.cpu, cmd->in, cmd->in_len);
 
-	if (queue->by_event)
-		err = mthca_run_by_event(dev, slot, cmd);
-	else
-		err = mthca_run_polled(dev, slot, cmd);
+	err = queue->run(dev, slot, cmd);
 
 	/* This takes fatal.lock, so a card that is being declared dead has lost its DMA. */
 	if (!mthca_stop_waiting(dev, slot) && !err)
@@ -360,7 +365,7 @@ static int mthca_execute_if_allowed(struct mthca_dev *dev, struct mthca_cmd *cmd
 	if (!down_read_trylock(&dev->online.access))
 		return err;
 	if (mthca_may_send(dev, cmd))
-		err = dev->cmd.execute(dev, cmd);
+		err = mthca_execute(dev, cmd);
 	up_read(&dev->online.access);
 	return err;
 }
@@ -399,6 +404,7 @@ int mthca_cmd_run(struct mthca_dev *dev, struct mthca_cmd *cmd)
 	}
 	return mthca_status_errno(cmd->status);
 }
+EXPORT_SYMBOL_IF_KUNIT(mthca_cmd_run);
 
 /**
  * mthca_cmd_set_by_event() - switch between polled commands and command events
@@ -415,7 +421,7 @@ void mthca_cmd_set_by_event(struct mthca_dev *dev, bool by_event)
 		timer_delete_sync(&queue->watchdog);
 		queue->watched = false;
 	}
-	queue->by_event = by_event;
+	queue->run = by_event ? mthca_run_by_event : mthca_run_polled;
 	queue->slots = by_event ? min_t(u32, dev->fw.max_commands, MTHCA_CMD_SLOTS) : 1;
 
 	/* Without the mapping, commands simply go through the HCR. */
@@ -440,7 +446,6 @@ int mthca_cmd_start(struct mthca_dev *dev)
 {
 	struct mthca_cmd_queue *queue = &dev->cmd;
 
-	queue->execute = mthca_execute;
 	queue->last_success = jiffies;
 	mutex_init(&queue->hcr_mutex);
 	init_waitqueue_head(&queue->slot_freed);
@@ -465,6 +470,7 @@ int mthca_cmd_start(struct mthca_dev *dev)
 	}
 	return 0;
 }
+EXPORT_SYMBOL_IF_KUNIT(mthca_cmd_start);
 
 void mthca_cmd_stop(struct mthca_dev *dev)
 {
@@ -478,3 +484,4 @@ void mthca_cmd_stop(struct mthca_dev *dev)
 	if (queue->doorbell_page)
 		iounmap(queue->doorbell_page);
 }
+EXPORT_SYMBOL_IF_KUNIT(mthca_cmd_stop);

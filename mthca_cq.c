@@ -283,6 +283,7 @@ free_number:
 	mthca_table_free(dev, &dev->cqs, cq->cqn);
 	return err;
 }
+EXPORT_SYMBOL_IF_KUNIT(mthca_create_cq);
 
 /*
  * The core stops polling the CQ next, and the completion handler must not restart that.
@@ -294,6 +295,7 @@ int mthca_pre_destroy_cq(struct ib_cq *ibcq)
 		ibcq->comp_handler = NULL;
 	return 0;
 }
+EXPORT_SYMBOL_IF_KUNIT(mthca_pre_destroy_cq);
 
 int mthca_destroy_cq(struct ib_cq *ibcq, struct ib_udata *udata)
 {
@@ -317,6 +319,7 @@ int mthca_destroy_cq(struct ib_cq *ibcq, struct ib_udata *udata)
 		kvfree(cq->qp_cache);
 	return 0;
 }
+EXPORT_SYMBOL_IF_KUNIT(mthca_destroy_cq);
 
 int mthca_modify_cq(struct ib_cq *ibcq, u16 count, u16 period_us)
 {
@@ -515,6 +518,7 @@ int mthca_resize_cq(struct ib_cq *ibcq, unsigned int entries, struct ib_udata *u
 	mthca_verb_end(dev, &verb);
 	return err;
 }
+EXPORT_SYMBOL_IF_KUNIT(mthca_resize_cq);
 
 static void mthca_report_cq_error(struct mthca_cq *cq, bool overrun)
 {

@@ -12,6 +12,7 @@
 #ifndef MTHCA_DEV_H
 #define MTHCA_DEV_H
 
+#include <kunit/visibility.h>
 #include <linux/llist.h>
 #include <linux/pci.h>
 #include <rdma/ib_verbs.h>

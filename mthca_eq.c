@@ -261,6 +261,7 @@ bool mthca_eq_service(struct mthca_eq *eq, u32 *to_arm)
 	spin_unlock(&eq->lock);
 	return had_events;
 }
+EXPORT_SYMBOL_IF_KUNIT(mthca_eq_service);
 
 static void mthca_eq_return_to_interrupts(struct mthca_eq *eq)
 {
@@ -307,6 +308,7 @@ void mthca_eq_sync(struct mthca_eq *eq)
 		local_bh_enable();
 	}
 }
+EXPORT_SYMBOL_IF_KUNIT(mthca_eq_sync);
 
 void mthca_eq_wait_for_handler(struct mthca_eq *eq)
 {
@@ -532,6 +534,7 @@ destroy_ring:
 	mthca_ring_destroy(dev, &eq->ring);
 	return err;
 }
+EXPORT_SYMBOL_IF_KUNIT(mthca_eq_create);
 
 static void mthca_eq_stop_polling(struct mthca_eq *eq)
 {
@@ -592,6 +595,7 @@ void mthca_eq_destroy(struct mthca_eq *eq)
 	}
 	mthca_ring_destroy(eq->dev, &eq->ring);
 }
+EXPORT_SYMBOL_IF_KUNIT(mthca_eq_destroy);
 
 /**
  * DOC: Repairing the asynchronous EQ

@@ -255,6 +255,7 @@ int mthca_qp_install(struct mthca_qp *qp)
 		mthca_qp_stamp_queues(qp, stamp);
 	return 0;
 }
+EXPORT_SYMBOL_IF_KUNIT(mthca_qp_install);
 
 /* The part of creation that runs inside mthca_verb_begin(). Frees the QP's memory on failure. */
 static int mthca_qp_add(struct mthca_dev *dev, struct mthca_qp *qp,
@@ -394,6 +395,7 @@ int mthca_create_qp(struct ib_qp *ibqp, struct ib_qp_init_attr *init, struct ib_
 	mthca_qp_caps(qp, &init->cap);
 	return 0;
 }
+EXPORT_SYMBOL_IF_KUNIT(mthca_create_qp);
 
 /* After 2RST, for a kernel QP. A process purges its own CQs. */
 void mthca_qp_purge(struct mthca_qp *qp)
@@ -482,6 +484,7 @@ int mthca_destroy_qp(struct ib_qp *ibqp, struct ib_udata *udata)
 		module_put(THIS_MODULE);
 	return 0;
 }
+EXPORT_SYMBOL_IF_KUNIT(mthca_destroy_qp);
 
 /* Returns NULL for an event that is no failure. */
 static const char *mthca_qp_event_cause(const struct mthca_qp *qp, enum ib_event_type type)

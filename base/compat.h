@@ -8,10 +8,12 @@
 #ifndef MTHCA_COMPAT_H
 #define MTHCA_COMPAT_H
 
+#include <kunit/visibility.h>
 #include <linux/aer.h>
 #include <linux/dma-map-ops.h>
 #include <linux/hrtimer.h>
 #include <linux/kthread.h>
+#include <linux/module.h>
 #include <linux/pci.h>
 #include <linux/slab.h>
 #include <linux/timer.h>
@@ -61,6 +63,14 @@ static inline int mthca_compat_enable_device(struct pci_dev *pdev)
 
 #define pci_enable_device mthca_compat_enable_device
 #endif
+
+#ifndef EXPORT_SYMBOL_IF_KUNIT
+#define EXPORT_SYMBOL_IF_KUNIT(symbol)
+#endif
+
+/* Older kernels take a bare word, and would quote the string again. */
+#undef MODULE_IMPORT_NS
+#define MODULE_IMPORT_NS(name) MODULE_INFO(import_ns, name)
 
 #ifndef kthread_run_worker
 #define kthread_run_worker kthread_create_worker
@@ -267,6 +277,24 @@ static inline int mthca_resize_cq(struct ib_cq *cq, int entries, struct ib_udata
 }
 
 #define mthca_resize_cq(...) mthca_resize_cq_now(__VA_ARGS__)
+#endif
+
+/* mthca_cq.c exports these to KUnit by their bare names, and means the real functions. */
+#ifdef MTHCA_DEFINES_CQ_VERBS
+#ifdef mthca_create_cq
+#undef mthca_create_cq
+#define mthca_create_cq mthca_create_cq_now
+#endif
+#ifdef mthca_destroy_cq
+#undef mthca_destroy_cq
+#undef mthca_pre_destroy_cq
+#define mthca_destroy_cq mthca_destroy_cq_now
+#define mthca_pre_destroy_cq mthca_pre_destroy_cq_now
+#endif
+#ifdef mthca_resize_cq
+#undef mthca_resize_cq
+#define mthca_resize_cq mthca_resize_cq_now
+#endif
 #endif
 
 #endif

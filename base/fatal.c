@@ -43,6 +43,7 @@ enum mthca_cause mthca_decode_error_buffer(const u32 *buffer, u32 words)
 		return MTHCA_CAUSE_UNKNOWN;
 	}
 }
+EXPORT_SYMBOL_IF_KUNIT(mthca_decode_error_buffer);
 
 static u32 mthca_read_reg(struct mthca_dev *dev, u32 offset)
 {
@@ -96,6 +97,7 @@ void mthca_check_error_buffer(struct mthca_dev *dev)
 {
 	mthca_check_error_words(dev, mthca_error_words(dev));
 }
+EXPORT_SYMBOL_IF_KUNIT(mthca_check_error_buffer);
 
 /* Like mthca_check_error_buffer(), with one read. Misses a report whose first word is zero. */
 void mthca_check_first_error_word(struct mthca_dev *dev)
@@ -195,6 +197,7 @@ void mthca_declare_dead(struct mthca_dev *dev, enum mthca_cause cause)
 		mthca_mark_dead(dev, cause);
 	spin_unlock_irqrestore(&dev->card->fatal.lock, flags);
 }
+EXPORT_SYMBOL_IF_KUNIT(mthca_declare_dead);
 
 /* Like mthca_declare_dead(), for a card that is to be reset though it has no fault. */
 void mthca_cut_off_for_reset(struct mthca_dev *dev)

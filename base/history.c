@@ -53,6 +53,7 @@ u32 mthca_note_command(struct mthca_card *card, const struct mthca_cmd *cmd)
 	};
 	return history->commands++;
 }
+EXPORT_SYMBOL_IF_KUNIT(mthca_note_command);
 
 /* The caller holds fatal.lock. */
 void mthca_note_answer(struct mthca_card *card, u32 index, u8 status)
@@ -65,6 +66,7 @@ void mthca_note_answer(struct mthca_card *card, u32 index, u8 status)
 	command->answered = ktime_get();
 	command->status = status;
 }
+EXPORT_SYMBOL_IF_KUNIT(mthca_note_answer);
 
 void mthca_note_event(struct mthca_dev *dev, u8 type, u8 subtype, u32 object)
 {
@@ -105,6 +107,7 @@ void mthca_note_fault(struct mthca_card *card, struct mthca_fault *fault)
 	fault->number = ++log->latest;
 	log->fault[fault->number % MTHCA_HISTORY] = *fault;
 }
+EXPORT_SYMBOL_IF_KUNIT(mthca_note_fault);
 
 /* Whether the card has yet to come back from a fault. */
 bool mthca_has_open_fault(struct mthca_card *card)
@@ -137,6 +140,7 @@ void mthca_close_faults(struct mthca_card *card, enum mthca_recovery_path path,
 	}
 	spin_unlock_irq(&card->fatal.lock);
 }
+EXPORT_SYMBOL_IF_KUNIT(mthca_close_faults);
 
 /**
  * mthca_next_fault() - read the card's log, oldest first
@@ -159,6 +163,7 @@ bool mthca_next_fault(struct mthca_card *card, struct mthca_fault *fault)
 	spin_unlock_irq(&card->fatal.lock);
 	return found;
 }
+EXPORT_SYMBOL_IF_KUNIT(mthca_next_fault);
 
 /* Logs the commands and events of the latest dump. The card must be stopped. */
 void mthca_log_history(struct mthca_card *card)

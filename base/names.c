@@ -71,6 +71,7 @@ const struct mthca_cause_info mthca_causes[MTHCA_NUM_CAUSES] = {
 	[MTHCA_CAUSE_COMPLETION_LOST] = { MTHCA_CLASS_TRANSIENT, "completion_lost",
 		"a request's completion never came" },
 };
+EXPORT_SYMBOL_IF_KUNIT(mthca_causes);
 
 const char *mthca_class_name(enum mthca_fault_class class)
 {
@@ -109,6 +110,7 @@ const char *mthca_event_name(u8 type)
 
 	return type < ARRAY_SIZE(names) && names[type] ? names[type] : "unknown";
 }
+EXPORT_SYMBOL_IF_KUNIT(mthca_event_name);
 
 #define OPCODE(name)	case MTHCA_OP_##name: return #name
 
@@ -171,6 +173,7 @@ const char *mthca_opcode_name(enum mthca_opcode opcode)
 	}
 	return "unknown";
 }
+EXPORT_SYMBOL_IF_KUNIT(mthca_opcode_name);
 
 const char *mthca_qp_state_name(enum ib_qp_state state)
 {
@@ -223,6 +226,7 @@ const char *mthca_status_name(u8 status)
 {
 	return mthca_status_info(status)->name;
 }
+EXPORT_SYMBOL_IF_KUNIT(mthca_status_name);
 
 int mthca_status_errno(u8 status)
 {

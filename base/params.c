@@ -28,6 +28,7 @@
 }
 
 const struct mthca_params mthca_default_params = MTHCA_DEFAULTS;
+EXPORT_SYMBOL_IF_KUNIT(mthca_default_params);
 struct mthca_params mthca_params = MTHCA_DEFAULTS;
 
 /* The num_mtt that sysfs shows: the smallest of any card, since MPI libraries size jobs by it. */
@@ -190,6 +191,7 @@ void mthca_params_correct(struct mthca_params *params)
 		params->log_mtts_per_seg = defaults->log_mtts_per_seg;
 	}
 }
+EXPORT_SYMBOL_IF_KUNIT(mthca_params_correct);
 
 void __init mthca_params_init(void)
 {

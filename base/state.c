@@ -46,6 +46,7 @@ void mthca_online_init(struct mthca_dev *dev)
 	init_rwsem(&dev->online.access);
 	init_waitqueue_head(&dev->online.outcome);
 }
+EXPORT_SYMBOL_IF_KUNIT(mthca_online_init);
 
 static bool mthca_admits_processes(const struct mthca_dev *dev)
 {
@@ -103,6 +104,7 @@ int mthca_verb_begin(struct mthca_dev *dev, struct mthca_verb *verb, bool user)
 	verb->noio_flags = memalloc_noio_save();
 	return 0;
 }
+EXPORT_SYMBOL_IF_KUNIT(mthca_verb_begin);
 
 void mthca_verb_end(struct mthca_dev *dev, const struct mthca_verb *verb)
 {

@@ -3,3 +3,7 @@
 
 #define CREATE_TRACE_POINTS
 #include "base/trace.h"
+
+#if IS_ENABLED(CONFIG_KUNIT)
+EXPORT_TRACEPOINT_SYMBOL_GPL(mthca_refusal);
+#endif

@@ -154,3 +154,4 @@ __flatten int mthca_arm_cq(struct ib_cq *ibcq, enum ib_cq_notify_flags flags)
 	spin_unlock_irqrestore(&cq->lock, irq_flags);
 	return 0;
 }
+EXPORT_SYMBOL_IF_KUNIT(mthca_arm_cq);

@@ -125,3 +125,4 @@ void mthca_cq_purge(struct mthca_cq *cq, struct mthca_qp *qp)
 		mthca_report_consumer(cq, dropped, dev->memfree);
 	spin_unlock_irq(&cq->lock);
 }
+EXPORT_SYMBOL_IF_KUNIT(mthca_cq_purge);

@@ -180,6 +180,7 @@ void mthca_raise_if_due(struct mthca_eq *eq, u32 cqn)
 	spin_unlock_irq(&eq->lock);
 	local_bh_enable();
 }
+EXPORT_SYMBOL_IF_KUNIT(mthca_raise_if_due);
 
 static void mthca_raise_flush_events(struct work_struct *work)
 {
@@ -200,3 +201,4 @@ void mthca_flush_init(struct mthca_dev *dev)
 	INIT_LIST_HEAD(&dev->flush.cqs);
 	INIT_WORK(&dev->flush.work, mthca_raise_flush_events);
 }
+EXPORT_SYMBOL_IF_KUNIT(mthca_flush_init);

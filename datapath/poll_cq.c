@@ -323,8 +323,10 @@ __flatten int mthca_poll_cq_tavor(struct ib_cq *ibcq, int entries, struct ib_wc 
 {
 	return mthca_poll_cq(to_mthca_cq(ibcq), entries, wc, false);
 }
+EXPORT_SYMBOL_IF_KUNIT(mthca_poll_cq_tavor);
 
 __flatten int mthca_poll_cq_memfree(struct ib_cq *ibcq, int entries, struct ib_wc *wc)
 {
 	return mthca_poll_cq(to_mthca_cq(ibcq), entries, wc, true);
 }
+EXPORT_SYMBOL_IF_KUNIT(mthca_poll_cq_memfree);

@@ -237,12 +237,14 @@ __flatten int mthca_post_recv_tavor(struct ib_qp *ibqp, const struct ib_recv_wr 
 {
 	return mthca_post_recv(to_mthca_qp(ibqp), wr, bad_wr, false);
 }
+EXPORT_SYMBOL_IF_KUNIT(mthca_post_recv_tavor);
 
 __flatten int mthca_post_recv_memfree(struct ib_qp *ibqp, const struct ib_recv_wr *wr,
 				      const struct ib_recv_wr **bad_wr)
 {
 	return mthca_post_recv(to_mthca_qp(ibqp), wr, bad_wr, true);
 }
+EXPORT_SYMBOL_IF_KUNIT(mthca_post_recv_memfree);
 
 /* An SRQ's requests belong to no CQ yet, so a dead card leaves nothing to flush. */
 static void mthca_ring_srq(struct mthca_srq *srq, struct mthca_batch *batch, bool memfree)
@@ -355,9 +357,11 @@ __flatten int mthca_post_srq_tavor(struct ib_srq *ibsrq, const struct ib_recv_wr
 {
 	return mthca_post_srq(to_mthca_srq(ibsrq), wr, bad_wr, false);
 }
+EXPORT_SYMBOL_IF_KUNIT(mthca_post_srq_tavor);
 
 __flatten int mthca_post_srq_memfree(struct ib_srq *ibsrq, const struct ib_recv_wr *wr,
 				     const struct ib_recv_wr **bad_wr)
 {
 	return mthca_post_srq(to_mthca_srq(ibsrq), wr, bad_wr, true);
 }
+EXPORT_SYMBOL_IF_KUNIT(mthca_post_srq_memfree);

@@ -326,9 +326,11 @@ __flatten int mthca_post_send_tavor(struct ib_qp *ibqp, const struct ib_send_wr 
 {
 	return mthca_post_send(to_mthca_qp(ibqp), wr, bad_wr, false);
 }
+EXPORT_SYMBOL_IF_KUNIT(mthca_post_send_tavor);
 
 __flatten int mthca_post_send_memfree(struct ib_qp *ibqp, const struct ib_send_wr *wr,
 				      const struct ib_send_wr **bad_wr)
 {
 	return mthca_post_send(to_mthca_qp(ibqp), wr, bad_wr, true);
 }
+EXPORT_SYMBOL_IF_KUNIT(mthca_post_send_memfree);

@@ -99,6 +99,7 @@ int mthca_qp_layout(const struct mthca_dev *dev, enum mthca_service service,
 	layout->size = mthca_slot_offset(&layout->sq, layout->sq.depth);
 	return 0;
 }
+EXPORT_SYMBOL_IF_KUNIT(mthca_qp_layout);
 
 int mthca_srq_layout(const struct mthca_dev *dev, const struct ib_srq_attr *attr,
 		     struct mthca_wq_layout *layout)
@@ -115,6 +116,7 @@ int mthca_srq_layout(const struct mthca_dev *dev, const struct ib_srq_attr *attr
 	};
 	return 0;
 }
+EXPORT_SYMBOL_IF_KUNIT(mthca_srq_layout);
 
 /* The card prefetches WQEs, so even an unused slot needs a valid link and a terminated SGE list. */
 static void mthca_chain_slots(struct mthca_ring *ring, const struct mthca_wq_layout *layout,

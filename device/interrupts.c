@@ -17,6 +17,7 @@ const struct mthca_event_ops mthca_event_ops = {
 	.port_change = mthca_link_changed,
 	.raise_missed = mthca_raise_missed,
 };
+EXPORT_SYMBOL_IF_KUNIT(mthca_event_ops);
 
 /* A catastrophic error interrupts for the asynchronous EQ, but writes no entry. */
 static void mthca_service_and_check(struct mthca_eq *eq, u32 *to_arm)

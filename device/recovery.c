@@ -38,11 +38,13 @@ int mthca_backoff_seconds(unsigned int reset_count)
 		return -1;
 	return reset_count < MTHCA_IMMEDIATE_RESETS ? 0 : BIT(reset_count - MTHCA_IMMEDIATE_RESETS);
 }
+EXPORT_SYMBOL_IF_KUNIT(mthca_backoff_seconds);
 
 unsigned int mthca_retry_seconds(unsigned int retries)
 {
 	return min(MTHCA_FIRST_RETRY_SECS << min(retries, 8U), MTHCA_LONGEST_RETRY_SECS);
 }
+EXPORT_SYMBOL_IF_KUNIT(mthca_retry_seconds);
 
 /*
  * Lowers reset_count by one for each MTHCA_GOOD_SERVICE that the card ran. The time is counted

@@ -142,6 +142,7 @@ u64 mthca_async_events(const struct mthca_dev *dev)
 		events &= ~GENMASK_ULL(MTHCA_EV_SRQ_LIMIT, MTHCA_EV_SRQ_FATAL);
 	return events;
 }
+EXPORT_SYMBOL_IF_KUNIT(mthca_async_events);
 
 /**
  * mthca_async_dispatch() - handle an event that is neither a completion nor a command's

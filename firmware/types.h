@@ -72,12 +72,12 @@ struct mthca_cmd_slot {
 };
 
 struct mthca_cmd_queue {
-	int (*execute)(struct mthca_dev *dev, struct mthca_cmd *cmd);
+	/* Posts a command and waits for its answer: by polling, or for its event. */
+	int (*run)(struct mthca_dev *dev, struct mthca_cmd_slot *slot, struct mthca_cmd *cmd);
 	struct mutex hcr_mutex;		/* one writer of the HCR at a time */
 	wait_queue_head_t slot_freed;
 	unsigned long busy;
 	unsigned int slots;
-	bool by_event;
 	unsigned long last_success;	/* jiffies */
 	struct timer_list watchdog;
 	bool watched;			/* @watchdog is pending or running; under fatal.lock */

@@ -256,6 +256,7 @@ int mthca_uar_create(struct mthca_dev *dev, struct mthca_uar *uar)
 	mutex_init(&uar->mutex);
 	return 0;
 }
+EXPORT_SYMBOL_IF_KUNIT(mthca_uar_create);
 
 void mthca_uar_destroy(struct mthca_dev *dev, struct mthca_uar *uar)
 {
@@ -271,6 +272,7 @@ void mthca_uar_destroy(struct mthca_dev *dev, struct mthca_uar *uar)
 	if (!uar->quarantined)
 		ida_free(&dev->uars.indexes, uar->index);
 }
+EXPORT_SYMBOL_IF_KUNIT(mthca_uar_destroy);
 
 int mthca_uars_start(struct mthca_dev *dev)
 {

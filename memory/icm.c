@@ -464,6 +464,7 @@ int mthca_icm_start(struct mthca_dev *dev)
 	}
 	return 0;
 }
+EXPORT_SYMBOL_IF_KUNIT(mthca_icm_start);
 
 /*
  * Maps the first chunk at or after *@chunk, and stores its index there. Returns 1 if there is
@@ -537,3 +538,4 @@ void mthca_icm_stop(struct mthca_dev *dev)
 	}
 	mthca_area_unmap_and_free(dev, dev->icm.auxiliary, MTHCA_OP_UNMAP_ICM_AUX);
 }
+EXPORT_SYMBOL_IF_KUNIT(mthca_icm_stop);

@@ -32,6 +32,7 @@ u32 mthca_stored_key(u32 number, u32 table_size, bool sinai)
 	/* On Tavor this key would end an SRQ's scatter list. */
 	return key == MTHCA_LKEY_END ? key | BIT(24) : key;
 }
+EXPORT_SYMBOL_IF_KUNIT(mthca_stored_key);
 
 static u64 mthca_mtt_address(const struct mthca_dev *dev, unsigned long index)
 {
@@ -289,6 +290,7 @@ int mthca_mpts_start(struct mthca_dev *dev)
 		dev->mtt.ddr = ioremap(mthca_ddr_address(dev, table->start), table->size);
 	return 0;
 }
+EXPORT_SYMBOL_IF_KUNIT(mthca_mpts_start);
 
 void mthca_mpts_stop(struct mthca_dev *dev)
 {
@@ -301,3 +303,4 @@ void mthca_mpts_stop(struct mthca_dev *dev)
 	else
 		mthca_warn(dev, "A memory region was never deregistered.\n");
 }
+EXPORT_SYMBOL_IF_KUNIT(mthca_mpts_stop);

@@ -42,6 +42,7 @@ void mthca_tables_init(struct mthca_dev *dev)
 	mthca_table_init(&dev->keys, "MRs (num_mpt)", limits->mpt.reserved,
 			 extent[MTHCA_TABLE_MPT].entries, BIT(MTHCA_TABLE_MPT));
 }
+EXPORT_SYMBOL_IF_KUNIT(mthca_tables_init);
 
 /* Quarantined numbers are still reserved. */
 void mthca_tables_destroy(struct mthca_dev *dev)
@@ -52,6 +53,7 @@ void mthca_tables_destroy(struct mthca_dev *dev)
 	xa_destroy(&dev->srqs.objects);
 	xa_destroy(&dev->keys.objects);
 }
+EXPORT_SYMBOL_IF_KUNIT(mthca_tables_destroy);
 
 static void mthca_table_put_index(struct mthca_dev *dev, struct mthca_table *table, u32 index,
 				  unsigned long backed)

@@ -120,6 +120,7 @@ bool mthca_profile_shrink(struct mthca_params *params, const struct mthca_limits
 	shrunk |= mthca_shrink_param(&params->num_mpt, defaults->num_mpt, limits->mpt.max);
 	return shrunk;
 }
+EXPORT_SYMBOL_IF_KUNIT(mthca_profile_shrink);
 
 /**
  * mthca_profile_fits() - check the table sizes against a card's limits
@@ -150,6 +151,7 @@ bool mthca_profile_fits(const struct mthca_params *params,
 	       mthca_param_fits("num_mtt", params->num_mtt, mthca_min_mtts(params, limits),
 				MTHCA_MAX_MTT_ENTRIES >> params->log_mtts_per_seg, bad_param);
 }
+EXPORT_SYMBOL_IF_KUNIT(mthca_profile_fits);
 
 static void mthca_size_table(struct mthca_profile *profile, enum mthca_table_id id,
 			     u64 entries, u32 entry_size)
@@ -225,6 +227,7 @@ void mthca_profile_lay_out(const struct mthca_params *params,
 		profile->size += profile->table[id].size;
 	}
 }
+EXPORT_SYMBOL_IF_KUNIT(mthca_profile_lay_out);
 
 /* For a mem-free card: segments for more than twice the RAM, as far as the card allows. */
 int mthca_profile_num_mtt(const struct mthca_params *params, const struct mthca_limits *limits,
@@ -246,6 +249,7 @@ int mthca_profile_num_mtt(const struct mthca_params *params, const struct mthca_
 			return larger.num_mtt / 2;
 	}
 }
+EXPORT_SYMBOL_IF_KUNIT(mthca_profile_num_mtt);
 
 /* Names the parameter to lower when the tables do not fit. */
 const char *mthca_profile_largest_param(const struct mthca_profile *profile)
@@ -266,3 +270,4 @@ const char *mthca_profile_largest_param(const struct mthca_profile *profile)
 			fixed |= BIT(id);
 	return names[mthca_largest_table(profile, fixed)];
 }
+EXPORT_SYMBOL_IF_KUNIT(mthca_profile_largest_param);

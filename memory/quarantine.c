@@ -95,3 +95,4 @@ void mthca_quarantine_end_by_reset(struct mthca_dev *dev)
 	mthca_declare_dead(dev, MTHCA_CAUSE_DESTROY_FAILED);
 	mthca_quarantine_end(dev);
 }
+EXPORT_SYMBOL_IF_KUNIT(mthca_quarantine_end_by_reset);

@@ -231,3 +231,4 @@ int mthca_query_gid(struct ib_device *ibdev, u32 port, int index, union ib_gid *
 	gid->global.interface_id = block.guid[index % MTHCA_GUIDS_PER_BLOCK];
 	return 0;
 }
+EXPORT_SYMBOL_IF_KUNIT(mthca_query_gid);

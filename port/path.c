@@ -34,6 +34,7 @@ u8 mthca_rate_to_code(const struct mthca_dev *dev, u32 port, enum ib_rate rate)
 	}
 	return dev->limits.rates & BIT(code) ? code : MTHCA_RATE_SLOW;
 }
+EXPORT_SYMBOL_IF_KUNIT(mthca_rate_to_code);
 
 enum ib_rate mthca_code_to_rate(const struct mthca_dev *dev, u32 port, u8 code)
 {
@@ -45,6 +46,7 @@ enum ib_rate mthca_code_to_rate(const struct mthca_dev *dev, u32 port, u8 code)
 		return IB_RATE_2_5_GBPS;
 	return mult_to_ib_rate(READ_ONCE(dev->port[port - 1].rate) >> mthca_memfree_shifts[code]);
 }
+EXPORT_SYMBOL_IF_KUNIT(mthca_code_to_rate);
 
 /**
  * mthca_path_encode() - add an address to a QP's path or an address vector
@@ -81,6 +83,7 @@ int mthca_path_encode(const struct mthca_dev *dev, struct mthca_path *path,
 	memcpy(path->dgid, grh->dgid.raw, sizeof(path->dgid));
 	return 0;
 }
+EXPORT_SYMBOL_IF_KUNIT(mthca_path_encode);
 
 /**
  * mthca_path_decode() - read an address from a QP's path or an address vector

@@ -78,6 +78,7 @@ int mthca_create_ah(struct ib_ah *ibah, struct rdma_ah_init_attr *init, struct i
 	return mthca_place_vector(dev, ah, init->flags & RDMA_CREATE_AH_SLEEPABLE ?
 					   GFP_KERNEL : GFP_ATOMIC);
 }
+EXPORT_SYMBOL_IF_KUNIT(mthca_create_ah);
 
 int mthca_query_ah(struct ib_ah *ibah, struct rdma_ah_attr *attr)
 {
@@ -100,6 +101,7 @@ int mthca_destroy_ah(struct ib_ah *ibah, u32 flags)
 	}
 	return 0;
 }
+EXPORT_SYMBOL_IF_KUNIT(mthca_destroy_ah);
 
 /* After a reset, which wipes the DDR. */
 int mthca_avs_restore(struct mthca_dev *dev)
@@ -137,6 +139,7 @@ int mthca_avs_start(struct mthca_dev *dev)
 		dev->avs.ddr = ioremap(mthca_ddr_address(dev, table->start), table->size);
 	return 0;
 }
+EXPORT_SYMBOL_IF_KUNIT(mthca_avs_start);
 
 void mthca_avs_stop(struct mthca_dev *dev)
 {
@@ -145,3 +148,4 @@ void mthca_avs_stop(struct mthca_dev *dev)
 	dma_pool_destroy(dev->avs.host);
 	xa_destroy(&dev->avs.ddr_slots);
 }
+EXPORT_SYMBOL_IF_KUNIT(mthca_avs_stop);

@@ -174,3 +174,4 @@ void mthca_cq_error_work(struct work_struct *work)
 	mthca_table_walk(&dev->qps, mthca_take_qp_off_failed_cq);
 	ib_device_put(&dev->ibdev);
 }
+EXPORT_SYMBOL_IF_KUNIT(mthca_cq_error_work);

@@ -267,6 +267,7 @@ int mthca_attach_mcast(struct ib_qp *ibqp, union ib_gid *gid, u16 lid)
 	mthca_verb_end(dev, &verb);
 	return err;
 }
+EXPORT_SYMBOL_IF_KUNIT(mthca_attach_mcast);
 
 /* Needs no answer from the card, so it also succeeds on a dead one. */
 int mthca_detach_mcast(struct ib_qp *ibqp, union ib_gid *gid, u16 lid)
@@ -300,6 +301,7 @@ int mthca_detach_mcast(struct ib_qp *ibqp, union ib_gid *gid, u16 lid)
 	kfree(group);
 	return 0;
 }
+EXPORT_SYMBOL_IF_KUNIT(mthca_detach_mcast);
 
 /* Writes a chain from its end, so that no entry links to one that is not written yet. */
 static int mthca_chain_restore(struct mthca_dev *dev, struct mthca_group *first)
@@ -363,6 +365,7 @@ int mthca_mcast_start(struct mthca_dev *dev)
 	ida_init(&dev->mcast.overflow);
 	return 0;
 }
+EXPORT_SYMBOL_IF_KUNIT(mthca_mcast_start);
 
 /* The kernel does not make a consumer leave its groups before it destroys a QP. */
 void mthca_mcast_stop(struct mthca_dev *dev)
@@ -376,3 +379,4 @@ void mthca_mcast_stop(struct mthca_dev *dev)
 	xa_destroy(&dev->mcast.buckets);
 	ida_destroy(&dev->mcast.overflow);
 }
+EXPORT_SYMBOL_IF_KUNIT(mthca_mcast_stop);

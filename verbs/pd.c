@@ -41,6 +41,7 @@ int mthca_alloc_pd(struct ib_pd *ibpd, struct ib_udata *udata)
 	ida_free(&dev->pdns, pd->pdn);
 	return mthca_refuse_reply(dev, err, "new PD", udata);
 }
+EXPORT_SYMBOL_IF_KUNIT(mthca_alloc_pd);
 
 int mthca_dealloc_pd(struct ib_pd *ibpd, struct ib_udata *udata)
 {
@@ -55,14 +56,17 @@ int mthca_dealloc_pd(struct ib_pd *ibpd, struct ib_udata *udata)
 		ida_free(&dev->pdns, pd->pdn);
 	return 0;
 }
+EXPORT_SYMBOL_IF_KUNIT(mthca_dealloc_pd);
 
 int mthca_pds_start(struct mthca_dev *dev)
 {
 	ida_init(&dev->pdns);
 	return mthca_pdn_alloc(dev, &dev->pdn);
 }
+EXPORT_SYMBOL_IF_KUNIT(mthca_pds_start);
 
 void mthca_pds_stop(struct mthca_dev *dev)
 {
 	ida_destroy(&dev->pdns);
 }
+EXPORT_SYMBOL_IF_KUNIT(mthca_pds_stop);

@@ -307,6 +307,7 @@ int mthca_modify_qp(struct ib_qp *ibqp, struct ib_qp_attr *attr, int mask, struc
 	mthca_verb_end(dev, &verb);
 	return err;
 }
+EXPORT_SYMBOL_IF_KUNIT(mthca_modify_qp);
 
 /* What software knows of a QP. */
 static void mthca_qp_saved_attr(struct mthca_qp *qp, struct ib_qp_attr *attr)

@@ -239,6 +239,7 @@ free_number:
 	mthca_table_free(dev, &dev->srqs, srq->srqn);
 	return err;
 }
+EXPORT_SYMBOL_IF_KUNIT(mthca_create_srq);
 
 int mthca_destroy_srq(struct ib_srq *ibsrq, struct ib_udata *udata)
 {
@@ -256,6 +257,7 @@ int mthca_destroy_srq(struct ib_srq *ibsrq, struct ib_udata *udata)
 		mthca_table_free(dev, &dev->srqs, srq->srqn);
 	return 0;
 }
+EXPORT_SYMBOL_IF_KUNIT(mthca_destroy_srq);
 
 static int mthca_srq_set_limit(struct mthca_dev *dev, struct mthca_srq *srq, u32 limit)
 {

@@ -27,7 +27,8 @@ RDMA_CORE_PARTS = ("CMakeLists.txt", "buildlib", "ccan", "kernel-headers", "libi
 MODULE_PACKAGES = ("build-essential", "gcc-12", "libelf-dev")
 # Line numbers for reports, and a check that is too noisy for the whole kernel.
 DEBUG_FLAGS = "KCFLAGS=-g -fsanitize=shift"
-KUNIT = "CONFIG_INFINIBAND_MTHCA_KUNIT_TEST=y"
+KUNIT = "CONFIG_INFINIBAND_MTHCA_KUNIT_TEST=m"
+SUITES = "ib_mthca_test"  # Their module, which is built beside the driver's.
 # Plain counters lose counts when two CPUs meet, and gcov then derives wrong ones.
 PROFILE = ("GCOV_PROFILE=y", "CFLAGS_MODULE=-fprofile-update=atomic")
 GCOV_NOTES = ("mthca_*.gcno", "*/*.gcno")
@@ -89,7 +90,8 @@ def _driver_in_tree(kernel: Kernel, tree: Path, variables: tuple[str, ...], top:
         with intree.holding(tree, sources):
             Build(kernel.name, tree, kernel.kdir.parent, variables).make(
                 "building the driver inside", "modules")
-            shutil.copy(kernel.kdir / intree.FOLDER / "ib_mthca.ko", result)
+            for name in ["ib_mthca"] + [SUITES] * (KUNIT in variables):
+                shutil.copy(kernel.kdir / intree.FOLDER / f"{name}.ko", result)
 
     return cache.product(f"driver-{kernel.name}", cache.key_of(sources, kernel.key, variables),
                          compile_driver)
@@ -111,13 +113,15 @@ def driver(kernel: Kernel, kunit: bool = False, profiled: bool = False,
 
 
 def altered_driver(what: str, sources: cache.Sources, kernel: Kernel, kunit: bool,
-                   module: Path) -> None:
-    """Build a stripped module among the objects of driver(), so only what differs is compiled."""
+                   folder: Path) -> None:
+    """Build stripped modules among the objects of driver(), so only what differs is compiled."""
     kind, variables = ("driver-kunit", (KUNIT,)) if kunit else ("driver", ())
     with tempfile.TemporaryDirectory() as scratch:
         built = _modules(what, kind, sources, kernel, variables, Path(scratch))
-        host.output([f"{kernel.arch.prefix}objcopy", "--strip-debug", built / "ib_mthca.ko",
-                     module])
+        folder.mkdir()
+        for module in built.glob("*.ko"):
+            host.output([f"{kernel.arch.prefix}objcopy", "--strip-debug", module,
+                         folder / module.name])
 
 
 def stock_driver(kernel: Kernel) -> Path:

@@ -55,10 +55,11 @@ def _install_modules(options: Options, kernel: Kernel, profiled: Path | None, la
     else:
         driver.unlink()
         driver = tree / "extra/ib_mthca.ko"
+        built = profiled or checkout.driver(kernel, options.kunit, top=options.checkout)
         # The kernel reads the whole file at each load, and most of it is debug information.
-        host.output([f"{kernel.arch.prefix}objcopy", "--strip-debug",
-                     profiled or checkout.driver(kernel, options.kunit, top=options.checkout),
-                     driver])
+        for module in built.parent.glob("*.ko"):
+            host.output([f"{kernel.arch.prefix}objcopy", "--strip-debug", module,
+                         driver.with_name(module.name)])
     _check_driver(driver, options, kernel)
     host.output(["depmod", "-b", layer / "usr", tree.name])
     return tree
@@ -104,7 +105,8 @@ def write(options: Options, kernel: Kernel, files: Mapping[str, str], folder: Pa
     modules = _install_modules(options, kernel, profiled, layer)
     (layer / "etc/modprobe.d").mkdir(parents=True, exist_ok=True)
     (layer / "etc/modprobe.d/lab.conf").write_text(
-        "".join(f"options ib_mthca {param}\n" for param in options.params))
+        "".join(f"options ib_mthca {param}\n" for param in options.params) +
+        f"softdep ib_mthca post: {checkout.SUITES}\n" * options.kunit)
     if "rdma_rxe" in (name.replace("-", "_") for name in options.kernel_modules):
         files = {**files, "libibverbs.d/rxe.driver": "driver rxe\n"}
     for name, text in files.items():

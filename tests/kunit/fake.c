@@ -1,11 +1,13 @@
 // SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
 
 #include <linux/dma-mapping.h>
+#include <linux/module.h>
 
 #include "base/base.h"
 #include "datapath/datapath.h"
 #include "device/device.h"
 #include "events/events.h"
+#include "firmware/cmd.h"
 #include "verbs/verbs.h"
 #include "fake.h"
 
@@ -38,7 +40,7 @@ struct mthca_limits fake_limits(bool memfree)
 	};
 }
 
-static int fake_execute(struct mthca_dev *dev, struct mthca_cmd *cmd)
+static int fake_run(struct mthca_dev *dev, struct mthca_cmd_slot *slot, struct mthca_cmd *cmd)
 {
 	struct fake *fake = container_of(dev, struct fake, dev);
 
@@ -47,7 +49,16 @@ static int fake_execute(struct mthca_dev *dev, struct mthca_cmd *cmd)
 	cmd->out_imm = cmd->opcode == MTHCA_OP_SET_ICM_SIZE;
 	if (fake->firmware)
 		fake->firmware(fake, cmd);
+	slot->answered = true;
 	return 0;
+}
+
+static int fake_cmd_start(struct mthca_dev *dev)
+{
+	int err = mthca_cmd_start(dev);
+
+	dev->cmd.run = fake_run;
+	return err;
 }
 
 static void fake_work(struct work_struct *work)
@@ -108,6 +119,7 @@ static const struct {
 	int (*start)(struct mthca_dev *dev);
 	void (*stop)(struct mthca_dev *dev);
 } fake_stages[] = {
+	{ fake_cmd_start, mthca_cmd_stop },
 	{ fake_tables_start, mthca_tables_destroy },
 	{ mthca_icm_start, mthca_icm_stop },
 	{ fake_uars_start, fake_uars_stop },
@@ -159,7 +171,6 @@ static void fake_plug(struct fake *fake)
 	dev->card = &fake->card;
 	dev->regs = (void __force __iomem *)fake->regs;
 	dev->doorbells = (void __force __iomem *)fake->doorbells;
-	dev->cmd.execute = fake_execute;
 	dev->events.ops = &mthca_event_ops;
 	spin_lock_init(&dev->doorbell_lock);
 	INIT_WORK(&dev->catas.report_work, fake_work);
@@ -434,3 +445,7 @@ void fake_expect_words(struct kunit *test, int line, const void *memory, const u
 		KUNIT_EXPECT_EQ_MSG(test, be32_to_cpup((const __be32 *)memory + i), words[i],
 				    "word %zu, from line %d", i, line);
 }
+
+MODULE_DESCRIPTION("KUnit tests for the Mellanox InfiniHost driver");
+MODULE_IMPORT_NS("EXPORTED_FOR_KUNIT_TESTING");
+MODULE_LICENSE("Dual BSD/GPL");

@@ -30,12 +30,12 @@ class Trial:
     kunit: bool
 
     @property
-    def clean_module(self) -> str:
-        return f"clean-{self.kernel}{'-kunit' * self.kunit}.ko"
+    def clean_folder(self) -> str:
+        return f"clean-{self.kernel}{'-kunit' * self.kunit}"
 
     @property
-    def mutant_module(self) -> str:
-        return f"mutant-{cache.key_of(self.mutant.name)}.ko"
+    def mutant_folder(self) -> str:
+        return f"mutant-{cache.key_of(self.mutant.name)}"
 
 
 def plan(mutants: list[Mutant], sources: cache.Sources) -> list[Trial]:
@@ -63,14 +63,14 @@ def build(trials: list[Trial], sources: cache.Sources, modules: Path) -> dict[st
     """Return the compiler's complaints, by the name of the mutant."""
     errors = {}
     # After one mutant of a file, the next needs no other file restored.
-    for trial in sorted(trials, key=lambda trial: (trial.clean_module, trial.mutant.file)):
+    for trial in sorted(trials, key=lambda trial: (trial.clean_folder, trial.mutant.file)):
         kernel = kernels.build(trial.kernel)
-        if not (modules / trial.clean_module).exists():
+        if not (modules / trial.clean_folder).exists():
             checkout.altered_driver("the driver", sources, kernel, trial.kunit,
-                                    modules / trial.clean_module)
+                                    modules / trial.clean_folder)
         try:
             checkout.altered_driver(f"mutant {trial.mutant.name}", trial.mutant.planted_in(sources),
-                                    kernel, trial.kunit, modules / trial.mutant_module)
+                                    kernel, trial.kunit, modules / trial.mutant_folder)
         except LabError as error:
             errors[trial.mutant.name] = str(error)
     return errors
@@ -79,7 +79,7 @@ def build(trials: list[Trial], sources: cache.Sources, modules: Path) -> dict[st
 def run_test(guest: SwappingGuest, trial: Trial, planted: bool) -> testing.Outcome:
     """Return a pass or, with the bug planted, a failure that is the driver's."""
     try:
-        guest.load(trial.lab, trial.mutant_module if planted else trial.clean_module,
+        guest.load(trial.lab, trial.mutant_folder if planted else trial.clean_folder,
                    trial.test.kunit_cases)
     except LabError as error:
         guest.close()

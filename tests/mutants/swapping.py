@@ -5,7 +5,7 @@ import contextlib
 import shlex
 from pathlib import Path
 
-from mthca_lab import LabError, options
+from mthca_lab import LabError, checkout, options
 from mthca_lab.reports import Watcher
 from mthca_lab.session import booted
 
@@ -35,6 +35,7 @@ class SwappingGuest:
             self.session.kill_processes()
             self.session.run(f"""lab-sm stop
                 for ((i = 0; i < {len(self.session.options.cards)}; i++)); do hcactl $i clear; done
+                [ ! -e /sys/module/{checkout.SUITES} ] || rmmod {checkout.SUITES}
                 [ ! -e /sys/module/ib_mthca ] || rmmod ib_mthca""")
         except LabError:
             return False
@@ -43,13 +44,13 @@ class SwappingGuest:
         # A kernel that has printed a report may be damaged, and prints some only once.
         return not self._reported
 
-    def load(self, lab: str, module: str, kunit_cases: str | None) -> None:
-        """Become the guest that these options of lab/run describe, but with this driver."""
+    def load(self, lab: str, folder: str, kunit_cases: str | None) -> None:
+        """Become the guest that these options of lab/run describe, with a folder's modules."""
         wanted = options.parse(shlex.split(lab))
         if wanted != self._options or not self._unload():
             self._boot(lab)
         self._options = wanted
-        steps = [f'cp /share/{shlex.quote(module)} "$(modinfo -n ib_mthca)"']
+        steps = [f'cp /share/{shlex.quote(folder)}/*.ko "$(dirname "$(modinfo -n ib_mthca)")"']
         if wanted.kunit:
             # The suites use no card, and a probe costs more than a case.
             steps += [f"printf %s {shlex.quote(kunit_cases or 'none')} >{KUNIT_FILTER}",
