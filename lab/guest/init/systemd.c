@@ -18,6 +18,11 @@
 #define ROOT_DISK "/dev/vda"
 #define LAYER_DISK "/dev/vdb"
 
+/* i386 has no such call, and no systemd in the lab. */
+#ifndef SYS_kexec_file_load
+#define SYS_kexec_file_load -1
+#endif
+
 static int open_boot_file(const char *name)
 {
 	struct utsname system;
