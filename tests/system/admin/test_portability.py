@@ -7,7 +7,7 @@ import pytest
 
 from helpers.cards import Card
 from helpers.kunit import declared_cases
-from mthca_lab import checkout, cross, host, kernels, kunit_tool
+from mthca_lab import bare_kernel, checkout, host, kernels, kunit_tool
 
 pytestmark = pytest.mark.full
 each_kernel = pytest.mark.parametrize("kernel", ["debian-6.1", "mainline"])
@@ -74,16 +74,14 @@ def test_no_warning_on_the_oldest_kernel():
     ("i386", "ELF32.*little endian.*80386"), ("arm64", "ELF64.*little endian.*AArch64"),
     ("ppc64", "ELF64.*big endian.*PowerPC64")], ids=["i386", "arm64", "ppc64"])
 def test_cross_build(target, header):
-    module = checkout.checked_driver(cross.headers(target), sparse=target == "ppc64")
+    module = checkout.checked_driver(kernels.build(target), sparse=target == "ppc64")
     assert re.search(header, host.output(["readelf", "--file-header", module]), re.DOTALL)
-    needed = symbols(module, "--undefined-only")
-    assert {"devlink_register", "ib_umem_get"} <= {name.lstrip(".") for name in needed}
-    # The kernel has no libgcc to do 64-bit division.
-    assert not [name for name in needed if re.fullmatch(r"__u?(div|mod|divmod)di[34]", name)]
+    # It has been linked against the kernel, which has no libgcc to do 64-bit division.
+    assert {"devlink_register", "ib_umem_get"} <= set(symbols(module, "--undefined-only"))
 
 
 def test_without_msi_user_access_devlink_and_power_management():
-    module = checkout.checked_driver(cross.headers("bare"), sparse=False)
+    module = checkout.checked_driver(bare_kernel.headers(), sparse=False)
     assert "msi_x" not in parameters(module)
     assert not [name for name in symbols(module)
                 if re.match("devlink_|ib_umem_(get|release)|mthca_suspend", name)]

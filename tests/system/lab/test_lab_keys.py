@@ -7,7 +7,7 @@ import types
 
 import pytest
 
-from mthca_lab import LabError, archive, cache, cross, host, kernels, kunit_tool, qemu, rootfs
+from mthca_lab import LabError, archive, bare_kernel, cache, host, kernels, kunit_tool, qemu, rootfs
 
 
 def patch_text(name, old, new):
@@ -44,7 +44,7 @@ def config(tmp_path, monkeypatch):
 
 @pytest.mark.parametrize("series, build", [
     ("6.12", lambda: kernels.build("debug")),
-    ("6.12", lambda: cross.headers("bare")),
+    ("6.12", bare_kernel.headers),
     ("7.3", kunit_tool.kernel)], ids=["kernel", "headers", "kunit.py"])
 def test_kernel_is_built_again_when_its_patch_changes(config, monkeypatch, series, build):
     built = []
