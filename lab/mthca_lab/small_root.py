@@ -25,10 +25,11 @@ def _assemble(arch: Arch, options: list[str], folder: Path) -> None:
 
     make("starting on", "allnoconfig")
     config = source / ".config"
-    config.write_text(re.sub(rf"# (CONFIG_(?:{'|'.join(options)})) is not set", r"\1=y",
-                             config.read_text()))
-    # The options that have come into view take their defaults.
-    host.output(["make", "oldconfig"], source, "\n" * config.read_text().count("\n"))
+    switches = re.findall(r"# CONFIG_(\w+) is not set", config.read_text())
+    config.write_text("".join(f"CONFIG_{name}={'y' if name in options else 'n'}\n"
+                              for name in switches))
+    # Numbers and paths take their defaults.
+    host.output(["make", "oldconfig"], source, "\n" * len(switches))
     make("building", "install")
     for name in FOLDERS:
         (root / name).mkdir()
