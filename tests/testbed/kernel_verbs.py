@@ -9,6 +9,8 @@ SOURCES = sorted((CHECKOUT / "tests/guest/kmod").glob("kverbs_*.c"))
 # All but those that wait for the card to die, or need fast registration or a second host.
 CASES = [name for path in SOURCES for name in re.findall(r"KV_CASE\((\w+)\)", path.read_text())
          if not name.startswith(("death", "away", "reset_in_place", "fastreg", "remote"))]
+FASTREG_CASES = re.findall(r"KV_CASE\((\w+)\)",
+                           (CHECKOUT / "tests/guest/kmod/kverbs_fastreg.c").read_text())
 NOT_ON_STOCK = {
     "inline_data": "it refuses inline data for kernel QPs",
     "empty_entries": "it passes empty entries on, and the card takes them for 2 GB",

@@ -1,20 +1,11 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
 """The driver's KUnit suites, which run when their module loads: one test for each case."""
 
-import re
-
 import pytest
 
-from helpers.kunit import declared_cases
+from helpers.kunit import declared_cases, results
 
 pytestmark = pytest.mark.lab("--kernel debug --kunit --no-sm --card sinai")
-
-
-def results(guest, suite):
-    """Return the suite's KTAP output, and its cases' verdicts by name."""
-    ktap = guest.run(f"cat /sys/kernel/debug/kunit/{suite}/results").stdout
-    lines = re.findall(r"^ {4}(ok|not ok) \d+ (\w+)(.*)", ktap, re.MULTILINE)
-    return ktap, {name: (verdict, remark) for verdict, name, remark in lines}
 
 
 def test_every_case_that_ran_is_listed_here(guest):

@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
-"""The KUnit cases that the driver declares."""
+"""The KUnit cases that the driver declares, and their results."""
 
 import re
 
@@ -17,3 +17,10 @@ def declared_cases():
             entries = re.search(rf"{table}\[\] = \{{(.*?)\}};", source, re.DOTALL)[1]
             cases += [(name, case) for case in re.findall(r"KUNIT_CASE\w*\((\w+)", entries)]
     return cases
+
+
+def results(guest, suite):
+    """Return the suite's KTAP output, and its cases' verdicts by name."""
+    ktap = guest.run(f"cat /sys/kernel/debug/kunit/{suite}/results").stdout
+    lines = re.findall(r"^ {4}(ok|not ok) \d+ (\w+)(.*)", ktap, re.MULTILINE)
+    return ktap, {name: (verdict, remark) for verdict, name, remark in lines}

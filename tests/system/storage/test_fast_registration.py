@@ -6,10 +6,8 @@ import re
 import pytest
 
 from helpers.cards import REPORTER, Card, full, parameter
-from mthca_lab import CHECKOUT
+from testbed.kernel_verbs import FASTREG_CASES as CASES
 
-CASES = re.findall(r"KV_CASE\((\w+)\)",
-                   (CHECKOUT / "tests/guest/kmod/kverbs_fastreg.c").read_text())
 RUN = "modprobe kverbs; cat /sys/kernel/debug/kverbs/"
 LAB = "--kernel debug --icount --iommu --card {card} --card tavor"
 HIDDEN = "tavor,hidden-ddr=1"
