@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import NoReturn
 
 from . import CHECKOUT, LabError, topology, topology_file
-from .arch import ARCHES, X86_64, Arch
+from .arch import ARCHES, I386, X86_64, Arch
 from .kernels import KERNELS, WITH_CORE_FILES, WITH_KUNIT, WITH_SYSTEMD
 from .topology import CARD_PORTS, EVERY_HOST, MAX_CARDS, MAX_HOSTS, Topology
 
@@ -316,6 +316,10 @@ def _conflict(given: argparse.Namespace, command: list[str]) -> str | None:
                ("--save-cache", given.save_cache))},
         f"--arch {given.arch.name} has no OpenSM, so it needs --hosts 2 or --no-sm":
             not given.arch.debian and given.sm and not fabric,
+        # Linux 6.12's ioremap() masks the address with a PAGE_MASK of 32 bits.
+        f"the {I386.name} kernel cannot map a BAR above 4 GiB, so it cannot go with high-bars":
+            given.arch is I386 and any(card.keys.get("high-bars") in ("on", "1")
+                                       for card in given.cards),
         f"at most {MAX_CARDS} cards fit": len(given.cards) > MAX_CARDS,
         "--module replaces our driver, so it cannot go with --driver stock":
             given.module and given.driver == "stock",

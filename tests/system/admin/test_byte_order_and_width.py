@@ -14,10 +14,10 @@ MACHINES = {"ppc64": "ppc64", "i386": "i686"}
 BIG_ENDIAN = ("ppc64",)
 each_arch = pytest.mark.parametrize("arch", MACHINES)
 full = pytest.mark.full
-# With two CPUs the halves of two doorbells could meet, and a high BAR does not fit i386's long.
+# With two CPUs the halves of two doorbells could meet.
 LAB = "--arch {arch} --hosts 2 --cpus 2 "
-on_ours = pytest.mark.lab(LAB + "--kunit --card {card},high-bars=on --card {card}")
-on_stock = pytest.mark.lab(LAB + "--driver stock --card sinai,high-bars=on --card tavor")
+on_ours = pytest.mark.lab(LAB + "--kunit --card {card} --card {card}")
+on_stock = pytest.mark.lab(LAB + "--driver stock --card sinai --card tavor")
 
 
 @pytest.fixture
@@ -115,6 +115,12 @@ def test_reset_in_place(guest, host):
 def test_what_cannot_work_is_refused(arch, more, message):
     with pytest.raises(LabError, match=message):
         options.parse(["--arch", arch, *more.split()])
+
+
+def test_high_bars_are_refused_on_i386():
+    with pytest.raises(LabError, match="cannot map a BAR above 4 GiB"):
+        options.parse("--arch i386 --no-sm --card sinai --card tavor,high-bars=1".split())
+    assert options.parse("--arch i386 --no-sm --card tavor,high-bars=off".split())
 
 
 @each_arch
