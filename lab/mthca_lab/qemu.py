@@ -38,7 +38,7 @@ class Target:
 TARGETS = {target.name: target for target in (
     Target("x86_64", ("Q35", "HPET", "VTD", "SERIAL_ISA"), ("--enable-kvm",)),
     Target("aarch64", ("ARM_VIRT",), ("--enable-fdt=system",), ("libfdt-dev",)),
-    Target("ppc64", ("PSERIES",), ("--enable-fdt=system",), ("libfdt-dev",)),
+    Target("ppc64", ("PSERIES", "PCI_EXPRESS"), ("--enable-fdt=system",), ("libfdt-dev",)),
 )}
 
 
