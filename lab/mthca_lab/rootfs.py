@@ -2,6 +2,7 @@
 """The guest's root file system: Debian's packages, unpacked but never installed."""
 
 import gzip
+import os
 import shutil
 from pathlib import Path
 
@@ -26,6 +27,7 @@ USERS = ("tcpdump", "_rpc", "statd")
 FROM_BOOKWORM = ("usr/sbin/ibportstate",)
 PYVERBS_TESTS = "usr/share/pyverbs/tests"
 UNREAD = ("doc", "man", "info", "locale", "lintian")
+LARGEST_PAGE = 64 << 10
 
 
 def _unpack_pyverbs_tests(root: Path) -> None:
@@ -99,6 +101,9 @@ def _assemble(arch: Arch, packages: list[str], folder: Path) -> None:
 
 def make_image(tree: Path, image: Path) -> None:
     host.output(["mkfs.erofs", "--quiet", "--all-root", "-x-1", image, tree])
+    # A kernel without buffer heads cannot read a page that ends beyond the disk.
+    size = image.stat().st_size
+    os.truncate(image, size + -size % LARGEST_PAGE)
 
 
 def build(arch: Arch = X86_64) -> Path:
