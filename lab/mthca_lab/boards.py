@@ -64,8 +64,8 @@ def _virt_kernel(_: Options) -> list[str]:
 
 
 def _pseries(_: Options) -> list[str]:
-    # QEMU's own Open Firmware starts at once. Emulation has no guards against speculation.
-    return ["-machine", "pseries,x-vof=on,usb=off,cap-cfpc=broken,cap-sbbc=broken,cap-ibs=broken,"
+    # Emulation has no guards against speculation. x-vof would boot sooner, but hides the bridges.
+    return ["-machine", "pseries,usb=off,cap-cfpc=broken,cap-sbbc=broken,cap-ibs=broken,"
             "cap-ccf-assist=off", "-cpu", "power9"]
 
 

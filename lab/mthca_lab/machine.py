@@ -58,7 +58,9 @@ def _switch(card: Card, key: str, default: str) -> bool:
 def _slot(index: int, card: Card, express: bool) -> list[str]:
     """The devices between the root bus and a card, whose bus is called slotINDEX."""
     number = index + 1
-    top = f"addr={CARD_SLOT:#x}.{index},multifunction=on"
+    # pseries gives no bus number to a bridge that shares its slot.
+    top = (f"addr={CARD_SLOT:#x}.{index},multifunction=on" if express
+           else f"addr={CARD_SLOT + index:#x}")
     high_bars = _switch(card, "high-bars", "off")
     if high_bars:  # The firmware must place a window this large above 4 GiB.
         top += ",pref64-reserve=4G"
@@ -71,10 +73,10 @@ def _slot(index: int, card: Card, express: bool) -> list[str]:
         return [f"pcie-root-port,id=slot{index},{top},chassis={number},slot={number},io-reserve=0"]
     if not _switch(card, "bridge", "on"):
         return [f"{plain},id=slot{index}"]
+    own = f"infinihost-bridge,id=slot{index},chassis_nr={MAX_CARDS + number}"
     if high_bars:
-        return [f"{plain},id=above{index}",
-                f"infinihost-bridge,id=slot{index},bus=above{index},addr=0"]
-    return [f"infinihost-bridge,id=slot{index},{top}"]
+        return [f"{plain},id=above{index}", f"{own},bus=above{index},addr=0"]
+    return [f"{own},{top}"]
 
 
 def _card(options: Options, index: int, plugs: dict[int, Plug]) -> list[str]:

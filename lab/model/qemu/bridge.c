@@ -2,6 +2,7 @@
 /* The PCI-X bridge inside an MT23108, which is reset along with the adapter. */
 #include "qemu/osdep.h"
 #include "hw/pci/pci_bridge.h"
+#include "hw/qdev-properties.h"
 #include "migration/vmstate.h"
 #include "qapi/error.h"
 #include "qemu/module.h"
@@ -22,6 +23,8 @@ struct InfiniHostBridge {
     PCIBridge parent_obj;
 
     InfiniHost *adapter;
+    /* The pseries machine names slots by it. No register shows it. */
+    uint8_t chassis_nr;
 };
 
 void infinihost_bridge_attach(InfiniHostBridge *bridge, InfiniHost *adapter)
@@ -87,6 +90,10 @@ static const VMStateDescription vmstate_bridge = {
     .unmigratable = 1,
 };
 
+static const Property bridge_properties[] = {
+    DEFINE_PROP_UINT8("chassis_nr", InfiniHostBridge, chassis_nr, 0),
+};
+
 static void bridge_class_init(ObjectClass *klass, void *data)
 {
     DeviceClass *dc = DEVICE_CLASS(klass);
@@ -101,6 +108,7 @@ static void bridge_class_init(ObjectClass *klass, void *data)
     pc->revision = REVISION;
     dc->desc = "Mellanox MT23108 PCI-X bridge";
     dc->vmsd = &vmstate_bridge;
+    device_class_set_props(dc, bridge_properties);
     device_class_set_legacy_reset(dc, bridge_reset);
     set_bit(DEVICE_CATEGORY_BRIDGE, dc->categories);
 }
