@@ -104,6 +104,7 @@ typedef struct IhConfig {
     uint32_t device_id;
     uint32_t ddr_mib;
     uint32_t bar0_kib;
+    uint32_t log_srqs;
     uint32_t link_width;
     uint32_t link_speed; /* 0 for SDR, 1 for DDR */
     uint32_t slot_width, max_read_request;

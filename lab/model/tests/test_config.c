@@ -19,6 +19,7 @@ static void test_bad_keys(void)
         { "sinai", "index", "-1", "index must be a number from 0 to 255*" },
         { "sinai", "vendor-id", "0x8086", "vendor-id must be *" },
         { "sinai", "link-width", "2", "link-width must be 1 or 4" },
+        { "sinai", "log-srqs", "9", "log-srqs must be a number from 10 *" },
         { "sinai", "hidden-ddr", "1", "* needs local-memory=1" },
         { "arbel", "device-id", "0x5e8c", "device-id is not *" },
         { "tavor", "local-memory", "on", "local-memory is for *" },

@@ -112,9 +112,9 @@ static IhTable table_space(const IhCard *card)
 
 static IhStatus check_table(IhCard *card, IhTableId id)
 {
-    static const uint8_t log_limits[IH_TABLE_COUNT] = {
+    const uint8_t log_limits[IH_TABLE_COUNT] = {
         [IH_TABLE_QPC] = IH_LOG_MAX_QPS,
-        [IH_TABLE_SRQC] = IH_LOG_MAX_SRQS,
+        [IH_TABLE_SRQC] = card->config.log_srqs,
         [IH_TABLE_CQC] = IH_LOG_MAX_CQS,
         [IH_TABLE_EQC] = IH_LOG_MAX_EQS,
         [IH_TABLE_GROUPS] = IH_LOG_MAX_GROUPS,

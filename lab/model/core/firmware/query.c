@@ -76,7 +76,7 @@ static void report_object_limits(const IhCard *card, uint8_t *out)
     put_bits(out + 0x10, 11, 8, ih_log_reserved_qps(card));
     put_bits(out + 0x10, 4, 0, IH_LOG_MAX_QPS);
     put_bits(out + 0x14, 31, 28, IH_LOG_RESERVED_SRQS);
-    put_bits(out + 0x14, 20, 16, IH_LOG_MAX_SRQS);
+    put_bits(out + 0x14, 20, 16, card->config.log_srqs);
     put_bits(out + 0x18, 23, 16, IH_LOG_MAX_RING);
     put_bits(out + 0x18, 11, 8, IH_LOG_RESERVED_CQS);
     put_bits(out + 0x18, 4, 0, IH_LOG_MAX_CQS);

@@ -32,7 +32,6 @@ enum {
     IH_LOG_RESERVED_MTTS = 4,
     IH_RESERVED_UARS = 1,
     IH_LOG_MAX_QPS = 24,
-    IH_LOG_MAX_SRQS = 10,
     IH_LOG_MAX_CQS = 24,
     IH_LOG_MAX_MPTS = 24,
     IH_LOG_MAX_GROUPS = 16,
