@@ -17,7 +17,8 @@ full = pytest.mark.full
 # With two CPUs the halves of two doorbells could meet.
 LAB = "--arch {arch} --hosts 2 --cpus 2 "
 on_ours = pytest.mark.lab(LAB + "--kunit --card {card} --card {card}")
-on_stock = pytest.mark.lab(LAB + "--driver stock --card sinai --card tavor")
+# With pages of 64 KiB, stock fails to map a smaller table of SRQs.
+on_stock = pytest.mark.lab(LAB + "--driver stock --card sinai,log-srqs=11 --card tavor")
 
 
 @pytest.fixture
