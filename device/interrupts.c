@@ -124,6 +124,13 @@ int mthca_irq_request(struct mthca_dev *dev, unsigned int index)
 	if (dev->events.msix && !mthca_is_restorer(dev))
 		mthca_place_irq(irq, -1);
 
+	/*
+	 * On pseries the hypervisor fills the MSI-X table once, and request_irq() reads the message
+	 * from there. The reset has wiped the table, and free_irq() the PCI core's copy.
+	 */
+	if (dev->events.msix && mthca_is_restorer(dev))
+		pci_write_msi_msg(irq, &eq->first_message);
+
 	err = request_irq(irq, mthca_choose_irq_handler(dev, index),
 			  dev->events.msix ? 0 : IRQF_SHARED, eq->irq_name, eq);
 	if (err) {
@@ -132,6 +139,8 @@ int mthca_irq_request(struct mthca_dev *dev, unsigned int index)
 	}
 
 	eq->irq = irq;
+	if (dev->events.msix && !mthca_is_restorer(dev))
+		get_cached_msi_msg(irq, &eq->first_message);
 	if (eq->hint)
 		irq_update_affinity_hint(irq, eq->hint);
 	return 0;

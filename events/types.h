@@ -6,6 +6,7 @@
 
 #include <linux/hrtimer.h>
 #include <linux/irq_poll.h>
+#include <linux/msi.h>
 #include <rdma/ib_verbs.h>
 
 #include "memory/types.h"
@@ -87,6 +88,7 @@ struct mthca_eq {
 	struct mthca_cq_notifier *cq_cache[MTHCA_CQ_CACHE_SIZE];	/* by CQ number */
 	u64 events;		/* the types mapped to it */
 	int irq;		/* 0 unless it has a handler of its own */
+	struct msi_msg first_message;	/* what its MSI-X vector was first set to send */
 	const struct cpumask *hint;	/* its affinity hint, if any */
 	char irq_name[48];
 };
