@@ -70,7 +70,8 @@ static void bad_parameters_are_named(struct kunit *test)
 		{ PARAM(num_mpt), 16, false },
 		{ PARAM(num_mpt), SZ_32M, false },
 		{ PARAM(num_mtt), 1, false },
-		{ PARAM(num_mtt), 64, false },
+		/* The completion EQ alone takes this many segments of 8 pages. */
+		{ PARAM(num_mtt), SZ_2M / PAGE_SIZE / 8, false },
 		{ PARAM(num_mtt), 256, true },
 		{ PARAM(num_mtt), SZ_1G, false },
 	};
