@@ -3,6 +3,7 @@
  * A case between two hosts, which run it at the same time. Two cards of one host would agree on
  * a mistake of byte order. Each host logs how to reach it, and waits to find the other's line
  * in the parameter "remote", followed by 1 if that host is big-endian, or else by 0.
+ * Once connected, it waits for "remote_ready", which says that the other is connected too.
  */
 
 #include <linux/module.h>
@@ -29,6 +30,10 @@ static unsigned int kv_known;
 module_param_array_named(remote, kv_remote, ullong, &kv_known, 0200);
 MODULE_PARM_DESC(remote, "How to reach the other host");
 
+static bool kv_remote_ready;
+module_param_named(remote_ready, kv_remote_ready, bool, 0200);
+MODULE_PARM_DESC(remote_ready, "The other host has connected");
+
 /* As much of an end on the other host as it takes to connect and post to it. */
 struct kv_far_end {
 	struct kv_end end;
@@ -52,9 +57,11 @@ static bool kv_meet(struct kv_test *t, struct kv_end *requester, struct kv_end *
 {
 	struct kv_far_end *far = kcalloc(2, sizeof(*far), GFP_KERNEL);
 	unsigned int known;
+	bool ready;
 
 	t->scratch = far;
 	WRITE_ONCE(kv_known, 0);
+	WRITE_ONCE(kv_remote_ready, false);
 	pr_info("kverbs: reach me at %u,%u,%u,%u,%pad\n", responder->lid, requester->qp->qp_num,
 		responder->qp->qp_num, responder->mr->rkey, &responder->dma);
 	if (!kv_true(t, far) ||
@@ -66,7 +73,9 @@ static bool kv_meet(struct kv_test *t, struct kv_end *requester, struct kv_end *
 	kv_connect_to(responder, &far[0], kv_remote[KV_REQUESTER]);
 	kv_connect_to(requester, &far[1], kv_remote[KV_RESPONDER]);
 	kernel_param_unlock(THIS_MODULE);
-	return !kv_failed(t);
+	pr_info("kverbs: connected\n");
+	return kv_ok(t, read_poll_timeout(READ_ONCE, ready, ready, 10 * USEC_PER_MSEC,
+					  KV_PATIENCE_US, false, kv_remote_ready));
 }
 
 static void kv_expect_word(struct kv_test *t, const char *what, u64 actual, u64 expected)

@@ -45,6 +45,9 @@ def check_between_hosts(*hosts):
     for host, other, line in zip(hosts, hosts[::-1], lines[::-1]):
         host.run(f"echo {line},{other.options.arch.name in BIG_ENDIAN:d} "
                  ">/sys/module/kverbs/parameters/remote")
+        host.wait_for_console("kverbs: connected")
+    for host in hosts:
+        host.run("echo 1 >/sys/module/kverbs/parameters/remote_ready")
     assert [case.wait().stdout for case in running] == ["ok\n", "ok\n"]
 
 
