@@ -79,6 +79,15 @@ def test_verbs(host):
 
 @full
 @each_arch
+@pytest.mark.lab(LAB + "--kunit --card sinai --card tavor "
+                 "--param msi_x=0 --param fw_cmd_doorbell=1")
+def test_verbs_with_intx_and_doorbell_commands(host):
+    check_cases(host, CASES)
+    assert "MSI" not in host.run("grep ib_mthca /proc/interrupts").stdout
+
+
+@full
+@each_arch
 @on_ours
 def test_fast_registration(host):
     check_cases(host, FASTREG_CASES)
