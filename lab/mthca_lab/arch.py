@@ -23,6 +23,11 @@ class Arch:
         return (f"gcc-{self.triplet}",) if self.triplet else ()
 
     @property
+    def c_library(self) -> str:
+        """The host's package for linking the programs of a guest without Debian's user space."""
+        return f"libc6-dev-{self.name}-cross"
+
+    @property
     def libraries(self) -> str:
         """Their folder in Debian's root."""
         return f"usr/lib/{self.triplet or 'x86_64-linux-gnu'}"
@@ -39,6 +44,6 @@ class Arch:
 
 X86_64 = Arch("x86-64", "x86_64", "arch/x86/boot/bzImage", "x86_64", "", "amd64")
 ARM64 = Arch("arm64", "arm64", "arch/arm64/boot/Image", "aarch64", "aarch64-linux-gnu", "arm64")
-I386 = Arch("i386", "i386", "arch/x86/boot/bzImage", "x86_64", "")
+I386 = Arch("i386", "i386", "arch/x86/boot/bzImage", "x86_64", "i686-linux-gnu")
 PPC64 = Arch("ppc64", "powerpc", "vmlinux", "ppc64", "powerpc64-linux-gnu")
 ARCHES = {arch.name: arch for arch in (X86_64, ARM64, I386, PPC64)}

@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import NoReturn
 
 from . import CHECKOUT, LabError, topology, topology_file
-from .arch import ARCHES, X86_64, Arch
+from .arch import ARCHES, I386, X86_64, Arch
 from .kernels import KERNELS, WITH_CORE_FILES, WITH_KUNIT, WITH_SYSTEMD
 from .topology import CARD_PORTS, EVERY_HOST, MAX_CARDS, MAX_HOSTS, Topology
 
@@ -310,6 +310,16 @@ def _conflict(given: argparse.Namespace, command: list[str]) -> str | None:
         f"--init systemd needs --arch {X86_64.name}": cross and given.init == "systemd",
         f"--cores needs --arch {X86_64.name} and --kernel {' or '.join(WITH_CORE_FILES)}":
             given.cores and given.kernel not in WITH_CORE_FILES,
+        **{f"--arch {given.arch.name} has only BusyBox, and cannot go with {option}":
+           value and not given.arch.debian for option, value in (
+               ("--share", given.share), ("--package", given.packages), ("--iommu", given.iommu),
+               ("--save-cache", given.save_cache))},
+        f"--arch {given.arch.name} has no OpenSM, so it needs --hosts 2 or --no-sm":
+            not given.arch.debian and given.sm and not fabric,
+        # Linux 6.12's ioremap() masks the address with a PAGE_MASK of 32 bits.
+        f"the {I386.name} kernel cannot map a BAR above 4 GiB, so it cannot go with high-bars":
+            given.arch is I386 and any(card.keys.get("high-bars") in ("on", "1")
+                                       for card in given.cards),
         f"at most {MAX_CARDS} cards fit": len(given.cards) > MAX_CARDS,
         "--module replaces our driver, so it cannot go with --driver stock":
             given.module and given.driver == "stock",
@@ -379,4 +389,9 @@ def parse(arguments: Sequence[str]) -> Options:
     fabric = _fabric(values.pop("hosts"), values.pop("topology"), values.pop("boot"), given.cards)
     if fabric and given.on not in (None, EVERY_HOST, *fabric.hosts):
         parser.error(f"there is no host '{given.on}'; there are {', '.join(fabric.hosts)}")
+    if fabric and not given.arch.debian:
+        others = [name for name in fabric.hosts if name not in fabric.manager_hosts()]
+        if not others:
+            parser.error(f"--arch {given.arch.name} needs a host besides the one that runs OpenSM")
+        given.on = given.on or others[0]
     return Options(**values, fabric=fabric, command=command)
