@@ -108,7 +108,8 @@ def make_image(tree: Path, image: Path) -> None:
 
 def build(arch: Arch = X86_64) -> Path:
     packages = read_list("guest-packages.txt")
-    key = cache.key_of(packages, LEFT_OUT, LINKS, USERS, FROM_BOOKWORM, PYVERBS_TESTS, UNREAD)
+    key = cache.key_of(packages, LEFT_OUT, LINKS, USERS, FROM_BOOKWORM, PYVERBS_TESTS, UNREAD,
+                       LARGEST_PAGE)
     return cache.product(arch.qualified("root"), key,
                          lambda folder: _assemble(arch, packages, folder)) / "root.erofs"
 

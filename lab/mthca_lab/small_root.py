@@ -42,5 +42,6 @@ def _assemble(arch: Arch, options: list[str], folder: Path) -> None:
 
 def build(arch: Arch) -> Path:
     options = read_list("busybox.txt")
-    return cache.product(arch.qualified("root"), cache.key_of(options, FOLDERS),
+    key = cache.key_of(options, FOLDERS, rootfs.LARGEST_PAGE)
+    return cache.product(arch.qualified("root"), key,
                          lambda folder: _assemble(arch, options, folder)) / "root.erofs"
