@@ -89,7 +89,7 @@ def _git(folder: Path, env: Mapping[str, str], *arguments: str | Path) -> str:
     done = subprocess.run(["git", "-C", folder, *arguments], env=env, text=True,
                           capture_output=True)
     if done.returncode:
-        raise Refusal(f"git failed: {done.stderr.strip()}")
+        raise Refusal(f"git failed: {(done.stderr or done.stdout).strip()}")
     return done.stdout
 
 
@@ -105,6 +105,10 @@ def write(project: Project, tree: Path, folder: Path) -> int:
     """Replace folder with the series, and return its length. The tree is only read."""
     if (tree / project.place("formats/common.h")).exists():
         raise Refusal(f"{tree} already has our code; the series needs a tree without it")
+    stock = {str(path.relative_to(tree)) for path in (tree / project.folder).rglob("*.[ch]")
+             if not path.name.endswith(".mod.c")}
+    if not stock:
+        raise Refusal(f"{tree} no longer has stock in {project.folder}, which the series replaces")
     prefix, cover, patches = plan(project)
     env = _environment(tree)
     with tempfile.TemporaryDirectory() as scratch:
@@ -115,11 +119,7 @@ def write(project: Project, tree: Path, folder: Path) -> int:
             _git(copy, env, "commit", "--message", message)
 
         _git(copy, env, "init", "--initial-branch=series")
-        originals = {*project.entries, *map(project.place, project.sources())}
-        originals |= {str(path.relative_to(tree))
-                      for path in (tree / project.folder).rglob("*.[ch]")
-                      if not path.name.endswith(".mod.c")}
-        for name in originals:
+        for name in {*stock, *project.entries, *map(project.place, project.sources())}:
             if (tree / name).exists():
                 (copy / name).parent.mkdir(parents=True, exist_ok=True)
                 shutil.copyfile(tree / name, copy / name)

@@ -107,6 +107,7 @@ def test_the_build_files_name_every_source(small):
 
 def test_messages_are_fit_to_send(checkout, small, tmp_path):
     cache.sync_sources({"libibverbs/verbs.h": b"", "providers/mthca/CMakeLists.txt": b"",
+                        "providers/mthca/gone.c": b"int gone;\n",
                         "kernel-headers/CMakeLists.txt": b"(\n  rdma/ocrdma-abi.h\n"},
                        tmp_path / "rdma-core")
     texts = []
@@ -145,6 +146,8 @@ def test_the_wrong_tree_is_refused(checkout, small):
     make_refuses("KSRC=DIR", "patches", cwd=checkout)
     make_refuses("not the source of a kernel or of rdma-core", "patches", f"KSRC={small}/drivers",
                  cwd=checkout)
+    (small / DRIVER / "mthca_gone.c").unlink()
+    make_refuses("no longer has stock", "patches", f"KSRC={small}", cwd=checkout)
     make("in-tree", f"KSRC={small}", cwd=checkout)
     make_refuses("already has our code", "patches", f"KSRC={small}", cwd=checkout)
 
