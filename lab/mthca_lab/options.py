@@ -23,6 +23,7 @@ TIME_KEYS = ("command-us", "sync-us", "link-ms", "read-ns", "interrupt-ns", "wqe
              "switch-ns", "switches", "time-scale")
 MAX_SEED = 2**32 - 1
 MAX_CPUS = 16
+MAX_I386_CPUS = 8
 MIN_MEMORY_MIB = 256
 # Properties of the device that the lab sets by itself.
 RESERVED_KEYS = ("model", "index", "peer", "id", "bus", "addr", "driver")
@@ -316,6 +317,8 @@ def _conflict(given: argparse.Namespace, command: list[str]) -> str | None:
                ("--save-cache", given.save_cache))},
         f"--arch {given.arch.name} has no OpenSM, so it needs --hosts 2 or --no-sm":
             not given.arch.debian and given.sm and not fabric,
+        f"the {I386.name} kernel runs at most {MAX_I386_CPUS} CPUs":
+            given.arch is I386 and given.cpus > MAX_I386_CPUS,
         # Linux 6.12's ioremap() masks the address with a PAGE_MASK of 32 bits.
         f"the {I386.name} kernel cannot map a BAR above 4 GiB, so it cannot go with high-bars":
             given.arch is I386 and any(card.keys.get("high-bars") in ("on", "1")

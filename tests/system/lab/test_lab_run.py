@@ -184,6 +184,7 @@ def test_signal_leaves_no_qemu(tmp_path, number):
     ("--kernel arm64", "invalid choice: 'arm64'"),
     ("--arch sparc", "invalid choice: 'sparc'"),
     ("--arch arm64 --kernel debug", "--arch arm64 has one kernel"),
+    ("--arch i386 --no-sm --cpus 9", "the i386 kernel runs at most 8 CPUs"),
     ("--arch arm64 --avx", "--avx needs --arch x86-64"),
     ("--arch arm64 --accel kvm", "--accel kvm needs --arch x86-64"),
     ("--arch arm64 --init systemd", "--init systemd needs --arch x86-64"),
