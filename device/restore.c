@@ -32,7 +32,10 @@ void mthca_hca_halt(struct mthca_dev *dev)
 	mthca_zap_mappings(dev);
 	mthca_irq_halt(dev);
 
-	/* Wait for doorbells in progress: they check the stamp and ring with interrupts off. */
+	/*
+	 * Wait for doorbells in progress. They check the stamp and ring under one spinlock, which
+	 * is an RCU read-side section with or without PREEMPT_RT.
+	 */
 	synchronize_rcu();
 
 	WRITE_ONCE(dev->teardown_refused, false);

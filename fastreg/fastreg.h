@@ -137,7 +137,7 @@ void mthca_pool_leave(struct mthca_dev *dev, struct mthca_pool *pool);
 /* region.c, in any context */
 struct mthca_region *mthca_borrow_region(struct mthca_fast_mr *mr);
 
-/* region.c, with interrupts off */
+/* region.c, under a queue's lock, taken with spin_lock_irqsave() */
 int mthca_post_registration(struct mthca_dev *dev, const struct ib_reg_wr *wr);
 int mthca_post_invalidation(struct mthca_dev *dev, u32 pdn, u32 *key);
 bool mthca_activate_key(struct mthca_dev *dev, u32 key);

@@ -2,7 +2,7 @@
 /*
  * Rewriting an MPT entry and its translations without a command: in host memory on a mem-free
  * card, and through the DDR BAR on a Tavor. The caller has checked that the card is alive, and
- * keeps interrupts off, which a reset waits for.
+ * holds a spinlock, which the synchronize_rcu() before a reset waits for.
  */
 
 #include <linux/io.h>
