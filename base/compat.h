@@ -65,7 +65,7 @@ static inline int mthca_compat_enable_device(struct pci_dev *pdev)
 #endif
 
 #ifndef EXPORT_SYMBOL_IF_KUNIT
-#define EXPORT_SYMBOL_IF_KUNIT(symbol)
+#define EXPORT_SYMBOL_IF_KUNIT(...)
 #endif
 
 /* Older kernels take a bare word, and would quote the string again. */
