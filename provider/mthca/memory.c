@@ -119,10 +119,15 @@ struct ibv_pd *mthca_import_pd(struct ibv_context *ibcontext, uint32_t handle)
 	return &pd->ibv;
 }
 
+/* Only errno can tell of a refusal. */
 void mthca_unimport_pd(struct ibv_pd *ibpd)
 {
 	struct mthca_pd *pd = to_mthca_pd(ibpd);
 
+	if (pd->base != pd || pd->users) {
+		errno = pd->base != pd ? EINVAL : EBUSY;
+		return;
+	}
 	mthca_free_ah_pages(pd);
 	free(pd);
 }
@@ -281,6 +286,7 @@ int mthca_ring_create(struct mthca_ring *ring, enum mthca_ring_kind kind, size_t
 		mthca_ring_free(ring);
 		ring->buf = NULL;
 	} else if (domain->base != domain) {
+		ring->holds_domain = true;
 		domain->users++;
 	}
 	return err;
@@ -294,7 +300,7 @@ void mthca_ring_destroy(struct mthca_ring *ring)
 
 	ibv_cmd_dereg_mr(&ring->mr);
 	mthca_ring_free(ring);
-	if (ring->domain->base != ring->domain)
+	if (ring->holds_domain)
 		ring->domain->users--;
 	ring->buf = NULL;
 }

@@ -80,8 +80,9 @@ struct mthca_ring {
 	void *buf;
 	size_t size;
 	struct verbs_mr mr;
-	struct mthca_pd *domain;
+	struct mthca_pd *domain;	/* a plain PD may have been unimported since */
 	enum mthca_ring_kind kind;
+	bool holds_domain;		/* counts among the users of a parent domain */
 	bool foreign;			/* from the domain's allocator */
 };
 

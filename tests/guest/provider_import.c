@@ -5,6 +5,7 @@
 #include <signal.h>
 #include <stdlib.h>
 #include <sys/mman.h>
+#include <sys/prctl.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -47,16 +48,31 @@ static void send_to_itself(const struct end *end, size_t offset, uint32_t seed)
 	CHECK(is_filled(end->buffer + offset + GRH_BYTES, 64, seed));
 }
 
+static void connect_to_itself(struct end *end)
+{
+	end->peer = end;
+	end->cq = ibv_create_cq(end->context, 8, NULL, NULL, 0);
+	CHECK(end->cq);
+	end->qp = create_qp(end);
+	move_to_rtr(end);
+	move_to_rts(end);
+}
+
+static void open_with_shared_buffer(enum ibv_qp_type type)
+{
+	link_open(&owner, &peer, (struct link_options){ .type = type });
+	CHECK_EQ(ibv_dereg_mr(owner.mr), 0);
+	owner.buffer = mmap(NULL, BUFFER_BYTES, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS,
+			    -1, 0);
+	owner.mr = ibv_reg_mr(owner.pd, owner.buffer, BUFFER_BYTES, IBV_ACCESS_LOCAL_WRITE);
+	CHECK(owner.mr);
+}
+
 static void run_importer(size_t offset)
 {
 	struct end end = import_end();
 
-	end.peer = &end;
-	end.cq = ibv_create_cq(end.context, 8, NULL, NULL, 0);
-	CHECK(end.cq);
-	end.qp = create_qp(&end);
-	move_to_rtr(&end);
-	move_to_rts(&end);
+	connect_to_itself(&end);
 	send_to_itself(&end, offset, 1);
 	raise(SIGSTOP);
 
@@ -71,13 +87,7 @@ static void importers_have_queues_that_outlive_a_reset(void)
 	pid_t children[IMPORTERS];
 	int status;
 
-	link_open(&owner, &peer, (struct link_options){ .type = IBV_QPT_UD });
-	CHECK_EQ(ibv_dereg_mr(owner.mr), 0);
-	owner.buffer = mmap(NULL, BUFFER_BYTES, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS,
-			    -1, 0);
-	owner.mr = ibv_reg_mr(owner.pd, owner.buffer, BUFFER_BYTES, IBV_ACCESS_LOCAL_WRITE);
-	CHECK(owner.mr);
-
+	open_with_shared_buffer(IBV_QPT_UD);
 	for (int i = 0; i < IMPORTERS; i++) {
 		children[i] = fork();
 		if (!children[i]) {
@@ -98,6 +108,103 @@ static void importers_have_queues_that_outlive_a_reset(void)
 
 	CHECK(!ibv_destroy_qp(owner.qp) && !ibv_destroy_ah(owner.ah) && !ibv_dereg_mr(owner.mr));
 	CHECK_EQ(ibv_dealloc_pd(owner.pd), 0);
+}
+
+/* It gets the events of its own queues, and none of those that the others have left behind. */
+static void survive_a_reset(struct end *end)
+{
+	int device_events = 0, qp_events = 0;
+	struct ibv_async_event event;
+
+	post_receive(end, 7, 0, 64);
+	start_reset();
+	expect_completion(end, 7, IBV_WC_WR_FLUSH_ERR);
+	await_reset_end();
+
+	while (becomes_readable(end->context->async_fd, false)) {
+		CHECK_EQ(ibv_get_async_event(end->context, &event), 0);
+		CHECK(event.event_type != IBV_EVENT_QP_FATAL || event.element.qp == end->qp);
+		device_events += event.event_type == IBV_EVENT_DEVICE_FATAL;
+		qp_events += event.event_type == IBV_EVENT_QP_FATAL;
+		ibv_ack_async_event(&event);
+	}
+	CHECK(device_events == 1 && qp_events == 1);
+
+	move_to(end, IBV_QPS_RESET);
+	move_to_rtr(end);
+	move_to_rts(end);
+	post_receive(end, 8, 0, 64);
+	post_send(end, IBV_WR_SEND, 8, SHARE_BYTES, 64);
+	expect_completion(end, 8, IBV_WC_SUCCESS);
+	expect_completion(end, 8, IBV_WC_SUCCESS);
+}
+
+/* The owner and another importer exit without destroying anything. */
+static void importer_outlives_the_others(void)
+{
+	int gone[2], status;
+	struct end end;
+	char byte;
+
+	CHECK(!prctl(PR_SET_CHILD_SUBREAPER, 1) && !pipe(gone));
+	if (!fork()) {
+		open_with_shared_buffer(IBV_QPT_RC);
+		if (!fork()) {
+			end = import_end();
+			connect_to_itself(&end);
+			exit(0);
+		}
+		if (fork())
+			exit(0);
+
+		end = import_end();
+		connect_to_itself(&end);
+		close(gone[1]);
+		CHECK_EQ(read(gone[0], &byte, 1), 0);
+		survive_a_reset(&end);
+		exit(0);
+	}
+	close(gone[1]);
+	for (int i = 0; i < 3; i++)
+		CHECK(wait(&status) > 0 && !status);
+}
+
+/* The new domain is likely to get the PD's memory, and then shows a write to that. */
+static void queues_outlive_an_unimported_pd(void)
+{
+	struct ibv_parent_domain_init_attr attr = {};
+	struct ibv_pd *domain;
+	struct end end;
+
+	link_create(&owner, &peer, (struct link_options){});
+	end = import_end();
+	connect_to_itself(&end);
+	ibv_unimport_mr(end.mr);
+	ibv_unimport_pd(end.pd);
+
+	attr.pd = owner.pd;
+	domain = ibv_alloc_parent_domain(owner.context, &attr);
+	CHECK(domain);
+	CHECK_EQ(ibv_destroy_qp(end.qp), 0);
+	CHECK_EQ(ibv_dealloc_pd(domain), 0);
+}
+
+static void pd_in_use_is_not_unimported(void)
+{
+	struct ibv_parent_domain_init_attr attr = {};
+	struct ibv_pd *domain;
+
+	link_create(&owner, &peer, (struct link_options){});
+	attr.pd = ibv_import_pd(owner.context, ibv_alloc_pd(owner.context)->handle);
+	domain = ibv_alloc_parent_domain(owner.context, &attr);
+	CHECK(domain);
+
+	errno = 0;
+	ibv_unimport_pd(attr.pd);
+	CHECK_EQ(errno, EBUSY);
+	ibv_unimport_pd(domain);
+	CHECK_EQ(errno, EINVAL);
+	CHECK(!ibv_dealloc_pd(domain) && !ibv_dealloc_pd(attr.pd));
 }
 
 /* The kernel gives out the lowest handle that is free. */
@@ -143,6 +250,9 @@ static void wrong_imports_are_refused(void)
 
 static const struct test_case cases[] = {
 	CASE(importers_have_queues_that_outlive_a_reset),
+	CASE(importer_outlives_the_others),
+	CASE(queues_outlive_an_unimported_pd),
+	CASE(pd_in_use_is_not_unimported),
 	CASE(importers_come_and_go_until_the_records_run_out),
 	CASE(wrong_imports_are_refused),
 };

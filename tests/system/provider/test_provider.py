@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
 """Our provider library: its verbs, and what it keeps for a process through a reset."""
 
+import errno
 import shutil
 from pathlib import Path
 
@@ -106,9 +107,13 @@ def test_under_a_sanitizer(boot, tmp_path, card, sanitizer, runtime, command):
         {command}""", 900)
 
 
-@pytest.mark.parametrize("driver, provider", [("stock", "ours"), ("ours", "stock")])
-def test_either_half_works_with_stocks_other_half(boot, driver, provider):
-    [guest] = boot(f"--driver {driver} --provider {provider} --card tavor --card tavor")
+@pytest.mark.parametrize("driver, provider, card", [
+    ("stock", "ours", "tavor"), ("ours", "stock", "tavor"),
+    pytest.param("stock", "ours", "sinai", marks=full)])
+def test_either_half_works_with_stocks_other_half(boot, driver, provider, card):
+    [guest] = boot(f"--driver {driver} --provider {provider} --card {card} --card {card}")
     guest.run("verbs_transfer; verbs_queues", 300)
     done = guest.run("verbs_extended builders_make_every_opcode", check=False)
     assert (done.status == 0) == (provider == "ours")
+    done = guest.run("provider_import queues_outlive_an_unimported_pd", check=False)
+    assert f"end.context is false (errno {errno.EOPNOTSUPP})" in done.stdout
