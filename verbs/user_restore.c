@@ -102,6 +102,7 @@ static int UVERBS_HANDLER(MTHCA_METHOD_RESTORE_QP)(struct uverbs_attr_bundle *at
 /*
  * For completions that the library makes in software, which it does only after a fault. The core
  * neither limits a CQ's unread events nor shows them to a driver, so the library keeps count.
+ * A process that does not can pile up as many by arming the CQ on the card.
  */
 static int UVERBS_HANDLER(MTHCA_METHOD_WAKE_CQ)(struct uverbs_attr_bundle *attrs)
 {
