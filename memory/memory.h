@@ -20,6 +20,7 @@ struct mthca_ucontext {
 	struct mthca_uar uar;
 	bool warned_of_old_library;
 	bool restores;			/* its library rewinds its queues after a reset */
+	bool shares;			/* other processes may import it */
 	u8 claimed_db_pages[2];		/* by &enum mthca_db_group, under the UAR's mutex */
 	/* These are under the mutex of &struct mthca_contexts. */
 	struct list_head entry;		/* once it has mapped its UAR */

@@ -18,6 +18,11 @@
  * (EAGAIN is the core's word for a cgroup's limit.)
  */
 #define MTHCA_CONTEXT_RESTORES	1
+/*
+ * Other processes may import the context. The library claims its pages of doorbell records, and
+ * rings each doorbell with one write.
+ */
+#define MTHCA_CONTEXT_SHARES	2
 
 struct mthca_alloc_ucontext_ex {
 	__u32 features;
@@ -27,7 +32,7 @@ struct mthca_alloc_ucontext_ex {
 /* Also the MTHCA_ATTR_RESPONSE of UVERBS_METHOD_QUERY_CONTEXT. */
 struct mthca_alloc_ucontext_resp_ex {
 	struct mthca_alloc_ucontext_resp base;
-	__u32 features;		/* those of the request that the driver has */
+	__u32 features;		/* those that the driver has */
 	__u32 epoch_offset;	/* for mmap() */
 };
 

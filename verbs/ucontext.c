@@ -20,6 +20,7 @@ static int mthca_agree_on_features(struct mthca_ucontext *context, struct ib_uda
 					    "new context", udata, sizeof(request));
 
 	context->restores = request.features & MTHCA_CONTEXT_RESTORES;
+	context->shares = context->restores && (request.features & MTHCA_CONTEXT_SHARES);
 	return 0;
 }
 
@@ -29,7 +30,7 @@ static struct mthca_alloc_ucontext_resp_ex mthca_describe_context(const struct m
 	return (struct mthca_alloc_ucontext_resp_ex){
 		.base.qp_tab_size = dev->qps.size,
 		.base.uarc_size = dev->memfree ? MTHCA_UARC_SIZE : 0,
-		.features = MTHCA_CONTEXT_RESTORES,
+		.features = MTHCA_CONTEXT_RESTORES | MTHCA_CONTEXT_SHARES,
 		.epoch_offset = MTHCA_EPOCH_PGOFF << PAGE_SHIFT,
 	};
 }
@@ -71,7 +72,7 @@ int mthca_query_ucontext(struct ib_ucontext *ibucontext, struct uverbs_attr_bund
 	struct mthca_dev *dev = to_mthca(ibucontext->device);
 	struct mthca_alloc_ucontext_resp_ex resp = mthca_describe_context(dev);
 
-	if (!to_mthca_ucontext(ibucontext)->restores)
+	if (!to_mthca_ucontext(ibucontext)->shares)
 		return mthca_refuse(dev, -EOPNOTSUPP,
 				    "import: the library that opened the context cannot share it");
 	return uverbs_copy_to(attrs, MTHCA_ATTR_RESPONSE, &resp, sizeof(resp));

@@ -11,6 +11,9 @@
 #define MTHCA_VENDOR_MELLANOX	0x15b3
 #define MTHCA_VENDOR_TOPSPIN	0x1867
 
+/* With 32 bits a doorbell may take two writes, under a lock that other processes do not see. */
+#define MTHCA_SHARES	(sizeof(long) < sizeof(__be64) ? 0 : MTHCA_CONTEXT_SHARES)
+
 /* Stands in for the epoch page under a driver that has none. */
 static const atomic_uint mthca_fixed_epoch = 1 << MTHCA_EPOCH_SHIFT | MTHCA_EPOCH_ONLINE;
 
@@ -152,8 +155,8 @@ static int mthca_map_pages(struct mthca_context *context,
 		if (page == MAP_FAILED)
 			return errno;
 		context->epoch_page = page;
-		context->shareable = true;
 	}
+	context->shareable = resp->features & MTHCA_CONTEXT_SHARES;
 	store_relaxed(&context->epoch, load_acquire(context->epoch_page));
 	return 0;
 }
@@ -163,7 +166,7 @@ static int mthca_open(struct mthca_context *context, struct mthca_alloc_ucontext
 	struct {
 		struct ibv_get_context ibv;
 		struct mthca_alloc_ucontext_ex driver;
-	} cmd = { .driver.features = MTHCA_CONTEXT_RESTORES };
+	} cmd = { .driver.features = MTHCA_CONTEXT_RESTORES | MTHCA_SHARES };
 	struct {
 		struct ib_uverbs_get_context_resp ibv;
 		struct mthca_alloc_ucontext_resp_ex driver;
@@ -181,8 +184,7 @@ static int mthca_import(struct mthca_context *context, struct mthca_alloc_uconte
 				    NULL);
 	int err;
 
-	/* A doorbell may then take two writes, under a lock that other processes do not see. */
-	if (sizeof(long) < sizeof(__be64))
+	if (!MTHCA_SHARES)
 		return EOPNOTSUPP;
 
 	fill_attr_out_ptr(cmd, MTHCA_ATTR_RESPONSE, answer);

@@ -4,16 +4,19 @@
 #include <errno.h>
 #include <signal.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "lib/device.h"
 #include "lib/ledger.h"
 #include "lib/raw.h"
 
 #define IMPORTERS 2
 #define SHARE_BYTES 1024
+#define RESTORES_BUT_DOES_NOT_SHARE 1
 
 static struct end owner, peer;
 
@@ -239,6 +242,19 @@ static void importers_come_and_go_until_the_records_run_out(void)
 	exchange(&owner, 1, 64);
 }
 
+static int open_as_a_32_bit_process_does(void)
+{
+	static const uint32_t request[2] = { RESTORES_BUT_DOES_NOT_SHARE };
+	struct raw_call call = raw_context_call();
+	int fd = device_open_node(0, "verbs");
+
+	memcpy(call.driver.bytes, request, sizeof(request));
+	call.driver_bytes = sizeof(request);
+	call.driver_reply_bytes = sizeof(call.driver_reply);
+	CHECK_EQ(raw_send(fd, &call), 0);
+	return fd;
+}
+
 static void wrong_imports_are_refused(void)
 {
 	link_create(&owner, &peer, (struct link_options){});
@@ -246,6 +262,7 @@ static void wrong_imports_are_refused(void)
 	CHECK(!ibv_import_mr(owner.pd, UINT16_MAX) && errno == ENOENT);
 	/* It was opened as rdma-core's provider does it. */
 	CHECK(!ibv_import_device(raw_open(0).fd) && errno == EOPNOTSUPP);
+	CHECK(!ibv_import_device(open_as_a_32_bit_process_does()) && errno == EOPNOTSUPP);
 }
 
 static const struct test_case cases[] = {
