@@ -18,7 +18,8 @@ keep_libraries() {
     cp -L /usr/lib/*/libibverbs.so.1 /usr/lib/*/libibverbs/libmthca* /result/$1
 }
 keep_libraries before
-make -C /source provider deb RDMA_CORE=/rdma-core
+make -C /source provider RDMA_CORE=/rdma-core
+/source/scripts/build-deb /source/dist /rdma-core
 dpkg --install /source/dist/ib-mthca-provider_*.deb
 dpkg --install /source/dist/ib-mthca-provider_*.deb
 keep_libraries installed
