@@ -217,3 +217,7 @@ class Rig:
         for name in sorted({each.name for each in outcomes if each.gone}):
             assert seconds >= LOSS_SECONDS
             self.log_in(name)
+        if any(each.name == "iser" and each.failed for each in outcomes):
+            # The SCSI layer leaves the age of a command that it has failed to its tag's next one,
+            # which would time out at the next fault. A new session has new tags.
+            self.streams["iser"] = f"file {storage.log_in_iser_again(self.guest)} /dev/ram2"

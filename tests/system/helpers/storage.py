@@ -9,6 +9,7 @@ from testbed.storage import CONFIGFS, await_disk, srp_login, start_nfs_server
 
 RECIPES = manual.recipes("storage")
 CLIENT, SERVER = "192.168.77.1", "192.168.77.2"
+ISER_DISK = "/sys/class/iscsi_session/*/device/target*/*/block/*"
 
 
 def follow(guest, label, **variables):
@@ -49,7 +50,12 @@ def log_in_iser(client):
     client.start("exec iscsid --foreground")
     client.run("until grep -q ISCSIADM /proc/net/unix; do sleep 0.2; done")
     follow(client, "iser-client")
-    return await_disk(client, "/sys/class/iscsi_session/*/device/target*/*/block/*")
+    return await_disk(client, ISER_DISK)
+
+
+def log_in_iser_again(client):
+    client.run("iscsiadm --mode node --logout; iscsiadm --mode node --login")
+    return await_disk(client, ISER_DISK)
 
 
 def serve_srp(bench):

@@ -38,7 +38,8 @@ def test_everything_at_once(guest, card, kernel):
             for cpu in 0 1; do
                 on="taskset -c $cpu"; part="{disk} bs=16K count=64"
                 repeat "$on dd if=/tmp/data of=$part seek=$((64 * cpu)) oflag=direct status=none &&
-                    $on dd if=$part skip=$((64 * cpu)) iflag=direct status=none | cmp - /tmp/data" &
+                    $on dd if=$part skip=$((64 * cpu)) iflag=direct status=none |
+                    cmp -n 1M - /tmp/data" &
                 repeat "$on ping -f -w 2 {bench.far.address} || sleep 1" &
                 repeat "$on churn \\$RANDOM 2 stays" &
                 repeat "rdma statistic; rdma resource show qp; ibv_devinfo; sleep 0.5" &

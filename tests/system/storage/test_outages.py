@@ -28,8 +28,9 @@ MACHINES = {
 STEPS = ("2ERR_QP", "2RST_QP", "HW2SW_CQ", "HW2SW_MPT", "SW2HW_MPT", "SW2HW_CQ", "SW2HW_SRQ",
          "RST2INIT_QP", "INIT2INIT_QP", "INIT2RTR_QP", "RTR2RTS_QP", "QUERY_QP", "SYNC_TPT")
 
-# In seconds, by default.
-RECONNECT_DELAY = {"srp": 2, "nfs": 5, "nvme": 10, "iser": 2, "rds": 1, "ipoib": 0}
+# In seconds, by default. iSER's first try can come before IPoIB sends again, as after a pulled
+# cable, and the next is 4 s later.
+RECONNECT_DELAY = {"srp": 2, "nfs": 5, "nvme": 10, "iser": 6, "rds": 1, "ipoib": 0}
 
 machines = pytest.mark.parametrize("machine", MACHINES)
 
