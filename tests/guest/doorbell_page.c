@@ -104,6 +104,8 @@ static void dropped_mapping_stays_empty(void)
 	struct ibv_context *context = ibv_open_device(device_find(0));
 	void *doorbells = map_doorbells(context);
 
+	/* Or each child would take pages of doorbell records of its own, until none was left. */
+	make_a_cq(context);
 	reset_card();
 	/* No two forks allocate quite alike, so one pass can step over that allocation. */
 	for (int nth = 1, passes = 0; ; nth++) {
