@@ -135,7 +135,7 @@ def test_multipath_leaves_a_silent_target_five_seconds_after_the_error(boot):
 def test_multipath_keeps_a_disk_through_the_death_of_either_card_and_of_both(guest):
     cards = Card(guest, 0), Card(guest, 2)
     disk = log_in_on_two_paths(guest)
-    assert "ib_srp: enabling unsafe global rkey" in guest.console()
+    assert "ib_srp: enabling unsafe global rkey" not in guest.console()
 
     def write(name, fault):
         return guest.start(f"""head -c 2M /dev/urandom >/tmp/{name}
