@@ -112,6 +112,12 @@ def driver(kernel: Kernel, kunit: bool = False, profiled: bool = False,
     return _modules(what, kind, sources, kernel, variables) / "ib_mthca.ko"
 
 
+def copy_stripped(built: Path, folder: Path, arch: Arch) -> None:
+    """The kernel reads a whole module at each load, and most of it is debug information."""
+    for module in built.glob("*.ko"):
+        host.output([f"{arch.prefix}objcopy", "--strip-debug", module, folder / module.name])
+
+
 def altered_driver(what: str, sources: cache.Sources, kernel: Kernel, kunit: bool,
                    folder: Path) -> None:
     """Build stripped modules among the objects of driver(), so only what differs is compiled."""
@@ -119,9 +125,7 @@ def altered_driver(what: str, sources: cache.Sources, kernel: Kernel, kunit: boo
     with tempfile.TemporaryDirectory() as scratch:
         built = _modules(what, kind, sources, kernel, variables, Path(scratch))
         folder.mkdir()
-        for module in built.glob("*.ko"):
-            host.output([f"{kernel.arch.prefix}objcopy", "--strip-debug", module,
-                         folder / module.name])
+        copy_stripped(built, folder, kernel.arch)
 
 
 def stock_driver(kernel: Kernel) -> Path:

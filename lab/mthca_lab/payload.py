@@ -56,10 +56,7 @@ def _install_modules(options: Options, kernel: Kernel, profiled: Path | None, la
         driver.unlink()
         driver = tree / "extra/ib_mthca.ko"
         built = profiled or checkout.driver(kernel, options.kunit, top=options.checkout)
-        # The kernel reads the whole file at each load, and most of it is debug information.
-        for module in built.parent.glob("*.ko"):
-            host.output([f"{kernel.arch.prefix}objcopy", "--strip-debug", module,
-                         driver.with_name(module.name)])
+        checkout.copy_stripped(built.parent, driver.parent, kernel.arch)
     _check_driver(driver, options, kernel)
     host.output(["depmod", "-b", layer / "usr", tree.name])
     return tree

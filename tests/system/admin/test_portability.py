@@ -8,6 +8,7 @@ import pytest
 from helpers.cards import Card
 from helpers.kunit import declared_cases
 from mthca_lab import CHECKOUT, bare_kernel, checkout, host, kernels, kunit_tool
+from mthca_lab.arch import ARM64, I386, PPC64
 
 pytestmark = pytest.mark.full
 each_kernel = pytest.mark.parametrize("kernel", ["debian-6.1", "mainline"])
@@ -80,14 +81,13 @@ def test_cross_build(target, header):
     assert {"devlink_register", "ib_umem_get"} <= set(symbols(module, "--undefined-only"))
 
 
-@pytest.mark.parametrize("triplet, debian", [
-    ("i686-linux-gnu", "i386"), ("aarch64-linux-gnu", "arm64"), ("powerpc64-linux-gnu", "ppc64")])
-def test_cross_build_of_the_provider(tmp_path, triplet, debian):
+@pytest.mark.parametrize("arch", [I386, ARM64, PPC64], ids=lambda arch: arch.name)
+def test_cross_build_of_the_provider(tmp_path, arch):
     """The host has no libibverbs of those machines to link it with."""
-    host.need_packages(f"gcc-{triplet}", f"libc6-dev-{debian}-cross")
+    host.need_packages(*arch.packages, arch.c_library)
     source = checkout.rdma_core()
     objects = [tmp_path / f"{file.stem}.o" for file in CHECKOUT.glob("provider/mthca/*.c")]
-    host.output(["make", "-f", "provider/Makefile", f"O={tmp_path}", f"CC={triplet}-gcc",
+    host.output(["make", "-f", "provider/Makefile", f"O={tmp_path}", f"CC={arch.prefix}gcc",
                  "CFLAGS=-O2 -Werror", f"RDMA_CORE={source}",
                  f"VERBS_H={source}/libibverbs/verbs.h", *objects], cwd=CHECKOUT)
     assert "mthca_post_send_tavor" in symbols(tmp_path / "send.o")
