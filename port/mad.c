@@ -75,7 +75,6 @@ int mthca_process_mad(struct ib_device *ibdev, int flags, u32 port, const struct
 	const struct mthca_mad_origin origin = { flags, wc, grh };
 	struct mthca_dev *dev = to_mthca(ibdev);
 	const struct ib_mad_hdr *header = &in->mad_hdr;
-	u64 port_changes = atomic64_read(&dev->port_changes);
 	struct mthca_stamp start = mthca_stamp_now(dev);
 	bool offline = mthca_is_offline(dev);
 	int err;
@@ -90,12 +89,6 @@ int mthca_process_mad(struct ib_device *ibdev, int flags, u32 port, const struct
 	if (!mthca_is_for_firmware(header))
 		return IB_MAD_RESULT_SUCCESS;
 
-	/* Only sysfs asks without a work completion. */
-	if (!wc && mthca_counters_are_fresh(dev, port, in)) {
-		mthca_answer_from_copy(dev, port, in, out);
-		return IB_MAD_RESULT_SUCCESS | IB_MAD_RESULT_REPLY;
-	}
-
 	if (offline)
 		err = -EIO;
 	else if (header->mgmt_class == IB_MGMT_CLASS_PERF_MGMT && mthca_params.wide_port_counters)
@@ -109,7 +102,7 @@ int mthca_process_mad(struct ib_device *ibdev, int flags, u32 port, const struct
 		mthca_answer_from_copy(dev, port, in, out);
 		err = 0;
 	} else if (!err && header->mgmt_class == IB_MGMT_CLASS_PERF_MGMT) {
-		mthca_keep_pma_answer(dev, port, out, port_changes);
+		mthca_keep_pma_answer(dev, port, out);
 	}
 
 	/* An SMP with the wrong M_Key gets no answer, not even the core's "unsupported". */

@@ -1,14 +1,10 @@
 // SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
 /*
  * Answers MADs from saved copies while the device is offline. A Get of an attribute that was
- * read before succeeds, and anything else gets the status "busy". The copy of the port
- * counters is also used for a moment after each reading, because sysfs asks for all the
- * counters to show each file.
+ * read before succeeds, and anything else gets the status "busy".
  */
 
 #include "port/port.h"
-
-#define MTHCA_COUNTERS_LIFESPAN_US	5000
 
 static bool mthca_offline_node_info(struct mthca_dev *dev, u32 port, union mthca_attribute *data)
 {
@@ -42,8 +38,8 @@ static bool mthca_answer_smp(struct mthca_dev *dev, u32 port, struct ib_smp *smp
 }
 
 /* The copy that goes with a MAD of the performance class, or NULL. */
-static struct mthca_pma_copy *mthca_find_pma_copy(struct mthca_dev *dev, u32 *port,
-						  const struct ib_pma_mad *mad)
+static union mthca_pma_copy *mthca_find_pma_copy(struct mthca_dev *dev, u32 *port,
+						 const struct ib_pma_mad *mad)
 {
 	__be16 id = mad->mad_hdr.attr_id;
 	struct mthca_port_copy *copy;
@@ -61,56 +57,28 @@ static struct mthca_pma_copy *mthca_find_pma_copy(struct mthca_dev *dev, u32 *po
 	return id == IB_PMA_PORT_COUNTERS_EXT ? &copy->wide_counters : NULL;
 }
 
-/*
- * Saves a performance agent's answer. @port_changes is dev->port_changes from before the
- * request. Every Set raises that count, and so outdates the copy.
- */
-void mthca_keep_pma_answer(struct mthca_dev *dev, u32 port, const struct ib_mad *answer,
-			   u64 port_changes)
+void mthca_keep_pma_answer(struct mthca_dev *dev, u32 port, const struct ib_mad *answer)
 {
 	const struct ib_pma_mad *mad = (const struct ib_pma_mad *)answer;
-	struct mthca_pma_copy *copy = mthca_find_pma_copy(dev, &port, mad);
+	union mthca_pma_copy *copy = mthca_find_pma_copy(dev, &port, mad);
 
 	if (!copy || mad->mad_hdr.status)
 		return;
 
-	scoped_guard(spinlock, &dev->port[port - 1].copy.lock) {
-		memcpy(&copy->data, mad->data, sizeof(copy->data));
-		copy->read = ktime_get();
-		copy->port_changes = port_changes;
-	}
-}
-
-/* Tells whether a request is for counters that were read a moment ago, and not cleared since. */
-bool mthca_counters_are_fresh(struct mthca_dev *dev, u32 port, const struct ib_mad *in)
-{
-	const struct mthca_pma_copy *copy;
-	bool fresh;
-
-	if (in->mad_hdr.mgmt_class != IB_MGMT_CLASS_PERF_MGMT ||
-	    in->mad_hdr.method != IB_MGMT_METHOD_GET)
-		return false;
-	copy = mthca_find_pma_copy(dev, &port, (const struct ib_pma_mad *)in);
-	if (!copy)
-		return false;
-
-	spin_lock(&dev->port[port - 1].copy.lock);
-	fresh = ktime_us_delta(ktime_get(), copy->read) < MTHCA_COUNTERS_LIFESPAN_US &&
-		copy->port_changes == atomic64_read(&dev->port_changes);
-	spin_unlock(&dev->port[port - 1].copy.lock);
-	return fresh;
+	scoped_guard(spinlock, &dev->port[port - 1].copy.lock)
+		memcpy(copy, mad->data, sizeof(*copy));
 }
 
 /* Answers with the counters as last read, or with zeroes if they never were. */
 static bool mthca_answer_pma(struct mthca_dev *dev, u32 port, struct ib_pma_mad *mad)
 {
-	const struct mthca_pma_copy *copy = mthca_find_pma_copy(dev, &port, mad);
+	const union mthca_pma_copy *copy = mthca_find_pma_copy(dev, &port, mad);
 
 	if (!copy)
 		return false;
 
 	scoped_guard(spinlock, &dev->port[port - 1].copy.lock)
-		memcpy(mad->data, &copy->data, sizeof(copy->data));
+		memcpy(mad->data, copy, sizeof(*copy));
 	if (mad->mad_hdr.attr_id != IB_PMA_CLASS_PORT_INFO)
 		((struct ib_pma_portcounters *)mad->data)->port_select = port;
 	return true;

@@ -27,9 +27,7 @@ int mthca_process_mad(struct ib_device *ibdev, int flags, u32 port, const struct
 		      size_t *out_size, u16 *out_pkey_index);
 
 /* offline_agent.c */
-void mthca_keep_pma_answer(struct mthca_dev *dev, u32 port, const struct ib_mad *answer,
-			   u64 port_changes);
-bool mthca_counters_are_fresh(struct mthca_dev *dev, u32 port, const struct ib_mad *in);
+void mthca_keep_pma_answer(struct mthca_dev *dev, u32 port, const struct ib_mad *answer);
 void mthca_answer_from_copy(struct mthca_dev *dev, u32 port, const struct ib_mad *in,
 			    struct ib_mad *out);
 

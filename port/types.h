@@ -35,14 +35,10 @@ struct mthca_attribute_copy {
 	union mthca_attribute data;
 };
 
-struct mthca_pma_copy {
-	ktime_t read;
-	u64 port_changes;	/* dev->port_changes before it was read */
-	union {
-		struct ib_class_port_info class;
-		struct ib_pma_portcounters counters;
-		struct ib_pma_portcounters_ext wide_counters;
-	} data;
+union mthca_pma_copy {
+	struct ib_class_port_info class;
+	struct ib_pma_portcounters counters;
+	struct ib_pma_portcounters_ext wide_counters;
 };
 
 /* The latest answers of the firmware's agents. */
@@ -51,9 +47,9 @@ struct mthca_port_copy {
 	struct mthca_attribute_copy info;
 	struct mthca_attribute_copy pkeys[MTHCA_PKEY_BLOCKS];
 	struct mthca_attribute_copy guids[MTHCA_GUID_BLOCKS];
-	struct mthca_pma_copy pma_class;
-	struct mthca_pma_copy counters;
-	struct mthca_pma_copy wide_counters;
+	union mthca_pma_copy pma_class;
+	union mthca_pma_copy counters;
+	union mthca_pma_copy wide_counters;
 };
 
 /* What a reset must put back. Where a field is 0, nobody has set it. */

@@ -107,7 +107,7 @@ def _timed_rows(name: str) -> list[Row]:
 def _counted_rows(name: str) -> list[Row]:
     rows = [Row(f"{WORKLOADS[name].title}: instructions", f"{name}:instructions", 1)]
     if name in ("rdma-cm", "scrape"):
-        rows += [Row("  commands", f"{name}:commands", 0.25 if name == "scrape" else 1)]
+        rows += [Row("  commands", f"{name}:commands", 1)]
     return rows + [Row("  interrupts, the timers' too", f"{name}:all_interrupts"),
                    Row("  register accesses", f"{name}:accesses")]
 
