@@ -102,7 +102,7 @@ static bool mthca_restore_all(struct mthca_card *card)
 static bool mthca_reset_wait_is_over(struct mthca_card *card)
 {
 	return mthca_config_is_readable(card->bridge_config.pdev ?: card->pdev) ||
-	       pci_channel_offline(card->pdev) || READ_ONCE(card->removing);
+	       pci_channel_offline(card->pdev);
 }
 
 /* Returns what went wrong, if anything. */

@@ -177,6 +177,15 @@ def test_fault_during_rmmod(guest, iommu, fault):
     guest.run("modprobe ib_mthca; ibv_devinfo -d mthca0")
 
 
+@quick
+def test_rmmod_waits_for_a_slow_reset(guest, iommu):
+    """Only the driver that began the reset can put the card's BARs back."""
+    card = Card(guest)
+    card.fault("reset-fails ms=3000")
+    card.health("test")
+    guest.run("sleep 0.5; rmmod ib_mthca; sleep 3; modprobe ib_mthca; ibv_devinfo -d mthca0")
+
+
 @slow
 @pytest.mark.parametrize("card", ["tavor"])
 def test_ddr_error_at_start_is_decoded(guest, card, iommu):
