@@ -56,7 +56,7 @@ struct mthca_card {
 	struct list_head probing;
 	unsigned long fatal_extras;	/* each &enum mthca_extra whose test has killed the card */
 	unsigned int remap_test_deaths;
-	bool removing;
+	bool removing;			/* or shutting down: nothing starts the card again */
 
 	/* mthca_provider.c: saved at unregistration, for the next registration */
 	char name[IB_DEVICE_NAME_MAX];
@@ -119,7 +119,7 @@ struct mthca_dev {
 	/* port/ */
 	struct mthca_node node;
 	struct mthca_port port[MTHCA_MAX_PORTS];
-	atomic64_t port_changes;	/* rises when a GID, P_Key or counter may have changed */
+	atomic64_t port_changes;	/* rises when a GID or P_Key may have changed */
 	struct mthca_link_log links;
 	struct mthca_pma pma;
 	struct delayed_work tell_peers;

@@ -232,7 +232,7 @@ static void mthca_remove(struct pci_dev *pdev)
 
 static void mthca_shutdown(struct pci_dev *pdev)
 {
-	mthca_card_remove(pci_get_drvdata(pdev));
+	mthca_card_shut_down(pci_get_drvdata(pdev));
 }
 
 static int mthca_suspend(struct device *device)

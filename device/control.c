@@ -215,20 +215,45 @@ void mthca_card_check_alive(struct mthca_card *card, enum mthca_cause cause)
 		mthca_check_error_buffer(card->dev);
 }
 
-/* Stops the card for good. */
-void mthca_card_remove(struct mthca_card *card)
+static void mthca_leave_card(struct mthca_card *card)
 {
-	WRITE_ONCE(card->removing, true);
-	mthca_card_down(card, MTHCA_CAUSE_NONE);
 	/* The card's work items start nothing now, but one may still be reporting to devlink. */
 	kthread_flush_worker(card->recovery.worker);
 	cancel_work_sync(&card->health.work);
 
 	/*
-	 * The card still holds addresses of freed memory, and the next driver may enable DMA
-	 * before it resets the card.
+	 * The card still holds addresses of memory that will be reused, and the next driver may
+	 * enable DMA before it resets the card.
 	 */
 	if (card->needs_reset && pci_device_is_present(card->pdev))
 		mthca_reset(card);
 	card->needs_reset = false;
+}
+
+/* Stops the card for good. */
+void mthca_card_remove(struct mthca_card *card)
+{
+	WRITE_ONCE(card->removing, true);
+	mthca_card_down(card, MTHCA_CAUSE_NONE);
+	mthca_leave_card(card);
+}
+
+/**
+ * mthca_card_shut_down() - stop the card before a reboot, a power-off or a kexec
+ * @card: the card
+ *
+ * The device stays registered. Unregistering would wait for each consumer to tear down its
+ * connections, which can hold up a reboot and frees nothing that is needed again.
+ */
+void mthca_card_shut_down(struct mthca_card *card)
+{
+	WRITE_ONCE(card->removing, true);
+	scoped_guard(mutex, &card->mutex) {
+		if (card->dev) {
+			mthca_set_plan(card->dev, MTHCA_PLAN_IN_PLACE_LATER);
+			mthca_hca_halt(card->dev);
+		}
+		mthca_set_state(card, MTHCA_STOPPED);
+	}
+	mthca_leave_card(card);
 }

@@ -42,6 +42,7 @@ int mthca_card_reset_now(struct mthca_card *card);
 int mthca_card_test_reset(struct mthca_card *card);
 void mthca_card_check_alive(struct mthca_card *card, enum mthca_cause cause);
 void mthca_card_remove(struct mthca_card *card);
+void mthca_card_shut_down(struct mthca_card *card);
 
 /* recovery.c */
 int mthca_recovery_init(struct mthca_card *card);

@@ -6,8 +6,8 @@ import subprocess
 
 import pytest
 
-from helpers.cards import (DRIVER, Card, cabled, carries_traffic, finish_holder, parameter, slow,
-                           start_holder)
+from helpers.cards import (DRIVER, PARAMETERS, Card, cabled, carries_traffic, finish_holder,
+                           parameter, slow, start_holder)
 from mthca_lab import LAB
 
 pytestmark = slow
@@ -80,14 +80,26 @@ def test_reset_that_is_no_fault(guest, iommu, command, in_place):
     carries_traffic(guest)
 
 
-def test_shutdown_stops_the_firmware(card, iommu, tmp_path):
-    subprocess.run([LAB / "run", "--kernel", "debug", "--card", f"{card},trace=1", *iommu.split(),
-                    "--no-sm", "--logs", tmp_path, "--timeout", "200", "--",
-                    "sh", "-c", "echo o > /proc/sysrq-trigger; sleep 100"],
-                   stdin=subprocess.DEVNULL, capture_output=True)
-    assert "Power down" in (tmp_path / "console.log").read_text()
+CONNECTED_TRAFFIC = """modprobe ib_ipoib; ip netns add far
+    far=$(ls /sys/class/infiniband/mthca1/device/net | head -1)
+    for link in ib0 $far; do echo connected >/sys/class/net/$link/mode; done
+    ip link set $far netns far; ip -n far address add 192.0.2.2/24 dev $far
+    ip -n far link set $far up; ip address add 192.0.2.1/24 dev ib0; ip link set ib0 up
+    until ping -c 1 -W 1 192.0.2.2; do sleep 0.2; done
+    ping -q -i 0.05 192.0.2.2 &"""
+
+
+@pytest.mark.parametrize("card, in_place", [("sinai", "Y"), ("tavor", "N")])
+def test_shutdown_resets_the_cards_and_leaves_their_consumers(card, iommu, in_place, tmp_path):
+    """Taking the device from IPoIB could make it free its CQs before its connected QPs."""
+    script = f"""echo {in_place} >{PARAMETERS}/recover_in_place; {CONNECTED_TRAFFIC}
+        echo o >/proc/sysrq-trigger; sleep 100"""
+    subprocess.run([LAB / "run", "--kernel", "debug", *["--card", f"{card},trace=1"] * 2,
+                    *iommu.split(), "--logs", tmp_path, "--timeout", "300", "--",
+                    "bash", "-ec", script], stdin=subprocess.DEVNULL, capture_output=True)
+    console = (tmp_path / "console.log").read_text()
+    assert "Power down" in console and not re.search("WARNING|BUG|Fatal error", console)
     trace = (tmp_path / "model.log").read_text()
-    assert "violation" not in trace
-    # Stopped firmware has no memory to reach.
-    last = trace.splitlines()[-1]
-    assert re.search("SYS_DIS" if card == "tavor" else "UNMAP_FA", last)
+    assert "violation" not in trace and "CLOSE_HCA" not in trace
+    # Each card's first reset is the probe's.
+    assert len(re.findall(r"time=\S+ reset$", trace, re.MULTILINE)) == 4
