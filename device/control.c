@@ -68,13 +68,18 @@ int mthca_card_probe(struct mthca_card *card)
  * mthca_card_reload() - stop the card in whatever state it is, and start a new device
  * @card: the card
  *
- * Return: 0, or a negative errno. The card has then failed, and is retried slowly.
+ * Return: 0, -ENODEV during a removal or shutdown, or the negative errno of the start. After a
+ * failed start the card is retried slowly.
  */
 int mthca_card_reload(struct mthca_card *card)
 {
 	int err;
 
 	guard(mutex)(&card->mutex);
+	/* mthca_leave_card() may be resetting the chip, which must not be touched meanwhile. */
+	if (READ_ONCE(card->removing))
+		return -ENODEV;
+
 	mthca_hca_stop(card);
 	mthca_set_state(card, MTHCA_STOPPED);
 
@@ -215,6 +220,7 @@ void mthca_card_check_alive(struct mthca_card *card, enum mthca_cause cause)
 		mthca_check_error_buffer(card->dev);
 }
 
+/* The last step of a removal or shutdown. Resets a card that was not stopped in order. */
 static void mthca_leave_card(struct mthca_card *card)
 {
 	/* The card's work items start nothing now, but one may still be reporting to devlink. */

@@ -103,3 +103,16 @@ def test_shutdown_resets_the_cards_and_leaves_their_consumers(card, iommu, in_pl
     assert "violation" not in trace and "CLOSE_HCA" not in trace
     # Each card's first reset is the probe's.
     assert len(re.findall(r"time=\S+ reset$", trace, re.MULTILINE)) == 4
+
+
+def test_reload_is_refused_during_a_shutdown(iommu, tmp_path):
+    """A card in reset must not be touched. Later kernels hold the device's lock for a reload."""
+    script = """devlink dev show; sleep 0; echo o >/proc/sysrq-trigger; sleep 0.5
+        devlink dev reload pci/0000:02:00.0 || echo reload refused >/dev/kmsg; sleep 100"""
+    subprocess.run([LAB / "run", "--kernel", "debian-6.1", "--icount", "--no-sm", *iommu.split(),
+                    "--logs", tmp_path, "--timeout", "300", "--", "bash", "-c", script],
+                   stdin=subprocess.DEVNULL, capture_output=True)
+    assert "violation" not in (tmp_path / "model.log").read_text()
+    console = (tmp_path / "console.log").read_text()
+    assert re.search("reload refused.*Power down", console, re.DOTALL)
+    assert not re.search("WARNING|BUG|has failed", console)
