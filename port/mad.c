@@ -95,7 +95,7 @@ int mthca_process_mad(struct ib_device *ibdev, int flags, u32 port, const struct
 		err = mthca_pma_process(dev, port, &origin, in, out);
 	else
 		err = mthca_fw_mad(dev, port, &origin, in, out);
-	if (header->method == IB_MGMT_METHOD_SET)
+	if (header->method == IB_MGMT_METHOD_SET && header->mgmt_class != IB_MGMT_CLASS_PERF_MGMT)
 		mthca_ports_changed(dev);
 
 	if (err && (offline || mthca_died_since(dev, start))) {

@@ -46,6 +46,20 @@ def test_each_reading_of_a_counter_is_new(guest):
     assert after >= before + 1000 and cleared < 10
 
 
+def test_clearing_the_counters_takes_one_command(guest):
+    """It changes no GID or P_Key, so the loopback QP for silent firmware is not made anew."""
+    def commands(options):
+        before = guest.stats(0)["commands"]
+        guest.run(f"perfquery -C mthca0 {options}; sleep 1")
+        return guest.stats(0)["commands"] - before
+
+    guest.run("lab-sm start; lab-sm stop; sleep 1")
+    commands("")
+    reading, clearing = commands(""), commands("--reset_after_read")
+    guest.run("lab-sm start")
+    assert clearing == reading + 1
+
+
 @full
 @pytest.mark.parametrize("row, function", [("udp", r"ipoib_send \[ib_ipoib\]"),
                                            ("cq-cycle", r"mthca_eq_consume \[ib_mthca\]")])
