@@ -14,8 +14,9 @@
 #include "datapath/datapath.h"
 #include "events/events.h"
 
-#define MTHCA_FIRST_LOOK_NS	(20 * NSEC_PER_USEC)
-#define MTHCA_LAST_LOOK_NS	(10 * NSEC_PER_MSEC)
+/* The first and the longest interval at which a CQ is polled after its EQ has overflowed. */
+#define MTHCA_FIRST_POLL_NS	(20 * NSEC_PER_USEC)
+#define MTHCA_LAST_POLL_NS	(10 * NSEC_PER_MSEC)
 
 static void mthca_arm_memfree(struct mthca_dev *dev, struct mthca_cq *cq, bool solicited)
 {
@@ -86,7 +87,7 @@ static bool mthca_end_holdoff(struct mthca_cq *cq)
 	if (mthca_has_cqe(cq))
 		return true;
 	if (READ_ONCE(cq->notifier.eq->overflowed) && mthca_cq_is_ring_only(cq) &&
-	    cq->holdoff_ns < MTHCA_LAST_LOOK_NS) {
+	    cq->holdoff_ns < MTHCA_LAST_POLL_NS) {
 		mthca_start_holdoff(cq, 2 * cq->holdoff_ns);
 		return false;
 	}
@@ -128,7 +129,7 @@ static noinline bool mthca_arm_by_timer(struct mthca_cq *cq)
 		return false;
 
 	if (READ_ONCE(cq->notifier.eq->overflowed))
-		mthca_start_holdoff(cq, MTHCA_FIRST_LOOK_NS);
+		mthca_start_holdoff(cq, MTHCA_FIRST_POLL_NS);
 	else if (!hrtimer_is_queued(&cq->holdoff_timer))
 		mthca_start_holdoff(cq, READ_ONCE(cq->period_us) * NSEC_PER_USEC);
 	return true;

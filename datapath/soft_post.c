@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
-/* Adding requests to a software send queue. One that is wrong in itself fails the post. */
+/* Adding requests to a software send queue. An invalid request fails the post at once. */
 
 #include "base/base.h"
 #include "datapath/completion.h"
@@ -62,7 +62,8 @@ void mthca_soft_sq_add_wqe(struct mthca_soft_sq *sq, const struct ib_send_wr *wr
 			sq->keyed_until = request->wqe_count;
 }
 
-static bool mthca_provides_for(const struct mthca_dev *dev, u32 offered, u32 key)
+/* A consumer may change the low byte of an MR's key; on a Tavor, only by ib_inc_rkey(). */
+static bool mthca_is_allowed_key(const struct mthca_dev *dev, u32 offered, u32 key)
 {
 	if (dev->memfree)
 		return !((offered ^ key) & ~MTHCA_KEY_TAG);
@@ -87,7 +88,7 @@ static int mthca_check_registration(const struct mthca_qp *qp, const struct ib_r
 		return mthca_refuse_qp(qp, -EINVAL,
 				       "MR 0x%08x has not been mapped since its last registration",
 				       wr->key);
-	if (!mthca_provides_for(dev, region->offered_key, wr->key))
+	if (!mthca_is_allowed_key(dev, region->offered_key, wr->key))
 		return mthca_refuse_qp(qp, -EINVAL, "key 0x%08x is too far from its MR's 0x%08x",
 				       wr->key, region->offered_key);
 	if (wr->access & (IB_ACCESS_REMOTE_WRITE | IB_ACCESS_REMOTE_ATOMIC) &&

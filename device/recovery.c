@@ -13,6 +13,9 @@
  *                                       six resets|   `- back-off     | slow retries
  *                                                 `-----> FAILED -----'
  *
+ * A reload, a removal or a shutdown leads from any state to STOPPED. Only a shutdown leaves the
+ * device registered there.
+ *
  * Each automatic reset raises a count, and each 10 s without a fault lowers it. While the count
  * is low the reset comes at once, and then after a growing back-off. At last the card has
  * failed, and is retried slowly until it starts or catas_reset_disable is set.
