@@ -73,13 +73,9 @@ static void check_region(size_t start, size_t length, uint64_t iova)
 	struct model_stats without, with;
 	struct ibv_mr *mr;
 
-	model_read(1, &without);
 	mr = ibv_reg_mr_iova(target.pd, area + start, length, iova,
 			     IBV_ACCESS_LOCAL_WRITE | REMOTE_ACCESS);
 	CHECK(mr);
-	model_read(1, &with);
-	printf("entries=%lu\n",
-	       model_value(&with, "live_mtt_entries") - model_value(&without, "live_mtt_entries"));
 
 	write_and_read(mr, iova, 0);
 	write_and_read(mr, iova, length - PROBE);
@@ -89,7 +85,13 @@ static void check_region(size_t start, size_t length, uint64_t iova)
 
 	transfer(IBV_WR_RDMA_WRITE, mr, iova + length, 1, IBV_WC_REM_ACCESS_ERR);
 	CHECK_EQ(memcmp(area, expected, AREA), 0);
+
+	/* Registering may wait for the driver's tests, while it sets up queues of its own. */
+	model_read(1, &with);
 	CHECK_EQ(ibv_dereg_mr(mr), 0);
+	model_read(1, &without);
+	printf("entries=%lu\n",
+	       model_value(&with, "live_mtt_entries") - model_value(&without, "live_mtt_entries"));
 }
 
 static void whole(void)
