@@ -107,7 +107,7 @@ def test_shutdown_resets_the_cards_and_leaves_their_consumers(card, iommu, in_pl
 
 def test_reload_is_refused_during_a_shutdown(iommu, tmp_path):
     """A card in reset must not be touched. Later kernels hold the device's lock for a reload."""
-    script = """devlink dev show; sleep 0; echo o >/proc/sysrq-trigger; sleep 0.5
+    script = """devlink dev show; echo o >/proc/sysrq-trigger; sleep 0.5
         devlink dev reload pci/0000:02:00.0 || echo reload refused >/dev/kmsg; sleep 100"""
     subprocess.run([LAB / "run", "--kernel", "debian-6.1", "--icount", "--no-sm", *iommu.split(),
                     "--logs", tmp_path, "--timeout", "300", "--", "bash", "-c", script],

@@ -178,8 +178,9 @@ def test_fault_during_rmmod(guest, iommu, fault):
 
 
 @quick
+@pytest.mark.spoils
 def test_rmmod_waits_for_a_slow_reset(guest, iommu):
-    """Only the driver that began the reset can put the card's BARs back."""
+    """Only the driver that began the reset can put the card's BARs back; no later one can."""
     card = Card(guest)
     card.fault("reset-fails ms=3000")
     card.health("test")
