@@ -53,7 +53,7 @@ def test_operator_can_hold_recovery_back(guest, iommu, setting, default, faults_
     card.health("set", setting)
     guest.clear_console()
     card.fault("catas")
-    card.await_log(log)
+    assert card.await_log(f"({log}|Recovered)")[1] == log
     assert (card.reporter()["state"], card.diagnose()["state"]) == ("error", "dead")
 
     card.health("recover")
