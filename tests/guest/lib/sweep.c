@@ -107,6 +107,12 @@ const struct sweep *sweep_named(const char *name)
 	return NULL;
 }
 
+/* A work item reports a death, and the driver's own thread does the rest. */
+static bool takes_part_in_recovery(const char *comm)
+{
+	return !strncmp(comm, "kworker/u", 9) || !strcmp(comm, "mthca_recovery\n");
+}
+
 bool set_workers(int nth)
 {
 	static char armed[64][32];
@@ -127,7 +133,7 @@ bool set_workers(int nth)
 	for (char **path = tasks.gl_pathv; *path && count < (int)ARRAY_SIZE(armed); path++) {
 		FILE *comm = fopen(*path, "r");
 
-		if (comm && fgets(text, sizeof(text), comm) && !strncmp(text, "kworker/u", 9)) {
+		if (comm && fgets(text, sizeof(text), comm) && takes_part_in_recovery(text)) {
 			sprintf(armed[count], "/proc/%d/fail-nth", atoi(*path + strlen("/proc/")));
 			sprintf(text, "%d", nth);
 			write_text(armed[count++], text);

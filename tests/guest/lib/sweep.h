@@ -16,7 +16,7 @@ struct sweep {
 /* "allocations", "commands" or "deaths"; NULL for any other name. */
 const struct sweep *sweep_named(const char *name);
 
-/* Sets fail-nth of each unbound worker, and tells whether any had counted down to 0. */
+/* Sets fail-nth of each thread that may recover a card. Tells whether any had counted down to 0. */
 bool set_workers(int nth);
 /* Kills card 0, and returns early in the second that its reset takes. */
 void kill_and_await_reset(void);
