@@ -11,9 +11,10 @@
  *
  * QP0, QP1 and IPoIB must keep working, so a datagram QP loses only that datagram. A later
  * CQE skips the request, which identifies it. A skipped receive is reposted with no
- * completion, because these consumers never repost a receive that failed. A skipped send is
- * flushed. No later send may come, so a timer also flushes the sends that are still
- * outstanding.
+ * completion, because these consumers never repost a receive that failed. A skipped send
+ * succeeds, like a datagram that the fabric has dropped: after a failed one, ib_umad reports
+ * neither a reply nor a timeout. No later send may come, so a timer also completes the sends
+ * that are still outstanding.
  */
 
 #include "base/base.h"
@@ -131,8 +132,8 @@ static void mthca_report_lost(const struct mthca_qp *qp)
 	mthca_warn_ratelimited(dev, "A request on QP %06x lost its completion\n", qp->qpn);
 }
 
-/* Flushes the first signalled one of the @count oldest sends, and tells whether there was one. */
-static bool mthca_flush_lost_send(struct mthca_qp *qp, u32 count, struct ib_wc *wc)
+/* Completes the first signalled one of the @count oldest sends. Tells whether there was one. */
+static bool mthca_end_lost_send(struct mthca_qp *qp, u32 count, struct ib_wc *wc)
 {
 	struct mthca_wq *sq = &qp->sq;
 	u32 slot = sq->tail_slot;
@@ -142,6 +143,8 @@ static bool mthca_flush_lost_send(struct mthca_qp *qp, u32 count, struct ib_wc *
 			while (sq->tail_slot != slot)
 				mthca_wq_complete(sq, sq->tail_slot, 1);
 			mthca_flush_oldest(qp, sq, wc);
+			if (READ_ONCE(qp->state) != IB_QPS_ERR)
+				wc->status = IB_WC_SUCCESS;
 			mthca_report_lost(qp);
 			return true;
 		}
@@ -167,7 +170,7 @@ enum mthca_poll_result mthca_decode_gap(struct mthca_cq *cq, struct mthca_qp *qp
 
 	cq->bad_entries--;
 	if (wq == &qp->sq) {
-		mthca_flush_lost_send(qp, count, wc);
+		mthca_end_lost_send(qp, count, wc);
 		return MTHCA_CQE_AGAIN;
 	}
 	mthca_report_lost(qp);
@@ -199,7 +202,7 @@ u32 mthca_flush_overdue(struct mthca_cq *cq, u32 entries, struct ib_wc *wc)
 		if (!mthca_is_datagram(qp) || qp->ibqp.send_cq != &cq->ibcq)
 			continue;
 		while (sq->suspect_head - sq->tail <= READ_ONCE(sq->head) - sq->tail &&
-		       mthca_flush_lost_send(qp, sq->suspect_head - sq->tail, wc + found))
+		       mthca_end_lost_send(qp, sq->suspect_head - sq->tail, wc + found))
 			if (++found == entries)
 				return found;
 	}

@@ -410,7 +410,7 @@ static void a_gap_is_believed_only_after_as_many_bad_entries(struct kunit *test)
 	put_words(&rig, (u32[8]) { 0xabcdef, [6] = SQ, SENT });
 	expect_empty(&rig);
 	put(&rig, rig.qp, SENT, SQ + 128, 0);
-	expect(&rig, 0, IB_WC_WR_FLUSH_ERR);
+	expect(&rig, 0, IB_WC_SUCCESS);
 	expect(&rig, 1, IB_WC_SUCCESS);
 
 	/* That entry has explained its gap, and one more does not explain a gap of five. */
@@ -418,12 +418,11 @@ static void a_gap_is_believed_only_after_as_many_bad_entries(struct kunit *test)
 	put(&rig, rig.qp, SENT, SQ + 7 * 128, 0);
 	expect_empty(&rig);
 	put(&rig, rig.qp, SENT, SQ + 4 * 128, 0);
-	expect(&rig, 2, IB_WC_WR_FLUSH_ERR);
-	expect(&rig, 3, IB_WC_WR_FLUSH_ERR);
-	expect(&rig, 4, IB_WC_SUCCESS);
+	for (u32 i = 2; i <= 4; i++)
+		expect(&rig, i, IB_WC_SUCCESS);
 }
 
-static void a_lost_datagram_send_is_flushed_in_the_end(struct kunit *test)
+static void a_lost_datagram_send_completes_in_the_end(struct kunit *test)
 {
 	struct rig rig = rig_up(fake_device(test, true), IB_QPT_UD, 3);
 	u32 seen;
@@ -436,7 +435,7 @@ static void a_lost_datagram_send_is_flushed_in_the_end(struct kunit *test)
 	mthca_arm_cq(&rig.cq->ibcq, IB_CQ_NEXT_COMP);
 	KUNIT_ASSERT_EQ(test, read_poll_timeout(READ_ONCE, seen, seen, 10000, 20 * USEC_PER_SEC,
 						false, rig.fake->notifications), 0);
-	expect(&rig, 0, IB_WC_WR_FLUSH_ERR);
+	expect(&rig, 0, IB_WC_SUCCESS);
 
 	/* The bad entry cannot have stood for a send that came after it. */
 	expect_empty(&rig);
@@ -711,7 +710,7 @@ static struct kunit_case completion_cases[] = {
 	KUNIT_CASE_FAMILIES(a_bad_entry_fails_its_connection),
 	KUNIT_CASE_FAMILIES(an_unsignalled_send_has_no_entry),
 	KUNIT_CASE_FAMILIES(a_gap_is_believed_only_after_as_many_bad_entries),
-	KUNIT_CASE(a_lost_datagram_send_is_flushed_in_the_end),
+	KUNIT_CASE(a_lost_datagram_send_completes_in_the_end),
 	KUNIT_CASE_FAMILIES(the_top_byte_of_a_qp_number_is_ignored),
 	KUNIT_CASE(tavor_flush_follows_the_doorbell_count),
 	KUNIT_CASE(tavor_flushes_receives_in_one_poll),

@@ -141,3 +141,11 @@ def test_mads_go_on_after_garbled_completions(guest, lie):
     assert (after["lies"], after["resets"]) == (before["lies"] + 2, before["resets"])
     assert posted_receives(guest) == receives
     carries_traffic(guest)
+
+
+def test_a_mad_whose_send_completion_is_garbled_times_out(guest):
+    """ibnetdiscover has no timeout of its own, and ib_umad does not report a send that fails."""
+    found = guest.run("""lab-sm stop
+        hcactl 0 fault lie only=completions word=0 value=0xabcdef count=2
+        timeout 20 ibnetdiscover -C mthca0; lab-sm start""").stdout
+    assert found.count("caguid=") == 2
