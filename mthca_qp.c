@@ -458,10 +458,24 @@ bool mthca_qp_hw2sw(struct mthca_qp *qp)
 	return mthca_fw_teardown(to_mthca(qp->ibqp.device), &to_reset);
 }
 
+/*
+ * The MAD layer destroys QP0 and QP1 without waiting for its completion handler, which may be
+ * asleep in mthca_process_mad() and then reposts its receive. A handler that starts later does
+ * nothing.
+ */
+static void mthca_wait_for_mad_handler(struct ib_cq *ibcq)
+{
+	if (ibcq->poll_ctx == IB_POLL_UNBOUND_WORKQUEUE)
+		flush_work(&ibcq->work);
+}
+
 int mthca_destroy_qp(struct ib_qp *ibqp, struct ib_udata *udata)
 {
 	struct mthca_dev *dev = to_mthca(ibqp->device);
 	struct mthca_qp *qp = to_mthca_qp(ibqp);
+
+	if (qp->service == MTHCA_SERVICE_MLX)
+		mthca_wait_for_mad_handler(ibqp->recv_cq);
 
 	mthca_table_hide(&dev->qps, qp->qpn, qp);
 	mthca_soft_sq_reset(qp);

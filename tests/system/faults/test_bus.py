@@ -25,6 +25,19 @@ def test_removal_with_a_process_attached(guest, iommu):
     carries_traffic(guest)
 
 
+@pytest.mark.lab("--kernel debug --icount --card {card} --card {card} {iommu}")
+def test_removal_while_the_firmware_answers_a_mad(guest, iommu):
+    """The MAD layer's handler sleeps in the command, and then reposts its receive to QP0."""
+    card = Card(guest)
+    guest.run(f"""lab-sm stop; hcactl 0 fault late ms=4000 at=MAD_IFC count=all
+        smpquery -C mthca1 -D nodeinfo 0,1 & deadline=$((SECONDS + 200))
+        until grep -qs ib_mad_recv_done /proc/[0-9]*/stack; do ((SECONDS < deadline)); sleep 0.5
+        done
+        hcactl 0 clear; echo {card.address} > {DRIVER}/unbind
+        sleep 4; echo {card.address} > {DRIVER}/bind""")
+    carries_traffic(guest)
+
+
 @cabled
 @pytest.mark.spoils
 def test_surprise_removal_with_a_process_attached(guest, card, iommu):
