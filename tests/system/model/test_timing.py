@@ -98,6 +98,10 @@ def test_register_reads_stall_the_guest(guest):
 @pytest.mark.lab("--timing random,link-ms=100 --driver stock --card {card} --card {card}")
 def test_stock_puts_up_with_random_timing(guest):
     guest.run("verbs_transfer; verbs_queues; verbs_errors; verbs_states", 300)
-    guest.run("""ib_read_bw -s 64 -F -n 40000 -d mthca0 & lab-await tcp 18515
-        ib_read_bw -s 64 -F -n 40000 -d mthca1 localhost; wait $!""", 300)
+    # The card must look in the few instructions between a doorbell record and its doorbell.
+    for _ in range(30):
+        guest.run("""ib_read_bw -s 64 -F -n 40000 -d mthca0 & lab-await tcp 18515
+            ib_read_bw -s 64 -F -n 40000 -d mthca1 localhost; wait $!""", 300)
+        if guest.stats(1)["early_sends"]:
+            break
     assert guest.stats(1)["early_sends"] > 0
