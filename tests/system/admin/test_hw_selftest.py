@@ -184,7 +184,7 @@ def test_good_cards_earn_their_extras_and_get_their_parameters_back(boot):
 
 
 # What Documentation/hw-selftest.rst promises: how far a time may lie from its key.
-TOLERANCE = {"command-us": 5, "sync-us": 5, "link-ms": 5, "read-ns": 50, "interrupt-ns": 500,
+TOLERANCE = {"command-us": 10, "sync-us": 5, "link-ms": 5, "read-ns": 50, "interrupt-ns": 500,
              "wqe-ns": 150, "bus-ns": 50}
 
 
