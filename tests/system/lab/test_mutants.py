@@ -55,7 +55,7 @@ def test_bad_file_is_explained(tmp_path, text, complaint):
 
 def test_patterns_select_by_name_or_file():
     listed = make("mutants", "ARGS=--list srq-destroy* base/reset.c").splitlines()
-    assert [line.split()[1] for line in listed] == ["verbs/srq.c", "base/reset.c"]
+    assert [line.split()[1] for line in listed] == ["verbs/srq.c", *["base/reset.c"] * 2]
     make_refuses("no mutant matches 'nothing'", "mutants", "ARGS=nothing")
 
 
