@@ -93,6 +93,15 @@ def test_reset_that_is_no_fault(guest, iommu, command, in_place):
     carries_traffic(guest)
 
 
+def run_until_power_off(options, logs, *command):
+    """Return the console and the model's log, which must show no violation."""
+    subprocess.run([LAB / "run", *options.split(), "--logs", logs, "--timeout", "300", "--",
+                    *command], stdin=subprocess.DEVNULL, capture_output=True)
+    trace = (logs / "model.log").read_text()
+    assert "violation" not in trace
+    return (logs / "console.log").read_text(), trace
+
+
 CONNECTED_TRAFFIC = """modprobe ib_ipoib; ip netns add far
     far=$(ls /sys/class/infiniband/mthca1/device/net | head -1)
     for link in ib0 $far; do echo connected >/sys/class/net/$link/mode; done
@@ -107,13 +116,10 @@ def test_shutdown_resets_the_cards_and_leaves_their_consumers(card, iommu, in_pl
     """Taking the device from IPoIB could make it free its CQs before its connected QPs."""
     script = f"""echo {in_place} >{PARAMETERS}/recover_in_place; {CONNECTED_TRAFFIC}
         echo o >/proc/sysrq-trigger; sleep 100"""
-    subprocess.run([LAB / "run", "--kernel", "debug", *["--card", f"{card},trace=1"] * 2,
-                    *iommu.split(), "--logs", tmp_path, "--timeout", "300", "--",
-                    "bash", "-ec", script], stdin=subprocess.DEVNULL, capture_output=True)
-    console = (tmp_path / "console.log").read_text()
+    console, trace = run_until_power_off(f"--kernel debug {iommu}" + f" --card {card},trace=1" * 2,
+                                         tmp_path, "bash", "-ec", script)
     assert "Power down" in console and not re.search("WARNING|BUG|Fatal error", console)
-    trace = (tmp_path / "model.log").read_text()
-    assert "violation" not in trace and "CLOSE_HCA" not in trace
+    assert "CLOSE_HCA" not in trace
     # Each card's first reset is the probe's.
     assert len(re.findall(r"time=\S+ reset$", trace, re.MULTILINE)) == 4
 
@@ -122,10 +128,7 @@ def test_reload_is_refused_during_a_shutdown(iommu, tmp_path):
     """A card in reset must not be touched. Later kernels hold the device's lock for a reload."""
     script = """devlink dev show; echo o >/proc/sysrq-trigger; sleep 0.5
         devlink dev reload pci/0000:02:00.0 || echo reload refused >/dev/kmsg; sleep 100"""
-    subprocess.run([LAB / "run", "--kernel", "debian-6.1", "--icount", "--no-sm", *iommu.split(),
-                    "--logs", tmp_path, "--timeout", "300", "--", "bash", "-c", script],
-                   stdin=subprocess.DEVNULL, capture_output=True)
-    assert "violation" not in (tmp_path / "model.log").read_text()
-    console = (tmp_path / "console.log").read_text()
+    console, _ = run_until_power_off(f"--kernel debian-6.1 --icount --no-sm {iommu}",
+                                     tmp_path, "bash", "-c", script)
     assert re.search("reload refused.*Power down", console, re.DOTALL)
     assert not re.search("WARNING|BUG|has failed", console)
